@@ -1,0 +1,17 @@
+"""Serves NumPy kernels to driftcheck, over version 1 of its driver protocol.
+
+    driver = driftcheck.Driver()
+
+    @driver.kernel("mine", "abs")
+    def absolute(call, x):
+        return np.abs(x)
+
+    driver.serve()
+
+Importing this package changes nothing; `Driver.serve` takes over stdin and stdout.
+"""
+
+from ._call import Array, Call, Params, Refused, TensorSpec, Unsupported
+from ._driver import Driver, Outputs
+
+__all__ = ["Array", "Call", "Driver", "Outputs", "Params", "Refused", "TensorSpec", "Unsupported"]

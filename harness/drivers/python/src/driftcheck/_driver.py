@@ -1,0 +1,130 @@
+"""Registers kernels, and answers the harness's calls with them."""
+
+import os
+import platform
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from ._call import Array, Call, Refused, Unsupported
+from ._wire import ProtocolError, read_request, write_message
+
+Outputs: TypeAlias = Array | np.generic | Mapping[str, Array | np.generic] | None
+Kernel = TypeVar("Kernel", bound=Callable[..., Outputs])
+
+REFERENCE = "@reference"
+# By the machine's name and the process's width: 32-bit Python may run on a 64-bit Arm kernel.
+TARGETS = {
+    ("x86_64", 64): "x86_64",
+    ("aarch64", 64): "aarch64",
+    ("arm64", 64): "aarch64",
+    ("aarch64", 32): "armv7",
+    ("armv7l", 32): "armv7",
+    ("armv8l", 32): "armv7",
+}
+
+
+class Driver:
+    """A set of kernels, served over stdin and stdout."""
+
+    def __init__(self) -> None:
+        self._functions: dict[tuple[str, str], Callable[..., Outputs]] = {}
+        self._facts = {"python": platform.python_version(), "numpy": np.__version__}
+        if libc := " ".join(platform.libc_ver()).strip():
+            self._facts["libc"] = libc
+
+    def kernel(self, name: str, op: str) -> Callable[[Kernel], Kernel]:
+        """Offers the decorated function as `op` of the kernel `name`.
+
+        It is called with the `Call`, and each input as a keyword argument. It returns the op's one
+        output, a dict of several, or None for none, in exactly the requested dtype and shape.
+        """
+        key = _word(name), _word(op)
+
+        def register(function: Kernel) -> Kernel:
+            if key in self._functions:
+                raise ValueError(f"{name} offers {op} twice")
+            self._functions[key] = function
+            return function
+
+        return register
+
+    def reference(self, op: str) -> Callable[[Kernel], Kernel]:
+        """Offers the decorated function as the one that makes the goldens of a `custom.*` op."""
+        return self.kernel(REFERENCE, op)
+
+    def fact(self, key: str, text: str) -> None:
+        """Adds a line to the run's record, such as a library's version."""
+        self._facts[_word(key)] = text
+
+    def serve(self) -> None:
+        """Answers calls until input ends. From here on, all printing goes to stderr."""
+        # No flush first: text that Python or C still holds belongs on stderr too.
+        with open(os.dup(1), "wb") as replies, open(0, "rb", closefd=False) as requests:
+            os.dup2(2, 1)
+            write_message(replies, self._greeting(), [])
+            try:
+                while request := read_request(requests):
+                    status, arrays = self._answer(*request)
+                    # So that what a kernel printed is logged with its own trial.
+                    sys.stdout.flush()
+                    write_message(replies, [status], arrays)
+            except ProtocolError as error:
+                print(f"driftcheck: {error}", file=sys.stderr)
+                sys.exit(2)
+
+    def _greeting(self) -> list[str]:
+        # An import may have left half a line on stdout, so the greeting starts a new one.
+        lines = ["", "driftcheck 1"]
+        if target := TARGETS.get((platform.machine(), sys.maxsize.bit_length() + 1)):
+            lines.append(f"target {target}")
+        lines += [f"fact {key} {text}" for key, text in self._facts.items()]
+        for name, op in self._functions:
+            lines.append(f"reference {op}" if name == REFERENCE else f"kernel {name} {op}")
+        return lines
+
+    def _answer(self, call: Call, inputs: Mapping[str, Array]) -> tuple[str, list[Array]]:
+        if not call.kernel:
+            return "error the request names no kernel and op", []
+        function = self._functions.get((call.kernel, call.op))
+        if function is None:
+            return f"error {call.kernel} does not offer {call.op}", []
+        try:
+            return "ok", _checked(call, function(call, **inputs))
+        except Refused as refusal:
+            return f"refused {refusal}", []
+        except Unsupported as reason:
+            return f"unsupported {reason}", []
+        except Exception as error:  # noqa: BLE001 - any fault must fail its own call only.
+            traceback.print_exc()
+            return f"error {type(error).__name__}: {error}", []
+
+
+def _word(name: str) -> str:
+    if name.split() != [name]:
+        raise ValueError(f"the name '{name}' must be one word")
+    return name
+
+
+def _checked(call: Call, returned: Any) -> list[Array]:
+    """The outputs in order. Nothing is converted, since a cast here could hide the kernel's fault."""
+    if returned is None:
+        returned = {}
+    elif not isinstance(returned, Mapping):
+        if len(call.outputs) != 1:
+            raise TypeError(f"the outputs are {list(call.outputs)}, so return a dict of them")
+        returned = dict.fromkeys(call.outputs, returned)
+    if returned.keys() != call.outputs.keys():
+        raise ValueError(f"the kernel returned {list(returned)}, not {list(call.outputs)}")
+    for name, spec in call.outputs.items():
+        value = returned[name]
+        if not isinstance(value, np.ndarray | np.generic):
+            raise TypeError(f"{name} is a {type(value).__name__}, not a NumPy array")
+        if value.dtype != spec.storage:
+            raise TypeError(f"{name} has dtype {value.dtype}, not {spec.storage}")
+        if value.shape != spec.shape:
+            raise ValueError(f"{name} has shape {value.shape}, not {spec.shape}")
+    return [np.asarray(returned[name]) for name in call.outputs]

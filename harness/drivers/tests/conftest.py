@@ -1,0 +1,76 @@
+"""Builds the sample drivers, and starts them for the tests."""
+
+import functools
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from client import Client
+
+HERE = Path(__file__).parent
+STRICT = ["-O2", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wshadow", "-Wconversion"]
+SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+AARCH64 = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+ARMV7 = ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"]
+
+# The compiler, runner and target of each build of sample.c.
+BUILDS = {
+    "c99": (["gcc", "-std=c99", *SANITIZE], [], platform.machine()),
+    "c++11": (["g++", "-xc++", "-std=c++11"], [], platform.machine()),
+    "c++20-no-exceptions": (
+        ["g++", "-xc++", "-std=c++20", "-fno-exceptions"],
+        [],
+        platform.machine(),
+    ),
+    "c99-aarch64": (["aarch64-linux-gnu-gcc", "-std=c99"], AARCH64, "aarch64"),
+    "c++17-aarch64": (["aarch64-linux-gnu-g++", "-xc++", "-std=c++17"], AARCH64, "aarch64"),
+    "c99-armv7": (["arm-linux-gnueabihf-gcc", "-std=c99"], ARMV7, "armv7"),
+    "c++11-armv7": (["arm-linux-gnueabihf-g++", "-xc++", "-std=c++11"], ARMV7, "armv7"),
+}
+
+
+@pytest.fixture(scope="session")
+def command(tmp_path_factory):
+    @functools.cache
+    def build(name):
+        if name == "python":
+            return [sys.executable, HERE / "sample.py"]
+        compiler, runner, _ = BUILDS[name]
+        binary = tmp_path_factory.mktemp("build") / "sample"
+        include = f"-I{HERE.parent / 'c'}"
+        subprocess.run([*compiler, *STRICT, include, HERE / "sample.c", "-o", binary], check=True)
+        return [*runner, binary]
+
+    return build
+
+
+@pytest.fixture
+def start(command):
+    clients = []
+    env = os.environ | {"PYTHONPATH": str(HERE.parent / "python/src"), "PYTHONUNBUFFERED": ""}
+
+    def start(name, *arguments):
+        clients.append(Client([*command(name), *arguments], env))
+        return clients[-1]
+
+    yield start
+    for client in clients:
+        client.kill()
+
+
+@pytest.fixture(params=["python", *BUILDS])
+def flavour(request):
+    return request.param
+
+
+@pytest.fixture
+def target(flavour):
+    return platform.machine() if flavour == "python" else BUILDS[flavour][2]
+
+
+@pytest.fixture
+def driver(start, flavour):
+    return start(flavour)
