@@ -1,0 +1,29 @@
+# Builds the C and C++ library drivers, as target/<arch>/<library>, against the sysroots that
+# ci/libraries unpacks.
+
+TRIPLET.x86_64 := x86_64-linux-gnu
+TRIPLET.aarch64 := aarch64-linux-gnu
+TRIPLET.armv7 := arm-linux-gnueabihf
+
+TRIPLET = $(TRIPLET.$*)
+SYSROOT = target/$*/sysroot
+VERSION = '"$(file <$(SYSROOT)/$(1).version)"'
+
+# An RPATH, unlike a RUNPATH, also finds the libraries' own dependencies.
+COMMON = -O2 -Wall -Wextra -Ic -isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/$(TRIPLET) \
+	-L$(SYSROOT)/usr/lib/$(TRIPLET) -Wl,-rpath-link,$(SYSROOT)/usr/lib/$(TRIPLET) \
+	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/sysroot/usr/lib/$(TRIPLET)'
+
+.PHONY: all
+all: $(foreach arch,x86_64 aarch64 armv7,target/$(arch)/xnnpack) target/aarch64/acl target/armv7/acl
+
+target/%/xnnpack: libraries/xnnpack_driver.c c/driftcheck.h Makefile target/%/sysroot/libxnnpack0.version
+	$(TRIPLET)-gcc $< -o $@ $(COMMON) -DXNNPACK_VERSION=$(call VERSION,libxnnpack0) -lXNNPACK
+
+target/%/acl: libraries/acl_driver.cpp c/driftcheck.h Makefile target/%/sysroot/libarm-compute20.version
+	$(TRIPLET)-g++ -std=c++14 $< -o $@ $(COMMON) -DACL_VERSION=$(call VERSION,libarm-compute20) \
+		-larm_compute -larm_compute_core
+
+.PRECIOUS: target/%.version
+target/%.version:
+	$(error $(@D) is missing; run ci/libraries to fetch it)

@@ -1,0 +1,199 @@
+"""LiteRT's optimized built-in operators as the kernel `litert`. Each call runs a model of one."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import flatbuffers
+import ml_dtypes
+import nibbles
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from driftcheck import Array, Call, Driver, TensorSpec, Unsupported
+
+TYPES = {
+    "f16": schema.TensorType.FLOAT16,
+    "bf16": schema.TensorType.BFLOAT16,
+    "f32": schema.TensorType.FLOAT32,
+    "f64": schema.TensorType.FLOAT64,
+    "f8e4m3fn": schema.TensorType.FLOAT8_E4M3FN,
+    "f8e5m2": schema.TensorType.FLOAT8_E5M2,
+    "i4": schema.TensorType.INT4,
+    "u4": schema.TensorType.UINT4,
+    "i8": schema.TensorType.INT8,
+    "u8": schema.TensorType.UINT8,
+    "i16": schema.TensorType.INT16,
+    "u16": schema.TensorType.UINT16,
+    "i32": schema.TensorType.INT32,
+    "u32": schema.TensorType.UINT32,
+    "i64": schema.TensorType.INT64,
+    "u64": schema.TensorType.UINT64,
+}
+
+driver = Driver()
+driver.fact("litert", version("ai-edge-litert"))
+
+
+def describe(call: Call, name: str, spec: TensorSpec) -> Any:
+    """The schema's tensor, with the quantization that the call has under `name`."""
+    if f"{name}.block_size" in call.params:
+        raise Unsupported("this LiteRT operator has no blocked scales")
+    tensor = schema.TensorT(name=name, shape=list(spec.shape), type=TYPES[spec.dtype])
+    if f"{name}.scale" in call.params:
+        axis = f"{name}.axis"
+        tensor.quantization = schema.QuantizationParametersT(
+            scale=call.params.numbers(f"{name}.scale"),
+            zeroPoint=call.params.integers(f"{name}.zero_point"),
+            quantizedDimension=call.params.integer(axis) % len(spec.shape)
+            if axis in call.params
+            else 0,
+        )
+    return tensor
+
+
+def serialize(op: str, options: Any, tensors: list[Any], buffers: list[Any]) -> bytes:
+    """A model whose one operator reads every tensor but the last, and writes that."""
+    *inputs, output = range(len(tensors))
+    operator = schema.OperatorT(inputs=inputs, outputs=[output], builtinOptions=options)
+    if options is not None:
+        operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+    fed = [index for index in inputs if tensors[index].buffer == 0]
+    code = getattr(schema.BuiltinOperator, op)
+    model = schema.ModelT(
+        version=3,
+        operatorCodes=[
+            schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=min(code, 127))
+        ],
+        subgraphs=[
+            schema.SubGraphT(tensors=tensors, inputs=fed, outputs=[output], operators=[operator])
+        ],
+        buffers=buffers,
+    )
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
+
+
+def run(
+    call: Call,
+    op: str,
+    inputs: Mapping[str, Array],
+    constants: Mapping[str, Array] | None = None,
+    options: Any = None,
+) -> Array:
+    """Constants are stored in the model, as a converter stores weights and axes."""
+    tensors = [describe(call, name, call.inputs[name]) for name in inputs]
+    buffers = [schema.BufferT()]
+    for name, array in (constants or {}).items():
+        spec = call.inputs.get(name, TensorSpec("i32", array.shape))
+        tensors.append(describe(call, name, spec))
+        tensors[-1].buffer = len(buffers)
+        data = nibbles.pack(array) if spec.dtype in nibbles.DTYPES else array.ravel().view(np.uint8)
+        buffers.append(schema.BufferT(data=data))
+    tensors.append(describe(call, "output", call.outputs["y"]))
+    model = serialize(op, options, tensors, buffers)
+    try:
+        interpreter = Interpreter(
+            model_content=model,
+            num_threads=1,
+            # The default delegate is XNNPACK, which has a driver of its own.
+            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        )
+        interpreter.allocate_tensors()
+        for index, (name, array) in enumerate(inputs.items()):
+            is_bf16 = call.inputs[name].dtype == "bf16"
+            interpreter.set_tensor(index, array.view(ml_dtypes.bfloat16) if is_bf16 else array)
+        interpreter.invoke()
+        y: Array = interpreter.get_tensor(len(tensors) - 1)
+    except (RuntimeError, ValueError) as rejection:
+        raise Unsupported(str(rejection)) from None
+    return y.view(np.uint16) if y.dtype == ml_dtypes.bfloat16 else y
+
+
+# Either rounding is run: LiteRT has no such option, and its vector loop and tail differ in it.
+@driver.kernel("litert", "quantize")
+@driver.kernel("litert", "requantize")
+def quantize(call: Call, x: Array) -> Array:
+    return run(call, "QUANTIZE", {"x": x})
+
+
+@driver.kernel("litert", "dequantize")
+def dequantize(call: Call, x: Array) -> Array:
+    # 4-bit tensors are weights to LiteRT, packed into the model.
+    if call.inputs["x"].dtype in nibbles.DTYPES:
+        return run(call, "DEQUANTIZE", {}, {"x": x})
+    return run(call, "DEQUANTIZE", {"x": x})
+
+
+@driver.kernel("litert", "fake_quant")
+def fake_quant(call: Call, x: Array) -> Array:
+    options = schema.FakeQuantOptionsT(
+        min=call.params.number("min"),
+        max=call.params.number("max"),
+        numBits=call.params.integer("num_bits"),
+        narrowRange=call.params.flag("narrow_range"),
+    )
+    return run(call, "FAKE_QUANT", {"x": x}, options=options)
+
+
+@driver.kernel("litert", "safe_cast")
+def safe_cast(call: Call, x: Array) -> Array:
+    return run(call, "CAST", {"x": x})
+
+
+@driver.kernel("litert", "cast")
+def cast(call: Call, x: Array) -> Array:
+    if "saturate" in call.params:
+        call.params.only("saturate", "false")
+    return run(call, "CAST", {"x": x})
+
+
+@driver.kernel("litert", "abs")
+def absolute(call: Call, x: Array) -> Array:
+    return run(call, "ABS", {"x": x})
+
+
+@driver.kernel("litert", "divide")
+def divide(call: Call, a: Array, b: Array) -> Array:
+    return run(call, "DIV", {"a": a, "b": b}, options=schema.DivOptionsT())
+
+
+@driver.kernel("litert", "reduce_mean")
+def reduce_mean(call: Call, x: Array) -> Array:
+    axes = np.array(call.params.integers("axes"), np.int32)
+    options = schema.ReducerOptionsT(keepDims=call.params.flag("keep_dims"))
+    return run(call, "MEAN", {"x": x}, {"axes": axes}, options)
+
+
+@driver.kernel("litert", "add")
+def add(call: Call, a: Array, b: Array) -> Array:
+    return run(call, "ADD", {"a": a, "b": b}, options=schema.AddOptionsT(potScaleInt16=False))
+
+
+@driver.kernel("litert", "qlinear_matmul")
+def qlinear_matmul(call: Call, a: Array, b: Array) -> Array:
+    if len(call.params.numbers("b.scale")) != 1:
+        raise Unsupported("LiteRT's BATCH_MATMUL has one scale for all columns")
+    return run(call, "BATCH_MATMUL", {"a": a, "b": b}, options=schema.BatchMatMulOptionsT())
+
+
+@driver.kernel("litert", "fully_connected")
+def fully_connected(call: Call, x: Array, weights: Array, bias: Array) -> Array:
+    constants = {"weights": weights, "bias": bias}
+    return run(call, "FULLY_CONNECTED", {"x": x}, constants, schema.FullyConnectedOptionsT())
+
+
+@driver.kernel("litert", "conv2d")
+def conv2d(call: Call, x: Array, weights: Array, bias: Array) -> Array:
+    options = schema.Conv2DOptionsT(
+        padding=getattr(schema.Padding, call.params.text("padding").upper())
+    )
+    options.strideH, options.strideW = call.params.integers("stride")
+    options.dilationHFactor, options.dilationWFactor = call.params.integers("dilation")
+    return run(call, "CONV_2D", {"x": x}, {"weights": weights, "bias": bias}, options)
+
+
+if __name__ == "__main__":
+    driver.serve()
