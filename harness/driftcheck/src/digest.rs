@@ -1,0 +1,21 @@
+//! Short fingerprints that tell whether something has changed. They are stored, so they never change themselves.
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+#[derive(Default)]
+pub struct Digest(Xxh3Default);
+
+impl Digest {
+    /// Parts carry their length, so that moving a byte from one to the next shows.
+    #[must_use]
+    pub fn with(mut self, part: impl AsRef<[u8]>) -> Self {
+        let part = part.as_ref();
+        self.0.update(&(part.len() as u64).to_le_bytes());
+        self.0.update(part);
+        self
+    }
+
+    pub fn finish(self) -> String {
+        format!("{:016x}", self.0.digest())
+    }
+}

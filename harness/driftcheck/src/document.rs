@@ -1,0 +1,230 @@
+//! TOML, read so that every value knows its line and every number keeps its text.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::error::{Error, Place, Result, all, unknown};
+use crate::limits::TOML_BYTES;
+use crate::number::{DType, parse_dtype, text};
+
+pub struct Source {
+    file: String,
+    text: String,
+    line_starts: Vec<usize>,
+}
+
+impl Source {
+    pub fn new(file: impl Display, text: String) -> Self {
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { file: file.to_string(), text, line_starts }
+    }
+
+    /// `file` is the name that errors will use.
+    pub fn read(path: &Path, file: impl Display) -> Result<Self> {
+        let place = Place::file(&file);
+        if path.metadata().map_err(|cause| place.error(cause))?.len() > TOML_BYTES {
+            let limit = TOML_BYTES >> 20;
+            return Err(place.error(format!("over the limit of {limit} MiB; large tensors belong in .npy files")));
+        }
+        Ok(Self::new(file, std::fs::read_to_string(path).map_err(|cause| place.error(cause))?))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn place(&self, offset: usize) -> Place {
+        Place { file: self.file.clone(), line: Some(self.line_starts.partition_point(|&start| start <= offset)) }
+    }
+
+    pub fn error_at_end(&self, cause: impl Display) -> Error {
+        self.place(self.text.len().saturating_sub(1)).error(cause)
+    }
+
+    /// Parses the text, and hands its top table to `read`.
+    pub fn parse<T>(&self, read: impl FnOnce(Node<'_>) -> Result<T>) -> Result<T> {
+        let table = DeTable::parse(&self.text).map_err(|error| {
+            match self.line_starts.iter().find(|&&start| self.text[start..].starts_with("<<<<<<<")) {
+                Some(&marker) => self.place(marker).error("a merge conflict marker is still here"),
+                None => self.place(error.span().map_or(0, |span| span.start)).error(error.message()),
+            }
+        })?;
+        let value = Spanned::new(0..0, DeValue::Table(table.into_inner()));
+        read(Node { source: self, key: "the file", value: &value, bindings: &[] })
+    }
+}
+
+/// What the string `"$name"` stands for.
+pub type Binding<'a> = (&'a str, Node<'a>);
+
+/// A value in a file.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    source: &'a Source,
+    key: &'a str,
+    value: &'a Spanned<DeValue<'a>>,
+    bindings: &'a [Binding<'a>],
+}
+
+impl<'a> Node<'a> {
+    pub fn place(self) -> Place {
+        self.source.place(self.value.span().start)
+    }
+
+    pub fn error(self, cause: impl Display) -> Error {
+        self.place().error(cause)
+    }
+
+    pub fn key(self) -> &'a str {
+        self.key
+    }
+
+    pub fn raw(self) -> &'a DeValue<'a> {
+        self.value.get_ref()
+    }
+
+    pub fn expected(self, what: impl Display) -> Error {
+        let found = match self.raw() {
+            DeValue::String(text) => format!("{text:?}"),
+            DeValue::Integer(integer) => integer.to_string(),
+            DeValue::Float(float) => float.to_string(),
+            DeValue::Boolean(flag) => flag.to_string(),
+            DeValue::Array(items) => format!("a list of {}", items.len()),
+            other => format!("a {}", other.type_str()),
+        };
+        self.error(format!("`{}` must be {what}, not {found}", self.key))
+    }
+
+    /// This node, with `"$name"` and `"$name.key"` anywhere below it standing for the bound values.
+    pub fn with(self, bindings: &'a [Binding<'a>]) -> Self {
+        Self { bindings, ..self }
+    }
+
+    fn child(self, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> Self {
+        let bound = || {
+            let mut path = value.get_ref().as_str()?.strip_prefix('$')?.split('.');
+            let name = path.next()?;
+            path.try_fold(self.bindings.iter().find(|(bound, _)| *bound == name)?.1, Node::get)
+        };
+        Self { key, ..bound().unwrap_or(Self { value, ..self }) }
+    }
+
+    pub fn get(self, key: &str) -> Option<Self> {
+        let (key, value) = self.raw().as_table()?.get_key_value(key)?;
+        Some(self.child(key.get_ref(), value))
+    }
+
+    pub fn require(self, key: &str) -> Result<Self> {
+        self.get(key).ok_or_else(|| self.error(format!("`{key}` is missing from `{}`", self.key)))
+    }
+
+    pub fn optional<T>(self, key: &str, read: impl FnOnce(Self) -> Result<T>) -> Result<Option<T>> {
+        self.get(key).map(read).transpose()
+    }
+
+    /// A table's values, sorted by key so that the order in the file never matters.
+    pub fn entries(self) -> Result<Vec<Self>> {
+        let table = self.raw().as_table().ok_or_else(|| self.expected("a table"))?;
+        let mut entries: Vec<Self> = table.iter().map(|(key, value)| self.child(key.get_ref(), value)).collect();
+        entries.sort_by_key(|entry| entry.key);
+        Ok(entries)
+    }
+
+    /// Checks that this is a table with no keys but `known`.
+    pub fn table(self, known: &[&str]) -> Result<Self> {
+        let table = self.raw().as_table().ok_or_else(|| self.expected("a table"))?;
+        all(table.keys().filter(|key| !known.contains(&key.get_ref().as_ref())).map(|key| -> Result<()> {
+            Err(self.source.place(key.span().start).error(unknown("key", key.get_ref(), known.iter().copied())))
+        }))?;
+        Ok(self)
+    }
+
+    pub fn items(self) -> Result<impl ExactSizeIterator<Item = Self>> {
+        let items = self.raw().as_array().ok_or_else(|| self.expected("a list"))?;
+        Ok(items.iter().map(move |item| self.child(self.key, item)))
+    }
+
+    pub fn list<T>(self, read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {
+        self.items()?.map(read).collect()
+    }
+
+    /// A list, or a single value that stands for a list of one.
+    pub fn one_or_list<T>(self, mut read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {
+        if self.raw().is_array() { self.list(read) } else { Ok(vec![read(self)?]) }
+    }
+
+    /// Reads each table of the list at `key`, and reports the problems of all of them.
+    pub fn sections<T>(self, key: &str, read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {
+        self.get(key).map_or(Ok(Vec::new()), |sections| all(sections.items()?.map(read)))
+    }
+
+    pub fn str(self) -> Result<&'a str> {
+        self.raw().as_str().ok_or_else(|| self.expected("a string"))
+    }
+
+    pub fn string(self) -> Result<String> {
+        self.str().map(String::from)
+    }
+
+    /// A string that says something.
+    pub fn sentence(self) -> Result<String> {
+        let words: Vec<&str> = self.str()?.split_whitespace().collect();
+        if words.is_empty() { Err(self.expected("some words")) } else { Ok(words.join(" ")) }
+    }
+
+    pub fn bool(self) -> Result<bool> {
+        self.raw().as_bool().ok_or_else(|| self.expected("true or false"))
+    }
+
+    /// The boolean at `key`; false if there is none.
+    pub fn flag(self, key: &str) -> Result<bool> {
+        Ok(self.optional(key, Self::bool)?.unwrap_or(false))
+    }
+
+    pub fn choice<T: Copy>(self, kind: &str, choices: &[(&str, T)]) -> Result<T> {
+        let name = self.str()?;
+        let chosen = choices.iter().find(|(known, _)| *known == name).map(|&(_, value)| value);
+        chosen.ok_or_else(|| self.error(unknown(kind, name, choices.iter().map(|(known, _)| *known))))
+    }
+
+    pub fn dtype(self) -> Result<DType> {
+        parse_dtype(self.str()?).map_err(|cause| self.error(cause))
+    }
+
+    fn whole(self) -> Option<i128> {
+        let integer = self.raw().as_integer()?;
+        i128::from_str_radix(integer.as_str(), integer.radix()).ok()
+    }
+
+    pub fn integer<T: TryFrom<i128> + PartialOrd + Display>(self, range: RangeInclusive<T>) -> Result<T> {
+        let value = self.whole().and_then(|value| T::try_from(value).ok()).filter(|value| range.contains(value));
+        value.ok_or_else(|| self.expected(format!("an integer from {} to {}", range.start(), range.end())))
+    }
+
+    /// The stored bits of this number as an element of `dtype`.
+    pub fn element(self, dtype: DType) -> Result<u64> {
+        match self.raw() {
+            DeValue::Float(float) => text::parse(float.as_str(), dtype),
+            DeValue::String(string) => text::parse(string, dtype),
+            DeValue::Integer(integer) if integer.radix() == 10 && integer.as_str() != "-0" => {
+                text::parse(integer.as_str(), dtype)
+            }
+            _ => text::parse(&self.whole().ok_or_else(|| self.expected("a number"))?.to_string(), dtype),
+        }
+        .map_err(|cause| self.error(format!("`{}`: {cause}", self.key)))
+    }
+
+    pub fn number(self, dtype: DType) -> Result<f64> {
+        self.element(dtype).map(|bits| dtype.decode(bits))
+    }
+
+    /// A finite number that is not negative.
+    pub fn amount(self) -> Result<f64> {
+        let amount = self.number(DType::F64)?;
+        if amount.is_finite() && amount >= 0.0 { Ok(amount) } else { Err(self.expected("finite and not negative")) }
+    }
+}

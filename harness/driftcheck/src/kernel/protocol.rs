@@ -1,0 +1,244 @@
+//! The driver protocol's messages, in both directions. docs/protocol.md describes them.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Read, Write};
+
+use super::{Offers, REFERENCE, Reply, Request};
+use crate::number::parse_dtype;
+use crate::ops::Spec;
+use crate::tensor::{Answer, Tensor, element_count};
+
+const VERSION: &str = "1";
+/// A request's header holds every scale, so only those from a driver are kept short.
+const LONGEST_REPLY_HEADER: u64 = 1 << 20;
+
+fn garbage(cause: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.into())
+}
+
+fn excerpt(line: &str) -> String {
+    format!("{:?}", line.chars().take(60).collect::<String>())
+}
+
+fn read_line(from: &mut io::Take<impl BufRead>) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    from.read_until(b'\n', &mut bytes)?;
+    let line = String::from_utf8_lossy(&bytes);
+    match line.strip_suffix('\n') {
+        Some(line) => Ok(line.trim_end_matches('\r').to_string()),
+        None if from.limit() == 0 => Err(garbage(format!("a header that never ends: {}", excerpt(&line)))),
+        None => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}
+
+/// The lines up to an empty one.
+fn read_header(from: &mut io::Take<impl BufRead>) -> io::Result<Vec<String>> {
+    std::iter::repeat_with(|| read_line(from)).take_while(|line| !line.as_ref().is_ok_and(String::is_empty)).collect()
+}
+
+/// A line's first word, and the rest.
+fn split(line: &str) -> (&str, &str) {
+    line.split_once(' ').unwrap_or((line, ""))
+}
+
+fn one_line(text: &str) -> String {
+    text.replace(['\n', '\r'], " ")
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Greeting {
+    pub target: Option<String>,
+    pub offers: Offers,
+    /// How the driver was built, and what it runs on.
+    pub facts: BTreeMap<String, String>,
+    /// What a Rust test binary can do beyond the protocol.
+    pub features: Vec<String>,
+}
+
+impl Greeting {
+    pub fn write(&self, to: &mut impl Write) -> io::Result<()> {
+        // The first newline ends whatever was printed before the protocol had the output to itself.
+        writeln!(to, "\ndriftcheck {VERSION}")?;
+        self.target.iter().try_for_each(|target| writeln!(to, "target {target}"))?;
+        self.offers.pairs().try_for_each(|(kernel, op)| match kernel {
+            REFERENCE => writeln!(to, "reference {op}"),
+            _ => writeln!(to, "kernel {kernel} {op}"),
+        })?;
+        self.facts.iter().try_for_each(|(key, text)| writeln!(to, "fact {key} {}", one_line(text)))?;
+        self.features.iter().try_for_each(|feature| writeln!(to, "feature {feature}"))?;
+        writeln!(to)?;
+        to.flush()
+    }
+
+    pub fn read(from: &mut impl BufRead) -> io::Result<Self> {
+        let from = &mut from.take(LONGEST_REPLY_HEADER);
+        // A runner such as ssh may print a banner first.
+        loop {
+            match split(read_line(from)?.trim_end()) {
+                ("driftcheck", VERSION) => break,
+                ("driftcheck", other) if other.parse::<u32>().is_ok() => {
+                    return Err(garbage(format!(
+                        "protocol version {other}, but this driftcheck speaks version {VERSION}"
+                    )));
+                }
+                _ => {}
+            }
+        }
+        let mut greeting = Self::default();
+        for line in read_header(from)? {
+            let (key, rest) = split(&line);
+            match (key, &rest.split_whitespace().collect::<Vec<_>>()[..]) {
+                ("target", [target]) => greeting.target = Some(target.to_string()),
+                ("kernel", [kernel, op]) => drop(greeting.offers.add(kernel, op)),
+                ("reference", [op]) => drop(greeting.offers.add(REFERENCE, op)),
+                ("target" | "kernel", _) => return Err(garbage(format!("the malformed line {}", excerpt(&line)))),
+                ("fact", _) => drop(greeting.facts.insert(split(rest).0.to_string(), split(rest).1.to_string())),
+                ("feature", _) => greeting.features.push(rest.to_string()),
+                _ => {}
+            }
+        }
+        Ok(greeting)
+    }
+}
+
+pub fn write_request(to: &mut impl Write, request: &Request, inputs: &[Tensor]) -> io::Result<()> {
+    writeln!(to, "run {} {}", request.kernel, request.op)?;
+    for (key, words) in &request.params {
+        write!(to, "param {key}")?;
+        words.iter().try_for_each(|word| write!(to, " {word}"))?;
+        writeln!(to)?;
+    }
+    for (role, specs) in [("input", &request.inputs), ("output", &request.outputs)] {
+        for spec in specs {
+            write!(to, "{role} {} {}", spec.name, spec.dtype)?;
+            spec.shape.iter().try_for_each(|dim| write!(to, " {dim}"))?;
+            writeln!(to)?;
+        }
+    }
+    request.block.iter().try_for_each(|block| writeln!(to, "block {block}"))?;
+    writeln!(to)?;
+    inputs.iter().try_for_each(|input| to.write_all(input.bytes()))?;
+    to.flush()
+}
+
+pub enum Message {
+    Run(Request),
+    /// One line of JSON, answered by another.
+    Sweep(String),
+}
+
+pub fn write_sweep(to: &mut impl Write, json: &str) -> io::Result<()> {
+    write!(to, "sweep {json}\n\n")?;
+    to.flush()
+}
+
+fn parse_spec(line: &str, words: &[&str]) -> io::Result<Spec> {
+    let [name, dtype, dims @ ..] = words else { return Err(garbage(excerpt(line))) };
+    let shape: Vec<usize> =
+        dims.iter().map(|dim| dim.parse()).collect::<Result<_, _>>().map_err(|_| garbage(excerpt(line)))?;
+    element_count(&shape).map_err(garbage)?;
+    Ok(Spec::new(name, parse_dtype(dtype).map_err(garbage)?, &shape))
+}
+
+/// A message's header; `None` at the end of input.
+pub fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message>> {
+    if from.fill_buf()?.is_empty() {
+        return Ok(None);
+    }
+    let mut request = Request::default();
+    for line in read_header(&mut from.take(u64::MAX))? {
+        let (key, rest) = split(&line);
+        match (key, &rest.split(' ').collect::<Vec<_>>()[..]) {
+            ("sweep", _) => return Ok(Some(Message::Sweep(rest.to_string()))),
+            ("run", [kernel, op]) => (request.kernel, request.op) = (kernel.to_string(), op.to_string()),
+            ("param", [key, words @ ..]) => {
+                request.params.push((key.to_string(), words.iter().map(|&word| word.into()).collect()))
+            }
+            ("input", words) => request.inputs.push(parse_spec(&line, words)?),
+            ("output", words) => request.outputs.push(parse_spec(&line, words)?),
+            ("block", _) => request.block = rest.parse().ok().filter(|&block| block > 0),
+            _ => {}
+        }
+    }
+    Ok(Some(Message::Run(request)))
+}
+
+pub fn write_reply(to: &mut impl Write, reply: &Reply) -> io::Result<()> {
+    match reply {
+        Reply::Answer(Answer::Outputs(outputs)) => {
+            write!(to, "ok\n\n")?;
+            outputs.iter().try_for_each(|output| to.write_all(output.bytes()))
+        }
+        Reply::Answer(Answer::Refused(kind)) => write!(to, "refused {}\n\n", one_line(kind)),
+        Reply::Unsupported(why) => write!(to, "unsupported {}\n\n", one_line(why)),
+        Reply::Error(why) | Reply::Crashed(why) | Reply::TimedOut(why) => write!(to, "error {}\n\n", one_line(why)),
+    }?;
+    to.flush()
+}
+
+pub fn read_reply(from: &mut impl BufRead, request: &Request) -> io::Result<Reply> {
+    let header = read_header(&mut from.take(LONGEST_REPLY_HEADER))?;
+    for line in &header {
+        return Ok(match split(line.trim_end()) {
+            ("ok", "") => {
+                let mut outputs = request.junk_outputs();
+                outputs.iter_mut().try_for_each(|output| from.read_exact(output.bytes_mut()))?;
+                Reply::Answer(Answer::Outputs(outputs))
+            }
+            ("refused", kind) => Reply::Answer(Answer::Refused(kind.to_string())),
+            ("unsupported", why) => Reply::Unsupported(why.to_string()),
+            ("error", why) => Reply::Error(why.to_string()),
+            _ => continue,
+        });
+    }
+    Err(garbage(format!("{} where a reply should start", excerpt(header.first().map_or("", String::as_str)))))
+}
+
+pub fn read_sweep_reply(from: &mut impl BufRead) -> io::Result<String> {
+    match read_message(from)? {
+        Some(Message::Sweep(json)) => Ok(json),
+        Some(Message::Run(_)) => Err(garbage("something other than a sweep's result")),
+        None => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::number::DType;
+
+    fn reply_to_two_bytes(mut bytes: &[u8]) -> io::Result<Reply> {
+        read_reply(&mut bytes, &Request { outputs: vec![Spec::new("y", DType::U8, &[2])], ..Request::default() })
+    }
+
+    #[test]
+    fn unknown_header_lines_are_skipped() {
+        let reply = reply_to_two_bytes(b"took 3 ms\r\nok\r\nmore\n\n\n\x07").unwrap();
+        assert_eq!(reply.answer().unwrap().tensors()[0].bytes(), [b'\n', 7]);
+        let greeting = Greeting::read(&mut &b"Welcome\n\ndriftcheck 1\nnew thing\nkernel a abs\n\n"[..]).unwrap();
+        assert!(greeting.offers.has("a", "abs"));
+    }
+
+    #[test]
+    fn garbage_and_short_replies_are_errors() {
+        let kind = |bytes: &[u8]| reply_to_two_bytes(bytes).unwrap_err().kind();
+        assert_eq!(kind(b"okay\n\n12"), io::ErrorKind::InvalidData);
+        assert_eq!(kind(b"\n"), io::ErrorKind::InvalidData);
+        assert_eq!(kind(&vec![0xff; 2 << 20]), io::ErrorKind::InvalidData);
+        assert_eq!(kind(b"ok\n\n1"), io::ErrorKind::UnexpectedEof);
+        assert!(Greeting::read(&mut &b"driftcheck 2\n\n"[..]).unwrap_err().to_string().contains("version 2"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn only_a_whole_reply_gives_outputs(text in "((ok|error|refused|.{0,4}) ?.{0,3}\r?\n{0,2}){0,4}") {
+            if let Ok(Reply::Answer(Answer::Outputs(outputs))) = reply_to_two_bytes(text.as_bytes()) {
+                prop_assert!(text.contains("ok") && text.as_bytes().windows(2).any(|pair| pair == outputs[0].bytes()));
+            }
+        }
+    }
+}

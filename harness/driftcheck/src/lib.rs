@@ -1,0 +1,75 @@
+//! Tests numeric kernels against golden values, with a tolerance table for each architecture.
+//!
+//! Give a test target `harness = false`, and register your kernels in its `main`:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     driftcheck::Harness::new()
+//!         .kernel("mine", "quantize", |call| {
+//!             let scale: f32 = call.param("output.scale")?;
+//!             let zero_point: f32 = call.param("output.zero_point")?;
+//!             for (y, x) in call.output::<i8>("y")?.iter_mut().zip(call.input::<f32>("x")?) {
+//!                 *y = ((x / scale).round_ties_even() + zero_point) as i8;
+//!             }
+//!             Ok(())
+//!         })
+//!         .run()
+//! }
+//! ```
+//!
+//! Each case under `cases/` then becomes a test for each kernel that offers its op. The `driftcheck` command, from
+//! the package `driftcheck-cli`, starts a suite, runs it on other architectures and explains the differences.
+
+// Everything but the re-exports below serves the command, which pins this crate's exact version. It is not API.
+#[doc(hidden)]
+pub mod bless;
+#[doc(hidden)]
+pub mod build_facts;
+#[doc(hidden)]
+pub mod compare;
+#[doc(hidden)]
+pub mod digest;
+#[doc(hidden)]
+pub mod document;
+#[doc(hidden)]
+pub mod error;
+#[doc(hidden)]
+pub mod files;
+#[doc(hidden)]
+pub mod kernel;
+#[doc(hidden)]
+pub mod limits;
+#[doc(hidden)]
+pub mod number;
+#[doc(hidden)]
+pub mod ops;
+#[doc(hidden)]
+pub mod params;
+#[doc(hidden)]
+pub mod shell;
+#[doc(hidden)]
+pub mod suite;
+#[doc(hidden)]
+pub mod sweep;
+#[doc(hidden)]
+pub mod table;
+#[doc(hidden)]
+pub mod tensor;
+#[doc(hidden)]
+pub mod trial;
+
+mod generate;
+mod harness;
+
+pub use harness::Harness;
+#[doc(inline)]
+pub use kernel::{Call, Element, F8E4M3Fn, F8E5M2, I4, Outcome, Stop, U4};
+#[doc(inline)]
+pub use number::DType;
+
+/// Property tests run the same few hundred inputs every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}
