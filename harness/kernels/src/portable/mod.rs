@@ -1,0 +1,45 @@
+//! The `portable` kernel: every op and type in plain Rust, written from docs/ops.md. It is exact on every target.
+
+mod affine;
+mod broadcast;
+mod calibration;
+mod exact;
+mod fixed_point;
+mod floats;
+mod layers;
+mod sums;
+
+use driftcheck::{Call, Harness, Outcome};
+
+pub use calibration::check_bias;
+pub use fixed_point::FixedPoint;
+
+type Op = (&'static str, fn(&mut Call) -> Outcome);
+
+const OPS: [Op; 21] = [
+    ("abs", floats::abs),
+    ("add", fixed_point::add),
+    ("cast", floats::cast),
+    ("choose_qparams", calibration::choose_qparams),
+    ("conv2d", layers::conv2d),
+    ("dequantize", affine::dequantize),
+    ("divide", floats::divide),
+    ("dot", sums::dot),
+    ("dynamic_quantize", calibration::dynamic_quantize),
+    ("fake_quant", calibration::fake_quant),
+    ("fully_connected", layers::fully_connected),
+    ("multiply_add", floats::multiply_add),
+    ("multiply_by_quantized_multiplier", fixed_point::multiply),
+    ("qlinear_matmul", layers::qlinear_matmul),
+    ("quantize", affine::quantize),
+    ("quantize_multiplier", fixed_point::quantize_multiplier),
+    ("reciprocal", floats::reciprocal),
+    ("reduce_mean", sums::reduce_mean),
+    ("requantize", fixed_point::requantize),
+    ("safe_cast", floats::safe_cast),
+    ("validate_bias", calibration::validate_bias),
+];
+
+pub fn offer(harness: Harness) -> Harness {
+    OPS.into_iter().fold(harness, |harness, (op, kernel)| harness.kernel("portable", op, kernel))
+}
