@@ -62,6 +62,6 @@ impl Reference for ChooseQparams {
     fn covers(&self, input: usize, value: f64) -> bool {
         // The bounds keep the width finite and the scale above zero.
         let magnitude = if input == 0 { -value } else { value };
-        magnitude == 0.0 || (f64::MIN_POSITIVE..=f64::MAX / 2.0).contains(&magnitude)
+        magnitude == 0.0 || (magnitude / (self.high - self.low) > 0.0 && magnitude <= f64::MAX / 2.0)
     }
 }
