@@ -1,13 +1,20 @@
 //! Text in columns.
 
+use anstream::adapter::strip_str;
+
+/// The characters that show, without those that only set a colour.
+fn width(cell: &str) -> usize {
+    strip_str(cell).map(|text| text.chars().count()).sum()
+}
+
 /// One line for each row, with the columns aligned.
 pub fn lines(rows: &[Vec<String>]) -> Vec<String> {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max();
-    let widths: Vec<usize> = (0..columns).map(|column| width(column).unwrap_or(0)).collect();
+    let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| width(cell)).max();
+    let widths: Vec<usize> = (0..columns).map(|column| widest(column).unwrap_or(0)).collect();
     let line = |row: &Vec<String>| {
-        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
-        cells.join("  ").trim_end().to_string()
+        let cells = row.iter().zip(&widths).map(|(cell, widest)| cell.clone() + &" ".repeat(widest - width(cell) + 2));
+        cells.collect::<String>().trim_end().to_string()
     };
     rows.iter().map(line).collect()
 }

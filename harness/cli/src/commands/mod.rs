@@ -1,0 +1,101 @@
+//! One file for each subcommand. Each returns what it found as both text and JSON, and `main` prints one.
+
+mod bless;
+mod completions;
+mod diff;
+mod diff_base;
+mod doctor;
+mod eval;
+mod run;
+
+use std::path::PathBuf;
+
+use driftcheck::error::{Error, Result, all};
+use driftcheck::files::io_error;
+use driftcheck::suite::{Profile, Suite, find_root};
+
+use crate::records::{self, Run};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Args),
+    Diff(diff::Args),
+    Bless(bless::Args),
+    Eval(eval::Args),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub fn run(&self, context: &Context) -> Result<Outcome> {
+        match self {
+            Self::Run(args) => run::run(args, context),
+            Self::Diff(args) => diff::run(args, context),
+            Self::Bless(args) => bless::run(args, context),
+            Self::Eval(args) => eval::run(args),
+            Self::Doctor(args) => doctor::run(args, context),
+            Self::Completions(args) => Ok(completions::run(args)),
+        }
+    }
+}
+
+pub struct Outcome {
+    pub lines: Vec<String>,
+    pub json: serde_json::Value,
+    pub passed: bool,
+}
+
+pub struct Context {
+    /// `--root`, as given.
+    pub root: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn suite(&self) -> Result<Suite> {
+        let root = self.root.as_ref().map_or_else(find_root, |root| root.canonicalize().map_err(io_error(root)))?;
+        Suite::load(&root)
+    }
+
+    /// What a command that we print needs in order to find the same suite.
+    pub fn root_args(&self) -> Vec<String> {
+        self.root.iter().flat_map(|root| ["--root".to_string(), root.display().to_string()]).collect()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ProfileArgs {
+    /// A profile from arch-configs/; may be repeated [default: all]
+    #[arg(long = "profile", value_name = "NAME")]
+    names: Vec<String>,
+}
+
+impl ProfileArgs {
+    pub fn chosen<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Profile>> {
+        all(self.names.iter().map(|name| suite.profile(name)))?;
+        if suite.profiles.is_empty() {
+            return Err(Error::new(format!("there are no profiles in {}", suite.root.join("arch-configs").display())));
+        }
+        Ok(suite
+            .profiles
+            .iter()
+            .filter(|profile| self.names.is_empty() || self.names.contains(&profile.name))
+            .collect())
+    }
+}
+
+/// For the commands that read records and run no kernel.
+#[derive(clap::Args)]
+pub struct RecordArgs {
+    #[command(flatten)]
+    profiles: ProfileArgs,
+    /// The folder of records [default: target/driftcheck in the suite]
+    #[arg(long, value_name = "DIR")]
+    records: Option<PathBuf>,
+}
+
+impl RecordArgs {
+    pub fn read<'a>(&self, suite: &'a Suite) -> Result<Vec<Run<'a>>> {
+        let folder = self.records.clone().unwrap_or_else(|| records::folder(suite));
+        records::read(suite, &self.profiles.chosen(suite)?, &folder)
+    }
+}

@@ -1,0 +1,73 @@
+//! Child processes that never outlive us. Each leads a process group, so that its own children go with it.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+/// Time for a runner such as ssh or podman to pass SIGTERM on.
+const GRACE: Duration = Duration::from_millis(200);
+
+fn groups() -> MutexGuard<'static, Vec<Pid>> {
+    static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Their groups are not the terminal's, so Ctrl-C reaches only us.
+fn end_all_when_we_are_told_to() {
+    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) else { return };
+    std::thread::spawn(move || {
+        let Some(signal) = signals.forever().next() else { return };
+        // Held to the end, so that no driver is restarted and no trial is recorded as crashed.
+        let groups = groups();
+        for (sent, pause) in [(Signal::TERM, GRACE), (Signal::KILL, GRACE / 10)] {
+            for &group in groups.iter() {
+                let _ = kill_process_group(group, sent);
+            }
+            std::thread::sleep(pause);
+        }
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+        std::process::exit(128 + signal);
+    });
+}
+
+pub struct Group {
+    pub leader: Child,
+}
+
+impl Group {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        static WATCH: Once = Once::new();
+        WATCH.call_once(end_all_when_we_are_told_to);
+        let mut groups = groups();
+        let leader = command.process_group(0).spawn()?;
+        groups.push(Pid::from_child(&leader));
+        Ok(Self { leader })
+    }
+
+    /// How the leader ended, if it does within `patience`.
+    pub fn wait(&mut self, patience: Duration) -> Option<ExitStatus> {
+        let start = Instant::now();
+        loop {
+            match self.leader.try_wait() {
+                Ok(None) if start.elapsed() < patience => std::thread::sleep(Duration::from_millis(1)),
+                ended => return ended.ok().flatten(),
+            }
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let group = Pid::from_child(&self.leader);
+        let _ = kill_process_group(group, Signal::TERM);
+        self.wait(GRACE);
+        let _ = kill_process_group(group, Signal::KILL);
+        let _ = self.leader.wait();
+        groups().retain(|&other| other != group);
+    }
+}

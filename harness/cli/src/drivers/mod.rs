@@ -1,0 +1,11 @@
+//! Kernels in other processes: building them, starting them, and surviving whatever they do.
+
+mod children;
+mod driver;
+mod launch;
+mod session;
+pub mod toolchain;
+mod wire;
+
+pub use launch::{Built, Launch};
+pub use session::Session;

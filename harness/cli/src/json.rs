@@ -1,0 +1,33 @@
+//! Values as `--json` shows them.
+
+use driftcheck::DType;
+use driftcheck::number::text::show_f64;
+use driftcheck::ops::Model;
+use driftcheck::tensor::Tensor;
+use serde_json::{Value, json};
+
+/// JSON has no NaN or infinity, so those are strings.
+pub fn float(value: f64) -> Value {
+    if value.is_finite() { value.into() } else { show_f64(value).into() }
+}
+
+pub fn element(dtype: DType, bits: u64) -> Value {
+    in_tensor(&Tensor::from_bits(dtype, &[], |_| bits), 0)
+}
+
+pub fn in_tensor(tensor: &Tensor, index: usize) -> Value {
+    if tensor.dtype().is_float() { float(tensor.value(index)) } else { json!(tensor.integer(index)) }
+}
+
+pub fn tensor(tensor: &Tensor) -> Value {
+    let data: Vec<Value> = (0..tensor.len()).map(|index| in_tensor(tensor, index)).collect();
+    json!({ "dtype": tensor.dtype().name(), "shape": tensor.shape(), "data": data })
+}
+
+/// Shaped like `behaves_as`.
+pub fn model(model: Model) -> Value {
+    match model {
+        Model::Whole(all) => json!(all.names()),
+        Model::Split { lanes, body, tail } => json!({ "lanes": lanes, "body": body.names(), "tail": tail.names() }),
+    }
+}

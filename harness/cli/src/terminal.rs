@@ -1,0 +1,62 @@
+//! Printing. Colour and progress go only to a terminal, and a closed pipe is not an error.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use driftcheck::error::{Error, Result};
+use driftcheck::trial::Status;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn style_of(status: Status) -> Style {
+    match status {
+        Status::Exact => GREEN,
+        Status::Tolerated | Status::KnownFailure => YELLOW,
+        Status::Unsupported => DIM,
+        Status::Failed | Status::Crashed | Status::TimedOut => RED.bold(),
+    }
+}
+
+pub fn print(text: &str) -> Result<()> {
+    match writeln!(anstream::stdout().lock(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::new(format!("cannot print: {error}"))),
+        _ => Ok(()),
+    }
+}
+
+/// A remark beside the output.
+pub fn note(text: impl Display) {
+    let _ = writeln!(anstream::stderr().lock(), "{text}");
+}
+
+pub fn complain(error: &Error) {
+    for problem in &error.problems {
+        note(format_args!("{} {problem}", paint(RED.bold(), "error:")));
+    }
+}
+
+/// A bar for `length` units of work, or a spinner. It goes away when dropped.
+pub fn progress(label: String, length: Option<u64>) -> ProgressBar {
+    let (bar, template) = match length {
+        Some(length) => (ProgressBar::new(length), "{msg} {wide_bar} {percent}%, {eta} left"),
+        None => (ProgressBar::new_spinner(), "{spinner} {msg} ({elapsed})"),
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    let bar = bar.with_style(style).with_message(label).with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(200));
+    }
+    bar
+}
