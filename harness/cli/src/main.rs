@@ -5,6 +5,9 @@ mod commands;
 mod drivers;
 mod json;
 mod records;
+mod save;
+mod shrink;
+mod sweep;
 mod terminal;
 
 use std::path::PathBuf;

@@ -72,7 +72,11 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub fn place(self) -> Place {
-        self.source.place(self.value.span().start)
+        self.source.place(self.offset())
+    }
+
+    pub fn offset(self) -> usize {
+        self.value.span().start
     }
 
     pub fn error(self, cause: impl Display) -> Error {

@@ -66,7 +66,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         differences.len(),
         count(compared, "test")
     ));
-    lines.extend((not_run > 0).then(|| format!("the records are partial: {} not run", count(not_run, "trial"))));
+    lines.extend(crate::records::partial_notice(&runs));
     Ok(Outcome {
         lines,
         json: json!({ "differences": differences, "compared": compared, "not_run": not_run }),

@@ -1,12 +1,17 @@
 //! One file for each subcommand. Each returns what it found as both text and JSON, and `main` prints one.
 
+mod audit;
 mod bless;
 mod completions;
 mod diff;
 mod diff_base;
 mod doctor;
 mod eval;
+mod explain;
 mod run;
+mod shrink;
+mod sweep;
+mod sweep_result;
 
 use std::path::PathBuf;
 
@@ -20,6 +25,10 @@ use crate::records::{self, Run};
 pub enum Command {
     Run(run::Args),
     Diff(diff::Args),
+    Explain(explain::Args),
+    Audit(audit::Args),
+    Sweep(sweep::Args),
+    Shrink(shrink::Args),
     Bless(bless::Args),
     Eval(eval::Args),
     Doctor(doctor::Args),
@@ -31,6 +40,10 @@ impl Command {
         match self {
             Self::Run(args) => run::run(args, context),
             Self::Diff(args) => diff::run(args, context),
+            Self::Explain(args) => explain::run(args, context),
+            Self::Audit(args) => audit::run(args, context),
+            Self::Sweep(args) => sweep::run(args, context),
+            Self::Shrink(args) => shrink::run(args, context),
             Self::Bless(args) => bless::run(args, context),
             Self::Eval(args) => eval::run(args),
             Self::Doctor(args) => doctor::run(args, context),
@@ -70,6 +83,10 @@ pub struct ProfileArgs {
 }
 
 impl ProfileArgs {
+    pub fn is_explicit(&self) -> bool {
+        !self.names.is_empty()
+    }
+
     pub fn chosen<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Profile>> {
         all(self.names.iter().map(|name| suite.profile(name)))?;
         if suite.profiles.is_empty() {

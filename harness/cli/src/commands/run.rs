@@ -8,6 +8,7 @@ use driftcheck::trial::{self, Precisions, Rerun, Status, Trial};
 use serde_json::{Value, json};
 
 use super::{Context, Outcome, ProfileArgs};
+use crate::analysis::explain::{Effort, explain};
 use crate::drivers::Launch;
 use crate::records::{self, Run};
 use crate::terminal::{self, BOLD, RED, paint, style_of};
@@ -48,12 +49,14 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let failures: Vec<&Trial<'_>> = trials().filter(|trial| !trial.verdict.status.passes()).collect();
     let missing_ops: Vec<&String> = runs.iter().flat_map(|run| &run.missing_ops).collect();
     let mut lines = describe_failures(&failures, &[context.root_args(), args.launch.to_args()].concat());
+    let explanations = explain(&runs, Effort::Failures);
+    lines.extend(super::explain::describe(&explanations));
     lines.extend(matrix(&runs));
     lines.extend(missing_ops.iter().map(|cause| paint(RED, format_args!("FAIL {cause}"))));
     lines.push(totals(trials()));
 
     let environments = runs.iter().map(|run| json!({ "name": run.profile.name, "environment": run.environment }));
-    let json = json!({ "trials": Value::from_iter(trials().map(to_json)), "profiles": Value::from_iter(environments), "missing_ops": missing_ops });
+    let json = json!({ "trials": Value::from_iter(trials().map(to_json)), "profiles": Value::from_iter(environments), "missing_ops": missing_ops, "explanations": super::explain::to_json(&explanations) });
     Ok(Outcome { lines, json, passed: failures.is_empty() && missing_ops.is_empty() })
 }
 

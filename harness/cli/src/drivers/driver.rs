@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+use driftcheck::build_facts::{TRIPLE, architecture};
+use driftcheck::digest::Digest;
 use driftcheck::error::{Place, Result};
 use driftcheck::kernel::protocol::{self, Greeting};
 use driftcheck::kernel::{Reply, Request};
@@ -49,6 +51,13 @@ impl Program {
     pub fn cannot_start(&self, cause: &io::Error) -> String {
         let name = self.words().next().map_or("", String::as_str);
         format!("cannot start `{name}`: {cause}; `driftcheck doctor` lists what this profile needs")
+    }
+
+    /// Of the command and the files that it names, so that a sweep is not resumed with another build.
+    pub fn digest(&self) -> String {
+        let content =
+            |word: &String| std::fs::read(self.folder.join(word)).unwrap_or_else(|_| word.clone().into_bytes());
+        self.command.iter().fold(Digest::default(), |digest, word| digest.with(content(word))).finish()
     }
 
     fn cpu(&self) -> String {
@@ -110,6 +119,10 @@ impl Driver {
             program.place.error(format!("no greeting from `{}`: {}", shell::command(program.words()), fault.account()))
         })?;
         Ok(Self { program: program.clone(), greeting, wire: Some(wire) })
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.program.runner.is_empty() && self.greeting.target.as_deref() == Some(architecture(TRIPLE))
     }
 
     fn exchange<T>(

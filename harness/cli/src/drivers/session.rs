@@ -1,7 +1,7 @@
 //! A profile's running drivers, as one source of kernels.
 
 use driftcheck::build_facts::{self, architecture};
-use driftcheck::error::Result;
+use driftcheck::error::{Error, Result, unknown};
 use driftcheck::kernel::{Kernels, Offers, REFERENCE, Reply, Request};
 use driftcheck::suite::Profile;
 use driftcheck::tensor::Tensor;
@@ -49,7 +49,26 @@ impl Session {
         Ok(session)
     }
 
-    pub fn driver_of(&mut self, kernel: &str, op: &str) -> Option<&mut Driver> {
+    pub fn require(&self, kernel: &str, op: &str) -> Result<()> {
+        let known = self.offers.pairs().filter(|&(_, offered)| offered == op).map(|(kernel, _)| kernel);
+        if self.offers.has(kernel, op) {
+            Ok(())
+        } else {
+            Err(Error::new(unknown(&format!("{op} kernel"), kernel, known)))
+        }
+    }
+
+    /// At least one and up to `count` sessions, each with its own process of just the driver that has the kernel.
+    pub fn into_workers(mut self, kernel: &str, op: &str, count: usize) -> Result<Vec<Self>> {
+        self.drivers.retain(|driver| driver.greeting.offers.has(kernel, op));
+        let another =
+            |_| Ok(Self { drivers: vec![Driver::start(&self.drivers[0].program)?], offers: self.offers.clone() });
+        let mut sessions = (1..count).map(another).collect::<Result<Vec<_>>>()?;
+        sessions.push(self);
+        Ok(sessions)
+    }
+
+    fn driver_of(&mut self, kernel: &str, op: &str) -> Option<&mut Driver> {
         self.drivers.iter_mut().find(|driver| driver.greeting.offers.has(kernel, op))
     }
 }

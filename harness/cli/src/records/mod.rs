@@ -180,6 +180,11 @@ pub fn narrow<'a>(mut runs: Vec<Run<'a>>, filter: &Filter) -> Result<Vec<Run<'a>
     }
 }
 
+pub fn partial_notice(runs: &[Run<'_>]) -> Option<String> {
+    let not_run: usize = runs.iter().map(|run| run.not_run).sum();
+    (not_run > 0).then(|| format!("the records are partial: they lack {}", count(not_run, "trial")))
+}
+
 pub fn require_whole(runs: &[Run<'_>]) -> Result<()> {
     let partial = runs.iter().filter(|run| run.not_run > 0).map(|run| {
         let (name, missing) = (&run.profile.name, count(run.not_run, "trial"));

@@ -68,6 +68,11 @@ fn parse_soft(text: &str, dtype: DType) -> Option<u64> {
     }
 }
 
+/// The number that stored bits stand for.
+pub fn value(bits: u64, dtype: DType) -> f64 {
+    dtype.decode(bits)
+}
+
 pub fn show(bits: u64, dtype: DType) -> String {
     match dtype.decode(bits) {
         _ if !dtype.is_float() => dtype.decode_integer(bits).to_string(),

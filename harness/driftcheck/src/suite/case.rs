@@ -52,6 +52,11 @@ impl Case {
         self.kernels.as_ref().is_none_or(|kernels| kernels.iter().any(|listed| listed == kernel))
     }
 
+    /// Whether each output element depends on the input elements at its own index alone.
+    pub fn is_elementwise(&self) -> bool {
+        crate::ops::find(&self.op).is_ok_and(|op| op.is_some_and(|op| op.elementwise))
+    }
+
     /// Every parameter that a kernel gets, as words.
     pub fn param_words(&self) -> Vec<(String, Vec<String>)> {
         let quantization = self.input_specs.iter().flat_map(|spec| {

@@ -102,6 +102,11 @@ impl Suite {
         Ok(Self { root: root.to_owned(), cases, profiles, accepts: settings.accepts })
     }
 
+    pub fn case(&self, id: &str) -> Result<&Case> {
+        let ids = self.cases.iter().map(|case| case.id.as_str());
+        self.cases.iter().find(|case| case.id == id).ok_or_else(|| Error::new(crate::error::unknown("case", id, ids)))
+    }
+
     pub fn profile(&self, name: &str) -> Result<&Profile> {
         let names = self.profiles.iter().map(|profile| profile.name.as_str());
         let found = self.profiles.iter().find(|profile| profile.name == name);

@@ -104,6 +104,8 @@ impl fmt::Display for Allowance {
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub place: Place,
+    /// Tells apart rules that share a line.
+    offset: usize,
     cases: Globs,
     kernel: Globs,
     op: Globs,
@@ -141,6 +143,7 @@ impl Rule {
             })?;
         Ok(Self {
             place: table.place(),
+            offset: table.offset(),
             cases: Globs::read(table, "cases")?,
             kernel,
             op: Globs::read_names(table, "op", |name| ops::find(name).map(drop))?,
@@ -156,6 +159,11 @@ impl Rule {
             reason: table.require("reason")?.sentence()?,
             headroom: table.optional("headroom", Node::sentence)?,
         })
+    }
+
+    /// The same in every profile that inherits the rule.
+    pub fn key(&self) -> (&Place, usize) {
+        (&self.place, self.offset)
     }
 
     /// Whether the rule is for this case and kernel, whatever the output and precision.

@@ -37,7 +37,7 @@ impl Job {
     /// `block` is the length of the tensors that the kernel gets.
     pub fn new(case: &Case, kernel: &str, block: usize, allows: Vec<Allowance>) -> Result<Self> {
         let cannot = |why: &str| Err(case.place.error(format!("`{}` cannot be swept: {why}", case.id)));
-        let is_elementwise = ops::find(&case.op).is_ok_and(|op| op.is_some_and(|op| op.elementwise));
+        let is_elementwise = case.is_elementwise();
         let ([input], true) = (&case.input_specs[..], is_elementwise) else {
             return cannot("that needs a built-in elementwise op with one input");
         };

@@ -5,7 +5,7 @@ use crate::compare::worst;
 use crate::number::text::{show_figure, show_with_bits};
 use crate::suite::{Allowance, Case, Rule};
 use crate::tensor::{Tensor, coordinates};
-use crate::{ops, shell, table};
+use crate::{shell, table};
 
 const WORST_SHOWN: usize = 8;
 
@@ -21,7 +21,7 @@ pub enum Rerun<'a> {
 /// A heading and a row for each of `indices`: where it is, the inputs there, each of `columns`, and the value before
 /// rounding.
 pub fn element_rows(case: &Case, output: usize, columns: &[(&str, &Tensor)], indices: &[usize]) -> Vec<Vec<String>> {
-    let is_elementwise = ops::find(&case.op).is_ok_and(|op| op.is_some_and(|op| op.elementwise));
+    let is_elementwise = case.is_elementwise();
     let inputs = case.input_specs.iter().map(|spec| spec.name.as_str()).zip(&case.inputs).filter(|_| is_elementwise);
     let columns: Vec<(&str, &Tensor)> = inputs.chain(columns.iter().copied()).collect();
     let rounds = indices.iter().any(|&index| case.before_rounding(output, index).is_some());

@@ -1,0 +1,113 @@
+//! A sweep on disk. The same file resumes an interrupted sweep and, once that is done, is merged with other shards.
+
+use std::path::{Path, PathBuf};
+
+use driftcheck::digest::Digest;
+use driftcheck::error::{Error, Place, Result, all};
+use driftcheck::files::Lock;
+use driftcheck::sweep::Tally;
+use serde::{Deserialize, Serialize};
+
+use super::Shard;
+use crate::records::file_safe;
+use crate::records::format::{FORMAT, files, read_versioned};
+
+const SUFFIX: &str = ".sweep.json";
+
+/// What is being swept.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Subject {
+    pub profile: String,
+    pub case: String,
+    pub kernel: String,
+}
+
+/// Two results belong together only if all of this is the same.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conditions {
+    pub case_digest: String,
+    pub profile_digest: String,
+    pub rule_digest: String,
+    pub build_digest: String,
+    pub precision: Option<u32>,
+    pub range: Option<[u64; 2]>,
+    pub block: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Progress {
+    format: u32,
+    pub subject: Subject,
+    pub conditions: Conditions,
+    pub shard: Shard,
+    pub pieces: usize,
+    /// The tally is of exactly the first this many pieces.
+    pub pieces_done: usize,
+    pub tally: Tally,
+}
+
+impl Progress {
+    pub fn new(subject: Subject, conditions: Conditions, shard: Shard, pieces: usize, outputs: usize) -> Self {
+        Self { format: FORMAT, subject, conditions, shard, pieces, pieces_done: 0, tally: Tally::new(outputs) }
+    }
+
+    fn path(&self, folder: &Path) -> PathBuf {
+        let Subject { profile, case, kernel } = &self.subject;
+        let (name, Shard { index, of }) = (Digest::default().with(case).with(kernel).finish(), self.shard);
+        folder.join(format!("{}.{name}.{index}-of-{of}{SUFFIX}", file_safe(profile)))
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        Lock::folder(folder)?.write(&self.path(folder), serde_json::to_vec(self).map_err(Error::new)?)
+    }
+
+    /// Where an interrupted sweep of the same thing had got to. A finished one is never taken for a new one.
+    pub fn resumed(self, folder: &Path) -> Result<Self> {
+        let path = self.path(folder);
+        let earlier: Option<Self> = path.exists().then(|| read_versioned(&path)).transpose()?;
+        let continues = |earlier: &Self| {
+            earlier.conditions == self.conditions && earlier.pieces == self.pieces && !earlier.is_done()
+        };
+        Ok(earlier.filter(continues).unwrap_or(self))
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.pieces_done >= self.pieces
+    }
+
+    /// Every shard of `subject` in `folder`, as one.
+    pub fn merged(folder: &Path, subject: &Subject) -> Result<Self> {
+        let read = |path: PathBuf| Ok((Place::file(path.display()), read_versioned::<Self>(&path)?));
+        let mut shards = all(files(folder, SUFFIX)?.into_iter().map(read))?;
+        shards.retain(|(_, shard)| shard.subject == *subject);
+        shards.sort_by_key(|(_, shard)| shard.shard.index);
+        let Subject { profile, case, kernel } = subject;
+        let Some((first_place, first)) = shards.first() else {
+            return Err(Place::file(folder.display())
+                .error(format!("there are no shards of {case}::{kernel} on {profile} here")));
+        };
+        all(shards.iter().enumerate().map(|(at, (place, it))| {
+            let shard = it.shard;
+            let cause = if shard.of != first.shard.of || (at > 0 && shards[at - 1].1.shard == shard) {
+                format!("shard {shard} overlaps another here, such as {first_place}; delete one of them")
+            } else if it.conditions != first.conditions {
+                format!("shard {shard} does not match {first_place}: its case, rule, build, range or block is another")
+            } else if !it.is_done() {
+                format!("shard {shard} is not finished; run it again to resume")
+            } else {
+                return Ok(());
+            };
+            Err(place.error(cause))
+        }))?;
+        let of = first.shard.of;
+        if let Some(index) =
+            (1..=of).find(|&index| shards.get(index as usize - 1).is_none_or(|(_, it)| it.shard.index != index))
+        {
+            return Err(Place::file(folder.display())
+                .error(format!("shard {index}/{of} of {case}::{kernel} on {profile} is missing")));
+        }
+        let mut whole = Self::new(subject.clone(), first.conditions.clone(), Shard::WHOLE, 0, first.tally.checks.len());
+        shards.iter().for_each(|(_, shard)| whole.tally.merge(&shard.tally));
+        Ok(whole)
+    }
+}
