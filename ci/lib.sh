@@ -5,6 +5,7 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cd "$ROOT"
 
+X86_64=x86_64-unknown-linux-gnu
 AARCH64=aarch64-unknown-linux-gnu
 ARMV7=armv7-unknown-linux-gnueabihf
 TOOLS=$ROOT/target/tools
@@ -80,4 +81,37 @@ need_python() {
 need_driftcheck() {
     cargo build -q --release -p driftcheck-cli
     PATH=${CARGO_TARGET_DIR:-$ROOT/target}/release:$PATH
+}
+
+need_nextest() {
+    cargo nextest --version &>/dev/null && return
+    say "installing cargo-nextest into target/tools"
+    cargo install -q cargo-nextest --locked --root "$TOOLS"
+}
+
+# Prints the folder with cargo and rustc of the given version.
+need_rust() {
+    local own=$TOOLS/rust-$1
+    if [ ! -x "$own/bin/cargo" ] && ! rustup which --toolchain "$1" cargo &>/dev/null; then
+        if command -v micromamba >/dev/null; then
+            say "installing Rust $1 into target/tools"
+            micromamba create -y -q --no-deps -p "$own" -c conda-forge "rust=$1" "rust-std-$X86_64=$1" libzlib >/dev/null
+        else
+            say "installing Rust $1 with rustup"
+            rustup toolchain install --profile minimal --no-self-update "$1" >&2
+        fi
+    fi
+    if [ -x "$own/bin/cargo" ]; then echo "$own/bin"; else dirname "$(rustup which --toolchain "$1" cargo)"; fi
+}
+
+# Fails if there is no way to get it.
+need_actionlint() {
+    PATH=$TOOLS/actionlint/bin:$PATH
+    command -v actionlint >/dev/null && return
+    say "installing actionlint into target/tools"
+    if command -v micromamba >/dev/null; then
+        micromamba create -y -q --no-deps -p "$TOOLS/actionlint" -c conda-forge actionlint >/dev/null
+    else
+        command -v go >/dev/null && GOBIN=$TOOLS/actionlint/bin go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
+    fi
 }

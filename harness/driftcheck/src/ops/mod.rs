@@ -18,6 +18,7 @@ mod multiply_add;
 mod multiply_by_quantized_multiplier;
 mod qlinear_matmul;
 mod quantize;
+#[cfg(target_arch = "x86_64")]
 mod quantize_avx2;
 mod quantize_multiplier;
 mod reciprocal;

@@ -53,6 +53,7 @@ impl Model {
     pub fn answer(self, block: Option<usize>, compute: impl Fn(Behaviours) -> Answer) -> Answer {
         let (lanes, body, tail) = match self {
             Self::Whole(all) => return compute(all),
+            Self::Split { lanes, body, .. } if block.is_some_and(|block| block % lanes == 0) => return compute(body),
             Self::Split { lanes, body, tail } => (lanes, compute(body), compute(tail)),
         };
         let Answer::Outputs(mut outputs) = tail else { return tail };

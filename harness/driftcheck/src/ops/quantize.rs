@@ -3,7 +3,7 @@
 use super::Behaviour::*;
 use super::steps::codes::Coder;
 use super::steps::float::Float;
-use super::{Args, Behaviours, Built, Grid, Op, Reference, Spec, quantize_avx2};
+use super::{Args, Behaviours, Built, Grid, Op, Reference, Spec};
 use crate::number::DType::*;
 use crate::number::Rounding;
 use crate::tensor::{Answer, Tensor};
@@ -43,8 +43,11 @@ impl Reference for Quantize {
     }
 
     fn compute(&self, inputs: &[Tensor], with: Behaviours) -> Answer {
-        let vectorised = with.is_empty().then(|| quantize_avx2::compute(self, &inputs[0])).flatten();
-        vectorised.unwrap_or_else(|| self.one_at_a_time(&inputs[0], with)).into()
+        #[cfg(target_arch = "x86_64")]
+        if let Some(y) = super::quantize_avx2::compute(self, &inputs[0], with) {
+            return y.into();
+        }
+        self.one_at_a_time(&inputs[0], with).into()
     }
 
     fn behaviours(&self) -> Behaviours {

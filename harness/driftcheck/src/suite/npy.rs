@@ -5,8 +5,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use py_literal::Value;
-
+use crate::document::{Node, Source};
 use crate::number::{DType, parse_dtype};
 use crate::tensor::{Tensor, element_count};
 
@@ -24,7 +23,8 @@ pub struct Npy {
     data_start: u64,
 }
 
-fn read_header(file: &mut File) -> Result<Vec<(Value, Value)>> {
+/// The type, whether the order is Fortran's, and the shape.
+fn read_header(file: &mut File) -> Result<(String, bool, Vec<usize>)> {
     let mut take = |count: usize| {
         let mut bytes = vec![0; count];
         file.read_exact(&mut bytes).map(|()| bytes).map_err(|_| "the file is truncated, inside its .npy header")
@@ -39,11 +39,15 @@ fn read_header(file: &mut File) -> Result<Vec<(Value, Value)>> {
         return Err(format!("the header is over the limit of {LONGEST_HEADER} bytes").into());
     }
     let text = String::from_utf8(take(length)?)?;
-    // A plain array has one dictionary and one tuple. Deep nesting would take the parser for ever.
-    match (text.matches(['(', '[', '{']).count() == 2).then(|| text.trim().parse()) {
-        Some(Ok(Value::Dict(entries))) => Ok(entries),
-        _ => Err("the header does not describe an array of plain numbers".into()),
-    }
+    // With these few changes, the Python dictionary is a TOML inline table.
+    let changes = [(":", "="), ("(", "["), (")", "]"), ("True", "true"), ("False", "false")];
+    let table = changes.into_iter().fold(text, |text, (python, toml)| text.replace(python, toml));
+    let fields = Source::new("", format!("header = {table}")).parse(|top| {
+        let header = top.require("header")?;
+        let shape = header.require("shape")?.list(|dim| dim.integer(0..=usize::MAX))?;
+        Ok((header.require("descr").and_then(Node::string)?, header.require("fortran_order")?.bool()?, shape))
+    });
+    fields.map_err(|error| format!("the header is not that of a plain array: {}", error.problems[0].cause).into())
 }
 
 /// The type that `descr`, less its byte order, names. NumPy has no type for some of ours.
@@ -71,17 +75,7 @@ impl Npy {
     /// `dtype` and `shape` are what the case says, if it does.
     pub fn open(path: &Path, dtype: Option<DType>, shape: Option<&[usize]>) -> Result<Self> {
         let mut file = File::open(path)?;
-        let header = read_header(&mut file)?;
-        let field = |name: &str| {
-            header.iter().find(|(key, _)| key.as_string().is_some_and(|key| key == name)).map(|(_, value)| value)
-        };
-        let dim = |dim: &Value| usize::try_from(dim.as_integer()?).ok();
-        let fields = || {
-            let shape: Option<Vec<usize>> = field("shape")?.as_tuple()?.iter().map(dim).collect();
-            Some((field("descr")?.as_string()?, field("fortran_order")?.as_boolean()?, shape?))
-        };
-        let (descr, fortran_order, own_shape) =
-            fields().ok_or("the header lacks a usable descr, fortran_order or shape")?;
+        let (descr, fortran_order, own_shape) = read_header(&mut file)?;
         let dtype = stored_dtype(descr.trim_start_matches(['<', '>', '|', '=']), dtype)?;
         let needed = (element_count(&own_shape)? * dtype.size()) as u64;
         if let Some(shape) = shape.filter(|&shape| shape != own_shape) {

@@ -1,0 +1,78 @@
+name: ci
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  matrix:
+    # The rules were measured with this system's compilers and qemu.
+    runs-on: ubuntu-24.04
+    container: rust:1-bookworm
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { target: x86_64, profiles: x86_64 x86_64-fma }
+          - { target: aarch64, profiles: aarch64 }
+          - { target: armv7, profiles: armv7 armv7-vfpv4 }
+    name: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/matrix ${{ matrix.profiles }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: records-${{ matrix.target }}
+          path: target/driftcheck/*.record.json
+          if-no-files-found: error
+      - if: ${{ !cancelled() }}
+        run: ci/test ${{ matrix.target }}
+
+  checks:
+    runs-on: ubuntu-24.04
+    container: rust:1-bookworm
+    strategy:
+      fail-fast: false
+      matrix:
+        part: [lint, drivers, libraries, install, browser, oldest-rust]
+    name: ${{ matrix.part }}
+    steps:
+      - uses: actions/checkout@v4
+      - if: matrix.part == 'lint'
+        uses: actions/setup-go@v5
+        with: { go-version: stable, cache: false }
+      - if: matrix.part == 'lint'
+        run: rustup component add clippy rustfmt
+      - run: git config --global --add safe.directory '*'
+      - run: ci/test ${{ matrix.part }}
+
+  cross:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/cross
+
+  report:
+    needs: matrix
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: records-*
+          path: target/driftcheck
+          merge-multiple: true
+      - run: ci/report
+      - if: ${{ !cancelled() && hashFiles('target/report/summary.md') != '' }}
+        run: cat target/report/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: target/report

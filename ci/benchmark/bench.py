@@ -1,0 +1,165 @@
+"""Times driftcheck and its baselines side by side. docs/performance.md has the method."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import workloads
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+WORK = ROOT / "target/bench"
+SWEEP = ["driftcheck", "sweep", "quantize::ties", "--kernel", "simd"]
+ARM = {
+    "aarch64": ("aarch64-linux-gnu", [], "qemu-aarch64", "cortex-a53"),
+    "armv7": ("arm-linux-gnueabihf", ["-mfpu=neon"], "qemu-arm", "cortex-a15"),
+}
+
+
+@dataclass(order=True)
+class Cost:
+    seconds: float
+    megabytes: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s" + (f", {self.megabytes:.0f} MB" if self.megabytes else "")
+
+
+def output(*command: object, **env: str) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words, check=False, env=os.environ | env, cwd=ROOT, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def measure(*command: object, tries: int = 3, **env: str) -> Cost:
+    """The fastest of some runs, and the peak memory of its largest process."""
+
+    def once() -> Cost:
+        start = time.perf_counter()
+        output("time", "--format=%M", f"--output={WORK / 'peak'}", *command, **env)
+        return Cost(time.perf_counter() - start, int((WORK / "peak").read_text()) / 1024)
+
+    return min(once() for _ in range(tries))
+
+
+def timed(work: Callable[[], object], tries: int) -> Cost:
+    def once() -> Cost:
+        start = time.perf_counter()
+        work()
+        return Cost(time.perf_counter() - start)
+
+    return min(once() for _ in range(tries))
+
+
+def row(work: str, baseline: Cost, ours: Cost, target: str) -> None:
+    print(
+        f"| {work} | {baseline} | {ours} | {ours.seconds / baseline.seconds:.3g} | {target} |",
+        flush=True,
+    )
+
+
+def conformance_binary() -> Path:
+    build = ["cargo", "test", "--release", "--test", "conformance", "--no-run"]
+    lines = output(*build, "-p", "driftcheck-kernels", "--message-format=json").splitlines()
+    return Path(next(filter(None, (json.loads(line).get("executable") for line in lines))))
+
+
+def blessed_suite(name: str, files: int, cases: int, length: int) -> Path:
+    suite = WORK / name
+    workloads.write_suite(suite, files, cases, length, conformance_binary(), WORK / "driver")
+    output("driftcheck", "bless", "--root", suite)
+    return suite
+
+
+def cases() -> None:
+    suite = blessed_suite("cases", files=100, cases=50, length=64)
+    output("cc", "-O2", "-Iharness/drivers/c", HERE / "driver.c", "-lm", "-o", WORK / "driver")
+    pytest = ["pytest", "-q", "-p", "no:cacheprovider", HERE / "pytest_baseline.py"]
+    baseline = measure(*pytest, tries=1, SUITE=str(suite))
+    test = measure(conformance_binary(), "-q", DRIFTCHECK_ROOT=str(suite))
+    row("5,000 cases, Rust test binary", baseline, test, "0.05")
+    for profile, kernel, target in [("rust", "Rust kernel", "0.05"), ("c", "C driver", "0.1")]:
+        run = measure("driftcheck", "run", "--root", suite, "--profile", profile)
+        row(f"5,000 cases, `run`, {kernel}", baseline, run, target)
+
+
+def compare() -> None:
+    golden = np.arange(1, (1 << 24) + 1, dtype=np.float32)
+    actual = golden.copy()
+    actual.view(np.uint32)[::10_000] += 1
+    baseline = timed(lambda: np.testing.assert_allclose(actual, golden, rtol=1e-6), tries=5)
+    ours = float(output("cargo", "bench", "-q", "-p", "driftcheck", "--bench", "compare"))
+    row("Compare 16M f32 values", baseline, Cost(ours), "0.1")
+
+
+def full_sweep(profile: str) -> Cost:
+    # Builds the kernel, so that the clock does not include that.
+    output(*SWEEP, "--profile", profile, "--range", "1..1")
+    return measure(*SWEEP, "--profile", profile, "--restart", tries=1)
+
+
+def sweep() -> None:
+    baseline = timed(workloads.numpy_sweep, tries=1)
+    row("Full sweep, x86_64", baseline, full_sweep("x86_64"), "0.33")
+
+
+def qemu() -> None:
+    kernels = ROOT / "harness/kernels/c"
+    for profile, (triplet, flags, emulator, cpu) in ARM.items():
+        sources = [HERE / "bare_loop.c", kernels / "simd_quantize.c"]
+        output(
+            f"{triplet}-gcc", "-O2", *flags, f"-I{kernels}", *sources, "-lm", "-o", WORK / "bare"
+        )
+        bare = measure(emulator, "-L", f"/usr/{triplet}", WORK / "bare", 8, tries=1, QEMU_CPU=cpu)
+        row(f"Full sweep, {profile}", Cost(bare.seconds * 8), full_sweep(profile), "0.75")
+
+
+def scale() -> None:
+    """Here the baseline is driftcheck itself, on a tenth of the work."""
+
+    def run(name: str, files: int, cases: int, length: int) -> Cost:
+        suite = blessed_suite(name, files, cases, length)
+        return measure("driftcheck", "run", "--root", suite, "--profile", "rust")
+
+    def nextest(files: int) -> Cost:
+        suite = blessed_suite("nextest", files, 50, 64)
+        command = ["cargo", "nextest", "run", "--release", "--test", "conformance"]
+        return measure(*command, "-p", "driftcheck-kernels", tries=2, DRIFTCHECK_ROOT=str(suite))
+
+    row("Ten times the cases", run("few", 100, 50, 64), run("many", 1000, 50, 64), "about 10")
+    row(
+        "Ten times the tensor",
+        run("small", 1, 1, 1 << 21),
+        run("large", 1, 1, 10 << 21),
+        "about 10",
+    )
+    row("Ten times the cases, nextest", nextest(10), nextest(100), "about 10")
+
+
+def main() -> None:
+    rows = {bench.__name__: bench for bench in [cases, compare, sweep, qemu, scale]}
+    if unknown := set(sys.argv[1:]) - set(rows):
+        sys.exit(f"no row {', '.join(unknown)}; the rows are {', '.join(rows)}")
+    shutil.rmtree(WORK, ignore_errors=True)
+    WORK.mkdir(parents=True)
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{cpu[1] if cpu else 'unknown CPU'}, {os.cpu_count()} cores, NumPy {np.__version__}\n")
+    print("| Work | Baseline | driftcheck | Ratio of times | Target |\n|---|---|---|---|---|")
+    for name in sys.argv[1:] or rows:
+        rows[name]()
+
+
+if __name__ == "__main__":
+    main()

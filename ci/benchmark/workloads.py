@@ -1,0 +1,59 @@
+"""The work that both sides of a benchmark do."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+SCALE = np.float32(0.1)
+ZERO_POINT = 3
+LONGEST_WRITTEN_OUT = 1000
+
+
+def quantize(x: NDArray[np.float32], scale: np.float32, zero_point: int) -> NDArray[np.int8]:
+    codes: NDArray[np.float32] = np.clip(np.rint(x / scale) + np.float32(zero_point), -128, 127)
+    return codes.astype(np.int8)
+
+
+def tensors(random: np.random.Generator, length: int) -> str:
+    if length > LONGEST_WRITTEN_OUT:
+        return f'inputs.x = {{ dtype = "f32", shape = [{length}], generate = "uniform" }}'
+    x = random.uniform(-13, 13, length).astype(np.float32)
+    return (
+        f'inputs.x = {{ dtype = "f32", data = [{", ".join(map(str, x))}] }}\n'
+        f'outputs.y = {{ dtype = "i8", data = {quantize(x, SCALE, ZERO_POINT).tolist()} }}'
+    )
+
+
+def write_suite(suite: Path, files: int, cases: int, length: int, rust: Path, c: Path) -> None:
+    """Quantize cases with pinned outputs, which pytest takes as its goldens."""
+    shutil.rmtree(suite, ignore_errors=True)
+    for folder in ["cases", "arch-configs"]:
+        (suite / folder).mkdir(parents=True)
+    random = np.random.default_rng(0)
+    for file in range(files):
+        written = (
+            f'[[case]]\nname = "c{case}"\nop = "quantize"\nkernels = ["simd"]\n'
+            f'params.output = {{ dtype = "i8", scale = 0.1, zero_point = {ZERO_POINT} }}\n'
+            f"{tensors(random, length)}\n"
+            for case in range(cases)
+        )
+        (suite / f"cases/f{file}.toml").write_text("\n".join(written))
+    for name, driver in [("rust", rust), ("c", c)]:
+        (suite / f"arch-configs/{name}.toml").write_text(
+            f'target = "x86_64-unknown-linux-gnu"\ndefault = {json.dumps(name == "rust")}\n'
+            f'[[driver]]\ncommand = [{json.dumps(str(driver))}]\nenv.DRIFTCHECK_SERVE = "1"\n'
+        )
+
+
+def numpy_sweep() -> None:
+    """The reference on every f32, and a comparison. It calls no kernel, which favours it."""
+    block = 1 << 20
+    offsets = np.arange(block, dtype=np.uint32)
+    actual = np.zeros(block, dtype=np.int8)
+    with np.errstate(all="ignore"):
+        for start in range(0, 1 << 32, block):
+            x = (offsets + np.uint32(start)).view(np.float32)
+            np.count_nonzero(quantize(x, SCALE, ZERO_POINT) != actual)
