@@ -4,6 +4,7 @@ mod analysis;
 mod commands;
 mod drivers;
 mod json;
+mod onnx;
 mod records;
 mod save;
 mod shrink;

@@ -8,6 +8,9 @@ mod diff_base;
 mod doctor;
 mod eval;
 mod explain;
+mod import;
+mod init;
+mod init_templates;
 mod run;
 mod shrink;
 mod sweep;
@@ -31,6 +34,8 @@ pub enum Command {
     Shrink(shrink::Args),
     Bless(bless::Args),
     Eval(eval::Args),
+    Init(init::Args),
+    Import(import::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
 }
@@ -46,6 +51,8 @@ impl Command {
             Self::Shrink(args) => shrink::run(args, context),
             Self::Bless(args) => bless::run(args, context),
             Self::Eval(args) => eval::run(args),
+            Self::Init(args) => init::run(args, context),
+            Self::Import(args) => import::run(args, context),
             Self::Doctor(args) => doctor::run(args, context),
             Self::Completions(args) => Ok(completions::run(args)),
         }

@@ -1,0 +1,1 @@
+../../../drivers/python/src/driftcheck/__init__.py

@@ -1,0 +1,1 @@
+../../../drivers/python/src/driftcheck/_call.py
