@@ -6,6 +6,7 @@ mod drivers;
 mod json;
 mod onnx;
 mod records;
+mod report;
 mod save;
 mod shrink;
 mod sweep;

@@ -11,6 +11,7 @@ mod explain;
 mod import;
 mod init;
 mod init_templates;
+mod report;
 mod run;
 mod shrink;
 mod sweep;
@@ -34,6 +35,7 @@ pub enum Command {
     Shrink(shrink::Args),
     Bless(bless::Args),
     Eval(eval::Args),
+    Report(report::Args),
     Init(init::Args),
     Import(import::Args),
     Doctor(doctor::Args),
@@ -51,6 +53,7 @@ impl Command {
             Self::Shrink(args) => shrink::run(args, context),
             Self::Bless(args) => bless::run(args, context),
             Self::Eval(args) => eval::run(args),
+            Self::Report(args) => report::run(args, context),
             Self::Init(args) => init::run(args, context),
             Self::Import(args) => import::run(args, context),
             Self::Doctor(args) => doctor::run(args, context),

@@ -1,0 +1,135 @@
+//! One self-contained page. The trials go in as JSON, and `page.js` draws only those in view.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem::discriminant;
+
+use driftcheck::tensor::Answer;
+use driftcheck::trial::{Status, Trial};
+use serde_json::{Value, json};
+
+use super::{Report, details, visible, with_status};
+
+/// Values that many trials have in common, each stored once and referred to by its position.
+#[derive(Default)]
+struct Shared {
+    positions: HashMap<String, usize>,
+    values: Vec<Value>,
+}
+
+impl Shared {
+    fn add(&mut self, value: Value) -> usize {
+        *self.positions.entry(value.to_string()).or_insert_with(|| {
+            self.values.push(value);
+            self.values.len() - 1
+        })
+    }
+}
+
+/// One case on one kernel, with a place for each profile.
+type Row<'a> = Vec<Option<&'a Trial<'a>>>;
+
+fn fails(row: &Row<'_>) -> bool {
+    row.iter().flatten().any(|trial| !trial.verdict.status.passes())
+}
+
+fn profiles_disagree(row: &Row<'_>) -> bool {
+    let gave = |trial: &&Trial<'_>| (discriminant(&trial.reply), trial.reply.answer().map(Answer::digest));
+    row.iter().flatten().map(gave).collect::<HashSet<_>>().len() > 1
+}
+
+/// Those with a failure come first.
+fn rows<'a>(report: &Report<'a>) -> Vec<Row<'a>> {
+    let mut by_test: BTreeMap<(&str, &str), Row<'a>> = BTreeMap::new();
+    for (column, run) in report.runs.iter().enumerate() {
+        for trial in &run.trials {
+            let row = by_test.entry((&trial.case.id, &trial.kernel)).or_insert_with(|| vec![None; report.runs.len()]);
+            row[column] = Some(trial);
+        }
+    }
+    let mut rows: Vec<Row<'a>> = by_test.into_values().collect();
+    rows.sort_by_key(|row| !fails(row));
+    rows
+}
+
+fn trial_data(trial: &Trial<'_>, outputs: Vec<Value>, explanation: Option<usize>, shared: &mut Shared) -> Value {
+    let mut rules: Vec<_> = trial.rules.iter().flatten().collect();
+    rules.dedup_by_key(|rule| &rule.place);
+    let rules = rules.iter().map(|rule| {
+        shared.add(json!({ "place": rule.place.to_string(), "allows": rule.allows.to_string(), "reason": rule.reason }))
+    });
+    let rules: Vec<usize> = rules.collect();
+    json!({
+        "status": trial.verdict.status,
+        "mismatches": trial.verdict.mismatches(),
+        "account": trial.verdict.note.clone().unwrap_or_else(|| trial.headline()),
+        "precision": trial.precision,
+        "rules": rules,
+        "explanation": explanation.filter(|_| trial.verdict.mismatches() > 0),
+        "outputs": Value::from_iter(outputs.into_iter().map(|output| shared.add(output))),
+    })
+}
+
+fn data(report: &Report<'_>) -> Value {
+    let mut shared = Shared::default();
+    let explained = report.explanations().iter().map(|found| {
+        let lines: Vec<String> = std::iter::once(found.summary()).chain(found.details()).collect();
+        ([&found.profile, &found.kernel, &found.op], shared.add(lines.into()))
+    });
+    let explained: HashMap<[&String; 3], usize> = explained.collect();
+
+    let mut tests = Vec::new();
+    for row in rows(report) {
+        let Some(first) = row.iter().flatten().next() else { continue };
+        let cell = |trial: &Option<&Trial<'_>>| {
+            let trial = (*trial)?;
+            let explanation = explained.get(&[&trial.profile.name, &trial.kernel, &trial.case.op]).copied();
+            let data = trial_data(trial, details::outputs(trial), explanation, &mut shared);
+            Some(shared.add(data))
+        };
+        let (cells, case): (Vec<Option<usize>>, _) = (row.iter().map(cell).collect(), first.case);
+        tests.push(json!({
+            "id": case.id,
+            "op": case.op,
+            "kernel": first.kernel,
+            "source": shared.add(json!({ "place": case.place.to_string(), "about": case.about })),
+            "disagree": profiles_disagree(&row),
+            "trials": cells,
+        }));
+    }
+    let profiles = report.runs.iter().map(|run| {
+        let totals = Status::ALL.map(|status| with_status(run, status));
+        json!({ "name": run.profile.name, "label": run.profile.label(), "environment": run.environment, "totals": totals })
+    });
+    let statuses = Status::ALL.map(|status| json!({ "name": status, "passes": status.passes() }));
+    json!({
+        "verdict": report.verdict(),
+        "is_clean": report.is_clean(),
+        "gaps": report.gaps(),
+        "statuses": statuses,
+        "profiles": Value::from_iter(profiles),
+        "tests": tests,
+        "shared": shared.values,
+    })
+}
+
+fn make_visible(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = visible(text),
+        Value::Array(items) => items.iter_mut().for_each(make_visible),
+        Value::Object(entries) => entries.values_mut().for_each(make_visible),
+        _ => {}
+    }
+}
+
+pub fn render(report: &Report<'_>) -> String {
+    let mut data = data(report);
+    make_visible(&mut data);
+    format!(
+        include_str!("page.html"),
+        verdict = report.verdict(),
+        style = include_str!("page.css"),
+        // Only a `<` can end a script element.
+        data = data.to_string().replace('<', "\\u003c"),
+        script = include_str!("page.js"),
+    )
+}
