@@ -66,9 +66,11 @@ public:
     Tensor *weights() {
         Tensor *tensor = add(dc_input(call, "weights"));
         std::vector<float> values = scales(call, "weights");
-        if (std::equal(values.begin() + 1, values.end(), values.begin())) {
+        // Beside a u8 input, only the per-channel type is read as signed.
+        if (dc_is(dc_input(call, "x"), "i8") && std::equal(values.begin() + 1, values.end(), values.begin())) {
             tensor->info()->set_quantization_info(QuantizationInfo(values[0], 0));
         } else {
+            values.resize(dc_input(call, "weights")->shape[0], values.front());
             tensor->info()->set_data_type(DataType::QSYMM8_PER_CHANNEL);
             tensor->info()->set_quantization_info(QuantizationInfo(values));
         }
@@ -196,6 +198,9 @@ void fully_connected(dc_call *call) {
 }
 
 void conv2d(dc_call *call) {
+    // ACL documents this limit, but validates a 16-bit output and then writes bytes into it.
+    if (!dc_is(dc_output(call, "y"), dc_input(call, "x")->dtype))
+        dc_decline(call, "ACL's convolution writes the type that it reads");
     Tensors tensors(call);
     Tensor *x = tensors.input("x"), *weights = tensors.weights(), *bias = tensors.bias();
     Tensor *y = tensors.output();

@@ -179,10 +179,16 @@ def qlinear_matmul(call: Call, a: Array, b: Array) -> Array:
     return run(call, "BATCH_MATMUL", {"a": a, "b": b}, options=schema.BatchMatMulOptionsT())
 
 
+def run_layer(call: Call, op: str, x: Array, weights: Array, bias: Array, options: Any) -> Array:
+    # LiteRT does not reject every other mix: beside a u8 input it reads the weights as u8.
+    if call.inputs["x"].dtype != "i8" or call.outputs["y"].dtype != "i8":
+        raise Unsupported("LiteRT's 8-bit layers with i8 weights read and write i8")
+    return run(call, op, {"x": x}, {"weights": weights, "bias": bias}, options)
+
+
 @driver.kernel("litert", "fully_connected")
 def fully_connected(call: Call, x: Array, weights: Array, bias: Array) -> Array:
-    constants = {"weights": weights, "bias": bias}
-    return run(call, "FULLY_CONNECTED", {"x": x}, constants, schema.FullyConnectedOptionsT())
+    return run_layer(call, "FULLY_CONNECTED", x, weights, bias, schema.FullyConnectedOptionsT())
 
 
 @driver.kernel("litert", "conv2d")
@@ -192,7 +198,7 @@ def conv2d(call: Call, x: Array, weights: Array, bias: Array) -> Array:
     )
     options.strideH, options.strideW = call.params.integers("stride")
     options.dilationHFactor, options.dilationWFactor = call.params.integers("dilation")
-    return run(call, "CONV_2D", {"x": x}, {"weights": weights, "bias": bias}, options)
+    return run_layer(call, "CONV_2D", x, weights, bias, options)
 
 
 if __name__ == "__main__":
