@@ -1,0 +1,71 @@
+//! Suite files, references and goldens. These run on every target.
+
+mod bad_input;
+mod generators;
+mod goldens;
+mod npy;
+mod ordinary_files;
+mod rules;
+
+use std::fs;
+use std::path::Path;
+
+use driftcheck::bless::{Blessing, Change};
+use driftcheck::document::Source;
+use driftcheck::error::Result;
+use driftcheck::suite::{Case, Suite, read_cases};
+
+const QUANTIZE: &str = r#"[[case]]
+name = "ties"
+op = "quantize"
+params.output = { dtype = "i8", scale = 0.5, zero_point = 3 }
+inputs.x = { dtype = "f32", data = [0.25, 0.75, -0.25, inf] }
+"#;
+
+fn cases(toml: &str) -> Result<Vec<Case>> {
+    read_cases(&Source::new("cases/a.toml", toml.to_string()), "a", Path::new("."), &|_| true)
+}
+
+fn case(toml: &str) -> Case {
+    cases(toml).unwrap().remove(0)
+}
+
+/// A suite in a temporary folder.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(tempfile::Builder::new().prefix("a suite é").tempdir().unwrap());
+        files.iter().for_each(|(file, text)| folder.write(file, text));
+        folder
+    }
+
+    fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+        let path = self.0.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.0.path().join(file)).unwrap()
+    }
+
+    fn load(&self) -> Result<Suite> {
+        Suite::load(self.0.path())
+    }
+
+    fn error(&self) -> String {
+        self.load().err().expect("the suite should be refused").to_string()
+    }
+
+    fn bless(&self) -> Vec<Change> {
+        Blessing { suite: &self.load().unwrap(), only: None, check: false }.run(&mut |_| Ok(None)).unwrap()
+    }
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in: {text}");
+    }
+}

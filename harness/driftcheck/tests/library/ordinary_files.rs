@@ -1,0 +1,65 @@
+use crate::{Folder, QUANTIZE, case, cases};
+
+#[test]
+fn every_spelling_is_the_same_case() {
+    let spellings = [
+        format!("\u{feff}{}", QUANTIZE.replace('\n', "\r\n")),
+        QUANTIZE.replace("op =", "about = 'Reworded.'\nsource = 'Elsewhere'\nop ="),
+        QUANTIZE.replace("0.5", "5_0e-2").replace("= 3", "= 0b11").replace("0.25, 0.75", "'0x1p-2', 'bits:3f400000'").replace("inf", "'+inf'"),
+        QUANTIZE.replace("params.output", "params.rounding = 'half_even'\nparams.output").replace("data", "shape = [0x4], data"),
+        "[[case]]\nop = 'quantize'\nname = 'ties'\n[case.inputs.x]\ndata = [\n+0.25, # a tie\n75e-2, -0.25, +inf,\n]\n\"dtype\" = 'f32'\n\
+         [case.params.output]\nzero_point = +3\nscale = 0.50\ndtype = '''i8'''"
+            .to_string(),
+        "case = [{ name = 'ties', op = 'quantize', params.output = { dtype = 'i8', scale = 0.5, zero_point = 3 }, \
+         inputs.x.dtype = 'f32', inputs.x.data = [0.25, 0.75, -0.25, inf] }]"
+            .to_string(),
+    ];
+    for toml in spellings {
+        assert_eq!(case(&toml).digest(), case(QUANTIZE).digest(), "{toml}");
+    }
+    assert_eq!(case(&QUANTIZE.replace("0.5", "2")).digest(), case(&QUANTIZE.replace("0.5", "2.0")).digest());
+    assert_ne!(case(&QUANTIZE.replace("0.5", "2")).digest(), case(QUANTIZE).digest());
+}
+
+#[test]
+fn nested_data_gives_the_shape() {
+    let nested = case(&QUANTIZE.replace("[0.25, 0.75, -0.25, inf]", "[[1, 2, 3], [4, 5, 6]]"));
+    assert_eq!(
+        nested.digest(),
+        case(&QUANTIZE.replace("[0.25, 0.75, -0.25, inf]", "[1, 2, 3, 4, 5, 6], shape = [2, 3]")).digest()
+    );
+}
+
+#[test]
+fn a_golden_checked_out_on_windows_is_not_stale() {
+    let folder = Folder::with(&[("cases/mes cas/é.toml", &QUANTIZE.replace("ties", "à \\\"égalité\\\""))]);
+    folder.bless();
+    let windows = format!("\u{feff}{}", folder.read("golden/mes cas/é.toml").replace('\n', "\r\n"));
+    folder.write("golden/mes cas/é.toml", &windows);
+    assert!(folder.load().unwrap().cases[0].golden().is_ok());
+    assert!(folder.bless().is_empty());
+    assert_eq!(folder.read("golden/mes cas/é.toml"), windows);
+}
+
+#[test]
+fn variants_are_named_by_their_values() {
+    let toml = r#"[[case]]
+        name = "v"
+        op = "quantize"
+        vary.shape = [[3], [2, 4]]
+        vary.type = { signed = { dtype = "i8", zero = -1 }, bytes = { dtype = "u8", zero = 200 } }
+        params.output = { dtype = "$type.dtype", scale = 1, zero_point = "$type.zero" }
+        inputs.x = { dtype = "f32", shape = "$shape", generate = "ramp" }"#;
+    let told = |case: &driftcheck::suite::Case| {
+        format!("{} {} {:?}", case.id, case.outputs[0].affine(0).1, case.inputs[0].shape())
+    };
+    assert_eq!(
+        cases(toml).unwrap().iter().map(told).collect::<Vec<_>>(),
+        [
+            "a::v/shape=3/type=bytes 200 [3]",
+            "a::v/shape=3/type=signed -1 [3]",
+            "a::v/shape=2_4/type=bytes 200 [2, 4]",
+            "a::v/shape=2_4/type=signed -1 [2, 4]",
+        ]
+    );
+}

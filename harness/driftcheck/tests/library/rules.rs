@@ -1,0 +1,87 @@
+use driftcheck::DType;
+use driftcheck::kernel::Reply;
+use driftcheck::tensor::{Answer, Tensor};
+use driftcheck::trial::Status::{self, *};
+use driftcheck::trial::{Rerun, Trial};
+
+use crate::{Folder, QUANTIZE, assert_has};
+
+const GOLDEN: [i8; 4] = [3, 5, 3, 127];
+const TIES_AWAY: [i8; 4] = [4, 5, 2, 127];
+
+fn codes(codes: [i8; 4]) -> Reply {
+    Reply::Answer(Tensor::from_values(DType::I8, &[4], |index| codes[index].into()).into())
+}
+
+/// `rules` are separated by `;`, and their keys by `,,`.
+fn judge(rules: &str, reply: Reply) -> (Status, String) {
+    let table: String = rules
+        .split_terminator(';')
+        .map(|rule| format!("[[tolerance]]\nreason = 'why'\n{}\n", rule.replace(",,", "\n")))
+        .collect();
+    let files = [
+        ("cases/a.toml", QUANTIZE),
+        ("arch-configs/base.toml", &table),
+        ("arch-configs/p.toml", "target = 't'\nextends = 'base'"),
+    ];
+    let folder = Folder::with(&files);
+    folder.bless();
+    let suite = folder.load().unwrap();
+    let trial = Trial::judge(&suite.profiles[0], &suite.cases[0], "mine", None, reply);
+    (trial.verdict.status, trial.describe(Rerun::Command(&[])))
+}
+
+#[test]
+fn the_last_matching_rule_wins_whole() {
+    for (rules, status) in [
+        ("", Failed),
+        ("steps = 1", Tolerated),
+        ("steps = 1; kernel = 'mine'", Failed),
+        ("steps = 1; kernel = 'other'", Tolerated),
+        ("steps = 1,, cases = ['b::*', 'a*s'],, op = 'quantize',, output = 'y',, dtype = 'i8'", Tolerated),
+        ("steps = 1,, dtype = 'u8'", Failed),
+        ("steps = 1,, precision = 32", Failed),
+        ("steps = 1,, max_mismatch_fraction = 0.25", Failed),
+        ("behaves_as = ['ties_away']", Tolerated),
+        ("behaves_as = ['ties_up']", Failed),
+        ("behaves_as = ['ties_up'],, steps = 1", Tolerated),
+        ("behaves_as = { lanes = 3, body = ['ties_away'], tail = [] }", Tolerated),
+        ("behaves_as = { lanes = 8, body = ['ties_away'], tail = [] }", Failed),
+        ("known_failure = true", KnownFailure),
+        ("known_failure = true,, behaves_as = ['floor']", Failed),
+    ] {
+        assert_eq!(judge(rules, codes(TIES_AWAY)).0, status, "{rules}");
+    }
+}
+
+#[test]
+fn an_exception_expires() {
+    assert_eq!(judge("steps = 1", codes(GOLDEN)).0, Exact);
+    assert_eq!(judge("behaves_as = ['ties_away']", codes(GOLDEN)).0, Failed);
+    assert_has(&judge("known_failure = true", codes(GOLDEN)).1, &["FAIL", "but it passes"]);
+}
+
+#[test]
+fn no_rule_covers_a_fault() {
+    let rule = "known_failure = true,, unsupported = true";
+    assert_eq!(judge(rule, Reply::Error("e".into())).0, Failed);
+    assert_eq!(judge(rule, Reply::Crashed("e".into())).0, Crashed);
+    assert_eq!(judge(rule, Reply::TimedOut("e".into())).0, TimedOut);
+    assert_eq!(judge(rule, Reply::Unsupported("e".into())).0, Unsupported);
+    assert_eq!(judge("known_failure = true", Reply::Unsupported("e".into())).0, Failed);
+    assert_eq!(judge("steps = 9", Reply::Answer(Answer::Refused("no".into()))).0, Failed);
+}
+
+#[test]
+fn a_failure_tells_all_that_is_needed_to_mend_it() {
+    let expected = "\
+FAIL a::ties::mine on p
+  2 of 4 elements differ, by up to 2 steps; 1 is beyond what the rule allows
+  index  x                 golden  actual  before rounding
+  [2]    -0.25 (be800000)  3       1       2.5
+  [0]    0.25 (3e800000)   3       4       3.5
+  rule   arch-configs/base.toml:1: steps = 1 (why)
+  case   cases/a.toml:1
+  rerun  driftcheck run a::ties::mine --profile p";
+    assert_eq!(judge("steps = 1", codes([4, 5, 1, 127])).1, expected);
+}
