@@ -1,0 +1,137 @@
+//! The command and a user's test binary, run as people run them. The stand-in driver needs `python3`.
+
+mod analysis;
+mod blessing;
+mod faults;
+mod records;
+mod running;
+mod sweeping;
+mod test_binary;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use driftcheck::build_facts::TRIPLE;
+use serde_json::Value;
+
+const COMMAND: &str = env!("CARGO_BIN_EXE_driftcheck");
+
+fn quantize_case(name: &str, scale: f32, x: &str) -> String {
+    let output = format!("{{ dtype = 'i8', scale = {scale:e}, zero_point = 3 }}");
+    format!(
+        "[[case]]\nname = '{name}'\nop = 'quantize'\nparams.output = {output}\ninputs.x = {{ dtype = 'f32', {x} }}\n"
+    )
+}
+
+fn hard_cases() -> String {
+    [("ties", 0.1, "shape = [4096], generate = 'ties'"), ("edges", 0.1, "shape = [99], generate = 'edges'")]
+        .map(|(name, scale, x)| quantize_case(name, scale, x))
+        .concat()
+}
+
+fn small_cases() -> String {
+    quantize_case("three", 0.5, "data = [0.25, 0.4, -0.25]") + &quantize_case("two", 0.5, "data = [1, 2]")
+}
+
+fn rule(keys: &str) -> String {
+    format!("[[tolerance]]\n{keys}\nreason = 'For the test.'\n")
+}
+
+/// `cargo test` builds it, as an example.
+fn fixture() -> PathBuf {
+    let path = Path::new(COMMAND).with_file_name("examples/fixture-kernels");
+    assert!(path.exists(), "run `cargo build -p driftcheck-cli --examples` first");
+    path
+}
+
+struct Ran {
+    code: Option<i32>,
+    /// Both streams.
+    text: String,
+    stdout: String,
+}
+
+impl Ran {
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+        Self { code: output.status.code(), text: stdout.clone() + &String::from_utf8_lossy(&output.stderr), stdout }
+    }
+
+    #[track_caller]
+    fn expect(self, code: i32, parts: &[&str]) -> Self {
+        assert_eq!(self.code, Some(code), "{}", self.text);
+        for part in parts {
+            assert!(self.text.contains(part), "{part:?} is not in:\n{}", self.text);
+        }
+        self
+    }
+}
+
+struct Suite(tempfile::TempDir);
+
+impl Suite {
+    /// Blessed cases, and the profile `host` with a kernel that has no fault.
+    fn new(cases: &str) -> Self {
+        let suite = Self(tempfile::Builder::new().prefix("a suite é").tempdir().unwrap());
+        suite.write("cases/a.toml", cases);
+        suite.profile("host", "", "");
+        suite.run("bless").expect(0, &[]);
+        suite
+    }
+
+    fn path(&self, file: &str) -> PathBuf {
+        self.0.path().join(file)
+    }
+
+    fn write(&self, file: &str, text: &str) {
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::write(self.path(file), text).unwrap();
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.path(file)).unwrap()
+    }
+
+    /// A profile whose driver is the fixture. `more` may start with top-level keys.
+    fn profile(&self, name: &str, fault: &str, more: &str) {
+        let driver =
+            format!("[[driver]]\ncommand = [{:?}]\nenv = {{ DRIFTCHECK_SERVE = '1', FAULT = '{fault}' }}", fixture());
+        self.write(&format!("arch-configs/{name}.toml"), &format!("target = '{TRIPLE}'\n{more}\n{driver}"));
+    }
+
+    fn program(&self, program: impl AsRef<std::ffi::OsStr>, args: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(args.split_whitespace())
+            .current_dir(self.0.path())
+            .env_remove("CI")
+            .env_remove("DRIFTCHECK_PROFILE");
+        command
+    }
+
+    fn run(&self, args: &str) -> Ran {
+        Ran::of(&mut self.program(COMMAND, args))
+    }
+
+    #[track_caller]
+    fn json(&self, args: &str, code: i32) -> Value {
+        serde_json::from_str(&self.run(&format!("{args} --json")).expect(code, &[]).stdout).unwrap()
+    }
+}
+
+/// `key` of each item in `list`.
+fn column(list: &Value, key: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+}
+
+/// Waits for what another process is about to do.
+#[track_caller]
+fn eventually(holds: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed().as_secs() < 60, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+}

@@ -1,0 +1,113 @@
+use std::fs;
+
+use serde_json::json;
+
+use crate::*;
+
+fn record_files(suite: &Suite) -> Vec<PathBuf> {
+    suite.path("target/driftcheck").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn diff_shows_even_what_a_rule_tolerates() {
+    let suite = Suite::new(&small_cases());
+    suite.profile("other", "truncate", &rule("steps = 1"));
+    suite.run("run").expect(0, &["tolerated 1/2"]);
+    let expected = "\
+@@ a::three::mine @@ cases/a.toml:1
+  index  x               golden  host  other  before rounding
+  [1]    0.4 (3ecccccd)  4       4     3      3.8
+- host: exact: equal to the golden
++ other: tolerated: 1 of 3 elements differ, by up to 1 step (arch-configs/other.toml:2)
+
+profiles disagree on 1 of 2 tests that more than one of them ran
+";
+    assert_eq!(suite.run("diff").expect(0, &[]).text, expected);
+    assert_eq!(column(&suite.json("diff", 0)["differences"], "case"), json!(["a::three"]));
+    suite.run("diff nothing").expect(2, &["matches no recorded trial"]);
+}
+
+#[test]
+fn a_filtered_run_replaces_only_its_own_trials() {
+    let suite = Suite::new(&small_cases());
+    suite.run("diff").expect(2, &["no records for profile host"]);
+    suite.run("run two").expect(0, &[]);
+    suite.run("audit").expect(2, &["partial"]);
+    suite.run("diff").expect(0, &["they lack 1 trial"]);
+    suite.run("run three").expect(0, &[]);
+    suite.run("run three").expect(0, &[]);
+    assert_eq!((suite.json("diff", 0)["not_run"].clone(), record_files(&suite).len()), (json!(0), 2));
+}
+
+#[test]
+fn a_run_that_breaks_leaves_no_earlier_result() {
+    let suite = Suite::new(&small_cases());
+    suite.run("run").expect(0, &[]);
+    suite.profile("host", "", "runner = ['nothing-of-this-name']");
+    suite.run("run").expect(2, &[]);
+    suite.run("diff").expect(2, &["no records"]);
+}
+
+#[test]
+fn stale_records_are_refused() {
+    let suite = Suite::new(&small_cases());
+    suite.run("run").expect(0, &[]);
+    suite.profile("host", "", &rule("steps = 1"));
+    suite.run("explain").expect(2, &["its rule has changed"]);
+    suite.profile("host", "", "env.A = 'b'");
+    suite.run("explain").expect(2, &["`target` or `env` has changed"]);
+    suite.profile("host", "", "");
+    suite.write("cases/a.toml", &small_cases().replace("two", "deux"));
+    suite.run("explain").expect(2, &["its case is gone"]);
+    suite.write("cases/a.toml", &small_cases().replace("0.4", "0.6"));
+    suite.run("explain").expect(2, &["its case has changed"]);
+    suite.write("cases/a.toml", &small_cases());
+    fs::remove_file(suite.path("golden/a.toml")).unwrap();
+    suite.run("explain").expect(2, &["its golden has changed"]);
+}
+
+#[test]
+fn copied_records_merge_unless_they_conflict_or_are_damaged() {
+    let suite = Suite::new(&small_cases());
+    suite.run("run").expect(0, &[]);
+    let path = record_files(&suite).remove(0);
+    let first = fs::read_to_string(&path).unwrap();
+    let with_copy = |text: &str| {
+        fs::write(&path, text).unwrap();
+        suite.run("diff")
+    };
+    suite.run("run").expect(0, &[]);
+    with_copy(&first).expect(0, &[]);
+    with_copy(&first[..first.len() / 2]).expect(2, &["record.json:1:", "truncated"]);
+    with_copy(&first.replace("\"format\":1", "\"format\":2")).expect(2, &["newer"]);
+    with_copy(&first.replace("AwQD", "AwQE")).expect(2, &["do not match their digest"]);
+    suite.profile("host", "truncate", "");
+    suite.run("run").expect(1, &[]);
+    with_copy(&first).expect(2, &["conflicts with", "a::three::mine"]);
+}
+
+/// Format 1, as released. Every later version must still read it.
+#[test]
+fn a_released_record_still_opens() {
+    let suite = Suite::new(&small_cases());
+    suite.write("arch-configs/host.toml", "target = 'x86_64-unknown-linux-gnu'");
+    suite.write("target/driftcheck/host.1.record.json", include_str!("fixtures/format-1.json"));
+    assert_eq!(suite.json("explain", 0)["explanations"][0]["causes"], json!([["truncate"]]));
+}
+
+#[test]
+fn diff_with_a_base_says_which_way_things_moved() {
+    let suite = Suite::new(&small_cases());
+    suite.profile("other", "truncate", "");
+    suite.run("run").expect(1, &[]);
+    fs::rename(suite.path("target/driftcheck"), suite.path("base")).unwrap();
+    suite.profile("host", "away", &rule("steps = 1"));
+    suite.profile("other", "", "");
+    suite.run("run").expect(0, &[]);
+    let moved = &suite.json("diff --base base", 0)["differences"];
+    assert_eq!(
+        [column(moved, "profile"), column(moved, "direction")],
+        [json!(["host", "other"]), json!(["further", "closer"])]
+    );
+    suite.run("diff --base cases").expect(2, &["no records"]);
+}

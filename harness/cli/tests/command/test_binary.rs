@@ -1,0 +1,69 @@
+//! What `cargo test` and nextest do with a user's binary.
+
+use crate::*;
+
+fn suite(cases: &str) -> Suite {
+    let suite = Suite::new(cases);
+    suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'"));
+    suite
+}
+
+fn test(suite: &Suite, args: &str, env: &[(&str, &str)]) -> Ran {
+    Ran::of(suite.program(fixture(), args).envs(env.iter().copied()))
+}
+
+#[test]
+fn there_is_a_test_for_each_case_and_kernel() {
+    let suite = suite(&small_cases());
+    assert_eq!(test(&suite, "--list --format terse", &[]).stdout, "a::three::mine: test\na::two::mine: test\n");
+    test(&suite, "thr", &[]).expect(0, &["1 passed", "1 filtered out"]);
+    test(&suite, "", &[("FAULT", "panic")]).expect(101, &["1 passed; 1 failed", "it panicked: three is too many"]);
+    test(&suite, "", &[("FAULT", "floor")]).expect(101, &["before rounding", "-- --exact a::three::mine"]);
+    test(&suite, "", &[("FAULT", "typo")]).expect(2, &["did you mean `quantize`"]);
+
+    // One test loads one file, so it does not even see this.
+    suite.write("cases/b.toml", "broken");
+    test(&suite, "--exact a::two::mine", &[]).expect(0, &["1 passed"]);
+    test(&suite, "", &[]).expect(2, &["cases/b.toml:1"]);
+}
+
+#[test]
+fn it_never_passes_without_checking() {
+    let suite = suite(&small_cases());
+    suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'\nrequire.mine = ['divide']"));
+    test(&suite, "", &[]).expect(2, &["to offer divide"]);
+    suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'"));
+    suite.write("cases/a.toml", &small_cases().replace("op =", "kernels = ['yours']\nop ="));
+    test(&suite, "", &[]).expect(101, &["no kernel among [\"yours\"]"]);
+    suite.profile("host", "", "");
+    test(&suite, "", &[]).expect(2, &["nothing would be checked"]);
+    suite.write("cases/a.toml", "");
+    test(&suite, "", &[]).expect(2, &["no cases"]);
+}
+
+#[test]
+fn it_runs_under_the_profile_for_its_target() {
+    let (suite, floor) = (suite(&small_cases()), ("FAULT", "floor"));
+    suite.write("arch-configs/loose.toml", &format!("extends = 'host'\n{}", rule("steps = 1")));
+    test(&suite, "", &[]).expect(2, &["default = true"]);
+    suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'\ndefault = true"));
+    test(&suite, "", &[floor]).expect(101, &[]);
+    test(&suite, "", &[floor, ("DRIFTCHECK_PROFILE", "loose")]).expect(0, &[]);
+    suite.write("arch-configs/host.toml", "target = 'riscv64gc-unknown-linux-gnu'");
+    test(&suite, "", &[("DRIFTCHECK_PROFILE", "loose")]).expect(2, &["was built for"]);
+    test(&suite, "", &[floor]).expect(101, &["results must be exact"]);
+}
+
+#[test]
+fn it_blesses_what_the_command_does() {
+    let (suite, bless) = (suite(&small_cases()), ("DRIFTCHECK_BLESS", "1"));
+    let golden = suite.read("golden/a.toml");
+    std::fs::remove_dir_all(suite.path("golden")).unwrap();
+    test(&suite, "", &[bless, ("CI", "1")]).expect(2, &["CI is set"]);
+    test(&suite, "--list", &[bless]).expect(0, &[]);
+    test(&suite, "", &[]).expect(101, &["the golden is missing"]);
+    test(&suite, "--exact a::two::mine", &[bless]).expect(0, &["added   a::two"]);
+    assert!(!suite.read("golden/a.toml").contains("three"));
+    test(&suite, "three", &[bless]).expect(0, &[]);
+    assert_eq!(suite.read("golden/a.toml"), golden);
+}
