@@ -107,6 +107,20 @@ fn the_page_holds_each_trials_errors_and_no_markup_of_the_users() {
 }
 
 #[test]
+fn a_behaves_as_rule_is_measured_from_its_own_result() {
+    let suite = drifting::suite(&case("one", "dtype = 'i8', scale = 1", "data = [0.75, 1]"), &["trunc", "trunc2"]);
+    let rule = "env = { TRUNCATE = '1' }\n[[tolerance]]\nbehaves_as = ['truncate']\nreason = 'It truncates.'";
+    suite.edit("arch-configs/trunc.toml", "env = { TRUNCATE = '1' }", rule);
+    suite.driftcheck(1, &["run"]);
+    suite.driftcheck(0, &ALL);
+    assert_has(&suite.read("out/r.html"), "\"from_model\":\"0 of 2 elements differ\"");
+    assert_eq!(
+        table_rows(&suite.read("out/r.md")).last().unwrap()[..4],
+        ["quantize", "mine", "trunc, trunc2", "1 of 2"]
+    );
+}
+
+#[test]
 fn control_characters_are_spelled_out() {
     let suite = drifting::mixed();
     suite.driftcheck(0, &ALL);

@@ -76,6 +76,7 @@ fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Valu
         "values": element_rows(case, output, &columns, &indices),
         "is_equal": is_equal,
         "used": tolerance_used(check, allows),
+        "from_model": allows.behaves_as.map(|_| check.from_expected.summary(spec.dtype)),
         "beyond": if allows.bounds_values() { check.from_expected.violations } else { 0 },
     }))
 }

@@ -1,5 +1,7 @@
 //! A summary for a pull request. Each table has a budget, so the whole stays under GitHub's limit for a comment.
 
+use std::collections::BTreeMap;
+
 use driftcheck::trial::Status;
 
 use super::{Report, visible, with_status};
@@ -44,6 +46,18 @@ fn table(title: &str, headings: &[&str], budget: usize, mut rows: impl Iterator<
     format!("\n### {title}\n\n| {} |\n{}|\n{body}", headings.join(" | "), "|---".repeat(headings.len()))
 }
 
+/// Profiles that drift alike share a row.
+fn drift(report: &Report<'_>) -> impl Iterator<Item = Vec<String>> {
+    let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for found in report.explanations() {
+        let differing = format!("{} of {}", found.mismatches, found.outputs);
+        alike.entry((&found.op, &found.kernel, differing, found.summary())).or_default().push(&found.profile);
+    }
+    alike.into_iter().map(|((op, kernel, differing, summary), profiles)| {
+        vec![code(op), code(kernel), code(&profiles.join(", ")), differing, code(&summary)]
+    })
+}
+
 pub fn render(report: &Report<'_>) -> String {
     let occurs = |status: &Status| report.trials().any(|trial| trial.verdict.status == *status);
     let statuses: Vec<Status> = Status::ALL.into_iter().filter(occurs).collect();
@@ -56,16 +70,17 @@ pub fn render(report: &Report<'_>) -> String {
         let status = trial.verdict.status.name().to_string();
         vec![code(&trial.name()), code(&trial.profile.name), status, code(&trial.headline())]
     });
-    let drift = report.explanations().iter().map(|found| {
-        let differing = format!("{} of {}", found.mismatches, found.outputs);
-        vec![code(&found.op), code(&found.kernel), code(&found.profile), differing, code(&found.summary())]
-    });
     [
         format!("## driftcheck: {}\n", report.verdict()),
         table("Not checked", &["cause"], GAPS_BUDGET, report.gaps().iter().map(|gap| vec![code(gap)])),
         table("Trials", &columns, PROFILES_BUDGET, profiles),
         table("Failures", &["test", "profile", "status", "what happened"], FAILURES_BUDGET, failures),
-        table("Drift from the goldens", &["op", "kernel", "profile", "outputs", "explanation"], DRIFT_BUDGET, drift),
+        table(
+            "Drift from the goldens",
+            &["op", "kernel", "profiles", "outputs", "explanation"],
+            DRIFT_BUDGET,
+            drift(report),
+        ),
     ]
     .concat()
 }

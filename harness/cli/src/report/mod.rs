@@ -50,7 +50,7 @@ impl<'a> Report<'a> {
         let trials = count(self.trials().count(), "trial");
         let missing: usize = self.runs.iter().map(|run| run.missing_ops.len()).sum();
         let mut parts = vec![match self.failures().count() {
-            0 => format!("{trials} passed"),
+            0 => format!("no failures in {trials}"),
             failed => format!("{failed} of {trials} failed"),
         }];
         parts.extend((missing > 0).then(|| format!("{} missing", count(missing, "required op"))));

@@ -39,11 +39,13 @@ function map({ row_length, cell: [height, width], lines }, status) {
   ];
 }
 
-function toleranceUsed({ used, beyond }, status) {
+function toleranceUsed({ used, from_model, beyond }, status) {
   const limits = table(used.map((limit) => [limit.key, bar(limit.share, status), `${limit.used} of ${limit.bound}`]));
   limits.className = "used";
   return [
-    used.length > 0 && [make("h4", {}, "Tolerance used"), limits],
+    (used.length > 0 || from_model !== null) && make("h4", {}, "Tolerance used"),
+    from_model && make("p", {}, `Against what behaves_as gives, ${from_model}.`),
+    limits,
     beyond > 0 && make("p", { className: "failed" }, `Elements beyond what is allowed: ${beyond}`),
   ];
 }
