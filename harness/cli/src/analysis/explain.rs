@@ -13,6 +13,8 @@ use crate::records::Run;
 
 const MOST_BEHAVIOURS: usize = 4;
 const MOST_PARTIAL_FITS: usize = 6;
+/// Some set or other will fit fewer differences than this by luck.
+const CONVINCING: u64 = 4;
 const MOST_LISTED: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +35,8 @@ impl Effort {
 pub struct Partial {
     pub models: Vec<Model>,
     pub cases: Vec<String>,
+    /// The differences from the golden that the models account for.
+    mismatches: u64,
 }
 
 pub struct Explanation {
@@ -134,7 +138,8 @@ impl<'a> Subject<'a> {
                 break;
             }
             let (cases, keys): (_, Vec<Key>) = cover.iter().map(|&at| (rest[at].0.case.id.clone(), keys[at])).unzip();
-            explanation.partial.push(Partial { models: fits.complete(&keys), cases });
+            let mismatches = cover.iter().map(|&at| weights[at]).sum();
+            explanation.partial.push(Partial { models: fits.complete(&keys), cases, mismatches });
             rest = rest
                 .into_iter()
                 .enumerate()
@@ -147,6 +152,14 @@ impl<'a> Subject<'a> {
             explanation.spread.add(trial);
         }
         explanation
+    }
+}
+
+fn caution(mismatches: u64) -> String {
+    if mismatches < CONVINCING {
+        format!(" (with just {}, that may be chance)", count(mismatches, "difference"))
+    } else {
+        String::new()
     }
 }
 
@@ -166,7 +179,7 @@ impl Explanation {
     pub fn summary(&self) -> String {
         let all = format!("all {} of {}", count(self.outputs, "output"), count(self.trials, "case"));
         match (&self.causes[..], self.partial.len(), self.unexplained.len()) {
-            ([cause], ..) => format!("{cause} reproduces {all}"),
+            ([cause], ..) => format!("{cause} reproduces {all}{}", caution(self.mismatches)),
             ([_, ..], ..) => {
                 format!("{} each reproduce {all}; the cases cannot tell them apart", some_of(&self.causes, " or "))
             }
@@ -192,13 +205,9 @@ impl Explanation {
 
     /// What follows the summary.
     pub fn details(&self) -> Vec<String> {
-        let partial = |Partial { models, cases }: &Partial| {
-            format!(
-                "partial: {} is exact only for {}: {}",
-                some_of(models, " or "),
-                count(cases.len(), "case"),
-                some_of(cases, ", ")
-            )
+        let partial = |Partial { models, cases, mismatches }: &Partial| {
+            let (models, number) = (some_of(models, " or "), count(cases.len(), "case"));
+            format!("partial: {models} is exact only for {number}{}: {}", caution(*mismatches), some_of(cases, ", "))
         };
         let mut lines: Vec<String> = self.partial.iter().map(partial).collect();
         lines.extend(

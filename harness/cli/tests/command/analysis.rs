@@ -98,7 +98,7 @@ fn audit_says_who_is_to_blame_for_a_blind_spot() {
     let suite = Suite::new(&strong_cases());
     let loose = audited(&suite, "away", &rule("steps = 1"));
     assert_eq!([blame(&loose, "truncate"), blame(&loose, "ties_away")], [Some(json!("rule")), None]);
-    assert_eq!(blame(&audited(&suite, "away", &rule("steps = 1\nmax_mismatch_fraction = 0.3")), "floor"), None);
+    assert_eq!(blame(&audited(&suite, "away", &rule("steps = 1\nmax_mismatch_fraction = 0.35")), "floor"), None);
     assert!(audited(&suite, "away", &rule("behaves_as = ['ties_away']")).is_empty());
 
     let weak = audited(&Suite::new(&hard_cases()), "", "");

@@ -76,9 +76,11 @@ fn an_interrupted_sweep_resumes() {
     suite.profile("host", "one_input", "");
     let args = "--range 1..1e30 --jobs 1";
     let mut first = suite.program(COMMAND, &format!("{SWEEP} {args}")).spawn().unwrap();
-    let saved =
-        || std::fs::read_to_string(suite.path("target/driftcheck/sweeps").read_dir().ok()?.next()?.ok()?.path()).ok();
-    eventually(|| saved().is_some_and(|saved| saved.contains("\"mismatches\":1")));
+    let files =
+        || suite.path("target/driftcheck/sweeps").read_dir().into_iter().flatten().flatten().map(|it| it.path());
+    let has_found_it =
+        |path: PathBuf| std::fs::read_to_string(path).is_ok_and(|saved| saved.contains("\"mismatches\":1"));
+    eventually(|| files().filter(|path| path.extension().is_some()).any(has_found_it));
     first.kill().unwrap();
     first.wait().unwrap();
     suite.run(&format!("{SWEEP} --merge")).expect(2, &["not finished"]);
