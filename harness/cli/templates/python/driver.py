@@ -1,5 +1,6 @@
-import driftcheck
 import numpy as np
+
+import driftcheck
 
 driver = driftcheck.Driver()
 
