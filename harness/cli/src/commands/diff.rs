@@ -24,6 +24,9 @@ pub struct Args {
     /// Show what moved since the earlier records in this folder instead
     #[arg(long, value_name = "DIR")]
     base: Option<PathBuf>,
+    /// Also show where the profiles agree with each other but not with the golden
+    #[arg(long, conflicts_with = "base")]
+    all: bool,
     /// How many elements to show for each trial
     #[arg(long, value_name = "N", default_value_t = 4)]
     rows: usize,
@@ -42,10 +45,11 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     for trial in runs.iter().flat_map(|run| &run.trials) {
         by_test.entry((&trial.case.id, &trial.kernel)).or_default().push(trial);
     }
-    let (mut lines, mut differences) = (Vec::new(), Vec::new());
+    let (mut lines, mut differences, mut disagreements) = (Vec::new(), Vec::new(), 0);
     for trials in by_test.values() {
         let camps = camps(trials);
-        if camps.len() > 1 {
+        disagreements += usize::from(camps.len() > 1);
+        if camps.len() > 1 || (args.all && trials[0].verdict.mismatches() > 0) {
             let names = |camp: &[&Trial<'_>]| {
                 camp.iter().map(|trial| trial.profile.name.as_str()).collect::<Vec<_>>().join(", ")
             };
@@ -63,7 +67,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let not_run: usize = runs.iter().map(|run| run.not_run).sum();
     lines.push(format!(
         "profiles disagree on {} of {} that more than one of them ran",
-        differences.len(),
+        disagreements,
         count(compared, "test")
     ));
     lines.extend(crate::records::partial_notice(&runs));
@@ -141,7 +145,9 @@ impl Hunk {
     fn push_output(&mut self, case: &Case, output: usize, answers: &[(&str, &Answer)], rows: usize) {
         let columns: Vec<(&str, &Tensor)> =
             answers.iter().map(|&(name, answer)| (name, &answer.tensors()[output])).collect();
-        let Some(((_, first), others)) = columns[usize::from(case.golden().is_ok())..].split_first() else { return };
+        // A single reply is set against the golden; several, against each other.
+        let compared = &columns[usize::from(case.golden().is_ok() && columns.len() > 2)..];
+        let Some(((_, first), others)) = compared.split_first() else { return };
         let mut differing =
             (0..first.len()).filter(|&index| others.iter().any(|(_, other)| first.differs_at(other, index)));
         let shown: Vec<usize> = differing.by_ref().take(rows).collect();

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod blessing;
+mod docs;
 mod faults;
 mod records;
 mod running;

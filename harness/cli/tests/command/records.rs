@@ -24,6 +24,7 @@ profiles disagree on 1 of 2 tests that more than one of them ran
 ";
     assert_eq!(suite.run("diff").expect(0, &[]).text, expected);
     assert_eq!(column(&suite.json("diff", 0)["differences"], "case"), json!(["a::three"]));
+    suite.run("diff --all --profile other").expect(0, &["index  x               golden  other", "on 0 of 0 tests"]);
     suite.run("diff nothing").expect(2, &["matches no recorded trial"]);
 }
 

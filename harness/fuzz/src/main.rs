@@ -1,0 +1,44 @@
+//! Feeds each input to every parser that we wrote. None may panic, and what they accept must read back the same.
+
+#![no_main]
+
+use std::path::Path;
+
+use driftcheck::DType;
+use driftcheck::document::Source;
+use driftcheck::kernel::Request;
+use driftcheck::kernel::protocol::{Greeting, read_reply};
+use driftcheck::number::{FLOATS, INTEGERS, text};
+use driftcheck::ops::Spec;
+use driftcheck::suite::{golden, read_cases};
+
+fn numbers(word: &str) {
+    for dtype in FLOATS.into_iter().chain(INTEGERS) {
+        let Ok(bits) = text::parse(word, dtype) else { continue };
+        assert!(text::value(bits, dtype).is_nan() || text::parse(&text::show(bits, dtype), dtype) == Ok(bits));
+    }
+}
+
+fn files(text: &str) {
+    let source = Source::new("fuzz.toml", text.to_string());
+    let _ = golden::parse(&source);
+    // Long numbers in a shape only make valid cases that are slow.
+    let is_small =
+        |shape: &str| shape.split(']').next().is_some_and(|dims| dims.matches(char::is_numeric).count() <= 4);
+    if text.split("shape").skip(1).all(is_small) && !text.contains("vary") {
+        for case in read_cases(&source, "fuzz", Path::new("/nonexistent"), &|_| true).unwrap_or_default() {
+            case.behaviours().iter().for_each(|one| drop(case.compute(driftcheck::ops::Behaviours::of([one]))));
+            case.own_answer();
+        }
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let _ = Greeting::read(&mut &*bytes);
+    let _ =
+        read_reply(&mut &*bytes, &Request { outputs: vec![Spec::new("y", DType::F32, &[2])], ..Request::default() });
+    if let Ok(text) = str::from_utf8(bytes) {
+        numbers(text);
+        files(text);
+    }
+});
