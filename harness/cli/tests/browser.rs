@@ -1,10 +1,10 @@
 //! The HTML report in headless Chromium. `ci/browser` runs this; plain `cargo test` leaves it out.
 
-mod adopt;
+mod support;
 
-use adopt::drifting::{self, MARKUP};
-use adopt::{Folder, assert_has, exits};
 use serde_json::{Value, json};
+use support::drifting::{self, MARKUP};
+use support::{Folder, assert_has, exits};
 
 /// What the scripts below use the page with.
 const HANDS: &str = r##"

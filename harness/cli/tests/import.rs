@@ -1,8 +1,8 @@
-mod adopt;
+mod support;
 
-use adopt::onnx::*;
-use adopt::{Folder, assert_has};
 use serde_json::{Value, json};
+use support::onnx::*;
+use support::{Folder, assert_has};
 
 const IMPORT: [&str; 5] = ["import", "onnx", "tests", "--root", "suite"];
 
@@ -127,10 +127,11 @@ fn a_test_that_disagrees_fails_and_is_not_written() {
     quantize([-2, -1, 127]).write(&folder, "a_rounds");
     quantize([-3, -1, -109]).write(&folder, "b_wraps");
     NodeTest { outputs: vec![raw(INT8, &[1], &[0])], ..agreeing() }.write(&folder, "c_shape");
-    let failed = folder.json(1, &IMPORT)["failed"].take();
+    let told = folder.json(1, &IMPORT);
+    let failed = &told["failed"];
     assert_eq!(failed[0]["reason"], "the case pins y[0] = -2, but the reference gives -3 (1 of 3 differ)");
-    assert_has(failed[1]["reason"].as_str().unwrap(), "wrap around");
-    assert_has(failed[2]["reason"].as_str().unwrap(), "shape [1]");
+    assert_has(told["skipped"][0]["reason"].as_str().unwrap(), "wrap around");
+    assert_has(failed[1]["reason"].as_str().unwrap(), "shape [1]");
     assert_eq!(folder.path("suite/cases/onnx").read_dir().unwrap().count(), 1);
 }
 

@@ -1,9 +1,9 @@
-mod adopt;
+mod support;
 
 use std::collections::BTreeSet;
 
-use adopt::{Folder, assert_has, checkout, exits};
 use driftcheck::build_facts::{TRIPLE, architecture};
+use support::{Folder, assert_has, checkout, exits};
 
 const THREE_PROFILES: [&str; 3] = ["aarch64", "armv7", "x86_64"];
 

@@ -1,12 +1,12 @@
-mod adopt;
+mod support;
 
 use std::collections::HashMap;
 
-use adopt::drifting::{self, MARKUP, case};
-use adopt::{Folder, assert_has};
 use pulldown_cmark::{Event, Options, Parser, TagEnd};
 use quick_xml::events::Event as Xml;
 use serde_json::{Value, json};
+use support::drifting::{self, MARKUP, case};
+use support::{Folder, assert_has};
 
 const ALL: [&str; 7] = ["report", "--html", "out/r.html", "--junit", "out/r.xml", "--markdown", "out/r.md"];
 

@@ -1,13 +1,13 @@
 //! The names in docs/schemas are those that the code takes. `ci/install` validates the bundled files against them.
 
-mod adopt;
+mod support;
 
 use std::collections::BTreeSet;
 
-use adopt::{Folder, checkout};
 use driftcheck::ops::{Behaviour, OPS};
 use driftcheck::suite::Suite;
 use serde_json::Value;
+use support::{Folder, checkout};
 
 type Names = BTreeSet<String>;
 

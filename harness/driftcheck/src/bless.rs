@@ -48,6 +48,9 @@ pub struct Blessing<'a> {
 /// The answer of a case's `golden_from` kernel or registered reference; `None` if that is not at hand.
 pub type Ask<'a> = &'a mut dyn FnMut(&Case) -> Result<Option<Result<Answer, String>>>;
 
+/// A case, with its new golden or why there is none.
+type Answered<'a> = (&'a Case, Result<Answer, String>);
+
 pub fn refuse_under_ci() -> Result<()> {
     match std::env::var_os("CI") {
         Some(value) if !value.is_empty() => Err(Error::new(
@@ -107,7 +110,7 @@ fn what_moved(case: &Case, old: &Stored, new: &Answer) -> String {
 impl Blessing<'_> {
     pub fn run(&self, ask: Ask<'_>) -> Result<Vec<Change>> {
         // Every answer comes first, so that an error leaves every file as it was.
-        let mut files: BTreeMap<String, Vec<(&Case, Result<Answer, String>)>> = BTreeMap::new();
+        let mut files: BTreeMap<String, Vec<Answered<'_>>> = BTreeMap::new();
         for case in self
             .suite
             .cases
@@ -141,7 +144,7 @@ impl Blessing<'_> {
         Ok(changes)
     }
 
-    fn update(&self, stem: &str, goldens: &mut Goldens, answers: &[(&Case, Result<Answer, String>)]) -> Vec<Change> {
+    fn update(&self, stem: &str, goldens: &mut Goldens, answers: &[Answered<'_>]) -> Vec<Change> {
         let mut changes = Vec::new();
         for (case, answer) in answers {
             let (kind, detail) = match (answer, goldens.get(&case.name)) {

@@ -11,7 +11,7 @@ compile_error!("tensors are stored as the little-endian bytes of the driver prot
 const JUNK: u64 = u64::from_le_bytes([0x5a; 8]);
 
 /// Row-major elements.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Tensor {
     dtype: DType,
     shape: Vec<usize>,
@@ -46,10 +46,6 @@ impl Tensor {
     pub fn junk(dtype: DType, shape: &[usize]) -> Self {
         let len = shape.iter().product::<usize>();
         Self { dtype, shape: shape.to_vec(), len, words: vec![JUNK; (len * dtype.size()).div_ceil(8)] }
-    }
-
-    pub fn fill_with_junk(&mut self) {
-        self.words.fill(JUNK);
     }
 
     /// Calls `bits` for each index, in order.

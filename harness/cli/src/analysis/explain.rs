@@ -171,7 +171,10 @@ fn some_of<T: ToString>(items: &[T], separator: &str) -> String {
 impl Explanation {
     /// Every behaviour that the kernel may have.
     pub fn suspects(&self) -> Behaviours {
-        let models = self.causes.iter().chain(self.partial.iter().flat_map(|partial| &partial.models));
+        let models = self
+            .causes
+            .iter()
+            .chain(self.partial.iter().filter(|it| it.mismatches >= CONVINCING).flat_map(|it| &it.models));
         models.fold(Behaviours::NONE, |all, model| all.union(model.behaviours()))
     }
 

@@ -78,18 +78,11 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     })
 }
 
-fn same_reply(ours: &Reply, theirs: &Reply) -> bool {
-    match (ours, theirs) {
-        (Reply::Answer(ours), Reply::Answer(theirs)) => ours.equals(theirs),
-        _ => std::mem::discriminant(ours) == std::mem::discriminant(theirs),
-    }
-}
-
 /// The trials, grouped by what the kernel gave.
 fn camps<'a>(trials: &[&'a Trial<'a>]) -> Vec<Vec<&'a Trial<'a>>> {
     let mut camps: Vec<Vec<&Trial<'_>>> = Vec::new();
     for &trial in trials {
-        match camps.iter_mut().find(|camp| same_reply(&camp[0].reply, &trial.reply)) {
+        match camps.iter_mut().find(|camp| camp[0].reply.is_like(&trial.reply)) {
             Some(camp) => camp.push(trial),
             None => camps.push(vec![trial]),
         }
@@ -103,7 +96,7 @@ fn verdict_lines(trials: &[&Trial<'_>]) -> Vec<String> {
     for &trial in trials {
         let rule = trial.rules.iter().flatten().next().map_or(String::new(), |rule| format!(" ({})", rule.place));
         let account = format!("{}: {}{rule}", trial.verdict.status.name(), trial.headline());
-        match told.iter_mut().find(|(other, known, _)| *known == account && same_reply(&other.reply, &trial.reply)) {
+        match told.iter_mut().find(|(other, known, _)| *known == account && other.reply.is_like(&trial.reply)) {
             Some((.., names)) => names.push(&trial.profile.name),
             None => told.push((trial, account, vec![&trial.profile.name])),
         }

@@ -23,6 +23,7 @@ use driftcheck::error::{Error, Result, all};
 use driftcheck::files::io_error;
 use driftcheck::suite::{Profile, Suite, find_root};
 
+use crate::drivers::Session;
 use crate::records::{self, Run};
 
 #[derive(clap::Subcommand)]
@@ -93,10 +94,6 @@ pub struct ProfileArgs {
 }
 
 impl ProfileArgs {
-    pub fn is_explicit(&self) -> bool {
-        !self.names.is_empty()
-    }
-
     pub fn chosen<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Profile>> {
         all(self.names.iter().map(|name| suite.profile(name)))?;
         if suite.profiles.is_empty() {
@@ -107,6 +104,28 @@ impl ProfileArgs {
             .iter()
             .filter(|profile| self.names.is_empty() || self.names.contains(&profile.name))
             .collect())
+    }
+}
+
+/// One case and one kernel, on some profiles.
+#[derive(clap::Args)]
+pub struct TestArgs {
+    /// The case's file under cases/ without `.toml`, then `::`, then its name
+    case_id: String,
+    /// The kernel to run it on
+    #[arg(long)]
+    kernel: String,
+    #[command(flatten)]
+    profiles: ProfileArgs,
+}
+
+impl TestArgs {
+    /// Whether the kernel is in `session`. A profile that was asked for by name must have it.
+    fn is_offered(&self, session: &Session, op: &str) -> Result<bool> {
+        match session.require(&self.kernel, op) {
+            Err(error) if !self.profiles.names.is_empty() => Err(error),
+            found => Ok(found.is_ok()),
+        }
     }
 }
 

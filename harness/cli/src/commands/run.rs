@@ -54,6 +54,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     lines.extend(matrix(&runs));
     lines.extend(missing_ops.iter().map(|cause| paint(RED, format_args!("FAIL {cause}"))));
     lines.push(totals(trials()));
+    lines.extend(runs.iter().filter_map(declined_by_all));
 
     let environments = runs.iter().map(|run| json!({ "name": run.profile.name, "environment": run.environment }));
     let json = json!({ "trials": Value::from_iter(trials().map(to_json)), "profiles": Value::from_iter(environments), "missing_ops": missing_ops, "explanations": super::explain::to_json(&explanations) });
@@ -128,6 +129,15 @@ fn matrix(runs: &[Run<'_>]) -> Vec<String> {
         .iter()
         .map(|(&(op, kernel), row)| [op, kernel].map(String::from).into_iter().chain(row.iter().map(cell)).collect());
     table::lines(&std::iter::once(heading.collect()).chain(rows).collect::<Vec<_>>())
+}
+
+/// Rules may let every kernel decline a case, but that must not go unseen.
+fn declined_by_all(run: &Run<'_>) -> Option<String> {
+    let by_case = run.trials.chunk_by(|a, b| a.case.id == b.case.id);
+    let declined =
+        by_case.filter(|trials| trials.iter().all(|trial| trial.verdict.status == Status::Unsupported)).count();
+    (declined > 0)
+        .then(|| format!("not checked on {}: {} that every kernel declined", run.profile.name, count(declined, "case")))
 }
 
 fn totals<'a>(trials: impl Iterator<Item = &'a Trial<'a>> + Clone) -> String {

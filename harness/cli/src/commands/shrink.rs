@@ -4,7 +4,7 @@ use driftcheck::suite::{Allowance, Case, Draft};
 use driftcheck::trial::{Precisions, Verdict, allowances};
 use serde_json::json;
 
-use super::{Context, Outcome, ProfileArgs};
+use super::{Context, Outcome, TestArgs};
 use crate::drivers::Launch;
 use crate::{save, shrink, terminal};
 
@@ -12,11 +12,8 @@ use crate::{save, shrink, terminal};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  driftcheck shrink quantize::ties --kernel mine --profile armv7 --save")]
 pub struct Args {
-    case_id: String,
-    #[arg(long)]
-    kernel: String,
     #[command(flatten)]
-    profiles: ProfileArgs,
+    test: TestArgs,
     /// Append the result to the case's file, as a new case
     #[arg(long)]
     save: bool,
@@ -27,18 +24,17 @@ pub struct Args {
 /// Shrinks on the first of the profiles on which the case fails.
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
-    let (case, kernel) = (suite.case(&args.case_id)?, args.kernel.as_str());
+    let (case, kernel) = (suite.case(&args.test.case_id)?, args.test.kernel.as_str());
     if case.reference.is_none() {
         return Err(case
             .place
             .error("only a built-in op can be shrunk: it alone knows the outputs of a smaller input"));
     }
-    for profile in args.profiles.chosen(&suite)? {
+    for profile in args.test.profiles.chosen(&suite)? {
         let mut session = args.launch.build(&suite.root, profile)?.start()?;
-        if !args.profiles.is_explicit() && !session.offers().has(kernel, &case.op) {
+        if !args.test.is_offered(&session, &case.op)? {
             continue;
         }
-        session.require(kernel, &case.op)?;
         let precision = Precisions::default().for_trial(profile, case, kernel, &mut session);
         // What fails in a known failure is the comparison with the golden.
         let in_force = |allows: Allowance| if allows.known_failure { Allowance::default() } else { allows };

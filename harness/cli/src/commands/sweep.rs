@@ -12,7 +12,7 @@ use driftcheck::trial::{Precisions, allowances};
 use serde_json::json;
 
 use super::sweep_result::Swept;
-use super::{Context, Outcome, ProfileArgs};
+use super::{Context, Outcome, TestArgs};
 use crate::drivers::{Built, Launch};
 use crate::records::format::rule_digest;
 use crate::records::{self, profile_digest};
@@ -30,11 +30,8 @@ const LONGEST_BLOCK: i64 = 1 << 20;
   driftcheck sweep quantize::ties --kernel simd --shard 2/8
   driftcheck sweep quantize::ties --kernel simd --merge")]
 pub struct Args {
-    case_id: String,
-    #[arg(long)]
-    kernel: String,
     #[command(flatten)]
-    profiles: ProfileArgs,
+    test: TestArgs,
     /// Only the I-th of N equal runs of bit patterns
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -62,7 +59,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
-    let (case, profiles) = (suite.case(&args.case_id)?, args.profiles.chosen(&suite)?);
+    let (case, profiles) = (suite.case(&args.test.case_id)?, args.test.profiles.chosen(&suite)?);
     let sweeping = Sweeping { args, suite: &suite, case, folder: records::folder(&suite).join("sweeps") };
     let results = match &args.merge {
         Some(folder) => all(profiles.iter().map(|profile| sweeping.merge(profile, folder.as_ref())))?,
@@ -73,13 +70,13 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     {
         return Err(Error::new(format!(
             "nothing was swept: no profile has kernel `{}` for {}, or no input is in range",
-            args.kernel, case.op
+            args.test.kernel, case.op
         )));
     }
     let profiles: Vec<_> = results.iter().map(Swept::to_json).collect();
     Ok(Outcome {
         lines: results.iter().flat_map(Swept::lines).collect(),
-        json: json!({ "case": case.id, "op": case.op, "kernel": args.kernel, "profiles": profiles }),
+        json: json!({ "case": case.id, "op": case.op, "kernel": args.test.kernel, "profiles": profiles }),
         passed: results.iter().all(|swept| swept.verdict().status.passes()),
     })
 }
@@ -93,13 +90,13 @@ struct Sweeping<'a> {
 
 impl<'a> Sweeping<'a> {
     fn subject(&self, profile: &Profile) -> Subject {
-        Subject { profile: profile.name.clone(), case: self.case.id.clone(), kernel: self.args.kernel.clone() }
+        Subject { profile: profile.name.clone(), case: self.case.id.clone(), kernel: self.args.test.kernel.clone() }
     }
 
     fn merge(&self, profile: &'a Profile, folder: Option<&PathBuf>) -> Result<Swept<'a>> {
         let progress = Progress::merged(folder.unwrap_or(&self.folder), &self.subject(profile))?;
         let (was, rules) =
-            (&progress.conditions, profile.rules_for(self.case, &self.args.kernel, progress.conditions.precision));
+            (&progress.conditions, profile.rules_for(self.case, &self.args.test.kernel, progress.conditions.precision));
         if was.case_digest != self.case.digest()
             || was.rule_digest != rule_digest(&rules)
             || was.profile_digest != profile_digest(profile)
@@ -115,7 +112,8 @@ impl<'a> Sweeping<'a> {
     /// `None` for a profile that lacks the kernel and was not asked for by name.
     fn sweep(&self, profile: &'a Profile) -> Result<Option<Swept<'a>>> {
         let Self { args, case, .. } = *self;
-        let (kernel, block, shard) = (args.kernel.as_str(), args.block as usize, args.shard.unwrap_or(Shard::WHOLE));
+        let (kernel, block, shard) =
+            (args.test.kernel.as_str(), args.block as usize, args.shard.unwrap_or(Shard::WHOLE));
         // Before the build, which may be long.
         Job::new(case, kernel, block, Vec::new())?;
         let dtype = case.inputs[0].dtype();
@@ -123,11 +121,10 @@ impl<'a> Sweeping<'a> {
 
         let built = args.launch.for_release().build(&self.suite.root, profile)?;
         let mut session = built.start()?;
-        if !args.profiles.is_explicit() && !session.offers().has(kernel, &case.op) {
+        if !args.test.is_offered(&session, &case.op)? {
             terminal::note(format_args!("skipping {}: it has no kernel `{kernel}` for {}", profile.name, case.op));
             return Ok(None);
         }
-        session.require(kernel, &case.op)?;
         let precision = Precisions::default().for_trial(profile, case, kernel, &mut session);
         let rules = profile.rules_for(case, kernel, precision);
         let (job, plan) = (Job::new(case, kernel, block, allowances(&rules))?, Plan::new(dtype, range, shard, block));
@@ -158,7 +155,7 @@ impl<'a> Sweeping<'a> {
     /// The examples, repeated to the shortest length at which the kernel still gets them wrong: a fault in a vector
     /// body needs a tensor that reaches it.
     fn found_case(&self, swept: &Swept<'_>, built: &Built<'_>) -> Result<Draft> {
-        let (case, kernel, examples) = (self.case, &self.args.kernel, &swept.progress.tally.examples);
+        let (case, kernel, examples) = (self.case, &self.args.test.kernel, &swept.progress.tally.examples);
         let draft = |length: usize| {
             let spec = Spec { shape: vec![length], ..case.input_specs[0].clone() };
             let x = Tensor::from_bits(spec.dtype, &spec.shape, |index| examples[index % examples.len()].input);

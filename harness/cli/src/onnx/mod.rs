@@ -138,7 +138,7 @@ impl NodeTest {
             None => Ok(()),
             // ONNX 1.19's int8 QLinearMatMul tests do, against the operator's own definition.
             Some(cause) if disagreement(Behaviours::of([Behaviour::Wrap])).is_none() => {
-                Err(Obstacle::Disagrees(format!("{cause}; the test's outputs wrap around where they must saturate")))
+                Err(Obstacle::Unsupported(format!("{cause}; the test's outputs wrap around where they must saturate")))
             }
             // Such a test computes in its own type, so it may rightly round in another way.
             Some(cause) if is_narrow => {

@@ -1,9 +1,7 @@
 //! One self-contained page. The trials go in as JSON, and `page.js` draws only those in view.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::mem::discriminant;
+use std::collections::{BTreeMap, HashMap};
 
-use driftcheck::tensor::Answer;
 use driftcheck::trial::{Status, Trial};
 use serde_json::{Value, json};
 
@@ -33,8 +31,8 @@ fn fails(row: &Row<'_>) -> bool {
 }
 
 fn profiles_disagree(row: &Row<'_>) -> bool {
-    let gave = |trial: &&Trial<'_>| (discriminant(&trial.reply), trial.reply.answer().map(Answer::digest));
-    row.iter().flatten().map(gave).collect::<HashSet<_>>().len() > 1
+    let replies = || row.iter().flatten().map(|trial| &trial.reply);
+    replies().zip(replies().skip(1)).any(|(ours, theirs)| !ours.is_like(theirs))
 }
 
 /// Those with a failure come first.

@@ -40,7 +40,7 @@ impl<'a> Worker<'a> {
             Some(sweeper) => sweeper.run(piece, &mut self.session),
             None => {
                 let message = serde_json::json!([self.job, piece]).to_string();
-                self.session.drivers[0].sweep(&message).unwrap_or_else(|fault| Err(Halt::of(&fault, &[])))
+                self.session.drivers[0].sweep(&message).unwrap_or_else(|fault| Err(Halt::of(&fault)))
             }
         }
     }

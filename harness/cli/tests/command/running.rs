@@ -59,6 +59,7 @@ fn declining_or_dropping_an_op_fails() {
     suite.run("run").expect(1, &["not today", "unsupported = true"]);
     suite.profile("host", "decline", &rule("unsupported = true"));
     assert_eq!(column(&suite.json("run", 0)["trials"], "status"), json!(["unsupported", "unsupported"]));
+    suite.run("run").expect(0, &["not checked on host: 2 cases"]);
     suite.profile("host", "", "require.mine = ['quantize', 'divide']");
     suite.run("run").expect(1, &["requires kernel `mine` to offer divide"]);
 }

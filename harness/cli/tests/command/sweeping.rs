@@ -46,7 +46,7 @@ fn what_cannot_be_swept_is_an_error() {
     suite.run("sweep a::wide --kernel mine").expect(2, &["too many values"]);
     suite.run("sweep a::tow --kernel mine").expect(2, &["did you mean `a::two`"]);
     suite.run("sweep a::two --kernel min").expect(2, &["nothing was swept"]);
-    suite.profile("host", "decline", "");
+    suite.profile("host", "decline", &rule("unsupported = true"));
     suite.run(&format!("{SWEEP} --range 1..2")).expect(1, &["not today"]);
 }
 

@@ -28,6 +28,18 @@ fn there_is_a_test_for_each_case_and_kernel() {
 }
 
 #[test]
+fn a_declined_trial_is_ignored_and_listed_so() {
+    let suite = suite(&small_cases());
+    suite.write(
+        "arch-configs/host.toml",
+        &format!("target = '{TRIPLE}'\n{}", rule("cases = '*two'\nunsupported = true")),
+    );
+    test(&suite, "", &[("FAULT", "decline")]).expect(101, &["1 failed; 1 ignored"]);
+    let ignored = |fault| test(&suite, "--list --format terse --ignored", &[("FAULT", fault)]).stdout;
+    assert_eq!([ignored("decline"), ignored("print")], ["a::two::mine: test\n", ""]);
+}
+
+#[test]
 fn it_never_passes_without_checking() {
     let suite = suite(&small_cases());
     suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'\nrequire.mine = ['divide']"));

@@ -1,5 +1,7 @@
 //! Trials as libtest-mimic tests.
 
+use std::collections::HashSet;
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -49,6 +51,7 @@ pub fn run(registry: Registry, root: &Path, bless: bool) -> Result<ExitCode> {
     if only.is_none() && tests.iter().all(Test::has_ignored_flag) {
         return Err(Error::new("no kernel of this binary offers any of the cases, so nothing would be checked"));
     }
+    let tests = if args.list && args.ignored { ignore_declined(&context, tests).map_err(Error::new)? } else { tests };
     Ok(libtest_mimic::run(&args, tests).exit_code())
 }
 
@@ -111,6 +114,28 @@ fn tests_of(context: &Arc<Context>, index: usize) -> Vec<Test> {
     let error = trial::no_kernel(profile, case);
     let test = Test::test(format!("{}::{NO_KERNEL}", case.id), move || Err(error.into()));
     vec![test.with_ignored_flag(profile.skips(case) || !profile.drivers.is_empty())]
+}
+
+/// nextest learns which tests are ignored from the listing, and would show one that is declined later as passed.
+/// So the kernels that may decline are asked now.
+fn ignore_declined(context: &Context, tests: Vec<Test>) -> std::io::Result<Vec<Test>> {
+    let Context { suite, profile, registry, precisions } = context;
+    let listing = super::divert_stdout()?;
+    let mut declined = HashSet::new();
+    for case in &suite.cases {
+        let may_decline =
+            |kernel: &&str| profile.rules.iter().any(|rule| rule.allows.unsupported && rule.concerns(case, kernel));
+        let trials = registry
+            .offers()
+            .for_case(case)
+            .filter(may_decline)
+            .map(|kernel| Trial::run(profile, case, kernel, &mut &*registry, precisions));
+        declined.extend(trials.filter(|trial| trial.verdict.status == Status::Unsupported).map(|trial| trial.name()));
+    }
+    std::io::stdout().flush()?;
+    rustix::stdio::dup2_stdout(listing)?;
+    let mark = |test: Test| if declined.contains(test.name()) { test.with_ignored_flag(true) } else { test };
+    Ok(tests.into_iter().map(mark).collect())
 }
 
 fn run_trial(context: &Context, index: usize, kernel: &str) -> Result<Completion, Failed> {

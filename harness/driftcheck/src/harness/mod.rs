@@ -3,6 +3,9 @@
 mod libtest;
 mod serve;
 
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -28,6 +31,13 @@ pub struct Harness {
 
 fn is_on(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+/// Sends whatever a kernel prints to stderr, and returns the real stdout.
+fn divert_stdout() -> io::Result<File> {
+    let real = io::stdout().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdout(io::stderr())?;
+    Ok(real.into())
 }
 
 impl Harness {

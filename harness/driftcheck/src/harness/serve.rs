@@ -11,9 +11,7 @@ use crate::sweep::{self, Job, Sweeper};
 use crate::tensor::Tensor;
 
 pub fn serve(mut registry: &Registry) -> io::Result<()> {
-    // The protocol keeps the real stdout, and whatever a kernel prints goes to stderr.
-    let mut to = BufWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
-    rustix::stdio::dup2_stdout(io::stderr())?;
+    let mut to = BufWriter::new(super::divert_stdout()?);
     let mut from = BufReader::new(File::from(io::stdin().as_fd().try_clone_to_owned()?));
 
     let greeting = Greeting {

@@ -94,6 +94,14 @@ impl Reply {
         if let Self::Answer(answer) = self { Some(answer) } else { None }
     }
 
+    /// The same answer, or the same kind of reply without one.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Answer(ours), Self::Answer(theirs)) => ours.equals(theirs),
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+
     /// The answer, or what happened instead.
     pub fn into_answer(self) -> Result<Answer, String> {
         match self {

@@ -61,9 +61,9 @@ pub struct Halt {
 }
 
 impl Halt {
-    pub fn of(reply: &Reply, allows: &[Allowance]) -> Self {
-        let verdict = Verdict::unanswered(reply, allows);
-        Self { status: verdict.status, note: verdict.note.unwrap_or_default() }
+    /// No rule excuses one: a sweep that is declined has checked nothing.
+    pub fn of(reply: &Reply) -> Self {
+        Self { status: Verdict::unanswered(reply, &[]).status, note: reply.account() }
     }
 }
 
@@ -115,7 +115,7 @@ impl Sweeper {
     }
 
     fn halt(&self, reply: &Reply, count: usize) -> Halt {
-        let (halt, x) = (Halt::of(reply, &self.job.allows), &self.case.inputs[0]);
+        let (halt, x) = (Halt::of(reply), &self.case.inputs[0]);
         Halt { note: format!("on the inputs from {} to {}, {}", x.show(0), x.show(count - 1), halt.note), ..halt }
     }
 

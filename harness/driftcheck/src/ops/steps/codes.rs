@@ -39,7 +39,7 @@ pub fn check_accumulators(count: usize, sum: impl Fn(usize) -> i64) -> Result<()
 #[inline]
 pub fn narrow(value: i128, dtype: DType, with: Behaviours) -> i128 {
     let (low, high) = dtype.codes();
-    if with.has(Wrap) { low + ((value - low) & (high - low)) } else { value.clamp(low, high) }
+    if with.has(Wrap) { low + (value.wrapping_sub(low) & (high - low)) } else { value.clamp(low, high) }
 }
 
 /// The code for a rounded float, to which `zero_point` is still to be added.
@@ -112,5 +112,15 @@ impl Coder {
             true if !self.with.has(Int32Overflow) => self.zero_point.into(),
             _ => from_rounded(self.with.rounding(self.rounding).round(value), still_to_add, self.dtype, self.with),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn infinity_wraps_into_64_bits_without_overflow() {
+        assert_eq!(from_rounded(f64::INFINITY, 0, DType::I64, Behaviours::of([Wrap])), -1);
     }
 }

@@ -80,7 +80,7 @@ impl Folder {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env_remove("CI").env_remove("PYTHONPATH");
         // Kept between runs, so that the library is built once.
-        command.env("CARGO_TARGET_DIR", checkout().join("target/adopt")).env("CARGO_PROFILE_DEV_DEBUG", "false");
+        command.env("CARGO_TARGET_DIR", checkout().join("target/install")).env("CARGO_PROFILE_DEV_DEBUG", "false");
         command
     }
 
