@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use driftcheck::error::count;
-use driftcheck::ops::{Behaviours, Model};
+use driftcheck::ops::{Behaviour, Behaviours, Model};
 use driftcheck::params::Value;
 use driftcheck::trial::{Status, Trial};
 
@@ -13,8 +13,8 @@ use crate::records::Run;
 
 const MOST_BEHAVIOURS: usize = 4;
 const MOST_PARTIAL_FITS: usize = 6;
-/// Some set or other will fit fewer differences than this by luck.
-const CONVINCING: u64 = 4;
+/// Some behaviour or other will mend fewer outputs than this by luck.
+const CONVINCING: usize = 4;
 const MOST_LISTED: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,8 +35,14 @@ impl Effort {
 pub struct Partial {
     pub models: Vec<Model>,
     pub cases: Vec<String>,
-    /// The differences from the golden that the models account for.
-    mismatches: u64,
+    doubt: Option<Doubt>,
+}
+
+/// A behaviour that few outputs speak for.
+#[derive(Clone, Copy)]
+struct Doubt {
+    behaviour: Behaviour,
+    outputs: usize,
 }
 
 pub struct Explanation {
@@ -54,6 +60,7 @@ pub struct Explanation {
     pub spread: Spread,
     /// The largest sets that were tried.
     pub searched: usize,
+    doubt: Option<Doubt>,
     declines_some: bool,
 }
 
@@ -118,6 +125,7 @@ impl<'a> Subject<'a> {
             unexplained: Vec::new(),
             spread: Spread::default(),
             searched: 0,
+            doubt: None,
             declines_some: group.iter().any(|trial| trial.verdict.status == Status::Unsupported),
         };
         Self { trials, keys, explanation, is_settled: false }
@@ -125,7 +133,8 @@ impl<'a> Subject<'a> {
 
     fn conclude(self, fits: &Fits<'_>) -> Explanation {
         let Self { trials, keys, mut explanation, .. } = self;
-        if !explanation.causes.is_empty() {
+        if let Some(&cause) = explanation.causes.first() {
+            explanation.doubt = doubt(cause, &trials);
             return explanation;
         }
         let mut rest: Vec<(&Trial<'_>, Key)> =
@@ -137,9 +146,13 @@ impl<'a> Subject<'a> {
             if cover.is_empty() {
                 break;
             }
-            let (cases, keys): (_, Vec<Key>) = cover.iter().map(|&at| (rest[at].0.case.id.clone(), keys[at])).unzip();
-            let mismatches = cover.iter().map(|&at| weights[at]).sum();
-            explanation.partial.push(Partial { models: fits.complete(&keys), cases, mismatches });
+            let (covered, keys): (Vec<&Trial<'_>>, Vec<Key>) = cover.iter().map(|&at| rest[at]).unzip();
+            let (models, cases) = (fits.complete(&keys), covered.iter().map(|trial| trial.case.id.clone()).collect());
+            explanation.partial.push(Partial {
+                doubt: models.first().and_then(|&model| doubt(model, &covered)),
+                models,
+                cases,
+            });
             rest = rest
                 .into_iter()
                 .enumerate()
@@ -155,12 +168,33 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn caution(mismatches: u64) -> String {
-    if mismatches < CONVINCING {
-        format!(" (with just {}, that may be chance)", count(mismatches, "difference"))
-    } else {
-        String::new()
-    }
+/// The behaviour of `model` that the fewest outputs of `trials` depend on, if those are too few to convince.
+fn doubt(model: Model, trials: &[&Trial<'_>]) -> Option<Doubt> {
+    let without = |set: Behaviours, dropped| Behaviours::of(set.iter().filter(|&kept| kept != dropped));
+    let lesser: Vec<(Behaviour, Model)> = match model {
+        Model::Whole(all) => all.iter().map(|one| (one, Model::Whole(without(all, one)))).collect(),
+        Model::Split { lanes, body, tail } => (body.iter().map(|one| (one, without(body, one), tail)))
+            .chain(tail.iter().map(|one| (one, body, without(tail, one))))
+            .map(|(one, body, tail)| (one, Model::Split { lanes, body, tail }))
+            .collect(),
+    };
+    let wrong_outputs = |model, trial: &Trial<'_>| {
+        let (modelled, actual) = (trial.case.modelled(model, None)?, trial.reply.answer()?);
+        let elements =
+            modelled.tensors().iter().zip(actual.tensors()).map(|(ours, theirs)| ours.differences(theirs).count());
+        Some(elements.sum::<usize>() + usize::from(modelled.refusal() != actual.refusal()))
+    };
+    let support = |(behaviour, model)| Doubt {
+        behaviour,
+        outputs: trials.iter().filter_map(|trial| wrong_outputs(model, trial)).sum(),
+    };
+    lesser.into_iter().map(support).min_by_key(|doubt| doubt.outputs).filter(|doubt| doubt.outputs < CONVINCING)
+}
+
+fn caution(doubt: Option<Doubt>) -> String {
+    doubt.map_or(String::new(), |Doubt { behaviour, outputs }| {
+        format!(" (but `{}` decides just {}, so this may be chance)", behaviour.name(), count(outputs, "output"))
+    })
 }
 
 fn some_of<T: ToString>(items: &[T], separator: &str) -> String {
@@ -171,20 +205,27 @@ fn some_of<T: ToString>(items: &[T], separator: &str) -> String {
 impl Explanation {
     /// Every behaviour that the kernel may have.
     pub fn suspects(&self) -> Behaviours {
-        let models = self
-            .causes
-            .iter()
-            .chain(self.partial.iter().filter(|it| it.mismatches >= CONVINCING).flat_map(|it| &it.models));
+        let models =
+            self.causes.iter().chain(self.partial.iter().filter(|it| it.doubt.is_none()).flat_map(|it| &it.models));
         models.fold(Behaviours::NONE, |all, model| all.union(model.behaviours()))
+    }
+
+    /// Whether the first cause may be chance.
+    pub fn is_doubtful(&self) -> bool {
+        self.doubt.is_some()
     }
 
     /// One line.
     pub fn summary(&self) -> String {
         let all = format!("all {} of {}", count(self.outputs, "output"), count(self.trials, "case"));
         match (&self.causes[..], self.partial.len(), self.unexplained.len()) {
-            ([cause], ..) => format!("{cause} reproduces {all}{}", caution(self.mismatches)),
+            ([cause], ..) => format!("{cause} reproduces {all}{}", caution(self.doubt)),
             ([_, ..], ..) => {
-                format!("{} each reproduce {all}; the cases cannot tell them apart", some_of(&self.causes, " or "))
+                format!(
+                    "{} each reproduce {all}{}; the cases cannot tell them apart",
+                    some_of(&self.causes, " or "),
+                    caution(self.doubt)
+                )
             }
             ([], 0, _) => {
                 format!("unexplained: no set of up to {} reproduces its outputs", count(self.searched, "behaviour"))
@@ -208,9 +249,9 @@ impl Explanation {
 
     /// What follows the summary.
     pub fn details(&self) -> Vec<String> {
-        let partial = |Partial { models, cases, mismatches }: &Partial| {
+        let partial = |Partial { models, cases, doubt }: &Partial| {
             let (models, number) = (some_of(models, " or "), count(cases.len(), "case"));
-            format!("partial: {models} is exact only for {number}{}: {}", caution(*mismatches), some_of(cases, ", "))
+            format!("partial: {models} is exact only for {number}{}: {}", caution(*doubt), some_of(cases, ", "))
         };
         let mut lines: Vec<String> = self.partial.iter().map(partial).collect();
         lines.extend(

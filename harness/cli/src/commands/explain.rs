@@ -1,4 +1,4 @@
-use driftcheck::error::Result;
+use driftcheck::error::{Result, count};
 use driftcheck::suite::Filter;
 use serde_json::{Map, Value, json};
 
@@ -25,13 +25,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 
     let mut lines = describe(&explanations);
     lines.extend(explanations.is_empty().then(|| "no recorded output differs from its golden".to_string()));
-    let unjudged = runs
-        .iter()
-        .flat_map(|run| &run.trials)
-        .filter(|trial| !trial.verdict.status.passes() && trial.verdict.mismatches() == 0);
-    lines.extend(unjudged.map(|trial| {
-        format!("nothing to explain for {} on {}: {}", trial.name(), trial.profile.name, trial.headline())
-    }));
+    let trials = runs.iter().flat_map(|run| &run.trials);
+    let others = trials.filter(|trial| !trial.verdict.status.passes() && trial.verdict.mismatches() == 0).count();
+    lines
+        .extend((others > 0).then(|| format!("{} failed with no differing output to explain", count(others, "trial"))));
     lines.extend(records::partial_notice(&runs));
     Ok(Outcome { lines, json: json!({ "explanations": to_json(&explanations) }), passed: true })
 }
@@ -40,7 +37,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 pub fn describe(explanations: &[Explanation]) -> Vec<String> {
     let mut accounts: Vec<(&Explanation, Vec<String>, Vec<&str>)> = Vec::new();
     for explanation in explanations {
-        let style = if explanation.causes.is_empty() { YELLOW } else { GREEN };
+        let style = if explanation.causes.is_empty() || explanation.is_doubtful() { YELLOW } else { GREEN };
         let mut body =
             vec![format!("{} of {} outputs differ from the golden", explanation.mismatches, explanation.outputs)];
         body.push(paint(style, explanation.summary()));
@@ -79,7 +76,8 @@ pub fn to_json(explanations: &[Explanation]) -> Value {
             "outputs": it.outputs,
             "mismatches": it.mismatches,
             "causes": Value::from_iter(it.causes.iter().copied().map(json::model)),
-            "rule": it.rule(),
+            "doubtful": it.is_doubtful(),
+        "rule": it.rule(),
             "partial": partial,
             "partial_cases": partial_cases,
             "unexplained": it.unexplained,

@@ -19,7 +19,7 @@ fn explain_names_the_cause_and_its_rule_passes() {
         [("truncate", "truncate"), ("fused", "fused"), ("zero_first", "zero_point_first"), ("x86", "int32_overflow")]
     {
         let explanation = explained(&suite, fault);
-        assert_eq!(explanation["causes"], json!([[cause]]));
+        assert_eq!([&explanation["causes"], &explanation["doubtful"]], [&json!([[cause]]), &json!(false)]);
         suite.profile("host", fault, explanation["rule"].as_str().unwrap());
         suite.run("run").expect(0, &["tolerated"]);
     }
@@ -35,7 +35,7 @@ fn explain_tells_a_body_from_its_tail() {
 fn explain_admits_what_it_cannot_tell() {
     let suite = Suite::new(&quantize_case("positive", 0.5, "data = [0.25, 0.4, 0.75, 0.1]"));
     assert_eq!(explained(&suite, "truncate")["causes"], json!([["truncate"], ["floor"]]));
-    suite.run("explain").expect(0, &["cannot tell them apart"]);
+    suite.run("explain").expect(0, &["cannot tell them apart", "`truncate` decides just 2 outputs"]);
 
     let suite = Suite::new(&hard_cases());
     let random = explained(&suite, "random");
