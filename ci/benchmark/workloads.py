@@ -50,6 +50,8 @@ def write_suite(suite: Path, files: int, cases: int, length: int, rust: Path, c:
 
 def numpy_sweep() -> None:
     """The reference on every f32, and a comparison. It calls no kernel, which favours it."""
+    # Once glibc has freed a large array it reuses memory for the temporaries, at four times the speed.
+    np.empty(1 << 24, dtype=np.uint8)
     block = 1 << 20
     offsets = np.arange(block, dtype=np.uint32)
     actual = np.zeros(block, dtype=np.int8)

@@ -43,7 +43,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     let Cli { root, json, command } = Cli::parse();
-    let printed = command.run(&Context { root }).and_then(|outcome| {
+    let printed = command.run(&Context { root, json }).and_then(|outcome| {
         terminal::print(&if json { format!("{:#}", outcome.json) } else { outcome.lines.join("\n") })?;
         Ok(outcome.passed)
     });

@@ -16,7 +16,10 @@ pub fn append(suite: &Suite, origin: &Case, mut draft: Draft) -> Result<String> 
     for stem in [origin.stem().to_string(), format!("{}-found", origin.stem())] {
         let (path, file) = (folder.join(format!("{stem}.toml")), format!("cases/{stem}.toml"));
         let old = if path.exists() { Source::read(&path, &file)?.text().to_string() } else { String::new() };
-        let is_free = |name: &String| !suite.cases.iter().any(|case| case.id == format!("{stem}::{name}"));
+        // The suite at hand may lack the file's other cases, and a case may have been saved a moment ago.
+        let is_free = |name: &String| {
+            Suite::load_part(&suite.root, Some(&format!("{stem}::{name}"))).map_or(true, |it| it.cases.is_empty())
+        };
         draft.name = std::iter::once(name.clone())
             .chain((2..).map(|number| format!("{name}-{number}")))
             .find(is_free)

@@ -72,12 +72,23 @@ pub struct Outcome {
 pub struct Context {
     /// `--root`, as given.
     pub root: Option<PathBuf>,
+    /// Whether the JSON will be printed, for a command whose JSON is costly.
+    pub json: bool,
 }
 
 impl Context {
+    fn folder(&self) -> Result<PathBuf> {
+        self.root.as_ref().map_or_else(find_root, |root| root.canonicalize().map_err(io_error(root)))
+    }
+
     pub fn suite(&self) -> Result<Suite> {
-        let root = self.root.as_ref().map_or_else(find_root, |root| root.canonicalize().map_err(io_error(root)))?;
-        Suite::load(&root)
+        Suite::load(&self.folder()?)
+    }
+
+    /// Just the case `id`. If there is no such case, all of them, so that the error can name the nearest.
+    pub fn suite_with(&self, id: &str) -> Result<Suite> {
+        let part = Suite::load_part(&self.folder()?, Some(id))?;
+        if part.cases.is_empty() { self.suite() } else { Ok(part) }
     }
 
     /// What a command that we print needs in order to find the same suite.

@@ -31,7 +31,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let (suite, filter) = (context.suite()?, Filter::new(args.filter.as_deref()));
+    // The process ends next, and freeing thousands of cases would take a tenth of its time.
+    let (suite, filter) = (std::mem::ManuallyDrop::new(context.suite()?), Filter::new(args.filter.as_deref()));
     let profiles = args.profiles.chosen(&suite)?;
     // First, so that whatever goes wrong below, no earlier result passes for this run's.
     records::forget(&records::folder(&suite), &profiles, &filter)?;
@@ -57,8 +58,15 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     lines.extend(runs.iter().filter_map(declined_by_all));
 
     let environments = runs.iter().map(|run| json!({ "name": run.profile.name, "environment": run.environment }));
-    let json = json!({ "trials": Value::from_iter(trials().map(to_json)), "profiles": Value::from_iter(environments), "missing_ops": missing_ops, "explanations": super::explain::to_json(&explanations) });
-    Ok(Outcome { lines, json, passed: failures.is_empty() && missing_ops.is_empty() })
+    let json = context.json.then(|| {
+        json!({
+            "trials": Value::from_iter(trials().map(to_json)),
+            "profiles": Value::from_iter(environments),
+            "missing_ops": missing_ops,
+            "explanations": super::explain::to_json(&explanations),
+        })
+    });
+    Ok(Outcome { lines, json: json.unwrap_or_default(), passed: failures.is_empty() && missing_ops.is_empty() })
 }
 
 fn run_profile<'a>(suite: &'a Suite, profile: &'a Profile, filter: &Filter, launch: &Launch) -> Result<Run<'a>> {

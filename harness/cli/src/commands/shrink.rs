@@ -23,7 +23,7 @@ pub struct Args {
 
 /// Shrinks on the first of the profiles on which the case fails.
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let suite = context.suite()?;
+    let suite = context.suite_with(&args.test.case_id)?;
     let (case, kernel) = (suite.case(&args.test.case_id)?, args.test.kernel.as_str());
     if case.reference.is_none() {
         return Err(case

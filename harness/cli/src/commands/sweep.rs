@@ -58,7 +58,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let suite = context.suite()?;
+    let suite = context.suite_with(&args.test.case_id)?;
     let (case, profiles) = (suite.case(&args.test.case_id)?, args.test.profiles.chosen(&suite)?);
     let sweeping = Sweeping { args, suite: &suite, case, folder: records::folder(&suite).join("sweeps") };
     let results = match &args.merge {

@@ -14,6 +14,9 @@ const STDERR_LINES: usize = 12;
 /// How often to look whether the driver has died while a child of its own holds the pipes open.
 const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
+/// A small trial is answered sooner than a sleeping process wakes.
+const STAY_AWAKE: Duration = Duration::from_micros(100);
+
 pub struct Wire {
     stdin: Option<ChildStdin>,
     stdout: ChildStdout,
@@ -115,8 +118,12 @@ impl Wire {
 
 impl Read for Wire {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let start = Instant::now();
         loop {
             match self.stdout.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock && start.elapsed() < STAY_AWAKE => {
+                    std::thread::yield_now()
+                }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.wait(false)?,
                 done => return done,
             }

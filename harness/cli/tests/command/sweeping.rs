@@ -95,6 +95,13 @@ fn a_failing_case_shrinks() {
     suite.run("shrink a::big --kernel mine").expect(2, &["nothing to shrink"]);
     suite.profile("host", "truncate", "");
     suite.run("shrink a::big --kernel mine --save").expect(0, &["shape = [1], data = ["]);
+    suite.run("shrink a::big --kernel mine --save").expect(0, &["saved as a::big/shrunk/mine/host-2"]);
     suite.run("bless").expect(0, &["added"]);
     suite.run("run shrunk").expect(1, &["1 of 1 elements differ"]);
+
+    let inline = "case = [{ name = 'x', op = 'abs', inputs.x = { dtype = 'f32', data = [1, 2] } }]";
+    suite.write("cases/b.toml", inline);
+    suite.profile("host", "offset", "");
+    suite.run("shrink b::x --kernel mine --save").expect(0, &["saved as b-found::x/"]);
+    assert_eq!(suite.read("cases/b.toml"), inline);
 }

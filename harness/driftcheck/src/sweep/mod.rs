@@ -124,12 +124,13 @@ impl Sweeper {
     fn load(&mut self, start: u64, offered: usize) -> usize {
         let (x, reference) = (&mut self.case.inputs[0], self.case.reference.as_deref().expect("checked in `new`"));
         let dtype = x.dtype();
-        if dtype.size() == 4 {
-            let (start, last) = (start as u32, offered as u32 - 1);
+        if dtype.size() == 4 && offered == x.len() {
+            // The common case, in a loop that the compiler vectorises.
+            let start = start as u32;
             x.elements_mut::<u32>()
                 .iter_mut()
-                .enumerate()
-                .for_each(|(index, slot)| *slot = start + (index as u32).min(last));
+                .zip(0..offered as u32)
+                .for_each(|(slot, at)| *slot = start.wrapping_add(at));
         } else {
             x.fill(|index| pattern_bits(dtype, start + index.min(offered - 1) as u64));
         }
