@@ -7,8 +7,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::compare::Comparison;
-use crate::error::{Error, Result};
+use crate::error::{Error, Place, Result};
 use crate::files::{Lock, toml_stems};
+use crate::limits::TOML_BYTES;
 use crate::suite::golden::{self, Goldens, Stored, Summary, Values};
 use crate::suite::{Case, Limits, Suite};
 use crate::tensor::Answer;
@@ -107,6 +108,16 @@ fn what_moved(case: &Case, old: &Stored, new: &Answer) -> String {
     parts.join("; ")
 }
 
+/// A golden that is too large to be read again must not replace one that can be.
+fn readable_text(file: &Path, goldens: &Goldens) -> Result<String> {
+    let (text, limit) = (golden::to_toml(goldens), TOML_BYTES >> 20);
+    if text.len() as u64 > TOML_BYTES {
+        let cause = format!("this would be over the limit of {limit} MiB; shrink its cases, or split their file");
+        return Err(Place::file(file.display()).error(cause));
+    }
+    Ok(text)
+}
+
 impl Blessing<'_> {
     pub fn run(&self, ask: Ask<'_>) -> Result<Vec<Change>> {
         // Every answer comes first, so that an error leaves every file as it was.
@@ -136,7 +147,7 @@ impl Blessing<'_> {
             match &lock {
                 Some(_) if in_file.iter().all(|change| change.kind == Kind::Failed) => {}
                 Some(lock) if goldens.is_empty() => lock.remove(&self.suite.root.join(file))?,
-                Some(lock) => lock.write(&self.suite.root.join(file), golden::to_toml(&goldens))?,
+                Some(lock) => lock.write(&self.suite.root.join(&file), readable_text(&file, &goldens)?)?,
                 None => {}
             }
             changes.extend(in_file);

@@ -64,7 +64,8 @@ pub fn check(facts: &Facts, profile: &Profile) -> Result<(), String> {
     }
     match (profile.qemu_cpu(), fact("qemu_cpu")) {
         (Some(pinned), "") => Err(format!(
-            "profile {name} pins QEMU_CPU={pinned}, but that is not set; set it for qemu, or give real hardware a profile of its own"
+            "profile {name} pins QEMU_CPU={pinned}, but that is not set; \
+             set it for qemu, or give real hardware a profile of its own"
         )),
         (Some(pinned), actual) if pinned != actual => {
             Err(format!("profile {name} pins QEMU_CPU={pinned}, but this binary runs with QEMU_CPU={actual}"))

@@ -69,7 +69,7 @@ impl Gap {
         self.error == 0.0
     }
 
-    pub fn is_allowed(&self, limits: &Limits) -> bool {
+    fn is_allowed(&self, limits: &Limits) -> bool {
         (limits.ignore_zero_sign && self.is_zero_sign())
             || limits.given().any(|(limit, bound)| self.within(limit, bound).is_some())
     }

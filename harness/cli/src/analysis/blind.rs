@@ -106,14 +106,22 @@ pub fn find(suite: &Suite, runs: &[Run<'_>]) -> Vec<Finding> {
 
     let blind = open.into_iter().map(|((op, kernel, behaviour, blame), profiles)| {
         let (name, places) = (behaviour.name(), blame.iter().map(Place::to_string).collect::<Vec<_>>());
-        let mend = if blame.is_empty() {
-            format!("The cases are to blame: none shows it. Add {}", case_to_add(behaviour))
+        let (blamed, mend) = if blame.is_empty() {
+            ("cases", format!("The cases are to blame: none shows it. Add {}", case_to_add(behaviour)))
         } else {
-            format!("The rule is to blame ({}): state `behaves_as`, or add `max_mismatch_fraction` or `max_bias`", places.join(", "))
+            let advice = "state `behaves_as`, or add `max_mismatch_fraction` or `max_bias`";
+            ("rule", format!("The rule is to blame ({}): {advice}", places.join(", ")))
         };
-        let message = format!("{op} on {}: kernel `{kernel}` would still pass with `{name}`. {mend}", profiles.join(", "));
-        let blamed = if blame.is_empty() { "cases" } else { "rule" };
-        let details = json!({ "profiles": profiles, "kernel": kernel, "op": op, "behaviour": name, "blame": blamed, "rules": places });
+        let on = profiles.join(", ");
+        let message = format!("{op} on {on}: kernel `{kernel}` would still pass with `{name}`. {mend}");
+        let details = json!({
+            "profiles": profiles,
+            "kernel": kernel,
+            "op": op,
+            "behaviour": name,
+            "blame": blamed,
+            "rules": places,
+        });
         Finding { kind: Kind::Blind, place: blame.into_iter().next(), message, details }
     });
     let sees_every_profile = runs.len() == suite.profiles.len();

@@ -15,9 +15,10 @@ use crate::terminal::{CYAN, DIM, paint, style_of};
 
 /// Show where the profiles disagree, even where a rule tolerates it
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  driftcheck diff\n  driftcheck diff fake_quant --profile x86_64 --profile aarch64\n  driftcheck diff --base ../records-of-main"
-)]
+#[command(after_help = "Examples:
+  driftcheck diff
+  driftcheck diff fake_quant --profile x86_64 --profile aarch64
+  driftcheck diff --base ../records-of-main")]
 pub struct Args {
     /// Part of a test's name (case id, `::`, kernel), or a glob for all of it
     filter: Option<String>,
@@ -60,7 +61,13 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
             let statuses: Map<_, _> =
                 trials.iter().map(|trial| (trial.profile.name.clone(), json!(trial.verdict.status))).collect();
             let Trial { case, kernel, .. } = trials[0];
-            differences.push(json!({ "case": case.id, "op": case.op, "kernel": kernel, "profiles": statuses, "elements": hunk.elements }));
+            differences.push(json!({
+                "case": case.id,
+                "op": case.op,
+                "kernel": kernel,
+                "profiles": statuses,
+                "elements": hunk.elements,
+            }));
         }
     }
     let compared = by_test.values().filter(|trials| trials.len() > 1).count();

@@ -16,9 +16,10 @@ use crate::terminal::{GREEN, paint};
 
 /// Start a suite in this folder or in --root, overwriting nothing
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  driftcheck init\n  driftcheck init --lang c --root conformance --cases\n  driftcheck init --cases dequantize,reduce_mean"
-)]
+#[command(after_help = "Examples:
+  driftcheck init
+  driftcheck init --lang c --root conformance --cases
+  driftcheck init --cases dequantize,reduce_mean")]
 pub struct Args {
     /// The language of the example kernel
     #[arg(long, value_enum, default_value = "rust")]

@@ -18,9 +18,10 @@ const FAILURES_IN_FULL: usize = 20;
 
 /// Run the trials, write their records, and print the matrix
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  driftcheck run\n  driftcheck run reduce_mean --profile armv7\n  driftcheck run 'quantize::*::simd' --cross"
-)]
+#[command(after_help = "Examples:
+  driftcheck run
+  driftcheck run reduce_mean --profile armv7
+  driftcheck run 'quantize::*::simd' --cross")]
 pub struct Args {
     /// Part of a test's name (case id, `::`, kernel), or a glob for all of it
     filter: Option<String>,

@@ -39,7 +39,8 @@ pub struct Args {
     #[arg(long, value_name = "LOW..HIGH", allow_hyphen_values = true)]
     range: Option<String>,
     /// The length of the tensors that the kernel gets; a short one sweeps its scalar tail
-    #[arg(long, value_name = "N", default_value_t = BATCH as u32, value_parser = clap::value_parser!(u32).range(1..=LONGEST_BLOCK))]
+    #[arg(long, value_name = "N", default_value_t = BATCH as u32)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=LONGEST_BLOCK))]
     block: u32,
     /// Append the simplest failing inputs to the case's file, as a new case
     #[arg(long)]

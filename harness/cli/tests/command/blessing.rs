@@ -43,6 +43,16 @@ fn a_custom_op_takes_its_golden_from_a_registered_reference() {
     suite.run("bless").expect(2, &["a registered reference for custom.other"]);
 }
 
+#[test]
+fn a_golden_too_large_to_read_is_not_written() {
+    let suite = Suite::new(CUSTOM);
+    let golden = suite.read("golden/a.toml");
+    let large = CUSTOM.replace("data = [1, 3]", "shape = [2], generate = 'uniform'").replace("[2]", "[3000000]");
+    suite.write("cases/a.toml", &large);
+    suite.run("bless").expect(2, &["golden/a.toml: this would be over the limit"]);
+    assert_eq!(suite.read("golden/a.toml"), golden);
+}
+
 fn many_files(seed: u32) -> impl Iterator<Item = (String, String)> {
     (0..40).map(move |file| {
         (format!("{file}.toml"), quantize_case("a", 0.1, &format!("shape = [999], generate = 'ties', seed = {seed}")))

@@ -45,4 +45,5 @@ macro_rules! elements {
 }
 
 elements!(half::f16 => F16, half::bf16 => Bf16, f32 => F32, f64 => F64, F8E4M3Fn => F8E4M3Fn, F8E5M2 => F8E5M2);
-elements!(I4 => I4, i8 => I8, i16 => I16, i32 => I32, i64 => I64, U4 => U4, u8 => U8, u16 => U16, u32 => U32, u64 => U64);
+elements!(I4 => I4, i8 => I8, i16 => I16, i32 => I32, i64 => I64);
+elements!(U4 => U4, u8 => U8, u16 => U16, u32 => U32, u64 => U64);
