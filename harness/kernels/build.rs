@@ -4,8 +4,12 @@ use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=c");
-    let files = fs::read_dir("c").expect("the folder c/").map(|entry| entry.expect("an entry of c/").path());
-    let mut sources: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "c")).collect();
+    let files = fs::read_dir("c")
+        .expect("the folder c/")
+        .map(|entry| entry.expect("an entry of c/").path());
+    let mut sources: Vec<_> = files
+        .filter(|path| path.extension().is_some_and(|it| it == "c"))
+        .collect();
     sources.sort();
 
     let mut build = cc::Build::new();

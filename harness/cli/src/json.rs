@@ -8,7 +8,11 @@ use serde_json::{Value, json};
 
 /// JSON has no NaN or infinity, so those are strings.
 pub fn float(value: f64) -> Value {
-    if value.is_finite() { value.into() } else { show_f64(value).into() }
+    if value.is_finite() {
+        value.into()
+    } else {
+        show_f64(value).into()
+    }
 }
 
 pub fn element(dtype: DType, bits: u64) -> Value {
@@ -16,11 +20,17 @@ pub fn element(dtype: DType, bits: u64) -> Value {
 }
 
 pub fn in_tensor(tensor: &Tensor, index: usize) -> Value {
-    if tensor.dtype().is_float() { float(tensor.value(index)) } else { json!(tensor.integer(index)) }
+    if tensor.dtype().is_float() {
+        float(tensor.value(index))
+    } else {
+        json!(tensor.integer(index))
+    }
 }
 
 pub fn tensor(tensor: &Tensor) -> Value {
-    let data: Vec<Value> = (0..tensor.len()).map(|index| in_tensor(tensor, index)).collect();
+    let data: Vec<Value> = (0..tensor.len())
+        .map(|index| in_tensor(tensor, index))
+        .collect();
     json!({ "dtype": tensor.dtype().name(), "shape": tensor.shape(), "data": data })
 }
 
@@ -28,6 +38,8 @@ pub fn tensor(tensor: &Tensor) -> Value {
 pub fn model(model: Model) -> Value {
     match model {
         Model::Whole(all) => json!(all.names()),
-        Model::Split { lanes, body, tail } => json!({ "lanes": lanes, "body": body.names(), "tail": tail.names() }),
+        Model::Split { lanes, body, tail } => {
+            json!({ "lanes": lanes, "body": body.names(), "tail": tail.names() })
+        }
     }
 }

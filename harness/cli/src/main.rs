@@ -42,9 +42,17 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Cli { root, json, command } = Cli::parse();
+    let Cli {
+        root,
+        json,
+        command,
+    } = Cli::parse();
     let printed = command.run(&Context { root, json }).and_then(|outcome| {
-        terminal::print(&if json { format!("{:#}", outcome.json) } else { outcome.lines.join("\n") })?;
+        terminal::print(&if json {
+            format!("{:#}", outcome.json)
+        } else {
+            outcome.lines.join("\n")
+        })?;
         Ok(outcome.passed)
     });
     match printed {
@@ -52,7 +60,10 @@ fn main() -> ExitCode {
         Err(error) => {
             terminal::complain(&error);
             if json {
-                let _ = terminal::print(&format!("{:#}", serde_json::json!({ "errors": error.problems })));
+                let _ = terminal::print(&format!(
+                    "{:#}",
+                    serde_json::json!({ "errors": error.problems })
+                ));
             }
             ExitCode::from(2)
         }

@@ -13,12 +13,23 @@ pub fn append(suite: &Suite, origin: &Case, mut draft: Draft) -> Result<String> 
     let lock = Lock::folder(&folder)?;
     let name = draft.name.clone();
     // A file that spells its cases as one inline array cannot be appended to, so those go beside it.
-    for stem in [origin.stem().to_string(), format!("{}-found", origin.stem())] {
-        let (path, file) = (folder.join(format!("{stem}.toml")), format!("cases/{stem}.toml"));
-        let old = if path.exists() { Source::read(&path, &file)?.text().to_string() } else { String::new() };
+    for stem in [
+        origin.stem().to_string(),
+        format!("{}-found", origin.stem()),
+    ] {
+        let (path, file) = (
+            folder.join(format!("{stem}.toml")),
+            format!("cases/{stem}.toml"),
+        );
+        let old = if path.exists() {
+            Source::read(&path, &file)?.text().to_string()
+        } else {
+            String::new()
+        };
         // The suite at hand may lack the file's other cases, and a case may have been saved a moment ago.
         let is_free = |name: &String| {
-            Suite::load_part(&suite.root, Some(&format!("{stem}::{name}"))).map_or(true, |it| it.cases.is_empty())
+            Suite::load_part(&suite.root, Some(&format!("{stem}::{name}")))
+                .map_or(true, |it| it.cases.is_empty())
         };
         draft.name = std::iter::once(name.clone())
             .chain((2..).map(|number| format!("{name}-{number}")))
@@ -33,12 +44,21 @@ pub fn append(suite: &Suite, origin: &Case, mut draft: Draft) -> Result<String> 
         };
         let new = Source::new(&file, format!("{old}{gap}{}", draft.to_toml()));
         if read_cases(&new, &stem, Path::new("."), &|_| false).is_ok() {
-            return lock.write(&path, new.text()).map(|()| format!("{stem}::{}", draft.name));
+            return lock
+                .write(&path, new.text())
+                .map(|()| format!("{stem}::{}", draft.name));
         }
     }
-    Err(Error::new(format!("cannot append to {}; the case is:\n{}", origin.place.file, draft.to_toml())))
+    Err(Error::new(format!(
+        "cannot append to {}; the case is:\n{}",
+        origin.place.file,
+        draft.to_toml()
+    )))
 }
 
 pub fn advice(id: &str) -> String {
-    format!("saved as {id}; run `{}` to give it a golden", driftcheck::shell::command(["driftcheck", "bless", id]))
+    format!(
+        "saved as {id}; run `{}` to give it a golden",
+        driftcheck::shell::command(["driftcheck", "bless", id])
+    )
 }

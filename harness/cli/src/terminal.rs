@@ -31,7 +31,9 @@ pub fn style_of(status: Status) -> Style {
 
 pub fn print(text: &str) -> Result<()> {
     match writeln!(anstream::stdout().lock(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::new(format!("cannot print: {error}"))),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot print: {error}")))
+        }
         _ => Ok(()),
     }
 }
@@ -50,11 +52,17 @@ pub fn complain(error: &Error) {
 /// A bar for `length` units of work, or a spinner. It goes away when dropped.
 pub fn progress(label: String, length: Option<u64>) -> ProgressBar {
     let (bar, template) = match length {
-        Some(length) => (ProgressBar::new(length), "{msg} {wide_bar} {percent}%, {eta} left"),
+        Some(length) => (
+            ProgressBar::new(length),
+            "{msg} {wide_bar} {percent}%, {eta} left",
+        ),
         None => (ProgressBar::new_spinner(), "{spinner} {msg} ({elapsed})"),
     };
     let style = ProgressStyle::with_template(template).expect("the templates are valid");
-    let bar = bar.with_style(style).with_message(label).with_finish(ProgressFinish::AndClear);
+    let bar = bar
+        .with_style(style)
+        .with_message(label)
+        .with_finish(ProgressFinish::AndClear);
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(200));
     }

@@ -28,7 +28,8 @@ fn in_page(suite: &Folder, script: &str) -> Value {
     );
     suite.write("probed.html", suite.read("report.html") + &probe);
 
-    let mut chromium = suite.command(&std::env::var("CHROMIUM").unwrap_or_else(|_| "chromium".to_string()));
+    let mut chromium =
+        suite.command(&std::env::var("CHROMIUM").unwrap_or_else(|_| "chromium".to_string()));
     chromium.args([
         "--headless",
         "--disable-gpu",
@@ -43,10 +44,25 @@ fn in_page(suite: &Folder, script: &str) -> Value {
         "--disable-sync",
     ]);
     // Chromium will not start as root with its sandbox on.
-    chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+    chromium.args(
+        rustix::process::geteuid()
+            .is_root()
+            .then_some("--no-sandbox"),
+    );
     let dom = exits(0, chromium.arg("--dump-dom").arg(suite.path("probed.html"))).stdout;
-    let encoded = dom.split_once("result=").unwrap().1.split_once('<').unwrap().0;
-    serde_json::from_str(&percent_encoding::percent_decode_str(encoded).decode_utf8().unwrap()).unwrap()
+    let encoded = dom
+        .split_once("result=")
+        .unwrap()
+        .1
+        .split_once('<')
+        .unwrap()
+        .0;
+    serde_json::from_str(
+        &percent_encoding::percent_decode_str(encoded)
+            .decode_utf8()
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 #[test]
@@ -85,13 +101,26 @@ fn each_filter_narrows_the_matrix() {
 
 #[test]
 fn the_op_and_kernel_filters_choose_among_several() {
-    let suite = drifting::suite(&drifting::case("one", "dtype = 'i8', scale = 1", "data = [1]"), &[]);
-    suite.write("cases/a.toml", "[[case]]\nname = 'two'\nop = 'abs'\ninputs.x = { dtype = 'f32', data = [1] }");
-    suite.edit("driver.c", "return dc_serve", "dc_offer(driver, \"other\", \"abs\", quantize); return dc_serve");
+    let suite = drifting::suite(
+        &drifting::case("one", "dtype = 'i8', scale = 1", "data = [1]"),
+        &[],
+    );
+    suite.write(
+        "cases/a.toml",
+        "[[case]]\nname = 'two'\nop = 'abs'\ninputs.x = { dtype = 'f32', data = [1] }",
+    );
+    suite.edit(
+        "driver.c",
+        "return dc_serve",
+        "dc_offer(driver, \"other\", \"abs\", quantize); return dc_serve",
+    );
     drifting::compile(&suite);
     suite.driftcheck(0, &["bless"]);
     suite.driftcheck(1, &["run"]);
-    let seen = in_page(&suite, r#"return [filter({ op: "quantize" }), filter({ kernel: "other" })];"#);
+    let seen = in_page(
+        &suite,
+        r#"return [filter({ op: "quantize" }), filter({ kernel: "other" })];"#,
+    );
     assert_eq!(seen, json!([["q::one"], ["a::two"]]));
 }
 
@@ -111,12 +140,25 @@ fn a_cell_opens_its_trial() {
             environment: byId("profiles").textContent,
         };"##,
     );
-    assert_eq!(seen["first"], json!([format!("q::{MARKUP}::mine on trunc")]), "{seen}");
-    for part in ["q::allowed::mine on trunc", MARKUP, "[\"truncate\"] reproduces", "1 of 4", "0.75 (3f400000)"] {
+    assert_eq!(
+        seen["first"],
+        json!([format!("q::{MARKUP}::mine on trunc")]),
+        "{seen}"
+    );
+    for part in [
+        "q::allowed::mine on trunc",
+        MARKUP,
+        "[\"truncate\"] reproduces",
+        "1 of 4",
+        "0.75 (3f400000)",
+    ] {
         assert_has(seen["text"].as_str().unwrap(), part);
     }
     assert_eq!(seen["bars"], json!(["25%", "100%", "50%"]));
-    assert_eq!(seen["map"], json!(["100%", "0%", "100%", "0%", "0%", "100%"]));
+    assert_eq!(
+        seen["map"],
+        json!(["100%", "0%", "100%", "0%", "0%", "100%"])
+    );
     assert_eq!(seen["images"], 0);
     assert_has(seen["environment"].as_str().unwrap(), "mine.compiler");
 }
@@ -136,7 +178,9 @@ fn fifteen_thousand_trials_stay_usable() {
     );
     let [loaded, filtered] = ["loaded", "filtered"].map(|key| seen[key].as_f64().unwrap());
     let megabytes = suite.read("report.html").len() as f64 / 1e6;
-    println!("15,000 trials: {megabytes:.1} MB, drawn after {loaded:.0} ms, filtered in {filtered:.0} ms");
+    println!(
+        "15,000 trials: {megabytes:.1} MB, drawn after {loaded:.0} ms, filtered in {filtered:.0} ms"
+    );
     assert_has(seen["verdict"].as_str().unwrap(), "of 15000 trials");
     assert_eq!(
         [&seen["drawn"], &seen["more"], &seen["found"]],

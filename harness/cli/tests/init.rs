@@ -14,7 +14,9 @@ fn exact_on(suite: &Folder, args: &[&str]) -> Vec<String> {
     let exact = |case: &str| -> BTreeSet<String> {
         let trials = run["trials"].as_array().unwrap().iter();
         let exact = trials.filter(|trial| trial["case"] == case && trial["status"] == "exact");
-        exact.map(|trial| trial["profile"].as_str().unwrap().to_string()).collect()
+        exact
+            .map(|trial| trial["profile"].as_str().unwrap().to_string())
+            .collect()
     };
     assert_eq!(exact("quantize::ties"), exact("quantize::edges"));
     assert_eq!(exact("quantize::ties"), exact("example::halves"));
@@ -33,7 +35,10 @@ fn the_c_suite_passes_on_the_host_and_catches_a_wrong_kernel() {
     assert_eq!(exact_on(&suite, &["--profile", host]), [host]);
     suite.edit("driver.c", "nearbyintf", "roundf");
     std::fs::remove_dir_all(suite.path("target")).unwrap();
-    assert_has(&suite.driftcheck(1, &["run", "--profile", host]).stdout, "FAIL example::halves::mine");
+    assert_has(
+        &suite.driftcheck(1, &["run", "--profile", host]).stdout,
+        "FAIL example::halves::mine",
+    );
 }
 
 #[test]
@@ -56,7 +61,13 @@ fn the_rust_suite_passes_on_three_profiles_and_under_cargo() {
     std::fs::copy(checkout().join("Cargo.lock"), suite.path("Cargo.lock")).unwrap();
     assert_eq!(exact_on(&suite, &[]), THREE_PROFILES);
     for target in [&[][..], &["--target", "armv7-unknown-linux-gnueabihf"]] {
-        let printed = exits(0, suite.command("cargo").args(["test", "--tests"]).args(target));
+        let printed = exits(
+            0,
+            suite
+                .command("cargo")
+                .args(["test", "--tests"])
+                .args(target),
+        );
         assert_has(&printed.stdout, "example::halves::mine");
     }
 }
@@ -68,12 +79,24 @@ fn goldens_are_written_under_ci_in_a_new_folder_below_another_suite() {
     outer.write("inner/notes.txt", "");
     let init = |args: &[&str]| {
         let mut command = outer.command(env!("CARGO_BIN_EXE_driftcheck"));
-        exits(0, command.current_dir(outer.path("inner")).env("CI", "true").arg("init").args(args))
+        exits(
+            0,
+            command
+                .current_dir(outer.path("inner"))
+                .env("CI", "true")
+                .arg("init")
+                .args(args),
+        )
     };
     init(&["--root", "../a/b"]);
     assert_has(&init(&["--lang", "python", "--cases"]).stdout, "NumPy");
     for root in ["a/b", "inner"] {
-        assert_has(&outer.driftcheck(0, &["bless", "--check", "--root", root]).stdout, "every golden is up to date");
+        assert_has(
+            &outer
+                .driftcheck(0, &["bless", "--check", "--root", root])
+                .stdout,
+            "every golden is up to date",
+        );
     }
     assert!(!outer.path("golden").exists());
 }
@@ -100,12 +123,25 @@ fn a_suite_that_exists_gets_only_the_cases_and_their_goldens() {
     suite.write("golden/orphan.toml", "");
     suite.driftcheck(0, &["init", "--cases", "abs,dot", "--cases", "abs"]);
     let files = suite.files();
-    let expected = ["cases/abs", "cases/dot", "cases/unfinished", "golden/abs", "golden/dot", "golden/orphan"];
-    assert_eq!(Vec::from_iter(files.keys().cloned()), expected.map(|stem| format!("{stem}.toml")));
+    let expected = [
+        "cases/abs",
+        "cases/dot",
+        "cases/unfinished",
+        "golden/abs",
+        "golden/dot",
+        "golden/orphan",
+    ];
+    assert_eq!(
+        Vec::from_iter(files.keys().cloned()),
+        expected.map(|stem| format!("{stem}.toml"))
+    );
     for file in ["cases/dot.toml", "golden/dot.toml"] {
         assert_eq!(files[file], std::fs::read(checkout().join(file)).unwrap());
     }
-    assert_has(&suite.driftcheck(2, &["init", "--cases", "add,dot"]).stderr, "cases/dot.toml: this is already there");
+    assert_has(
+        &suite.driftcheck(2, &["init", "--cases", "add,dot"]).stderr,
+        "cases/dot.toml: this is already there",
+    );
     assert_eq!(suite.files(), files);
 }
 
@@ -120,7 +156,12 @@ fn a_new_suite_with_every_case_passes() {
 #[test]
 fn an_unknown_op_is_refused() {
     let folder = Folder::empty();
-    assert_has(&folder.driftcheck(2, &["init", "--cases", "quantise"]).stderr, "did you mean `quantize`");
+    assert_has(
+        &folder
+            .driftcheck(2, &["init", "--cases", "quantise"])
+            .stderr,
+        "did you mean `quantize`",
+    );
     assert!(folder.files().is_empty());
 }
 
@@ -128,9 +169,25 @@ fn an_unknown_op_is_refused() {
 fn the_library_is_the_source_beside_the_command_or_the_one_given() {
     let folder = Folder::empty();
     folder.driftcheck(0, &["init", "--root", "first"]);
-    assert_has(&folder.read("first/Cargo.toml"), &checkout().join("harness/driftcheck").display().to_string());
+    assert_has(
+        &folder.read("first/Cargo.toml"),
+        &checkout().join("harness/driftcheck").display().to_string(),
+    );
     folder.driftcheck(0, &["init", "--root", "second", "--library", "first"]);
-    assert_has(&folder.read("second/Cargo.toml"), &folder.path("first").canonicalize().unwrap().display().to_string());
-    assert_has(&folder.driftcheck(2, &["init", "--root", "third", "--library", "."]).stderr, "`--library` must be");
+    assert_has(
+        &folder.read("second/Cargo.toml"),
+        &folder
+            .path("first")
+            .canonicalize()
+            .unwrap()
+            .display()
+            .to_string(),
+    );
+    assert_has(
+        &folder
+            .driftcheck(2, &["init", "--root", "third", "--library", "."])
+            .stderr,
+        "`--library` must be",
+    );
     assert!(!folder.path("third").exists());
 }

@@ -8,17 +8,33 @@ use serde_json::{Value, json};
 use support::drifting::{self, MARKUP, case};
 use support::{Folder, assert_has};
 
-const ALL: [&str; 7] = ["report", "--html", "out/r.html", "--junit", "out/r.xml", "--markdown", "out/r.md"];
+const ALL: [&str; 7] = [
+    "report",
+    "--html",
+    "out/r.html",
+    "--junit",
+    "out/r.xml",
+    "--markdown",
+    "out/r.md",
+];
 
 /// The attributes of each element called `name`.
 fn elements(xml: &str, name: &str) -> Vec<HashMap<String, String>> {
     let (mut reader, mut found) = (quick_xml::Reader::from_str(xml), Vec::new());
-    let text = |bytes: &[u8]| quick_xml::escape::unescape(str::from_utf8(bytes).unwrap()).unwrap().into_owned();
+    let text = |bytes: &[u8]| {
+        quick_xml::escape::unescape(str::from_utf8(bytes).unwrap())
+            .unwrap()
+            .into_owned()
+    };
     loop {
         match reader.read_event().unwrap() {
             Xml::Start(tag) | Xml::Empty(tag) if tag.name().as_ref() == name.as_bytes() => {
                 let attributes = tag.attributes().map(Result::unwrap);
-                found.push(attributes.map(|pair| (text(pair.key.as_ref()), text(&pair.value))).collect());
+                found.push(
+                    attributes
+                        .map(|pair| (text(pair.key.as_ref()), text(&pair.value)))
+                        .collect(),
+                );
             }
             Xml::Eof => return found,
             _ => {}
@@ -33,7 +49,9 @@ fn table_rows(markdown: &str) -> Vec<Vec<String>> {
         match event {
             Event::Start(_) => cell.clear(),
             Event::Text(text) | Event::Code(text) => cell += &text,
-            Event::InlineHtml(tag) | Event::Html(tag) => assert!(["<code>", "</code>"].contains(&&*tag), "{tag}"),
+            Event::InlineHtml(tag) | Event::Html(tag) => {
+                assert!(["<code>", "</code>"].contains(&&*tag), "{tag}")
+            }
             Event::End(TagEnd::TableCell) => row.push(cell.clone()),
             Event::End(TagEnd::TableRow | TagEnd::TableHead) => rows.push(std::mem::take(&mut row)),
             _ => {}
@@ -43,12 +61,19 @@ fn table_rows(markdown: &str) -> Vec<Vec<String>> {
 }
 
 fn page_data(page: &str) -> Value {
-    let data = page.split_once("type=\"application/json\">").unwrap().1.split_once("</script").unwrap().0;
+    let data = page
+        .split_once("type=\"application/json\">")
+        .unwrap()
+        .1
+        .split_once("</script")
+        .unwrap()
+        .0;
     serde_json::from_str(data).unwrap()
 }
 
 fn passing() -> Folder {
-    let cases = ["allowed", "allowed too"].map(|name| case(name, "dtype = 'i8', scale = 1", "data = [0.75]"));
+    let cases = ["allowed", "allowed too"]
+        .map(|name| case(name, "dtype = 'i8', scale = 1", "data = [0.75]"));
     let suite = drifting::suite(&cases.concat(), &["trunc"]);
     suite.driftcheck(0, &["run"]);
     suite
@@ -66,11 +91,32 @@ fn junit_counts_each_kind_of_fault_and_keeps_names() {
     suite.driftcheck(0, &["report", "--junit", "r.xml"]);
     let xml = suite.read("r.xml");
     let totals = &elements(&xml, "testsuites")[0];
-    assert_eq!(["tests", "failures", "errors", "skipped"].map(|key| &totals[key]), ["12", "3", "2", "2"]);
-    assert_eq!(["testcase", "failure", "error", "skipped"].map(|name| elements(&xml, name).len()), [12, 3, 2, 2]);
-    assert_eq!(Vec::from_iter(elements(&xml, "testsuite").iter().map(|suite| &suite["failures"])), ["1", "2"]);
-    assert!(elements(&xml, "testcase").iter().any(|test| test["name"] == format!("q::{MARKUP}::mine")));
-    assert!(elements(&xml, "property").iter().any(|property| property["name"] == "mine.compiler"));
+    assert_eq!(
+        ["tests", "failures", "errors", "skipped"].map(|key| &totals[key]),
+        ["12", "3", "2", "2"]
+    );
+    assert_eq!(
+        ["testcase", "failure", "error", "skipped"].map(|name| elements(&xml, name).len()),
+        [12, 3, 2, 2]
+    );
+    assert_eq!(
+        Vec::from_iter(
+            elements(&xml, "testsuite")
+                .iter()
+                .map(|suite| &suite["failures"])
+        ),
+        ["1", "2"]
+    );
+    assert!(
+        elements(&xml, "testcase")
+            .iter()
+            .any(|test| test["name"] == format!("q::{MARKUP}::mine"))
+    );
+    assert!(
+        elements(&xml, "property")
+            .iter()
+            .any(|property| property["name"] == "mine.compiler")
+    );
     assert_has(&xml, "driftcheck run q::error::mine --profile trunc");
 }
 
@@ -79,12 +125,31 @@ fn markdown_lists_totals_failures_and_causes_as_text() {
     let suite = drifting::mixed();
     suite.driftcheck(0, &["report", "--markdown", "r.md"]);
     let markdown = suite.read("r.md");
-    assert!(markdown.starts_with("## driftcheck: 5 of 12 trials failed\n"), "{markdown}");
+    assert!(
+        markdown.starts_with("## driftcheck: 5 of 12 trials failed\n"),
+        "{markdown}"
+    );
     let rows = table_rows(&markdown);
-    assert_eq!(rows[0], ["profile", "exact", "tolerated", "unsupported", "failed", "crashed"]);
+    assert_eq!(
+        rows[0],
+        [
+            "profile",
+            "exact",
+            "tolerated",
+            "unsupported",
+            "failed",
+            "crashed"
+        ]
+    );
     assert_eq!(rows[2], ["trunc", "1", "1", "1", "2", "1"]);
     let name = format!("q::{MARKUP}::mine");
-    assert!(rows.iter().any(|row| row == &[&name, "trunc", "failed", "1 of 2 elements differ, by up to 1 step"]));
+    assert!(rows.iter().any(|row| row
+        == &[
+            &name,
+            "trunc",
+            "failed",
+            "1 of 2 elements differ, by up to 1 step"
+        ]));
     assert_has(&rows.last().unwrap()[4], "[\"truncate\"] reproduces");
 }
 
@@ -96,24 +161,44 @@ fn the_page_holds_each_trials_errors_and_no_markup_of_the_users() {
     assert!(!page.contains("<img") && !page.contains("src=\"") && !page.contains("href="));
     let data = page_data(&page);
     let shared = |at: &Value| &data["shared"][at.as_u64().unwrap() as usize];
-    let test = data["tests"].as_array().unwrap().iter().find(|test| test["id"] == "q::allowed").unwrap();
+    let test = data["tests"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|test| test["id"] == "q::allowed")
+        .unwrap();
     let trial = shared(&test["trials"][1]);
     let output = shared(&trial["outputs"][0]);
     assert_eq!(output["histogram"], json!([["-1", 2], ["+1", 1]]));
     assert_eq!(output["map"]["lines"], json!(["909", "009"]));
-    assert_eq!(output["used"], json!([{ "key": "steps", "used": "1", "bound": "4", "share": 0.25 }]));
-    assert_eq!(output["values"][1], json!(["[0, 0]", "0.75 (3f400000)", "1", "0", "0.75"]));
-    assert_has(shared(&trial["rules"][0])["reason"].as_str().unwrap(), MARKUP);
+    assert_eq!(
+        output["used"],
+        json!([{ "key": "steps", "used": "1", "bound": "4", "share": 0.25 }])
+    );
+    assert_eq!(
+        output["values"][1],
+        json!(["[0, 0]", "0.75 (3f400000)", "1", "0", "0.75"])
+    );
+    assert_has(
+        shared(&trial["rules"][0])["reason"].as_str().unwrap(),
+        MARKUP,
+    );
 }
 
 #[test]
 fn a_behaves_as_rule_is_measured_from_its_own_result() {
-    let suite = drifting::suite(&case("one", "dtype = 'i8', scale = 1", "data = [0.75, 1]"), &["trunc", "trunc2"]);
+    let suite = drifting::suite(
+        &case("one", "dtype = 'i8', scale = 1", "data = [0.75, 1]"),
+        &["trunc", "trunc2"],
+    );
     let rule = "env = { TRUNCATE = '1' }\n[[tolerance]]\nbehaves_as = ['truncate']\nreason = 'It truncates.'";
     suite.edit("arch-configs/trunc.toml", "env = { TRUNCATE = '1' }", rule);
     suite.driftcheck(1, &["run"]);
     suite.driftcheck(0, &ALL);
-    assert_has(&suite.read("out/r.html"), "\"from_model\":\"0 of 2 elements differ\"");
+    assert_has(
+        &suite.read("out/r.html"),
+        "\"from_model\":\"0 of 2 elements differ\"",
+    );
     assert_eq!(
         table_rows(&suite.read("out/r.md")).last().unwrap()[..4],
         ["quantize", "mine", "trunc, trunc2", "1 of 2"]
@@ -125,22 +210,42 @@ fn control_characters_are_spelled_out() {
     let suite = drifting::mixed();
     suite.driftcheck(0, &ALL);
     for file in ["out/r.html", "out/r.xml", "out/r.md"] {
-        assert!(!suite.read(file).contains(|c: char| c == '\u{ffff}' || (c.is_control() && c != '\n')), "{file}");
+        assert!(
+            !suite
+                .read(file)
+                .contains(|c: char| c == '\u{ffff}' || (c.is_control() && c != '\n')),
+            "{file}"
+        );
     }
     assert_has(&suite.read("out/r.xml"), "\\u{1}\\u{ffff}");
 }
 
 #[test]
 fn markdown_stays_small_whatever_fails() {
-    let cases = case(&"|".repeat(3000), "dtype = 'i8', scale = 1", "data = [0.75, '$x']");
-    let suite = drifting::suite(&format!("{cases}vary.x = {:?}\n", Vec::from_iter(0..100)), &["trunc"]);
-    let required: String = (0..300).map(|number| format!("require.kernel{number} = 'abs'\n")).collect();
-    suite.write("arch-configs/trunc.toml", suite.read("arch-configs/trunc.toml") + &required);
+    let cases = case(
+        &"|".repeat(3000),
+        "dtype = 'i8', scale = 1",
+        "data = [0.75, '$x']",
+    );
+    let suite = drifting::suite(
+        &format!("{cases}vary.x = {:?}\n", Vec::from_iter(0..100)),
+        &["trunc"],
+    );
+    let required: String = (0..300)
+        .map(|number| format!("require.kernel{number} = 'abs'\n"))
+        .collect();
+    suite.write(
+        "arch-configs/trunc.toml",
+        suite.read("arch-configs/trunc.toml") + &required,
+    );
     suite.driftcheck(1, &["run"]);
     suite.driftcheck(0, &["report", "--markdown", "r.md"]);
     let markdown = suite.read("r.md");
     assert!(markdown.len() < 60_000, "{}", markdown.len());
-    let listed = table_rows(&markdown).iter().filter(|row| row[0].starts_with("q::|||")).count();
+    let listed = table_rows(&markdown)
+        .iter()
+        .filter(|row| row[0].starts_with("q::|||"))
+        .count();
     assert!(listed > 0);
     assert_has(&markdown, &format!("… and {} more", 100 - listed));
 }
@@ -149,7 +254,10 @@ fn markdown_stays_small_whatever_fails() {
 fn strict_fails_on_a_failed_trial_and_still_writes() {
     passing().driftcheck(0, &["report", "--strict", "--junit", "r.xml"]);
     let suite = drifting::mixed();
-    assert_eq!(suite.json(1, &["report", "--strict", "--junit", "r.xml"])["failed"], 5);
+    assert_eq!(
+        suite.json(1, &["report", "--strict", "--junit", "r.xml"])["failed"],
+        5
+    );
     assert!(suite.path("r.xml").is_file());
 }
 
@@ -168,19 +276,37 @@ fn partial_records_show_and_fail_strict() {
 #[test]
 fn a_missing_op_shows_and_fails_strict() {
     let suite = passing();
-    suite.edit("arch-configs/trunc.toml", "env", "require.mine = 'abs'\nenv");
+    suite.edit(
+        "arch-configs/trunc.toml",
+        "env",
+        "require.mine = 'abs'\nenv",
+    );
     suite.driftcheck(1, &[&ALL[..], &["--strict"]].concat());
     assert_all_have(&suite, "requires kernel `mine` to offer abs");
-    assert_eq!(elements(&suite.read("out/r.xml"), "failure")[0]["type"], "missing_op");
+    assert_eq!(
+        elements(&suite.read("out/r.xml"), "failure")[0]["type"],
+        "missing_op"
+    );
 }
 
 #[test]
 fn bad_requests_exit_2() {
     let suite = passing();
     assert_has(&suite.driftcheck(2, &["report"]).stderr, "--html");
-    assert_has(&suite.driftcheck(2, &["report", "--html", "r", "--junit", "r"]).stderr, "a file of its own");
-    assert_has(&suite.driftcheck(2, &["report", "--html", "cases"]).stderr, "cases:");
+    assert_has(
+        &suite
+            .driftcheck(2, &["report", "--html", "r", "--junit", "r"])
+            .stderr,
+        "a file of its own",
+    );
+    assert_has(
+        &suite.driftcheck(2, &["report", "--html", "cases"]).stderr,
+        "cases:",
+    );
     suite.write("arch-configs/third.toml", "extends = 'even'");
-    assert_has(&suite.driftcheck(2, &ALL).stderr, "no records for profile third");
+    assert_has(
+        &suite.driftcheck(2, &ALL).stderr,
+        "no records for profile third",
+    );
     assert!(!suite.path("out").exists());
 }

@@ -12,9 +12,14 @@ use support::{Folder, checkout};
 type Names = BTreeSet<String>;
 
 fn at(schema: &str, pointer: &str) -> Value {
-    let text = std::fs::read_to_string(checkout().join(format!("docs/schemas/{schema}.schema.json"))).unwrap();
+    let text =
+        std::fs::read_to_string(checkout().join(format!("docs/schemas/{schema}.schema.json")))
+            .unwrap();
     let whole: Value = serde_json::from_str(&text).unwrap();
-    whole.pointer(pointer).unwrap_or_else(|| panic!("the {schema} schema has no {pointer}")).clone()
+    whole
+        .pointer(pointer)
+        .unwrap_or_else(|| panic!("the {schema} schema has no {pointer}"))
+        .clone()
 }
 
 fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> Names {
@@ -25,7 +30,12 @@ fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> Names {
 fn listed(value: &Value) -> Names {
     match value {
         Value::Object(table) => table.keys().cloned().collect(),
-        list => names(list.as_array().into_iter().flatten().map(|item| item.as_str().unwrap())),
+        list => names(
+            list.as_array()
+                .into_iter()
+                .flatten()
+                .map(|item| item.as_str().unwrap()),
+        ),
     }
 }
 
@@ -38,23 +48,57 @@ fn offered(schema: &str, text: &str) -> Names {
         _ => "driftcheck.toml",
     };
     suite.write(file, text.replace('?', "qqqqqqq"));
-    let cause = Suite::load(&suite.path("")).err().unwrap().problems.remove(0).cause;
-    names(cause.split_once("expected one of ").unwrap_or_else(|| panic!("{text}: {cause}")).1.split(", "))
+    let cause = Suite::load(&suite.path(""))
+        .err()
+        .unwrap()
+        .problems
+        .remove(0)
+        .cause;
+    names(
+        cause
+            .split_once("expected one of ")
+            .unwrap_or_else(|| panic!("{text}: {cause}"))
+            .1
+            .split(", "),
+    )
 }
 
 #[test]
 fn keys_and_choices_are_the_codes() {
     let case = |op: &str, rest: &str| format!("[[case]]\nname = 'a'\nop = '{op}'\n{rest}");
     let custom = |rest: &str| case("custom.a", rest);
-    let quantize = case("quantize", "inputs.x = { dtype = 'f32', data = [1] }\nparams.output.? = 1");
+    let quantize = case(
+        "quantize",
+        "inputs.x = { dtype = 'f32', data = [1] }\nparams.output.? = 1",
+    );
     for (schema, pointer, text) in [
         ("case", "/properties", "? = 1"),
         ("case", "/definitions/case/properties", &custom("? = 1")),
-        ("case", "/definitions/case/properties/golden_from/properties", &custom("golden_from.? = 1")),
-        ("case", "/definitions/input/properties", &custom("inputs.x.? = 1")),
-        ("case", "/definitions/output/properties", &custom("outputs.y.? = 1")),
-        ("case", "/definitions/params/properties/output/properties", &quantize),
-        ("case", "/definitions/dtype/anyOf/0/enum", &custom("inputs.x.dtype = '?'")),
+        (
+            "case",
+            "/definitions/case/properties/golden_from/properties",
+            &custom("golden_from.? = 1"),
+        ),
+        (
+            "case",
+            "/definitions/input/properties",
+            &custom("inputs.x.? = 1"),
+        ),
+        (
+            "case",
+            "/definitions/output/properties",
+            &custom("outputs.y.? = 1"),
+        ),
+        (
+            "case",
+            "/definitions/params/properties/output/properties",
+            &quantize,
+        ),
+        (
+            "case",
+            "/definitions/dtype/anyOf/0/enum",
+            &custom("inputs.x.dtype = '?'"),
+        ),
         (
             "case",
             "/definitions/input/properties/generate/anyOf/0/enum",
@@ -62,26 +106,65 @@ fn keys_and_choices_are_the_codes() {
         ),
         ("profile", "/properties", "? = 1"),
         ("profile", "/properties/cargo/properties", "cargo.? = 1"),
-        ("profile", "/definitions/driver/properties", "[[driver]]\n? = 1"),
+        (
+            "profile",
+            "/definitions/driver/properties",
+            "[[driver]]\n? = 1",
+        ),
         ("profile", "/definitions/skip/properties", "[[skip]]\n? = 1"),
-        ("profile", "/definitions/rule/properties", "[[tolerance]]\n? = 1"),
-        ("profile", "/definitions/split/properties", "[[tolerance]]\nbehaves_as.? = 1"),
-        ("profile", "/definitions/dtype/anyOf/0/enum", "[[tolerance]]\ndtype = '?'"),
+        (
+            "profile",
+            "/definitions/rule/properties",
+            "[[tolerance]]\n? = 1",
+        ),
+        (
+            "profile",
+            "/definitions/split/properties",
+            "[[tolerance]]\nbehaves_as.? = 1",
+        ),
+        (
+            "profile",
+            "/definitions/dtype/anyOf/0/enum",
+            "[[tolerance]]\ndtype = '?'",
+        ),
         ("settings", "/properties", "? = 1"),
-        ("settings", "/definitions/include/properties", "[[include]]\n? = 1"),
-        ("settings", "/definitions/accept/properties", "[[accept]]\n? = 1"),
+        (
+            "settings",
+            "/definitions/include/properties",
+            "[[include]]\n? = 1",
+        ),
+        (
+            "settings",
+            "/definitions/accept/properties",
+            "[[accept]]\n? = 1",
+        ),
     ] {
-        assert_eq!(listed(&at(schema, pointer)), offered(schema, text), "{schema} {pointer}");
+        assert_eq!(
+            listed(&at(schema, pointer)),
+            offered(schema, text),
+            "{schema} {pointer}"
+        );
     }
 }
 
 #[test]
 fn ops_and_behaviours_are_the_codes() {
-    let (ops, behaviours) = (names(OPS.map(|op| op.name)), names(Behaviour::NAMED.iter().map(|&(name, _)| name)));
+    let (ops, behaviours) = (
+        names(OPS.map(|op| op.name)),
+        names(Behaviour::NAMED.iter().map(|&(name, _)| name)),
+    );
     assert_eq!(listed(&at("case", "/definitions/built_in_op/enum")), ops);
     for schema in ["profile", "settings"] {
-        assert_eq!(listed(&at(schema, "/definitions/op/anyOf/0/enum")), ops, "{schema}");
-        assert_eq!(listed(&at(schema, "/definitions/behaviour/enum")), behaviours, "{schema}");
+        assert_eq!(
+            listed(&at(schema, "/definitions/op/anyOf/0/enum")),
+            ops,
+            "{schema}"
+        );
+        assert_eq!(
+            listed(&at(schema, "/definitions/behaviour/enum")),
+            behaviours,
+            "{schema}"
+        );
     }
 }
 
@@ -89,11 +172,30 @@ fn ops_and_behaviours_are_the_codes() {
 fn each_op_has_its_inputs_and_parameters() {
     let branches = at("case", "/definitions/case/allOf");
     for op in OPS {
-        let is_for_op = |branch: &&Value| listed(&branch["if"]["properties"]["op"]["enum"]).contains(op.name);
-        let own = &branches.as_array().unwrap().iter().find(is_for_op).expect(op.name)["then"]["properties"];
-        assert_eq!(listed(&own["inputs"]["required"]), names(op.inputs.iter().copied()), "{}", op.name);
-        assert_eq!(listed(&own["params"]["propertyNames"]["enum"]), names(op.params.iter().copied()), "{}", op.name);
+        let is_for_op =
+            |branch: &&Value| listed(&branch["if"]["properties"]["op"]["enum"]).contains(op.name);
+        let own = &branches
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(is_for_op)
+            .expect(op.name)["then"]["properties"];
+        assert_eq!(
+            listed(&own["inputs"]["required"]),
+            names(op.inputs.iter().copied()),
+            "{}",
+            op.name
+        );
+        assert_eq!(
+            listed(&own["params"]["propertyNames"]["enum"]),
+            names(op.params.iter().copied()),
+            "{}",
+            op.name
+        );
     }
     let every_param = names(OPS.iter().flat_map(|op| op.params).copied());
-    assert_eq!(listed(&at("case", "/definitions/params/properties")), every_param);
+    assert_eq!(
+        listed(&at("case", "/definitions/params/properties")),
+        every_param
+    );
 }

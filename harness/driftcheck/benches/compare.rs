@@ -17,11 +17,17 @@ fn main() {
     let actual = Tensor::from_bits(DType::F32, &[ELEMENTS], |index| {
         golden.bits(index) + u64::from(index % DIFFERENCE_EVERY == 0)
     });
-    let (spec, limits) = (Spec::new("y", DType::F32, &[ELEMENTS]), Limits::default().with(Limit::Rel, 1e-6));
+    let (spec, limits) = (
+        Spec::new("y", DType::F32, &[ELEMENTS]),
+        Limits::default().with(Limit::Rel, 1e-6),
+    );
     let time = |_| {
         let start = Instant::now();
         let found = Comparison::of(&spec, black_box(&golden), black_box(&actual), &limits);
-        assert!(found.meets(&limits) && found.mismatches as usize == ELEMENTS.div_ceil(DIFFERENCE_EVERY));
+        assert!(
+            found.meets(&limits)
+                && found.mismatches as usize == ELEMENTS.div_ceil(DIFFERENCE_EVERY)
+        );
         start.elapsed().as_secs_f64()
     };
     println!("{}", (0..5).map(time).fold(f64::INFINITY, f64::min));

@@ -34,7 +34,13 @@ pub struct Change {
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = ["added", "changed", "removed", "FAILED"][self.kind as usize];
-        write!(f, "{kind:8}{}{}{}", self.case, if self.detail.is_empty() { "" } else { ": " }, self.detail)
+        write!(
+            f,
+            "{kind:8}{}{}{}",
+            self.case,
+            if self.detail.is_empty() { "" } else { ": " },
+            self.detail
+        )
     }
 }
 
@@ -62,11 +68,25 @@ pub fn refuse_under_ci() -> Result<()> {
 }
 
 fn answer_for(case: &Case, ask: Ask<'_>) -> Result<Result<Answer, String>> {
-    let asked = if case.golden_from.is_some() || case.reference.is_none() { ask(case)? } else { None };
+    let asked = if case.golden_from.is_some() || case.reference.is_none() {
+        ask(case)?
+    } else {
+        None
+    };
     let (answer, source) = match (asked, &case.golden_from) {
-        (Some(answer), from) => (answer, if from.is_some() { "the kernel" } else { "the reference" }),
+        (Some(answer), from) => (
+            answer,
+            if from.is_some() {
+                "the kernel"
+            } else {
+                "the reference"
+            },
+        ),
         // What was recorded elsewhere stands for as long as the case does.
-        (None, from) => match (from.is_none().then(|| case.own_answer()).flatten(), case.golden()) {
+        (None, from) => match (
+            from.is_none().then(|| case.own_answer()).flatten(),
+            case.golden(),
+        ) {
             (Some(own), _) => (Ok(own), "the reference"),
             (None, Ok(golden)) => (Ok(golden.clone()), "the golden"),
             (None, Err(_)) => {
@@ -79,7 +99,9 @@ fn answer_for(case: &Case, ask: Ask<'_>) -> Result<Result<Answer, String>> {
                         )
                     },
                 );
-                return Err(case.place.error(format!("the golden of `{}` needs {needs}", case.id)));
+                return Err(case
+                    .place
+                    .error(format!("the golden of `{}` needs {needs}", case.id)));
             }
         },
     };
@@ -87,23 +109,39 @@ fn answer_for(case: &Case, ask: Ask<'_>) -> Result<Result<Answer, String>> {
 }
 
 fn what_moved(case: &Case, old: &Stored, new: &Answer) -> String {
-    let mut parts = Vec::from_iter((old.case_digest != case.digest()).then(|| "the case has changed".to_string()));
+    let mut parts = Vec::from_iter(
+        (old.case_digest != case.digest()).then(|| "the case has changed".to_string()),
+    );
     if old.refusal.as_deref() != new.refusal() {
-        let before = old.refusal.as_ref().map_or("accepted".to_string(), |kind| format!("refused {kind}"));
+        let before = old
+            .refusal
+            .as_ref()
+            .map_or("accepted".to_string(), |kind| format!("refused {kind}"));
         parts.push(format!("{before} -> {}", new.decision()));
     }
     for (spec, tensor) in case.outputs.iter().zip(new.tensors()) {
         let moved = match old.outputs.get(&spec.name) {
-            Some(Values::Whole(before)) if before.is_like(tensor) => before.differences(tensor).next().map(|first| {
-                let summary = Comparison::of(spec, before, tensor, &Limits::default()).summary(spec.dtype);
-                format!("{summary} ([{first}] {} -> {})", before.show(first), tensor.show(first))
-            }),
+            Some(Values::Whole(before)) if before.is_like(tensor) => {
+                before.differences(tensor).next().map(|first| {
+                    let summary = Comparison::of(spec, before, tensor, &Limits::default())
+                        .summary(spec.dtype);
+                    format!(
+                        "{summary} ([{first}] {} -> {})",
+                        before.show(first),
+                        tensor.show(first)
+                    )
+                })
+            }
             Some(Values::Summary(before)) => Some(Summary::of(tensor))
                 .filter(|after| after != before)
                 .map(|after| format!("{} -> {}", before.figures, after.figures)),
             _ => Some(format!("now {} {:?}", spec.dtype, spec.shape)),
         };
-        parts.push(format!("{}: {}", spec.name, moved.as_deref().unwrap_or("no value moved")));
+        parts.push(format!(
+            "{}: {}",
+            spec.name,
+            moved.as_deref().unwrap_or("no value moved")
+        ));
     }
     parts.join("; ")
 }
@@ -112,7 +150,9 @@ fn what_moved(case: &Case, old: &Stored, new: &Answer) -> String {
 fn readable_text(file: &Path, goldens: &Goldens) -> Result<String> {
     let (text, limit) = (golden::to_toml(goldens), TOML_BYTES >> 20);
     if text.len() as u64 > TOML_BYTES {
-        let cause = format!("this would be over the limit of {limit} MiB; shrink its cases, or split their file");
+        let cause = format!(
+            "this would be over the limit of {limit} MiB; shrink its cases, or split their file"
+        );
         return Err(Place::file(file.display()).error(cause));
     }
     Ok(text)
@@ -122,13 +162,15 @@ impl Blessing<'_> {
     pub fn run(&self, ask: Ask<'_>) -> Result<Vec<Change>> {
         // Every answer comes first, so that an error leaves every file as it was.
         let mut files: BTreeMap<String, Vec<Answered<'_>>> = BTreeMap::new();
-        for case in self
-            .suite
-            .cases
-            .iter()
-            .filter(|case| case.included_from.is_none() && self.only.is_none_or(|only| only(case)))
+        for case in
+            self.suite.cases.iter().filter(|case| {
+                case.included_from.is_none() && self.only.is_none_or(|only| only(case))
+            })
         {
-            files.entry(case.stem().to_string()).or_default().push((case, answer_for(case, ask)?));
+            files
+                .entry(case.stem().to_string())
+                .or_default()
+                .push((case, answer_for(case, ask)?));
         }
         let folder = self.suite.root.join("golden");
         let lock = (!self.check).then(|| Lock::folder(&folder)).transpose()?;
@@ -147,7 +189,10 @@ impl Blessing<'_> {
             match &lock {
                 Some(_) if in_file.iter().all(|change| change.kind == Kind::Failed) => {}
                 Some(lock) if goldens.is_empty() => lock.remove(&self.suite.root.join(file))?,
-                Some(lock) => lock.write(&self.suite.root.join(&file), readable_text(&file, &goldens)?)?,
+                Some(lock) => lock.write(
+                    &self.suite.root.join(&file),
+                    readable_text(&file, &goldens)?,
+                )?,
                 None => {}
             }
             changes.extend(in_file);
@@ -160,21 +205,39 @@ impl Blessing<'_> {
         for (case, answer) in answers {
             let (kind, detail) = match (answer, goldens.get(&case.name)) {
                 (Err(cause), _) => (Kind::Failed, format!("{}: {cause}", case.place)),
-                (Ok(answer), Some(old)) if old.case_digest == case.digest() && old.holds(case, answer) => continue,
+                (Ok(answer), Some(old))
+                    if old.case_digest == case.digest() && old.holds(case, answer) =>
+                {
+                    continue;
+                }
                 (Ok(answer), Some(old)) => (Kind::Changed, what_moved(case, old, answer)),
                 (Ok(_), None) => (Kind::Added, String::new()),
             };
-            goldens.extend(answer.iter().map(|answer| (case.name.clone(), Stored::new(case, answer))));
-            changes.push(Change { case: case.id.clone(), kind, detail });
+            goldens.extend(
+                answer
+                    .iter()
+                    .map(|answer| (case.name.clone(), Stored::new(case, answer))),
+            );
+            changes.push(Change {
+                case: case.id.clone(),
+                kind,
+                detail,
+            });
         }
         if self.only.is_none() {
-            let names: std::collections::HashSet<&String> = answers.iter().map(|(case, _)| &case.name).collect();
+            let names: std::collections::HashSet<&String> =
+                answers.iter().map(|(case, _)| &case.name).collect();
             let removed = |name| Change {
                 case: format!("{stem}::{name}"),
                 kind: Kind::Removed,
                 detail: "it has no case".to_string(),
             };
-            changes.extend(goldens.keys().filter(|name| !names.contains(name)).map(removed));
+            changes.extend(
+                goldens
+                    .keys()
+                    .filter(|name| !names.contains(name))
+                    .map(removed),
+            );
             goldens.retain(|name, _| names.contains(name));
         }
         changes

@@ -16,7 +16,10 @@ pub fn of_this_binary() -> Facts {
         ("rustc", env!("DRIFTCHECK_BUILT_RUSTC").to_string()),
         ("qemu_cpu", std::env::var("QEMU_CPU").unwrap_or_default()),
     ];
-    facts.into_iter().map(|(key, value)| (key.to_string(), value)).collect()
+    facts
+        .into_iter()
+        .map(|(key, value)| (key.to_string(), value))
+        .collect()
 }
 
 /// One name for each architecture, from a triple or from what `uname -m` and Debian call it.
@@ -31,12 +34,24 @@ pub fn architecture(target: &str) -> &str {
 
 /// The flags in `text`, without rustc's `-C`, which may or may not stand apart.
 fn flags(text: &str) -> Vec<&str> {
-    text.split_whitespace().map(|flag| flag.trim_start_matches("-C")).filter(|flag| !flag.is_empty()).collect()
+    text.split_whitespace()
+        .map(|flag| flag.trim_start_matches("-C"))
+        .filter(|flag| !flag.is_empty())
+        .collect()
 }
 
 fn moves_arithmetic(flag: &str) -> bool {
-    let starts =
-        ["-m", "-ffp-", "-ffast-", "-ffinite-", "-funsafe-", "-freciprocal-", "-Ofast", "target-cpu", "target-feature"];
+    let starts = [
+        "-m",
+        "-ffp-",
+        "-ffast-",
+        "-ffinite-",
+        "-funsafe-",
+        "-freciprocal-",
+        "-Ofast",
+        "target-cpu",
+        "target-feature",
+    ];
     starts.iter().any(|start| flag.starts_with(start))
 }
 
@@ -52,10 +67,15 @@ pub fn check(facts: &Facts, profile: &Profile) -> Result<(), String> {
         ));
     }
     for variable in ["CFLAGS", "RUSTFLAGS"] {
-        let (stated, built) = (profile.env.get(variable).map_or("", String::as_str), fact(&variable.to_lowercase()));
+        let (stated, built) = (
+            profile.env.get(variable).map_or("", String::as_str),
+            fact(&variable.to_lowercase()),
+        );
         let (stated_flags, built_flags) = (flags(stated), flags(built));
         if stated_flags.iter().any(|flag| !built_flags.contains(flag))
-            || built_flags.iter().any(|flag| moves_arithmetic(flag) && !stated_flags.contains(flag))
+            || built_flags
+                .iter()
+                .any(|flag| moves_arithmetic(flag) && !stated_flags.contains(flag))
         {
             return Err(format!(
                 "profile {name} has {variable}={stated:?}, but this binary was built with {variable}={built:?}"
@@ -67,9 +87,9 @@ pub fn check(facts: &Facts, profile: &Profile) -> Result<(), String> {
             "profile {name} pins QEMU_CPU={pinned}, but that is not set; \
              set it for qemu, or give real hardware a profile of its own"
         )),
-        (Some(pinned), actual) if pinned != actual => {
-            Err(format!("profile {name} pins QEMU_CPU={pinned}, but this binary runs with QEMU_CPU={actual}"))
-        }
+        (Some(pinned), actual) if pinned != actual => Err(format!(
+            "profile {name} pins QEMU_CPU={pinned}, but this binary runs with QEMU_CPU={actual}"
+        )),
         _ => Ok(()),
     }
 }
@@ -79,21 +99,52 @@ mod tests {
     use super::*;
 
     fn outcome(facts: &[(&str, &str)], env: &[(&str, &str)]) -> Result<(), String> {
-        let owned =
-            |pairs: &[(&str, &str)]| pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect::<Facts>();
+        let owned = |pairs: &[(&str, &str)]| {
+            pairs
+                .iter()
+                .map(|&(key, value)| (key.into(), value.into()))
+                .collect::<Facts>()
+        };
         let mut profile = Profile::exact("armv7-unknown-linux-gnueabihf");
         profile.env = owned(env);
-        check(&owned(&[&[("triple", profile.target.as_str())], facts].concat()), &profile)
+        check(
+            &owned(&[&[("triple", profile.target.as_str())], facts].concat()),
+            &profile,
+        )
     }
 
     #[test]
     fn a_binary_that_contradicts_its_profile_is_refused() {
-        assert!(outcome(&[("triple", "x86_64-unknown-linux-gnu")], &[]).unwrap_err().contains("built for x86_64"));
-        assert!(outcome(&[("cflags", "-mfma")], &[]).unwrap_err().contains("-mfma"));
-        assert!(outcome(&[], &[("CFLAGS", "-O3")]).unwrap_err().contains("-O3"));
-        assert!(outcome(&[("rustflags", "-C target-cpu=native")], &[]).unwrap_err().contains("RUSTFLAGS"));
-        assert!(outcome(&[("qemu_cpu", "max")], &[("QEMU_CPU", "cortex-a15")]).unwrap_err().contains("max"));
-        assert!(outcome(&[], &[("QEMU_CPU", "cortex-a15")]).unwrap_err().contains("not set"));
+        assert!(
+            outcome(&[("triple", "x86_64-unknown-linux-gnu")], &[])
+                .unwrap_err()
+                .contains("built for x86_64")
+        );
+        assert!(
+            outcome(&[("cflags", "-mfma")], &[])
+                .unwrap_err()
+                .contains("-mfma")
+        );
+        assert!(
+            outcome(&[], &[("CFLAGS", "-O3")])
+                .unwrap_err()
+                .contains("-O3")
+        );
+        assert!(
+            outcome(&[("rustflags", "-C target-cpu=native")], &[])
+                .unwrap_err()
+                .contains("RUSTFLAGS")
+        );
+        assert!(
+            outcome(&[("qemu_cpu", "max")], &[("QEMU_CPU", "cortex-a15")])
+                .unwrap_err()
+                .contains("max")
+        );
+        assert!(
+            outcome(&[], &[("QEMU_CPU", "cortex-a15")])
+                .unwrap_err()
+                .contains("not set")
+        );
     }
 
     #[test]

@@ -26,16 +26,26 @@ impl Gap {
     pub fn at(expected: &Tensor, actual: &Tensor, index: usize) -> Self {
         let (dtype, bits) = (expected.dtype(), [expected.bits(index), actual.bits(index)]);
         let [expected, actual] = bits.map(|bits| dtype.decode(bits));
-        let distance =
-            |[from, to]: [i128; 2]| i64::try_from(to - from).map_or_else(|_| (to - from) as f64, |near| near as f64);
+        let distance = |[from, to]: [i128; 2]| {
+            i64::try_from(to - from).map_or_else(|_| (to - from) as f64, |near| near as f64)
+        };
         let (error, places) = match dtype.format() {
             None => [distance(bits.map(|bits| dtype.decode_integer(bits))); 2].into(),
-            Some(_) if !(expected.is_finite() && actual.is_finite()) => (f64::INFINITY, f64::INFINITY),
-            Some(format) => {
-                ((actual - expected).clamp(f64::MIN, f64::MAX), distance(bits.map(|bits| format.ordinal(bits).into())))
+            Some(_) if !(expected.is_finite() && actual.is_finite()) => {
+                (f64::INFINITY, f64::INFINITY)
             }
+            Some(format) => (
+                (actual - expected).clamp(f64::MIN, f64::MAX),
+                distance(bits.map(|bits| format.ordinal(bits).into())),
+            ),
         };
-        Self { error, places, expected, actual, dtype }
+        Self {
+            error,
+            places,
+            expected,
+            actual,
+            dtype,
+        }
     }
 
     /// The smallest value of `limit` that allows this gap, if any does.
@@ -44,11 +54,15 @@ impl Gap {
         match limit {
             _ if self.error.is_infinite() => None,
             // An fp8 element is a quantized code too.
-            Limit::Steps => (!self.dtype.is_float() || self.dtype.bits() == 8).then_some(self.places.abs()),
+            Limit::Steps => {
+                (!self.dtype.is_float() || self.dtype.bits() == 8).then_some(self.places.abs())
+            }
             Limit::Ulps => self.dtype.is_float().then_some(self.places.abs()),
             Limit::Abs => Some(self.error.abs()),
             Limit::Rel if self.error == 0.0 => Some(0.0),
-            Limit::Rel => Some((self.error / self.expected).abs()).filter(|ratio| ratio.is_finite()),
+            Limit::Rel => {
+                Some((self.error / self.expected).abs()).filter(|ratio| ratio.is_finite())
+            }
             Limit::MismatchFraction | Limit::Bias => None,
         }
     }
@@ -57,7 +71,10 @@ impl Gap {
     #[inline]
     fn within(&self, limit: Limit, bound: f64) -> Option<f64> {
         // float-cmp's default margin and its ULP count are both too forgiving, so it gets an explicit distance.
-        let is_near = |epsilon| self.expected.approx_eq(self.actual, F64Margin { epsilon, ulps: 0 });
+        let is_near = |epsilon| {
+            self.expected
+                .approx_eq(self.actual, F64Margin { epsilon, ulps: 0 })
+        };
         self.measure(limit).filter(|&measure| match limit {
             Limit::Abs if self.dtype.is_float() => is_near(bound),
             Limit::Rel if self.dtype.is_float() => is_near(bound * self.expected.abs()),
@@ -71,7 +88,9 @@ impl Gap {
 
     fn is_allowed(&self, limits: &Limits) -> bool {
         (limits.ignore_zero_sign && self.is_zero_sign())
-            || limits.given().any(|(limit, bound)| self.within(limit, bound).is_some())
+            || limits
+                .given()
+                .any(|(limit, bound)| self.within(limit, bound).is_some())
     }
 }
 
@@ -95,9 +114,16 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn of(spec: &Spec, expected: &Tensor, actual: &Tensor, limits: &Limits) -> Self {
-        let mut comparison = Self { elements: expected.len() as u64, ..Self::default() };
+        let mut comparison = Self {
+            elements: expected.len() as u64,
+            ..Self::default()
+        };
         for index in expected.differences(actual) {
-            comparison.add(Gap::at(expected, actual, index), spec.affine(index).1, limits);
+            comparison.add(
+                Gap::at(expected, actual, index),
+                spec.affine(index).1,
+                limits,
+            );
         }
         comparison
     }
@@ -113,12 +139,17 @@ impl Comparison {
             self.largest_error = self.largest_error.max(gap.error.abs());
             self.largest_places = self.largest_places.max(gap.places.abs());
             self.signed_sum = saturating_sum(self.signed_sum, gap.error);
-            self.toward_zero_sum =
-                saturating_sum(self.toward_zero_sum, (gap.expected - zero).abs() - (gap.actual - zero).abs());
+            self.toward_zero_sum = saturating_sum(
+                self.toward_zero_sum,
+                (gap.expected - zero).abs() - (gap.actual - zero).abs(),
+            );
         }
         let mut allowed = limits.ignore_zero_sign && gap.is_zero_sign();
         self.forgiven += u64::from(allowed);
-        for (limit, largest) in Limit::ON_ELEMENTS.into_iter().zip(&mut self.largest_allowed) {
+        for (limit, largest) in Limit::ON_ELEMENTS
+            .into_iter()
+            .zip(&mut self.largest_allowed)
+        {
             if let Some(measure) = limits.get(limit).and_then(|bound| gap.within(limit, bound)) {
                 (*largest, allowed) = (largest.max(measure), true);
             }
@@ -137,13 +168,18 @@ impl Comparison {
         self.largest_places = self.largest_places.max(other.largest_places);
         self.signed_sum = saturating_sum(self.signed_sum, other.signed_sum);
         self.toward_zero_sum = saturating_sum(self.toward_zero_sum, other.toward_zero_sum);
-        self.largest_allowed =
-            std::array::from_fn(|limit| self.largest_allowed[limit].max(other.largest_allowed[limit]));
+        self.largest_allowed = std::array::from_fn(|limit| {
+            self.largest_allowed[limit].max(other.largest_allowed[limit])
+        });
     }
 
     /// In steps for integers, and as a plain difference for floats.
     pub fn max_error(&self) -> f64 {
-        if self.not_finite > 0 { f64::INFINITY } else { self.largest_error }
+        if self.not_finite > 0 {
+            f64::INFINITY
+        } else {
+            self.largest_error
+        }
     }
 
     /// How much of `limit` these elements took.
@@ -158,8 +194,14 @@ impl Comparison {
 
     /// The limit on the whole tensor that is broken, if one is.
     pub fn broken_tensor_limit(&self, limits: &Limits) -> Option<Limit> {
-        let is_broken = |&limit: &Limit| limits.get(limit).is_some_and(|bound| self.used(limit) > bound);
-        [Limit::MismatchFraction, Limit::Bias].into_iter().find(is_broken)
+        let is_broken = |&limit: &Limit| {
+            limits
+                .get(limit)
+                .is_some_and(|bound| self.used(limit) > bound)
+        };
+        [Limit::MismatchFraction, Limit::Bias]
+            .into_iter()
+            .find(is_broken)
     }
 
     pub fn meets(&self, limits: &Limits) -> bool {
@@ -171,14 +213,23 @@ impl Comparison {
         let count = |amount: f64, unit| crate::error::count(show_figure(amount), unit);
         let size = match self.largest_error {
             _ if self.mismatches == 0 => String::new(),
-            _ if self.not_finite > 0 => format!(", {} of them in being NaN or infinite", self.not_finite),
+            _ if self.not_finite > 0 => {
+                format!(", {} of them in being NaN or infinite", self.not_finite)
+            }
             0.0 => ", in the sign of zero".to_string(),
             error if dtype.is_float() => {
-                format!(", by up to {} ({})", show_figure(error), count(self.largest_places, "ULP"))
+                format!(
+                    ", by up to {} ({})",
+                    show_figure(error),
+                    count(self.largest_places, "ULP")
+                )
             }
             error => format!(", by up to {}", count(error, "step")),
         };
-        format!("{} of {} elements differ{size}", self.mismatches, self.elements)
+        format!(
+            "{} of {} elements differ{size}",
+            self.mismatches, self.elements
+        )
     }
 }
 
@@ -194,7 +245,10 @@ pub fn worst(expected: &Tensor, actual: &Tensor, limits: &Limits, count: usize) 
     for index in expected.differences(actual) {
         let gap = Gap::at(expected, actual, index);
         let rank = (!gap.is_allowed(limits), gap.error.abs());
-        kept.insert(kept.partition_point(|&(other, _)| other >= rank), (rank, index));
+        kept.insert(
+            kept.partition_point(|&(other, _)| other >= rank),
+            (rank, index),
+        );
         kept.truncate(count);
     }
     kept.into_iter().map(|(_, index)| index).collect()
@@ -208,12 +262,22 @@ mod tests {
     use crate::suite::Limit::*;
 
     fn limits(settings: &[(Limit, f64)]) -> Limits {
-        settings.iter().fold(Limits::default(), |limits, &(limit, value)| limits.with(limit, value))
+        settings
+            .iter()
+            .fold(Limits::default(), |limits, &(limit, value)| {
+                limits.with(limit, value)
+            })
     }
 
     fn compare(dtype: DType, expected: &[f64], actual: &[f64], limits: &Limits) -> Comparison {
-        let tensor = |values: &[f64]| Tensor::from_values(dtype, &[values.len()], |index| values[index]);
-        Comparison::of(&Spec::new("y", dtype, &[expected.len()]), &tensor(expected), &tensor(actual), limits)
+        let tensor =
+            |values: &[f64]| Tensor::from_values(dtype, &[values.len()], |index| values[index]);
+        Comparison::of(
+            &Spec::new("y", dtype, &[expected.len()]),
+            &tensor(expected),
+            &tensor(actual),
+            limits,
+        )
     }
 
     fn allows(dtype: DType, expected: f64, actual: f64, settings: &[(Limit, f64)]) -> bool {
@@ -223,9 +287,19 @@ mod tests {
     #[test]
     fn no_limit_reaches_infinity_or_nan() {
         let loosest = [(Ulps, 1e18), (Abs, f64::MAX), (Rel, f64::MAX)];
-        assert!(!allows(DType::F32, f32::MAX.into(), f64::INFINITY, &loosest));
+        assert!(!allows(
+            DType::F32,
+            f32::MAX.into(),
+            f64::INFINITY,
+            &loosest
+        ));
         assert!(!allows(DType::F32, f64::NAN, 0.0, &loosest));
-        assert!(!allows(DType::F32, f64::INFINITY, f64::NEG_INFINITY, &loosest));
+        assert!(!allows(
+            DType::F32,
+            f64::INFINITY,
+            f64::NEG_INFINITY,
+            &loosest
+        ));
         assert!(allows(DType::F32, f64::NAN, -f64::NAN, &[]));
     }
 
@@ -233,18 +307,34 @@ mod tests {
     fn limits_mean_what_they_say() {
         let tiny = f64::from(f32::from_bits(1));
         assert!(!allows(DType::F32, 1e-8, -1e-7, &[(Ulps, 4.0)]));
-        assert!(allows(DType::F32, tiny, -tiny, &[(Ulps, 2.0)]) && !allows(DType::F32, tiny, -tiny, &[(Ulps, 1.0)]));
-        assert!(allows(DType::F32, 4.0, 2.0, &[(Rel, 0.5)]) && !allows(DType::F32, 2.0, 4.0, &[(Rel, 0.5)]));
+        assert!(
+            allows(DType::F32, tiny, -tiny, &[(Ulps, 2.0)])
+                && !allows(DType::F32, tiny, -tiny, &[(Ulps, 1.0)])
+        );
+        assert!(
+            allows(DType::F32, 4.0, 2.0, &[(Rel, 0.5)])
+                && !allows(DType::F32, 2.0, 4.0, &[(Rel, 0.5)])
+        );
         assert!(!allows(DType::F32, 1.0, 1.5, &[(Steps, 1.0)]));
         assert!(!allows(DType::F32, 0.0, -0.0, &[]));
-        assert!(!allows(DType::I64, i64::MIN as f64, i64::MAX as f64, &[(Steps, 1.0)]));
+        assert!(!allows(
+            DType::I64,
+            i64::MIN as f64,
+            i64::MAX as f64,
+            &[(Steps, 1.0)]
+        ));
     }
 
     #[test]
     fn truncation_shows_only_as_a_bias_toward_zero_or_a_fraction() {
         let meets = |settings: &[(Limit, f64)]| {
-            compare(DType::I8, &[3.0, -3.0, 1.0, -1.0], &[2.0, -2.0, 1.0, -1.0], &limits(settings))
-                .meets(&limits(settings))
+            compare(
+                DType::I8,
+                &[3.0, -3.0, 1.0, -1.0],
+                &[2.0, -2.0, 1.0, -1.0],
+                &limits(settings),
+            )
+            .meets(&limits(settings))
         };
         assert!(meets(&[(Steps, 1.0), (Bias, 0.5), (MismatchFraction, 0.5)]));
         assert!(!meets(&[(Steps, 1.0), (Bias, 0.4)]));

@@ -19,8 +19,14 @@ pub struct Source {
 
 impl Source {
     pub fn new(file: impl Display, text: String) -> Self {
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { file: file.to_string(), text, line_starts }
+        let line_starts = std::iter::once(0)
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
+        Self {
+            file: file.to_string(),
+            text,
+            line_starts,
+        }
     }
 
     /// `file` is the name that errors will use.
@@ -28,9 +34,14 @@ impl Source {
         let place = Place::file(&file);
         if path.metadata().map_err(|cause| place.error(cause))?.len() > TOML_BYTES {
             let limit = TOML_BYTES >> 20;
-            return Err(place.error(format!("over the limit of {limit} MiB; large tensors belong in .npy files")));
+            return Err(place.error(format!(
+                "over the limit of {limit} MiB; large tensors belong in .npy files"
+            )));
         }
-        Ok(Self::new(file, std::fs::read_to_string(path).map_err(|cause| place.error(cause))?))
+        Ok(Self::new(
+            file,
+            std::fs::read_to_string(path).map_err(|cause| place.error(cause))?,
+        ))
     }
 
     pub fn text(&self) -> &str {
@@ -38,7 +49,10 @@ impl Source {
     }
 
     fn place(&self, offset: usize) -> Place {
-        Place { file: self.file.clone(), line: Some(self.line_starts.partition_point(|&start| start <= offset)) }
+        Place {
+            file: self.file.clone(),
+            line: Some(self.line_starts.partition_point(|&start| start <= offset)),
+        }
     }
 
     pub fn error_at_end(&self, cause: impl Display) -> Error {
@@ -48,13 +62,26 @@ impl Source {
     /// Parses the text, and hands its top table to `read`.
     pub fn parse<T>(&self, read: impl FnOnce(Node<'_>) -> Result<T>) -> Result<T> {
         let table = DeTable::parse(&self.text).map_err(|error| {
-            match self.line_starts.iter().find(|&&start| self.text[start..].starts_with("<<<<<<<")) {
-                Some(&marker) => self.place(marker).error("a merge conflict marker is still here"),
-                None => self.place(error.span().map_or(0, |span| span.start)).error(error.message()),
+            match self
+                .line_starts
+                .iter()
+                .find(|&&start| self.text[start..].starts_with("<<<<<<<"))
+            {
+                Some(&marker) => self
+                    .place(marker)
+                    .error("a merge conflict marker is still here"),
+                None => self
+                    .place(error.span().map_or(0, |span| span.start))
+                    .error(error.message()),
             }
         })?;
         let value = Spanned::new(0..0, DeValue::Table(table.into_inner()));
-        read(Node { source: self, key: "the file", value: &value, bindings: &[] })
+        read(Node {
+            source: self,
+            key: "the file",
+            value: &value,
+            bindings: &[],
+        })
     }
 }
 
@@ -112,9 +139,15 @@ impl<'a> Node<'a> {
         let bound = || {
             let mut path = value.get_ref().as_str()?.strip_prefix('$')?.split('.');
             let name = path.next()?;
-            path.try_fold(self.bindings.iter().find(|(bound, _)| *bound == name)?.1, Node::get)
+            path.try_fold(
+                self.bindings.iter().find(|(bound, _)| *bound == name)?.1,
+                Node::get,
+            )
         };
-        Self { key, ..bound().unwrap_or(Self { value, ..self }) }
+        Self {
+            key,
+            ..bound().unwrap_or(Self { value, ..self })
+        }
     }
 
     pub fn get(self, key: &str) -> Option<Self> {
@@ -123,7 +156,8 @@ impl<'a> Node<'a> {
     }
 
     pub fn require(self, key: &str) -> Result<Self> {
-        self.get(key).ok_or_else(|| self.error(format!("`{key}` is missing from `{}`", self.key)))
+        self.get(key)
+            .ok_or_else(|| self.error(format!("`{key}` is missing from `{}`", self.key)))
     }
 
     pub fn optional<T>(self, key: &str, read: impl FnOnce(Self) -> Result<T>) -> Result<Option<T>> {
@@ -132,23 +166,42 @@ impl<'a> Node<'a> {
 
     /// A table's values, sorted by key so that the order in the file never matters.
     pub fn entries(self) -> Result<Vec<Self>> {
-        let table = self.raw().as_table().ok_or_else(|| self.expected("a table"))?;
-        let mut entries: Vec<Self> = table.iter().map(|(key, value)| self.child(key.get_ref(), value)).collect();
+        let table = self
+            .raw()
+            .as_table()
+            .ok_or_else(|| self.expected("a table"))?;
+        let mut entries: Vec<Self> = table
+            .iter()
+            .map(|(key, value)| self.child(key.get_ref(), value))
+            .collect();
         entries.sort_by_key(|entry| entry.key);
         Ok(entries)
     }
 
     /// Checks that this is a table with no keys but `known`.
     pub fn table(self, known: &[&str]) -> Result<Self> {
-        let table = self.raw().as_table().ok_or_else(|| self.expected("a table"))?;
-        all(table.keys().filter(|key| !known.contains(&key.get_ref().as_ref())).map(|key| -> Result<()> {
-            Err(self.source.place(key.span().start).error(unknown("key", key.get_ref(), known.iter().copied())))
-        }))?;
+        let table = self
+            .raw()
+            .as_table()
+            .ok_or_else(|| self.expected("a table"))?;
+        all(table
+            .keys()
+            .filter(|key| !known.contains(&key.get_ref().as_ref()))
+            .map(|key| -> Result<()> {
+                Err(self.source.place(key.span().start).error(unknown(
+                    "key",
+                    key.get_ref(),
+                    known.iter().copied(),
+                )))
+            }))?;
         Ok(self)
     }
 
     pub fn items(self) -> Result<impl ExactSizeIterator<Item = Self>> {
-        let items = self.raw().as_array().ok_or_else(|| self.expected("a list"))?;
+        let items = self
+            .raw()
+            .as_array()
+            .ok_or_else(|| self.expected("a list"))?;
         Ok(items.iter().map(move |item| self.child(self.key, item)))
     }
 
@@ -158,12 +211,17 @@ impl<'a> Node<'a> {
 
     /// A list, or a single value that stands for a list of one.
     pub fn one_or_list<T>(self, mut read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {
-        if self.raw().is_array() { self.list(read) } else { Ok(vec![read(self)?]) }
+        if self.raw().is_array() {
+            self.list(read)
+        } else {
+            Ok(vec![read(self)?])
+        }
     }
 
     /// Reads each table of the list at `key`, and reports the problems of all of them.
     pub fn sections<T>(self, key: &str, read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {
-        self.get(key).map_or(Ok(Vec::new()), |sections| all(sections.items()?.map(read)))
+        self.get(key)
+            .map_or(Ok(Vec::new()), |sections| all(sections.items()?.map(read)))
     }
 
     pub fn str(self) -> Result<&'a str> {
@@ -177,11 +235,17 @@ impl<'a> Node<'a> {
     /// A string that says something.
     pub fn sentence(self) -> Result<String> {
         let words: Vec<&str> = self.str()?.split_whitespace().collect();
-        if words.is_empty() { Err(self.expected("some words")) } else { Ok(words.join(" ")) }
+        if words.is_empty() {
+            Err(self.expected("some words"))
+        } else {
+            Ok(words.join(" "))
+        }
     }
 
     pub fn bool(self) -> Result<bool> {
-        self.raw().as_bool().ok_or_else(|| self.expected("true or false"))
+        self.raw()
+            .as_bool()
+            .ok_or_else(|| self.expected("true or false"))
     }
 
     /// The boolean at `key`; false if there is none.
@@ -191,8 +255,12 @@ impl<'a> Node<'a> {
 
     pub fn choice<T: Copy>(self, kind: &str, choices: &[(&str, T)]) -> Result<T> {
         let name = self.str()?;
-        let chosen = choices.iter().find(|(known, _)| *known == name).map(|&(_, value)| value);
-        chosen.ok_or_else(|| self.error(unknown(kind, name, choices.iter().map(|(known, _)| *known))))
+        let chosen = choices
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|&(_, value)| value);
+        chosen
+            .ok_or_else(|| self.error(unknown(kind, name, choices.iter().map(|(known, _)| *known))))
     }
 
     pub fn dtype(self) -> Result<DType> {
@@ -204,9 +272,21 @@ impl<'a> Node<'a> {
         i128::from_str_radix(integer.as_str(), integer.radix()).ok()
     }
 
-    pub fn integer<T: TryFrom<i128> + PartialOrd + Display>(self, range: RangeInclusive<T>) -> Result<T> {
-        let value = self.whole().and_then(|value| T::try_from(value).ok()).filter(|value| range.contains(value));
-        value.ok_or_else(|| self.expected(format!("an integer from {} to {}", range.start(), range.end())))
+    pub fn integer<T: TryFrom<i128> + PartialOrd + Display>(
+        self,
+        range: RangeInclusive<T>,
+    ) -> Result<T> {
+        let value = self
+            .whole()
+            .and_then(|value| T::try_from(value).ok())
+            .filter(|value| range.contains(value));
+        value.ok_or_else(|| {
+            self.expected(format!(
+                "an integer from {} to {}",
+                range.start(),
+                range.end()
+            ))
+        })
     }
 
     /// The stored bits of this number as an element of `dtype`.
@@ -217,7 +297,13 @@ impl<'a> Node<'a> {
             DeValue::Integer(integer) if integer.radix() == 10 && integer.as_str() != "-0" => {
                 text::parse(integer.as_str(), dtype)
             }
-            _ => text::parse(&self.whole().ok_or_else(|| self.expected("a number"))?.to_string(), dtype),
+            _ => text::parse(
+                &self
+                    .whole()
+                    .ok_or_else(|| self.expected("a number"))?
+                    .to_string(),
+                dtype,
+            ),
         }
         .map_err(|cause| self.error(format!("`{}`: {cause}", self.key)))
     }
@@ -229,6 +315,10 @@ impl<'a> Node<'a> {
     /// A finite number that is not negative.
     pub fn amount(self) -> Result<f64> {
         let amount = self.number(DType::F64)?;
-        if amount.is_finite() && amount >= 0.0 { Ok(amount) } else { Err(self.expected("finite and not negative")) }
+        if amount.is_finite() && amount >= 0.0 {
+            Ok(amount)
+        } else {
+            Err(self.expected("finite and not negative"))
+        }
     }
 }

@@ -15,11 +15,19 @@ pub struct Place {
 
 impl Place {
     pub fn file(file: impl fmt::Display) -> Self {
-        Self { file: file.to_string(), line: None }
+        Self {
+            file: file.to_string(),
+            line: None,
+        }
     }
 
     pub fn error(&self, cause: impl fmt::Display) -> Error {
-        Error { problems: vec![Problem { place: Some(self.clone()), cause: cause.to_string() }] }
+        Error {
+            problems: vec![Problem {
+                place: Some(self.clone()),
+                cause: cause.to_string(),
+            }],
+        }
     }
 }
 
@@ -56,7 +64,12 @@ pub struct Error {
 
 impl Error {
     pub fn new(cause: impl fmt::Display) -> Self {
-        Self { problems: vec![Problem { place: None, cause: cause.to_string() }] }
+        Self {
+            problems: vec![Problem {
+                place: None,
+                cause: cause.to_string(),
+            }],
+        }
     }
 
     pub fn map_cause(mut self, reword: impl Fn(&str) -> String) -> Self {
@@ -69,7 +82,11 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<String> = self.problems.iter().map(|problem| format!("error: {problem}")).collect();
+        let lines: Vec<String> = self
+            .problems
+            .iter()
+            .map(|problem| format!("error: {problem}"))
+            .collect();
         f.write_str(&lines.join("\n"))
     }
 }
@@ -87,14 +104,25 @@ pub fn all<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
     }
     let mut seen = std::collections::HashSet::new();
     problems.retain(|problem| seen.insert(problem.clone()));
-    if problems.is_empty() { Ok(values) } else { Err(Error { problems }) }
+    if problems.is_empty() {
+        Ok(values)
+    } else {
+        Err(Error { problems })
+    }
 }
 
 /// Both values, or the problems of both.
 pub fn both<A, B>(a: Result<A>, b: Result<B>) -> Result<(A, B)> {
     match (a, b) {
         (Ok(a), Ok(b)) => Ok((a, b)),
-        (a, b) => Err(Error { problems: a.err().into_iter().chain(b.err()).flat_map(|e| e.problems).collect() }),
+        (a, b) => Err(Error {
+            problems: a
+                .err()
+                .into_iter()
+                .chain(b.err())
+                .flat_map(|e| e.problems)
+                .collect(),
+        }),
     }
 }
 
@@ -102,9 +130,15 @@ pub fn both<A, B>(a: Result<A>, b: Result<B>) -> Result<(A, B)> {
 pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 24;
     let known: Vec<&str> = known.into_iter().collect();
-    let distance = |candidate: &str| strsim::damerau_levenshtein(&name.to_lowercase(), &candidate.to_lowercase());
-    let nearest =
-        known.iter().min_by_key(|candidate| (distance(candidate), name.chars().next() != candidate.chars().next()));
+    let distance = |candidate: &str| {
+        strsim::damerau_levenshtein(&name.to_lowercase(), &candidate.to_lowercase())
+    };
+    let nearest = known.iter().min_by_key(|candidate| {
+        (
+            distance(candidate),
+            name.chars().next() != candidate.chars().next(),
+        )
+    });
     let hint = match nearest {
         None => "there are none".to_string(),
         Some(nearest) if distance(nearest) <= 2.max(name.len() / 3) || known.len() > LISTED => {

@@ -15,8 +15,13 @@ pub struct Lock {
 impl Lock {
     pub fn folder(folder: &Path) -> Result<Self> {
         let held = fs::create_dir_all(folder).and_then(|()| File::open(folder));
-        let held = held.and_then(|held| held.lock().map(|()| held)).map_err(io_error(folder))?;
-        let lock = Self { folder: folder.to_owned(), _held: held };
+        let held = held
+            .and_then(|held| held.lock().map(|()| held))
+            .map_err(io_error(folder))?;
+        let lock = Self {
+            folder: folder.to_owned(),
+            _held: held,
+        };
         // Only a killed writer leaves one.
         let _ = fs::remove_file(lock.draft());
         Ok(lock)
@@ -36,7 +41,9 @@ impl Lock {
             fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
             fs::rename(&draft, path)
         })();
-        written.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(io_error(path))
+        written
+            .inspect_err(|_| drop(fs::remove_file(&draft)))
+            .map_err(io_error(path))
     }
 
     pub fn remove(&self, path: &Path) -> Result<()> {
@@ -54,12 +61,27 @@ pub fn toml_stems(folder: &Path) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     // Editors leave hidden files beside the real ones.
-    let visible = |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let visible =
+        |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
     let mut stems = Vec::new();
-    for entry in walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).into_iter().filter_entry(visible) {
+    for entry in walkdir::WalkDir::new(folder)
+        .min_depth(1)
+        .follow_links(true)
+        .into_iter()
+        .filter_entry(visible)
+    {
         let entry = entry.map_err(Error::new)?;
-        let relative = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_string_lossy();
-        stems.extend(relative.strip_suffix(".toml").filter(|_| entry.file_type().is_file()).map(String::from));
+        let relative = entry
+            .path()
+            .strip_prefix(folder)
+            .unwrap_or(entry.path())
+            .to_string_lossy();
+        stems.extend(
+            relative
+                .strip_suffix(".toml")
+                .filter(|_| entry.file_type().is_file())
+                .map(String::from),
+        );
     }
     stems.sort();
     Ok(stems)

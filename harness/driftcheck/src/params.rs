@@ -32,7 +32,14 @@ impl Value {
             Self::Float(float) => show_f64(*float),
             Self::Bool(flag) => flag.to_string(),
             Self::Text(text) => text.to_toml_value(),
-            Self::List(items) => format!("[{}]", items.iter().map(Self::to_toml).collect::<Vec<_>>().join(", ")),
+            Self::List(items) => format!(
+                "[{}]",
+                items
+                    .iter()
+                    .map(Self::to_toml)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            ),
         }
     }
 

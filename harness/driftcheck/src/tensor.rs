@@ -26,10 +26,14 @@ pub fn element_count(shape: &[usize]) -> Result<usize, String> {
         return Err(format!("rank {} is over the limit of {RANK}", shape.len()));
     }
     // An empty dimension must not hide huge ones, since strides multiply them too.
-    let span = shape.iter().try_fold(1_usize, |product, &dim| product.checked_mul(dim.max(1)));
+    let span = shape
+        .iter()
+        .try_fold(1_usize, |product, &dim| product.checked_mul(dim.max(1)));
     match span {
         Some(..=TENSOR_ELEMENTS) => Ok(shape.iter().product()),
-        _ => Err(format!("shape {shape:?} is over the limit of {TENSOR_ELEMENTS} elements")),
+        _ => Err(format!(
+            "shape {shape:?} is over the limit of {TENSOR_ELEMENTS} elements"
+        )),
     }
 }
 
@@ -45,7 +49,12 @@ pub fn coordinates(mut index: usize, shape: &[usize]) -> Vec<usize> {
 impl Tensor {
     pub fn junk(dtype: DType, shape: &[usize]) -> Self {
         let len = shape.iter().product::<usize>();
-        Self { dtype, shape: shape.to_vec(), len, words: vec![JUNK; (len * dtype.size()).div_ceil(8)] }
+        Self {
+            dtype,
+            shape: shape.to_vec(),
+            len,
+            words: vec![JUNK; (len * dtype.size()).div_ceil(8)],
+        }
     }
 
     /// Calls `bits` for each index, in order.
@@ -59,10 +68,26 @@ impl Tensor {
     #[inline]
     pub fn fill(&mut self, mut bits: impl FnMut(usize) -> u64) {
         match self.dtype.size() {
-            1 => self.elements_mut::<u8>().iter_mut().enumerate().for_each(|(i, slot)| *slot = bits(i) as u8),
-            2 => self.elements_mut::<u16>().iter_mut().enumerate().for_each(|(i, slot)| *slot = bits(i) as u16),
-            4 => self.elements_mut::<u32>().iter_mut().enumerate().for_each(|(i, slot)| *slot = bits(i) as u32),
-            _ => self.elements_mut::<u64>().iter_mut().enumerate().for_each(|(i, slot)| *slot = bits(i)),
+            1 => self
+                .elements_mut::<u8>()
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, slot)| *slot = bits(i) as u8),
+            2 => self
+                .elements_mut::<u16>()
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, slot)| *slot = bits(i) as u16),
+            4 => self
+                .elements_mut::<u32>()
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, slot)| *slot = bits(i) as u32),
+            _ => self
+                .elements_mut::<u64>()
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, slot)| *slot = bits(i)),
         }
     }
 
@@ -103,7 +128,8 @@ impl Tensor {
 
     #[inline]
     pub fn elements_mut<T: bytemuck::Pod>(&mut self) -> &mut [T] {
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.len * self.dtype.size() / size_of::<T>()]
+        &mut bytemuck::cast_slice_mut(&mut self.words)
+            [..self.len * self.dtype.size() / size_of::<T>()]
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -153,7 +179,11 @@ impl Tensor {
         // Nearly all of a tensor is usually equal, and comparing bytes finds that out fastest.
         const STRETCH: usize = 256;
         let size = STRETCH * self.dtype.size();
-        let stretches = self.bytes().chunks(size).zip(other.bytes().chunks(size)).enumerate();
+        let stretches = self
+            .bytes()
+            .chunks(size)
+            .zip(other.bytes().chunks(size))
+            .enumerate();
         stretches
             .filter(|(_, (ours, theirs))| ours != theirs)
             .flat_map(|(stretch, _)| stretch * STRETCH..self.len.min((stretch + 1) * STRETCH))
@@ -178,9 +208,9 @@ impl Tensor {
     pub fn digest(&self) -> String {
         let start = Digest::default().with(format!("{}{:?}", self.dtype, self.shape));
         match self.dtype.format() {
-            Some(_) if self.values().any(f64::is_nan) => {
-                start.with(Self::from_values(self.dtype, &self.shape, |index| self.value(index)).bytes()).finish()
-            }
+            Some(_) if self.values().any(f64::is_nan) => start
+                .with(Self::from_values(self.dtype, &self.shape, |index| self.value(index)).bytes())
+                .finish(),
             _ => start.with(self.bytes()).finish(),
         }
     }
@@ -217,18 +247,26 @@ impl Answer {
 
     /// "accepted", or "refused" and the kind.
     pub fn decision(&self) -> String {
-        self.refusal().map_or("accepted".to_string(), |kind| format!("refused {kind}"))
+        self.refusal()
+            .map_or("accepted".to_string(), |kind| format!("refused {kind}"))
     }
 
     pub fn equals(&self, other: &Self) -> bool {
         self.refusal() == other.refusal()
             && self.tensors().len() == other.tensors().len()
-            && self.tensors().iter().zip(other.tensors()).all(|(ours, theirs)| ours.equals(theirs))
+            && self
+                .tensors()
+                .iter()
+                .zip(other.tensors())
+                .all(|(ours, theirs)| ours.equals(theirs))
     }
 
     pub fn digest(&self) -> String {
         let start = Digest::default().with(self.decision());
-        self.tensors().iter().fold(start, |digest, tensor| digest.with(tensor.digest())).finish()
+        self.tensors()
+            .iter()
+            .fold(start, |digest, tensor| digest.with(tensor.digest()))
+            .finish()
     }
 }
 
@@ -240,7 +278,12 @@ mod tests {
     fn shape_products_never_overflow() {
         assert_eq!(element_count(&[2, 0, 3]), Ok(0));
         assert_eq!(element_count(&[]), Ok(1));
-        for shape in [&[65_536, 65_536][..], &[0, usize::MAX, 2], &[TENSOR_ELEMENTS + 1], &[1; RANK + 1]] {
+        for shape in [
+            &[65_536, 65_536][..],
+            &[0, usize::MAX, 2],
+            &[TENSOR_ELEMENTS + 1],
+            &[1; RANK + 1],
+        ] {
             assert!(element_count(shape).unwrap_err().contains("limit"));
         }
     }
@@ -251,6 +294,11 @@ mod tests {
         let golden = tensor([0x7fc0_0000, 0]);
         assert!(golden.equals(&tensor([0xffc0_0001, 0])));
         assert_eq!(golden.digest(), tensor([0xffc0_0001, 0]).digest());
-        assert_eq!(golden.differences(&tensor([0x7fc0_0000, 0x8000_0000])).collect::<Vec<_>>(), [1]);
+        assert_eq!(
+            golden
+                .differences(&tensor([0x7fc0_0000, 0x8000_0000]))
+                .collect::<Vec<_>>(),
+            [1]
+        );
     }
 }

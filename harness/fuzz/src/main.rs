@@ -14,8 +14,13 @@ use driftcheck::suite::{golden, read_cases};
 
 fn numbers(word: &str) {
     for dtype in FLOATS.into_iter().chain(INTEGERS) {
-        let Ok(bits) = text::parse(word, dtype) else { continue };
-        assert!(text::value(bits, dtype).is_nan() || text::parse(&text::show(bits, dtype), dtype) == Ok(bits));
+        let Ok(bits) = text::parse(word, dtype) else {
+            continue;
+        };
+        assert!(
+            text::value(bits, dtype).is_nan()
+                || text::parse(&text::show(bits, dtype), dtype) == Ok(bits)
+        );
     }
 }
 
@@ -23,11 +28,19 @@ fn files(text: &str) {
     let source = Source::new("fuzz.toml", text.to_string());
     let _ = golden::parse(&source);
     // Long numbers in a shape only make valid cases that are slow.
-    let is_small =
-        |shape: &str| shape.split(']').next().is_some_and(|dims| dims.matches(char::is_numeric).count() <= 4);
+    let is_small = |shape: &str| {
+        shape
+            .split(']')
+            .next()
+            .is_some_and(|dims| dims.matches(char::is_numeric).count() <= 4)
+    };
     if text.split("shape").skip(1).all(is_small) && !text.contains("vary") {
-        for case in read_cases(&source, "fuzz", Path::new("/nonexistent"), &|_| true).unwrap_or_default() {
-            case.behaviours().iter().for_each(|one| drop(case.compute(driftcheck::ops::Behaviours::of([one]))));
+        for case in
+            read_cases(&source, "fuzz", Path::new("/nonexistent"), &|_| true).unwrap_or_default()
+        {
+            case.behaviours()
+                .iter()
+                .for_each(|one| drop(case.compute(driftcheck::ops::Behaviours::of([one]))));
             case.own_answer();
         }
     }
@@ -35,8 +48,13 @@ fn files(text: &str) {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = Greeting::read(&mut &*bytes);
-    let _ =
-        read_reply(&mut &*bytes, &Request { outputs: vec![Spec::new("y", DType::F32, &[2])], ..Request::default() });
+    let _ = read_reply(
+        &mut &*bytes,
+        &Request {
+            outputs: vec![Spec::new("y", DType::F32, &[2])],
+            ..Request::default()
+        },
+    );
     if let Ok(text) = str::from_utf8(bytes) {
         numbers(text);
         files(text);

@@ -21,5 +21,7 @@ pub fn f16_reciprocal(x: f32) -> Option<f32> {
 pub fn rough_reciprocal(x: f32) -> Option<f32> {
     const MIRROR: u32 = 0x7ef3_11c7;
     let guess = f32::from_bits(MIRROR.wrapping_sub(x.to_bits()));
-    (1e-37..1e37).contains(&x.abs()).then_some(guess * (2.0 - x * guess))
+    (1e-37..1e37)
+        .contains(&x.abs())
+        .then_some(guess * (2.0 - x * guess))
 }

@@ -10,20 +10,39 @@ pub fn coding(call: &Call, tensor: &str, prefix: &str) -> Result<Coding, Stop> {
     let lowest = match call.dtype(tensor)? {
         DType::I8 => i8::MIN.into(),
         DType::U8 => 0,
-        other => return Err(Stop::unsupported(format!("`{tensor}` is {other}, not i8 or u8"))),
+        other => {
+            return Err(Stop::unsupported(format!(
+                "`{tensor}` is {other}, not i8 or u8"
+            )));
+        }
     };
-    let (scale, zero_point) = (call.param(&format!("{prefix}.scale"))?, call.param(&format!("{prefix}.zero_point"))?);
-    Ok(Coding { scale, zero_point, lowest })
+    let (scale, zero_point) = (
+        call.param(&format!("{prefix}.scale"))?,
+        call.param(&format!("{prefix}.zero_point"))?,
+    );
+    Ok(Coding {
+        scale,
+        zero_point,
+        lowest,
+    })
 }
 
 /// The bytes of `x`, whether it is i8 or u8.
 pub fn input_bytes<'a>(call: &Call<'a>) -> Result<&'a [u8], Stop> {
-    if call.dtype("x")? == DType::I8 { Ok(bytemuck::cast_slice(call.input::<i8>("x")?)) } else { call.input("x") }
+    if call.dtype("x")? == DType::I8 {
+        Ok(bytemuck::cast_slice(call.input::<i8>("x")?))
+    } else {
+        call.input("x")
+    }
 }
 
 /// The bytes of `y`, whether it is i8 or u8.
 pub fn output_bytes<'a>(call: &mut Call<'a>) -> Result<&'a mut [u8], Stop> {
-    if call.dtype("y")? == DType::I8 { Ok(bytemuck::cast_slice_mut(call.output::<i8>("y")?)) } else { call.output("y") }
+    if call.dtype("y")? == DType::I8 {
+        Ok(bytemuck::cast_slice_mut(call.output::<i8>("y")?))
+    } else {
+        call.output("y")
+    }
 }
 
 pub fn quantize(call: &mut Call, quantizer: Quantizer) -> Outcome {
@@ -42,7 +61,10 @@ pub fn dequantize(call: &mut Call, dequantizer: Dequantizer) -> Outcome {
 }
 
 pub fn multiply_add(call: &mut Call, kernel: fn([&[f32]; 3], &mut [f32])) -> Outcome {
-    kernel([call.input("a")?, call.input("b")?, call.input("c")?], call.output("y")?);
+    kernel(
+        [call.input("a")?, call.input("b")?, call.input("c")?],
+        call.output("y")?,
+    );
     Ok(())
 }
 

@@ -22,12 +22,27 @@ pub fn minifloat(dtype: DType) -> Option<Minifloat> {
 /// The lowest and highest value of an integer type.
 pub fn limits(dtype: DType) -> (i128, i128) {
     let count = 1_i128 << dtype.bits();
-    let signed = matches!(dtype, DType::I4 | DType::I8 | DType::I16 | DType::I32 | DType::I64);
-    if signed { (-count / 2, count / 2 - 1) } else { (0, count - 1) }
+    let signed = matches!(
+        dtype,
+        DType::I4 | DType::I8 | DType::I16 | DType::I32 | DType::I64
+    );
+    if signed {
+        (-count / 2, count / 2 - 1)
+    } else {
+        (0, count - 1)
+    }
 }
 
-fn read<T: Element + Copy, V>(call: &Call, name: &str, widen: impl Fn(T) -> V) -> Result<Vec<V>, Stop> {
-    Ok(call.input::<T>(name)?.iter().map(|&element| widen(element)).collect())
+fn read<T: Element + Copy, V>(
+    call: &Call,
+    name: &str,
+    widen: impl Fn(T) -> V,
+) -> Result<Vec<V>, Stop> {
+    Ok(call
+        .input::<T>(name)?
+        .iter()
+        .map(|&element| widen(element))
+        .collect())
 }
 
 pub fn read_floats(call: &Call, name: &str) -> Result<Vec<f64>, Stop> {
@@ -58,10 +73,17 @@ pub fn read_codes(call: &Call, name: &str) -> Result<Vec<i64>, Stop> {
 /// The codes of an input with one zero point, less that zero point.
 pub fn read_centred(call: &Call, name: &str) -> Result<Vec<i64>, Stop> {
     let zero_point: i64 = call.param(&format!("{name}.zero_point"))?;
-    Ok(read_codes(call, name)?.into_iter().map(|code| code - zero_point).collect())
+    Ok(read_codes(call, name)?
+        .into_iter()
+        .map(|code| code - zero_point)
+        .collect())
 }
 
-pub fn write<T: Element>(call: &mut Call, name: &str, values: impl IntoIterator<Item = T>) -> Outcome {
+pub fn write<T: Element>(
+    call: &mut Call,
+    name: &str,
+    values: impl IntoIterator<Item = T>,
+) -> Outcome {
     for (element, value) in call.output::<T>(name)?.iter_mut().zip(values) {
         *element = value;
     }
@@ -83,10 +105,16 @@ pub fn write_floats(call: &mut Call, name: &str, values: impl IntoIterator<Item 
 }
 
 /// Saturates each value to the output's type.
-pub fn write_codes<V: Into<i128>>(call: &mut Call, name: &str, values: impl IntoIterator<Item = V>) -> Outcome {
+pub fn write_codes<V: Into<i128>>(
+    call: &mut Call,
+    name: &str,
+    values: impl IntoIterator<Item = V>,
+) -> Outcome {
     let dtype = call.dtype(name)?;
     let (low, high) = limits(dtype);
-    let codes = values.into_iter().map(|value| value.into().clamp(low, high));
+    let codes = values
+        .into_iter()
+        .map(|value| value.into().clamp(low, high));
     match dtype {
         DType::I4 => write(call, name, codes.map(|x| I4(x as i8))),
         DType::U4 => write(call, name, codes.map(|x| U4(x as u8))),
@@ -105,5 +133,11 @@ pub fn write_codes<V: Into<i128>>(call: &mut Call, name: &str, values: impl Into
 /// Writes `y` from whole steps away from its one zero point.
 pub fn write_steps(call: &mut Call, steps: impl IntoIterator<Item = i64>) -> Outcome {
     let zero_point: i64 = call.param("output.zero_point")?;
-    write_codes(call, "y", steps.into_iter().map(|steps| steps.saturating_add(zero_point)))
+    write_codes(
+        call,
+        "y",
+        steps
+            .into_iter()
+            .map(|steps| steps.saturating_add(zero_point)),
+    )
 }

@@ -13,15 +13,24 @@ impl Groups {
     pub fn read(call: &Call) -> Result<Self, Stop> {
         let shape = call.shape("x")?;
         let axes: Vec<isize> = call.list("axes")?;
-        let is_reduced = |axis: &usize| axes.iter().any(|it| it.rem_euclid(shape.len() as isize) as usize == *axis);
+        let is_reduced = |axis: &usize| {
+            axes.iter()
+                .any(|it| it.rem_euclid(shape.len() as isize) as usize == *axis)
+        };
         let (reduced, kept): (Vec<usize>, Vec<usize>) = (0..shape.len()).partition(is_reduced);
 
         let mut order = vec![0];
         for &axis in kept.iter().chain(&reduced) {
             let stride: usize = shape[axis + 1..].iter().product();
-            order = order.iter().flat_map(|start| (0..shape[axis]).map(move |along| start + along * stride)).collect();
+            order = order
+                .iter()
+                .flat_map(|start| (0..shape[axis]).map(move |along| start + along * stride))
+                .collect();
         }
-        Ok(Self { order, reduced: reduced.iter().map(|&axis| shape[axis]).collect() })
+        Ok(Self {
+            order,
+            reduced: reduced.iter().map(|&axis| shape[axis]).collect(),
+        })
     }
 
     pub fn row_length(&self) -> usize {

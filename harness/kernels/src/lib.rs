@@ -16,7 +16,12 @@ use driftcheck::Harness;
 
 /// A harness with every bundled kernel.
 pub fn harness() -> Harness {
-    [portable::offer, simd::offer, incidents::offer, mechanisms::offer]
-        .into_iter()
-        .fold(Harness::new(), |harness, offer| offer(harness))
+    [
+        portable::offer,
+        simd::offer,
+        incidents::offer,
+        mechanisms::offer,
+    ]
+    .into_iter()
+    .fold(Harness::new(), |harness, offer| offer(harness))
 }

@@ -19,10 +19,30 @@ pub struct Minifloat {
     largest: u16,
 }
 
-pub const F16: Minifloat = Minifloat { sign_bit: 0x8000, fraction_bits: 10, min_exponent: -14, largest: 0x7bff };
-pub const BF16: Minifloat = Minifloat { sign_bit: 0x8000, fraction_bits: 7, min_exponent: -126, largest: 0x7f7f };
-pub const E4M3FN: Minifloat = Minifloat { sign_bit: 0x80, fraction_bits: 3, min_exponent: -6, largest: 0x7e };
-pub const E5M2: Minifloat = Minifloat { sign_bit: 0x80, fraction_bits: 2, min_exponent: -14, largest: 0x7b };
+pub const F16: Minifloat = Minifloat {
+    sign_bit: 0x8000,
+    fraction_bits: 10,
+    min_exponent: -14,
+    largest: 0x7bff,
+};
+pub const BF16: Minifloat = Minifloat {
+    sign_bit: 0x8000,
+    fraction_bits: 7,
+    min_exponent: -126,
+    largest: 0x7f7f,
+};
+pub const E4M3FN: Minifloat = Minifloat {
+    sign_bit: 0x80,
+    fraction_bits: 3,
+    min_exponent: -6,
+    largest: 0x7e,
+};
+pub const E5M2: Minifloat = Minifloat {
+    sign_bit: 0x80,
+    fraction_bits: 2,
+    min_exponent: -14,
+    largest: 0x7b,
+};
 
 impl Minifloat {
     fn nan(self) -> u16 {
@@ -42,7 +62,11 @@ impl Minifloat {
         let units = (value.abs() / two_to(exponent - self.fraction_bits)).round_ties_even();
         // The leading digit, and any carry from rounding, add themselves to the exponent's field.
         let magnitude = f64::from((exponent - self.min_exponent) << self.fraction_bits) + units;
-        let sign = if value.is_sign_negative() { self.sign_bit } else { 0 };
+        let sign = if value.is_sign_negative() {
+            self.sign_bit
+        } else {
+            0
+        };
         sign | magnitude.min(f64::from(self.largest + 1)) as u16
     }
 

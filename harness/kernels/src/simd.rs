@@ -9,11 +9,19 @@ use crate::native::{self, Dequantizer, Quantizer};
 pub fn offer(harness: Harness) -> Harness {
     harness
         .kernel("simd", "abs", |call| unary(call, native::vector_abs))
-        .kernel("simd", "dequantize", |call| calls::dequantize(call, Dequantizer::SIMD))
+        .kernel("simd", "dequantize", |call| {
+            calls::dequantize(call, Dequantizer::SIMD)
+        })
         .kernel("simd", "divide", divide)
-        .kernel("simd", "multiply_add", |call| calls::multiply_add(call, native::vector_multiply_add))
-        .kernel("simd", "quantize", |call| calls::quantize(call, Quantizer::SIMD))
-        .kernel("simd", "reciprocal", |call| unary(call, native::vector_reciprocal))
+        .kernel("simd", "multiply_add", |call| {
+            calls::multiply_add(call, native::vector_multiply_add)
+        })
+        .kernel("simd", "quantize", |call| {
+            calls::quantize(call, Quantizer::SIMD)
+        })
+        .kernel("simd", "reciprocal", |call| {
+            unary(call, native::vector_reciprocal)
+        })
         .kernel("simd", "reduce_mean", reduce_mean)
 }
 
@@ -28,7 +36,17 @@ fn divide(call: &mut Call) -> Outcome {
 }
 
 fn reduce_mean(call: &mut Call) -> Outcome {
-    let (from, to, groups) = (coding(call, "x", "x")?, coding(call, "y", "output")?, Groups::read(call)?);
-    native::vector_mean(&groups.gather(input_bytes(call)?), output_bytes(call)?, groups.row_length(), from, to);
+    let (from, to, groups) = (
+        coding(call, "x", "x")?,
+        coding(call, "y", "output")?,
+        Groups::read(call)?,
+    );
+    native::vector_mean(
+        &groups.gather(input_bytes(call)?),
+        output_bytes(call)?,
+        groups.row_length(),
+        from,
+        to,
+    );
     Ok(())
 }

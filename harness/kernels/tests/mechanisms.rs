@@ -12,13 +12,24 @@ fn on_this_target<T>(x86_64: T, aarch64: T, armv7: T) -> T {
 
 fn to_i8(quantizer: Quantizer, x: f32, scale: f32, zero_point: i32) -> i8 {
     let mut y = [0];
-    quantizer.run(&[x], &mut y, Coding { scale, zero_point, lowest: -128 });
+    quantizer.run(
+        &[x],
+        &mut y,
+        Coding {
+            scale,
+            zero_point,
+            lowest: -128,
+        },
+    );
     y[0] as i8
 }
 
 #[test]
 fn fusing_the_zero_point_skips_a_rounding() {
-    assert_eq!(to_i8(Quantizer::FUSED, 8.15, 0.1, -128), if native::compiler_has_fma() { -47 } else { -46 });
+    assert_eq!(
+        to_i8(Quantizer::FUSED, 8.15, 0.1, -128),
+        if native::compiler_has_fma() { -47 } else { -46 }
+    );
 }
 
 #[test]
@@ -43,29 +54,49 @@ fn adding_a_half_rounds_up_a_tie_and_the_value_below_a_half() {
 
 #[test]
 fn two_roundings_take_a_quarter_to_one() {
-    assert_eq!(Rescaler::FIXED_POINT.run(1, 1 << 30, -1), on_this_target(0, 1, 1));
+    assert_eq!(
+        Rescaler::FIXED_POINT.run(1, 1 << 30, -1),
+        on_this_target(0, 1, 1)
+    );
 }
 
 #[test]
 fn pair_sums_saturate_on_x86() {
-    assert_eq!(native::dot_by_pairs(&[255, 255], &[127, 127]), Some(on_this_target(32767, 64770, 64770)));
+    assert_eq!(
+        native::dot_by_pairs(&[255, 255], &[127, 127]),
+        Some(on_this_target(32767, 64770, 64770))
+    );
 }
 
 #[test]
 fn converting_before_packing_turns_infinity_into_the_lowest_on_x86() {
-    assert_eq!(to_i8(Quantizer::CONVERT_PACK, f32::INFINITY, 1.0, 0), on_this_target(-128, 127, 127));
+    assert_eq!(
+        to_i8(Quantizer::CONVERT_PACK, f32::INFINITY, 1.0, 0),
+        on_this_target(-128, 127, 127)
+    );
 }
 
 #[test]
 fn plain_char_is_unsigned_on_arm() {
     let mut y = [f32::NAN];
-    Dequantizer::PLAIN_CHAR.run(&[0x80], &mut y, Coding { scale: 1.0, zero_point: 0, lowest: -128 });
+    Dequantizer::PLAIN_CHAR.run(
+        &[0x80],
+        &mut y,
+        Coding {
+            scale: 1.0,
+            zero_point: 0,
+            lowest: -128,
+        },
+    );
     assert_eq!(y, [on_this_target(-128.0, 128.0, 128.0)]);
 }
 
 #[test]
 fn aarch64_sums_neighbouring_lanes_first() {
-    assert_eq!(native::dot_of_four(&[1e8, 1.0, -1e8, 1.0], &[1.0; 4]), on_this_target(2.0, 0.0, 2.0));
+    assert_eq!(
+        native::dot_of_four(&[1e8, 1.0, -1e8, 1.0], &[1.0; 4]),
+        on_this_target(2.0, 0.0, 2.0)
+    );
 }
 
 #[test]
@@ -75,5 +106,8 @@ fn the_half_crate_rounds_an_f64_rightly_only_with_the_aarch64_instruction() {
     #[cfg(not(target_arch = "aarch64"))]
     let has_instruction = false;
     let just_above_a_tie = 1.0 + 1.0 / f64::from(1 << 11) + 1.0 / (1_u64 << 40) as f64;
-    assert_eq!(half::f16::from_f64(just_above_a_tie).to_bits(), if has_instruction { 0x3c01 } else { 0x3c00 });
+    assert_eq!(
+        half::f16::from_f64(just_above_a_tie).to_bits(),
+        if has_instruction { 0x3c01 } else { 0x3c00 }
+    );
 }

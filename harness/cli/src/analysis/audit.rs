@@ -44,42 +44,75 @@ struct Use {
 pub fn audit(suite: &Suite, runs: &[Run<'_>]) -> Vec<Finding> {
     // A rule from a profile that is not being audited may be needed there.
     let is_elsewhere = |rule: &Rule| {
-        let mut owners =
-            suite.profiles.iter().filter(|profile| profile.rules.iter().any(|other| other.place == rule.place));
+        let mut owners = suite
+            .profiles
+            .iter()
+            .filter(|profile| profile.rules.iter().any(|other| other.place == rule.place));
         let is_audited = |name: &str| runs.iter().any(|run| run.profile.name == name);
-        !runs.iter().any(|run| run.profile.place.file == rule.place.file)
+        !runs
+            .iter()
+            .any(|run| run.profile.place.file == rule.place.file)
             && owners.any(|profile| !is_audited(&profile.name))
     };
-    let rules = runs.iter().flat_map(|run| &run.profile.rules).filter(|rule| !is_elsewhere(rule));
-    let mut uses: BTreeMap<(&Place, usize), (&Rule, Use)> =
-        rules.map(|rule| (rule.key(), (rule, Use::default()))).collect();
+    let rules = runs
+        .iter()
+        .flat_map(|run| &run.profile.rules)
+        .filter(|rule| !is_elsewhere(rule));
+    let mut uses: BTreeMap<(&Place, usize), (&Rule, Use)> = rules
+        .map(|rule| (rule.key(), (rule, Use::default())))
+        .collect();
 
     for trial in runs.iter().flat_map(|run| &run.trials) {
         for (output, rule) in trial.rules.iter().enumerate() {
-            let Some((rule, used)) = rule.and_then(|rule| uses.get_mut(&rule.key())) else { continue };
+            let Some((rule, used)) = rule.and_then(|rule| uses.get_mut(&rule.key())) else {
+                continue;
+            };
             let check = trial.verdict.checks.get(output);
-            let is_exact =
-                check.map_or(trial.verdict.status == Status::Exact, |check| check.from_golden.mismatches == 0);
+            let is_exact = check.map_or(trial.verdict.status == Status::Exact, |check| {
+                check.from_golden.mismatches == 0
+            });
             // A rule that allows nothing earns its place by overriding one that does.
             let tightens = rule.allows == Allowance::default() && {
-                let mut earlier = trial.profile.rules.iter().take_while(|other| other.key() != rule.key());
+                let mut earlier = trial
+                    .profile
+                    .rules
+                    .iter()
+                    .take_while(|other| other.key() != rule.key());
                 earlier.any(|other| {
-                    other.matches(trial.case, &trial.kernel, trial.case.outputs.get(output), trial.precision)
+                    other.matches(
+                        trial.case,
+                        &trial.kernel,
+                        trial.case.outputs.get(output),
+                        trial.precision,
+                    )
                 })
             };
             used.trials += 1;
             used.is_needed |= !is_exact || tightens;
             used.declined |= trial.verdict.status == Status::Unsupported;
-            used.comparisons.extend(check.map(|check| check.from_expected));
+            used.comparisons
+                .extend(check.map(|check| check.from_expected));
         }
     }
-    uses.values().flat_map(|(rule, used)| judge(rule, used)).chain(blind::find(suite, runs)).collect()
+    uses.values()
+        .flat_map(|(rule, used)| judge(rule, used))
+        .chain(blind::find(suite, runs))
+        .collect()
 }
 
 fn judge(rule: &Rule, used: &Use) -> Vec<Finding> {
-    let finding = |kind, message: String, details| Finding { kind, place: Some(rule.place.clone()), message, details };
+    let finding = |kind, message: String, details| Finding {
+        kind,
+        place: Some(rule.place.clone()),
+        message,
+        details,
+    };
     let unused = |why: &str| {
-        vec![finding(Kind::Unused, format!("{why} ({}); remove it", rule.allows), json!({ "trials": used.trials }))]
+        vec![finding(
+            Kind::Unused,
+            format!("{why} ({}); remove it", rule.allows),
+            json!({ "trials": used.trials }),
+        )]
     };
     if used.trials == 0 {
         return unused("this rule matches no trial, or a later one always wins");
@@ -106,15 +139,22 @@ fn judge(rule: &Rule, used: &Use) -> Vec<Finding> {
     });
     let flags = [
         ("unsupported", rule.allows.unsupported && !used.declined),
-        ("ignore_zero_sign", rule.allows.limits.ignore_zero_sign && used.comparisons.iter().all(|it| it.forgiven == 0)),
+        (
+            "ignore_zero_sign",
+            rule.allows.limits.ignore_zero_sign
+                && used.comparisons.iter().all(|it| it.forgiven == 0),
+        ),
     ];
-    let idle_flags = flags.into_iter().filter(|&(_, is_idle)| is_idle).map(|(key, _)| {
-        finding(
-            Kind::Slack,
-            format!("no trial needs `{key} = true`; remove it, or give a reason in `headroom`"),
-            json!({ "key": key }),
-        )
-    });
+    let idle_flags = flags
+        .into_iter()
+        .filter(|&(_, is_idle)| is_idle)
+        .map(|(key, _)| {
+            finding(
+                Kind::Slack,
+                format!("no trial needs `{key} = true`; remove it, or give a reason in `headroom`"),
+                json!({ "key": key }),
+            )
+        });
     loose_limits.chain(idle_flags).collect()
 }
 

@@ -27,7 +27,11 @@ pub enum Effort {
 impl Effort {
     /// Input elements to compute for one op and one size of set.
     fn budget(self) -> u64 {
-        if self == Self::Full { 2_000_000_000 } else { 100_000_000 }
+        if self == Self::Full {
+            2_000_000_000
+        } else {
+            100_000_000
+        }
     }
 }
 
@@ -76,30 +80,56 @@ pub fn explain<'a>(runs: &'a [Run<'a>], effort: Effort) -> Vec<Explanation> {
     let mut by_op: BTreeMap<&str, (Fits<'a>, Vec<Subject<'a>>)> = BTreeMap::new();
     for group in super::groups(runs) {
         let is_wanted = |trial: &&Trial<'_>| {
-            trial.verdict.mismatches() > 0 && (effort == Effort::Full || !trial.verdict.status.passes())
+            trial.verdict.mismatches() > 0
+                && (effort == Effort::Full || !trial.verdict.status.passes())
         };
         if group.iter().any(is_wanted) {
-            let (fits, subjects) = by_op.entry(&group[0].case.op).or_insert_with(|| (Fits::new(), Vec::new()));
+            let (fits, subjects) = by_op
+                .entry(&group[0].case.op)
+                .or_insert_with(|| (Fits::new(), Vec::new()));
             subjects.push(Subject::new(group, fits));
         }
     }
-    by_op.into_values().flat_map(|(fits, subjects)| search(fits, subjects, effort)).collect()
+    by_op
+        .into_values()
+        .flat_map(|(fits, subjects)| search(fits, subjects, effort))
+        .collect()
 }
 
 fn search(mut fits: Fits<'_>, mut subjects: Vec<Subject<'_>>, effort: Effort) -> Vec<Explanation> {
     for size in 0..=MOST_BEHAVIOURS {
-        let mut open: Vec<&mut Subject<'_>> = subjects.iter_mut().filter(|subject| !subject.is_settled).collect();
-        if open.is_empty() || !fits.deepen(size, open.iter().flat_map(|subject| subject.keys.clone()), effort.budget())
+        let mut open: Vec<&mut Subject<'_>> = subjects
+            .iter_mut()
+            .filter(|subject| !subject.is_settled)
+            .collect();
+        if open.is_empty()
+            || !fits.deepen(
+                size,
+                open.iter().flat_map(|subject| subject.keys.clone()),
+                effort.budget(),
+            )
         {
             break;
         }
-        for Subject { keys, explanation, is_settled, .. } in &mut open {
+        for Subject {
+            keys,
+            explanation,
+            is_settled,
+            ..
+        } in &mut open
+        {
             (explanation.causes, explanation.searched) = (fits.complete(keys), size);
             // Two small sets in a split may yet lose to one larger set for the whole loop.
-            *is_settled = explanation.causes.first().is_some_and(|cause| cause.behaviours().len() <= size);
+            *is_settled = explanation
+                .causes
+                .first()
+                .is_some_and(|cause| cause.behaviours().len() <= size);
         }
     }
-    subjects.into_iter().map(|subject| subject.conclude(&fits)).collect()
+    subjects
+        .into_iter()
+        .map(|subject| subject.conclude(&fits))
+        .collect()
 }
 
 impl<'a> Subject<'a> {
@@ -108,10 +138,17 @@ impl<'a> Subject<'a> {
             .iter()
             .filter(|trial| trial.case.golden().is_ok())
             .filter_map(|&trial| Some((trial, trial.reply.answer()?)));
-        let (trials, keys): (Vec<&Trial<'_>>, _) =
-            answered.map(|(trial, answer)| (trial, fits.observe(trial, answer))).unzip();
+        let (trials, keys): (Vec<&Trial<'_>>, _) = answered
+            .map(|(trial, answer)| (trial, fits.observe(trial, answer)))
+            .unzip();
         let outputs = |trial: &&Trial<'_>| {
-            trial.verdict.checks.iter().map(|check| check.from_golden.elements).reduce(|a, b| a + b).unwrap_or(1)
+            trial
+                .verdict
+                .checks
+                .iter()
+                .map(|check| check.from_golden.elements)
+                .reduce(|a, b| a + b)
+                .unwrap_or(1)
         };
         let explanation = Explanation {
             profile: group[0].profile.name.clone(),
@@ -126,28 +163,49 @@ impl<'a> Subject<'a> {
             spread: Spread::default(),
             searched: 0,
             doubt: None,
-            declines_some: group.iter().any(|trial| trial.verdict.status == Status::Unsupported),
+            declines_some: group
+                .iter()
+                .any(|trial| trial.verdict.status == Status::Unsupported),
         };
-        Self { trials, keys, explanation, is_settled: false }
+        Self {
+            trials,
+            keys,
+            explanation,
+            is_settled: false,
+        }
     }
 
     fn conclude(self, fits: &Fits<'_>) -> Explanation {
-        let Self { trials, keys, mut explanation, .. } = self;
+        let Self {
+            trials,
+            keys,
+            mut explanation,
+            ..
+        } = self;
         if let Some(&cause) = explanation.causes.first() {
             explanation.doubt = doubt(cause, &trials);
             return explanation;
         }
-        let mut rest: Vec<(&Trial<'_>, Key)> =
-            trials.into_iter().zip(keys).filter(|(trial, _)| trial.verdict.mismatches() > 0).collect();
+        let mut rest: Vec<(&Trial<'_>, Key)> = trials
+            .into_iter()
+            .zip(keys)
+            .filter(|(trial, _)| trial.verdict.mismatches() > 0)
+            .collect();
         while explanation.partial.len() < MOST_PARTIAL_FITS {
-            let (weights, keys): (Vec<u64>, Vec<Key>) =
-                rest.iter().map(|&(trial, key)| (trial.verdict.mismatches(), key)).unzip();
+            let (weights, keys): (Vec<u64>, Vec<Key>) = rest
+                .iter()
+                .map(|&(trial, key)| (trial.verdict.mismatches(), key))
+                .unzip();
             let cover = fits.best_cover(&keys, &weights);
             if cover.is_empty() {
                 break;
             }
-            let (covered, keys): (Vec<&Trial<'_>>, Vec<Key>) = cover.iter().map(|&at| rest[at]).unzip();
-            let (models, cases) = (fits.complete(&keys), covered.iter().map(|trial| trial.case.id.clone()).collect());
+            let (covered, keys): (Vec<&Trial<'_>>, Vec<Key>) =
+                cover.iter().map(|&at| rest[at]).unzip();
+            let (models, cases) = (
+                fits.complete(&keys),
+                covered.iter().map(|trial| trial.case.id.clone()).collect(),
+            );
             explanation.partial.push(Partial {
                 doubt: models.first().and_then(|&model| doubt(model, &covered)),
                 models,
@@ -170,43 +228,76 @@ impl<'a> Subject<'a> {
 
 /// The behaviour of `model` that the fewest outputs of `trials` depend on, if those are too few to convince.
 fn doubt(model: Model, trials: &[&Trial<'_>]) -> Option<Doubt> {
-    let without = |set: Behaviours, dropped| Behaviours::of(set.iter().filter(|&kept| kept != dropped));
+    let without =
+        |set: Behaviours, dropped| Behaviours::of(set.iter().filter(|&kept| kept != dropped));
     let lesser: Vec<(Behaviour, Model)> = match model {
-        Model::Whole(all) => all.iter().map(|one| (one, Model::Whole(without(all, one)))).collect(),
-        Model::Split { lanes, body, tail } => (body.iter().map(|one| (one, without(body, one), tail)))
-            .chain(tail.iter().map(|one| (one, body, without(tail, one))))
-            .map(|(one, body, tail)| (one, Model::Split { lanes, body, tail }))
+        Model::Whole(all) => all
+            .iter()
+            .map(|one| (one, Model::Whole(without(all, one))))
             .collect(),
+        Model::Split { lanes, body, tail } => {
+            (body.iter().map(|one| (one, without(body, one), tail)))
+                .chain(tail.iter().map(|one| (one, body, without(tail, one))))
+                .map(|(one, body, tail)| (one, Model::Split { lanes, body, tail }))
+                .collect()
+        }
     };
     let wrong_outputs = |model, trial: &Trial<'_>| {
         let (modelled, actual) = (trial.case.modelled(model, None)?, trial.reply.answer()?);
-        let elements =
-            modelled.tensors().iter().zip(actual.tensors()).map(|(ours, theirs)| ours.differences(theirs).count());
+        let elements = modelled
+            .tensors()
+            .iter()
+            .zip(actual.tensors())
+            .map(|(ours, theirs)| ours.differences(theirs).count());
         Some(elements.sum::<usize>() + usize::from(modelled.refusal() != actual.refusal()))
     };
     let support = |(behaviour, model)| Doubt {
         behaviour,
-        outputs: trials.iter().filter_map(|trial| wrong_outputs(model, trial)).sum(),
+        outputs: trials
+            .iter()
+            .filter_map(|trial| wrong_outputs(model, trial))
+            .sum(),
     };
-    lesser.into_iter().map(support).min_by_key(|doubt| doubt.outputs).filter(|doubt| doubt.outputs < CONVINCING)
+    lesser
+        .into_iter()
+        .map(support)
+        .min_by_key(|doubt| doubt.outputs)
+        .filter(|doubt| doubt.outputs < CONVINCING)
 }
 
 fn caution(doubt: Option<Doubt>) -> String {
     doubt.map_or(String::new(), |Doubt { behaviour, outputs }| {
-        format!(" (but `{}` decides just {}, so this may be chance)", behaviour.name(), count(outputs, "output"))
+        format!(
+            " (but `{}` decides just {}, so this may be chance)",
+            behaviour.name(),
+            count(outputs, "output")
+        )
     })
 }
 
 fn some_of<T: ToString>(items: &[T], separator: &str) -> String {
-    let listed = items.iter().take(MOST_LISTED).map(T::to_string).collect::<Vec<_>>().join(separator);
-    if items.len() > MOST_LISTED { format!("{listed}, and {} more", items.len() - MOST_LISTED) } else { listed }
+    let listed = items
+        .iter()
+        .take(MOST_LISTED)
+        .map(T::to_string)
+        .collect::<Vec<_>>()
+        .join(separator);
+    if items.len() > MOST_LISTED {
+        format!("{listed}, and {} more", items.len() - MOST_LISTED)
+    } else {
+        listed
+    }
 }
 
 impl Explanation {
     /// Every behaviour that the kernel may have.
     pub fn suspects(&self) -> Behaviours {
-        let models =
-            self.causes.iter().chain(self.partial.iter().filter(|it| it.doubt.is_none()).flat_map(|it| &it.models));
+        let models = self.causes.iter().chain(
+            self.partial
+                .iter()
+                .filter(|it| it.doubt.is_none())
+                .flat_map(|it| &it.models),
+        );
         models.fold(Behaviours::NONE, |all, model| all.union(model.behaviours()))
     }
 
@@ -217,7 +308,11 @@ impl Explanation {
 
     /// One line.
     pub fn summary(&self) -> String {
-        let all = format!("all {} of {}", count(self.outputs, "output"), count(self.trials, "case"));
+        let all = format!(
+            "all {} of {}",
+            count(self.outputs, "output"),
+            count(self.trials, "case")
+        );
         match (&self.causes[..], self.partial.len(), self.unexplained.len()) {
             ([cause], ..) => format!("{cause} reproduces {all}{}", caution(self.doubt)),
             ([_, ..], ..) => {
@@ -228,34 +323,60 @@ impl Explanation {
                 )
             }
             ([], 0, _) => {
-                format!("unexplained: no set of up to {} reproduces its outputs", count(self.searched, "behaviour"))
+                format!(
+                    "unexplained: no set of up to {} reproduces its outputs",
+                    count(self.searched, "behaviour")
+                )
             }
             ([], _, 0) => "partial: no one set of behaviours fits every case".to_string(),
             ([], _, left) => {
-                format!("partial: no set of behaviours fits every case, and {} unexplained", count(left, "case"))
+                format!(
+                    "partial: no set of behaviours fits every case, and {} unexplained",
+                    count(left, "case")
+                )
             }
         }
     }
 
     /// The rule for the first cause. Adding it is left to a person.
     pub fn rule(&self) -> Option<String> {
-        let (cause, text) = (self.causes.first()?, |text: &str| Value::from(text).to_toml());
-        let reason =
-            format!("This reproduces all {} of {}.", count(self.outputs, "output"), count(self.trials, "case"));
-        let declines = if self.declines_some { "unsupported = true\n" } else { "" };
+        let (cause, text) = (self.causes.first()?, |text: &str| {
+            Value::from(text).to_toml()
+        });
+        let reason = format!(
+            "This reproduces all {} of {}.",
+            count(self.outputs, "output"),
+            count(self.trials, "case")
+        );
+        let declines = if self.declines_some {
+            "unsupported = true\n"
+        } else {
+            ""
+        };
         let (kernel, op, reason) = (text(&self.kernel), text(&self.op), text(&reason));
-        Some(format!("[[tolerance]]\nkernel = {kernel}\nop = {op}\nbehaves_as = {cause}\n{declines}reason = {reason}"))
+        Some(format!(
+            "[[tolerance]]\nkernel = {kernel}\nop = {op}\nbehaves_as = {cause}\n{declines}reason = {reason}"
+        ))
     }
 
     /// What follows the summary.
     pub fn details(&self) -> Vec<String> {
-        let partial = |Partial { models, cases, doubt }: &Partial| {
+        let partial = |Partial {
+                           models,
+                           cases,
+                           doubt,
+                       }: &Partial| {
             let (models, number) = (some_of(models, " or "), count(cases.len(), "case"));
-            format!("partial: {models} is exact only for {number}{}: {}", caution(*doubt), some_of(cases, ", "))
+            format!(
+                "partial: {models} is exact only for {number}{}: {}",
+                caution(*doubt),
+                some_of(cases, ", ")
+            )
         };
         let mut lines: Vec<String> = self.partial.iter().map(partial).collect();
         lines.extend(
-            (!self.unexplained.is_empty()).then(|| format!("unexplained: {}", some_of(&self.unexplained, ", "))),
+            (!self.unexplained.is_empty())
+                .then(|| format!("unexplained: {}", some_of(&self.unexplained, ", "))),
         );
         lines.extend(self.spread.lines());
         if self.causes.is_empty() && self.searched < MOST_BEHAVIOURS {

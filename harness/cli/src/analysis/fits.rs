@@ -16,23 +16,35 @@ const EVERY_PART: Parts = (1 << (1 + 2 * LANES.len())) - 1;
 
 /// Lanes, and the bits of their body and their tail.
 fn splits() -> impl Iterator<Item = (usize, Parts, Parts)> {
-    LANES.into_iter().enumerate().map(|(at, lanes)| (lanes, 2 << (2 * at), 4 << (2 * at)))
+    LANES
+        .into_iter()
+        .enumerate()
+        .map(|(at, lanes)| (lanes, 2 << (2 * at), 4 << (2 * at)))
 }
 
 fn reproduced(modelled: &Answer, actual: &Answer) -> Parts {
     if modelled.tensors().is_empty() || actual.tensors().is_empty() {
         // A decision is made by the scalar code.
         let bodies = splits().fold(0, |parts, (_, body, _)| parts | body);
-        return if modelled.equals(actual) { EVERY_PART } else { bodies };
+        return if modelled.equals(actual) {
+            EVERY_PART
+        } else {
+            bodies
+        };
     }
     let mut parts = EVERY_PART;
     for (modelled, actual) in modelled.tensors().iter().zip(actual.tensors()) {
-        let Some(first) = modelled.differences(actual).next() else { continue };
+        let Some(first) = modelled.differences(actual).next() else {
+            continue;
+        };
         parts &= !WHOLE;
         for (lanes, body, tail) in splits() {
             let boundary = actual.len() - actual.len() % lanes;
             parts &= !(body * Parts::from(first < boundary));
-            parts &= !(tail * Parts::from((boundary..actual.len()).any(|index| modelled.differs_at(actual, index))));
+            parts &= !(tail
+                * Parts::from(
+                    (boundary..actual.len()).any(|index| modelled.differs_at(actual, index)),
+                ));
         }
     }
     parts
@@ -75,14 +87,23 @@ pub struct Fits<'a> {
 
 impl<'a> Fits<'a> {
     pub fn new() -> Self {
-        Self { candidates: Behaviours::NONE, sets: Vec::new(), cases: Vec::new(), positions: HashMap::new() }
+        Self {
+            candidates: Behaviours::NONE,
+            sets: Vec::new(),
+            cases: Vec::new(),
+            positions: HashMap::new(),
+        }
     }
 
     pub fn observe(&mut self, trial: &'a Trial<'a>, answer: &'a Answer) -> Key {
         let case = trial.case;
         self.candidates = self.candidates.union(case.behaviours().with_own_rounding());
         let position = *self.positions.entry(&case.id).or_insert_with(|| {
-            self.cases.push(Observed { case, answers: Vec::new(), parts: Vec::new() });
+            self.cases.push(Observed {
+                case,
+                answers: Vec::new(),
+                parts: Vec::new(),
+            });
             self.cases.len() - 1
         });
         let answers = &mut self.cases[position].answers;
@@ -94,12 +115,20 @@ impl<'a> Fits<'a> {
     fn sets_of(&self, size: usize) -> Vec<Behaviours> {
         let grow = |set: &Behaviours| {
             let fits = |new| set.iter().all(|old| old < new && !old.excludes(new));
-            self.candidates.iter().filter(|&new| fits(new)).map(|new| set.and([new])).collect::<Vec<_>>()
+            self.candidates
+                .iter()
+                .filter(|&new| fits(new))
+                .map(|new| set.and([new]))
+                .collect::<Vec<_>>()
         };
         if size == 0 {
             vec![Behaviours::NONE]
         } else {
-            self.sets.iter().filter(|set| set.len() == size - 1).flat_map(grow).collect()
+            self.sets
+                .iter()
+                .filter(|set| set.len() == size - 1)
+                .flat_map(grow)
+                .collect()
         }
     }
 
@@ -109,23 +138,42 @@ impl<'a> Fits<'a> {
         wanted.sort_unstable();
         wanted.dedup();
         let new_sets = self.sets_of(size);
-        let elements: usize = wanted.iter().flat_map(|&at| &self.cases[at].case.inputs).map(|input| input.len()).sum();
+        let elements: usize = wanted
+            .iter()
+            .flat_map(|&at| &self.cases[at].case.inputs)
+            .map(|input| input.len())
+            .sum();
         if size > 1 && elements as u64 * new_sets.len() as u64 > budget {
             return false;
         }
-        let earlier: HashMap<Behaviours, usize> = self.sets.iter().enumerate().map(|(at, &set)| (set, at)).collect();
+        let earlier: HashMap<Behaviours, usize> = self
+            .sets
+            .iter()
+            .enumerate()
+            .map(|(at, &set)| (set, at))
+            .collect();
         let found = in_parallel(&wanted, |&at| {
-            let Observed { case, answers, parts } = &self.cases[at];
+            let Observed {
+                case,
+                answers,
+                parts,
+            } = &self.cases[at];
             let try_set = |&set: &Behaviours| match earlier.get(&case.relevant(set)) {
                 Some(&smaller) => parts[smaller].clone(),
                 None => match case.compute(set) {
-                    Some(modelled) => answers.iter().map(|actual| reproduced(&modelled, actual)).collect(),
+                    Some(modelled) => answers
+                        .iter()
+                        .map(|actual| reproduced(&modelled, actual))
+                        .collect(),
                     None => vec![0; answers.len()],
                 },
             };
             new_sets.iter().map(try_set).collect::<Vec<_>>()
         });
-        wanted.into_iter().zip(found).for_each(|(at, parts)| self.cases[at].parts.extend(parts));
+        wanted
+            .into_iter()
+            .zip(found)
+            .for_each(|(at, parts)| self.cases[at].parts.extend(parts));
         self.sets.extend(new_sets);
         true
     }
@@ -140,7 +188,8 @@ impl<'a> Fits<'a> {
         let minimal = |part: Parts| {
             let mut sets: Vec<Behaviours> = Vec::new();
             for (at, &set) in self.sets.iter().enumerate() {
-                if !sets.iter().any(|&smaller| set.includes(smaller)) && keys.iter().all(|&key| self.has(key, at, part))
+                if !sets.iter().any(|&smaller| set.includes(smaller))
+                    && keys.iter().all(|&key| self.has(key, at, part))
                 {
                     sets.push(set);
                 }
@@ -150,11 +199,11 @@ impl<'a> Fits<'a> {
         let mut models: Vec<Model> = minimal(WHOLE).into_iter().map(Model::Whole).collect();
         for (lanes, body, tail) in splits() {
             let tails = minimal(tail);
-            models.extend(
-                minimal(body)
-                    .into_iter()
-                    .flat_map(|body| tails.iter().map(move |&tail| Model::Split { lanes, body, tail })),
-            );
+            models.extend(minimal(body).into_iter().flat_map(|body| {
+                tails
+                    .iter()
+                    .map(move |&tail| Model::Split { lanes, body, tail })
+            }));
         }
         simplest(models)
     }
@@ -164,34 +213,58 @@ impl<'a> Fits<'a> {
         /// Pairs of bodies and tails grow as the square.
         const STRONGEST: usize = 64;
         let weigh = |cover: &[bool]| {
-            cover.iter().zip(weights).filter(|(fits, _)| **fits).map(|(_, weight)| weight).sum::<u64>()
+            cover
+                .iter()
+                .zip(weights)
+                .filter(|(fits, _)| **fits)
+                .map(|(_, weight)| weight)
+                .sum::<u64>()
         };
         let covers = |part: Parts| {
             let mut seen = std::collections::HashSet::new();
-            let all = self
-                .sets
-                .iter()
-                .enumerate()
-                .map(|(at, &set)| (set, keys.iter().map(|&key| self.has(key, at, part)).collect()));
-            let mut covers: Vec<(Behaviours, Vec<bool>)> =
-                all.filter(|(_, cover): &(_, Vec<bool>)| seen.insert(cover.clone())).collect();
+            let all = self.sets.iter().enumerate().map(|(at, &set)| {
+                (
+                    set,
+                    keys.iter().map(|&key| self.has(key, at, part)).collect(),
+                )
+            });
+            let mut covers: Vec<(Behaviours, Vec<bool>)> = all
+                .filter(|(_, cover): &(_, Vec<bool>)| seen.insert(cover.clone()))
+                .collect();
             covers.sort_by_cached_key(|(_, cover)| std::cmp::Reverse(weigh(cover)));
             covers.truncate(STRONGEST);
             covers
         };
-        let mut options: Vec<(Model, Vec<bool>)> =
-            covers(WHOLE).into_iter().map(|(set, cover)| (Model::Whole(set), cover)).collect();
+        let mut options: Vec<(Model, Vec<bool>)> = covers(WHOLE)
+            .into_iter()
+            .map(|(set, cover)| (Model::Whole(set), cover))
+            .collect();
         for (lanes, body, tail) in splits() {
             let tails = covers(tail);
             let pairs = covers(body).into_iter().flat_map(|(body, in_body)| {
-                let both = move |in_tail: &[bool]| in_body.iter().zip(in_tail).map(|(a, b)| *a && *b).collect();
-                tails.iter().map(move |(tail, in_tail)| (Model::Split { lanes, body, tail: *tail }, both(in_tail)))
+                let both = move |in_tail: &[bool]| {
+                    in_body.iter().zip(in_tail).map(|(a, b)| *a && *b).collect()
+                };
+                tails.iter().map(move |(tail, in_tail)| {
+                    (
+                        Model::Split {
+                            lanes,
+                            body,
+                            tail: *tail,
+                        },
+                        both(in_tail),
+                    )
+                })
             });
-            options.extend(
-                pairs.max_by_key(|(model, cover): &(Model, Vec<bool>)| (weigh(cover), std::cmp::Reverse(cost(*model)))),
-            );
+            options.extend(pairs.max_by_key(|(model, cover): &(Model, Vec<bool>)| {
+                (weigh(cover), std::cmp::Reverse(cost(*model)))
+            }));
         }
-        let best = options.into_iter().max_by_key(|(model, cover)| (weigh(cover), std::cmp::Reverse(cost(*model))));
-        best.map_or(Vec::new(), |(_, cover)| (0..keys.len()).filter(|&at| cover[at]).collect())
+        let best = options
+            .into_iter()
+            .max_by_key(|(model, cover)| (weigh(cover), std::cmp::Reverse(cost(*model))));
+        best.map_or(Vec::new(), |(_, cover)| {
+            (0..keys.len()).filter(|&at| cover[at]).collect()
+        })
     }
 }

@@ -17,7 +17,10 @@ fn groups<'a>(runs: &'a [Run<'a>]) -> Vec<Vec<&'a Trial<'a>>> {
     let of_run = |run: &'a Run<'a>| {
         let mut groups: BTreeMap<(&str, &str), Vec<&Trial<'_>>> = BTreeMap::new();
         for trial in &run.trials {
-            groups.entry((&trial.kernel, &trial.case.op)).or_default().push(trial);
+            groups
+                .entry((&trial.kernel, &trial.case.op))
+                .or_default()
+                .push(trial);
         }
         groups.into_values()
     };

@@ -17,7 +17,10 @@ impl Bucket {
     const NOT_FINITE: Self = Self(i8::MAX);
 
     fn of(gap: Gap) -> Self {
-        match Self::UP_TO.iter().position(|&bound| gap.places.abs() <= bound) {
+        match Self::UP_TO
+            .iter()
+            .position(|&bound| gap.places.abs() <= bound)
+        {
             Some(size) => Self(size as i8 * gap.places.signum() as i8),
             None => Self::NOT_FINITE,
         }
@@ -26,11 +29,18 @@ impl Bucket {
 
 impl fmt::Display for Bucket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (sign, size) = (if self.0 < 0 { '-' } else { '+' }, usize::from(self.0.unsigned_abs()));
+        let (sign, size) = (
+            if self.0 < 0 { '-' } else { '+' },
+            usize::from(self.0.unsigned_abs()),
+        );
         match size {
             0 => f.pad("zero's sign"),
             1 | 2 => f.pad(&format!("{sign}{size}")),
-            3..=5 => f.pad(&format!("{sign}{}..{}", Self::UP_TO[size - 1] + 1.0, Self::UP_TO[size])),
+            3..=5 => f.pad(&format!(
+                "{sign}{}..{}",
+                Self::UP_TO[size - 1] + 1.0,
+                Self::UP_TO[size]
+            )),
             6 => f.pad(&format!("{sign}257 or more")),
             _ => f.pad("NaN or infinite"),
         }
@@ -41,7 +51,9 @@ impl fmt::Display for Bucket {
 pub fn histogram(expected: &Tensor, actual: &Tensor) -> BTreeMap<Bucket, u64> {
     let mut counts = BTreeMap::new();
     for index in expected.differences(actual) {
-        *counts.entry(Bucket::of(Gap::at(expected, actual, index))).or_default() += 1;
+        *counts
+            .entry(Bucket::of(Gap::at(expected, actual, index)))
+            .or_default() += 1;
     }
     counts
 }
@@ -61,7 +73,11 @@ impl Spread {
     pub const LANES: usize = 16;
 
     pub fn add(&mut self, trial: &Trial<'_>) {
-        let (case, Ok(golden), Some(actual)) = (trial.case, trial.case.golden(), trial.reply.answer()) else { return };
+        let (case, Ok(golden), Some(actual)) =
+            (trial.case, trial.case.golden(), trial.reply.answer())
+        else {
+            return;
+        };
         for (expected, actual) in golden.tensors().iter().zip(actual.tensors()) {
             for (bucket, count) in histogram(expected, actual) {
                 *self.histogram.entry(bucket).or_default() += count;
@@ -74,7 +90,10 @@ impl Spread {
                     &mut self.in_tail
                 } += 1;
                 if has_regions {
-                    *self.regions.entry(Region::NAMED[Region::of(case, index) as usize].0).or_default() += 1;
+                    *self
+                        .regions
+                        .entry(Region::NAMED[Region::of(case, index) as usize].0)
+                        .or_default() += 1;
                 }
             }
         }
@@ -82,15 +101,28 @@ impl Spread {
 
     pub fn lines(&self) -> Vec<String> {
         const BAR: u64 = 30;
-        let Some(&tallest) = self.histogram.values().max() else { return Vec::new() };
+        let Some(&tallest) = self.histogram.values().max() else {
+            return Vec::new();
+        };
         let bar = |(bucket, &count): (&Bucket, &u64)| {
-            format!("{bucket:>16} {} {count}", "#".repeat((count * BAR).div_ceil(tallest) as usize))
+            format!(
+                "{bucket:>16} {} {count}",
+                "#".repeat((count * BAR).div_ceil(tallest) as usize)
+            )
         };
         let mut lines = vec!["errors, in steps or ULPs:".to_string()];
         lines.extend(self.histogram.iter().map(bar));
-        lines.push(format!("where: {} in a {}-lane body, {} in its tail", self.in_body, Self::LANES, self.in_tail));
-        let regions: Vec<String> =
-            self.regions.iter().map(|(name, count)| format!("{count} {}", name.replace('_', " "))).collect();
+        lines.push(format!(
+            "where: {} in a {}-lane body, {} in its tail",
+            self.in_body,
+            Self::LANES,
+            self.in_tail
+        ));
+        let regions: Vec<String> = self
+            .regions
+            .iter()
+            .map(|(name, count)| format!("{count} {}", name.replace('_', " ")))
+            .collect();
         lines.extend((!regions.is_empty()).then(|| format!("inputs: {}", regions.join(", "))));
         lines
     }

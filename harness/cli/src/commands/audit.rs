@@ -22,11 +22,29 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let findings = audit(&suite, &runs);
 
     let line = |finding: &Finding| {
-        let place = finding.place.as_ref().map_or(String::new(), |place| format!("{place}: "));
-        format!("{} {place}{}", paint(RED, format!("{:?}", finding.kind).to_lowercase()), finding.message)
+        let place = finding
+            .place
+            .as_ref()
+            .map_or(String::new(), |place| format!("{place}: "));
+        format!(
+            "{} {place}{}",
+            paint(RED, format!("{:?}", finding.kind).to_lowercase()),
+            finding.message
+        )
     };
     let mut lines: Vec<String> = findings.iter().map(line).collect();
-    let trials = count(runs.iter().map(|run| run.trials.len()).sum::<usize>(), "trial");
-    lines.push(format!("{} in {trials} on {}", count(findings.len(), "finding"), count(runs.len(), "profile")));
-    Ok(Outcome { lines, passed: findings.is_empty(), json: json!({ "findings": findings }) })
+    let trials = count(
+        runs.iter().map(|run| run.trials.len()).sum::<usize>(),
+        "trial",
+    );
+    lines.push(format!(
+        "{} in {trials} on {}",
+        count(findings.len(), "finding"),
+        count(runs.len(), "profile")
+    ));
+    Ok(Outcome {
+        lines,
+        passed: findings.is_empty(),
+        json: json!({ "findings": findings }),
+    })
 }

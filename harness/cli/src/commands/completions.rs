@@ -13,7 +13,16 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "driftcheck", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut crate::Cli::command(),
+        "driftcheck",
+        &mut script,
+    );
     let script = String::from_utf8_lossy(&script).into_owned();
-    Outcome { json: serde_json::json!({ "script": script }), lines: vec![script], passed: true }
+    Outcome {
+        json: serde_json::json!({ "script": script }),
+        lines: vec![script],
+        passed: true,
+    }
 }

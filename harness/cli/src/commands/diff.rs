@@ -44,7 +44,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 
     let mut by_test: BTreeMap<(&str, &str), Vec<&Trial<'_>>> = BTreeMap::new();
     for trial in runs.iter().flat_map(|run| &run.trials) {
-        by_test.entry((&trial.case.id, &trial.kernel)).or_default().push(trial);
+        by_test
+            .entry((&trial.case.id, &trial.kernel))
+            .or_default()
+            .push(trial);
     }
     let (mut lines, mut differences, mut disagreements) = (Vec::new(), Vec::new(), 0);
     for trials in by_test.values() {
@@ -52,14 +55,22 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         disagreements += usize::from(camps.len() > 1);
         if camps.len() > 1 || (args.all && trials[0].verdict.mismatches() > 0) {
             let names = |camp: &[&Trial<'_>]| {
-                camp.iter().map(|trial| trial.profile.name.as_str()).collect::<Vec<_>>().join(", ")
+                camp.iter()
+                    .map(|trial| trial.profile.name.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
             };
-            let sides: Vec<(String, &Reply)> = camps.iter().map(|camp| (names(camp), &camp[0].reply)).collect();
+            let sides: Vec<(String, &Reply)> = camps
+                .iter()
+                .map(|camp| (names(camp), &camp[0].reply))
+                .collect();
             let hunk = Hunk::new(trials[0], &sides, args.rows);
             lines.extend(hunk.lines);
             lines.extend(verdict_lines(trials));
-            let statuses: Map<_, _> =
-                trials.iter().map(|trial| (trial.profile.name.clone(), json!(trial.verdict.status))).collect();
+            let statuses: Map<_, _> = trials
+                .iter()
+                .map(|trial| (trial.profile.name.clone(), json!(trial.verdict.status)))
+                .collect();
             let Trial { case, kernel, .. } = trials[0];
             differences.push(json!({
                 "case": case.id,
@@ -89,7 +100,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 fn camps<'a>(trials: &[&'a Trial<'a>]) -> Vec<Vec<&'a Trial<'a>>> {
     let mut camps: Vec<Vec<&Trial<'_>>> = Vec::new();
     for &trial in trials {
-        match camps.iter_mut().find(|camp| camp[0].reply.is_like(&trial.reply)) {
+        match camps
+            .iter_mut()
+            .find(|camp| camp[0].reply.is_like(&trial.reply))
+        {
             Some(camp) => camp.push(trial),
             None => camps.push(vec![trial]),
         }
@@ -101,16 +115,35 @@ fn camps<'a>(trials: &[&'a Trial<'a>]) -> Vec<Vec<&'a Trial<'a>>> {
 fn verdict_lines(trials: &[&Trial<'_>]) -> Vec<String> {
     let mut told: Vec<(&Trial<'_>, String, Vec<&str>)> = Vec::new();
     for &trial in trials {
-        let rule = trial.rules.iter().flatten().next().map_or(String::new(), |rule| format!(" ({})", rule.place));
-        let account = format!("{}: {}{rule}", trial.verdict.status.name(), trial.headline());
-        match told.iter_mut().find(|(other, known, _)| *known == account && other.reply.is_like(&trial.reply)) {
+        let rule = trial
+            .rules
+            .iter()
+            .flatten()
+            .next()
+            .map_or(String::new(), |rule| format!(" ({})", rule.place));
+        let account = format!(
+            "{}: {}{rule}",
+            trial.verdict.status.name(),
+            trial.headline()
+        );
+        match told
+            .iter_mut()
+            .find(|(other, known, _)| *known == account && other.reply.is_like(&trial.reply))
+        {
             Some((.., names)) => names.push(&trial.profile.name),
             None => told.push((trial, account, vec![&trial.profile.name])),
         }
     }
     let line = |(trial, account, names): (&Trial<'_>, String, Vec<&str>)| {
-        let sign = if trial.reply.answer().is_some() && trial.verdict.mismatches() == 0 { '-' } else { '+' };
-        paint(style_of(trial.verdict.status), format_args!("{sign} {}: {account}", names.join(", ")))
+        let sign = if trial.reply.answer().is_some() && trial.verdict.mismatches() == 0 {
+            '-'
+        } else {
+            '+'
+        };
+        paint(
+            style_of(trial.verdict.status),
+            format_args!("{sign} {}: {account}", names.join(", ")),
+        )
     };
     told.into_iter().map(line).chain([String::new()]).collect()
 }
@@ -124,39 +157,76 @@ pub struct Hunk {
 impl Hunk {
     pub fn new(trial: &Trial<'_>, sides: &[(String, &Reply)], rows: usize) -> Self {
         let case = trial.case;
-        let heading = format!("{} {}", paint(CYAN, format_args!("@@ {} @@", trial.name())), paint(DIM, &case.place));
-        let mut hunk = Self { lines: vec![heading], elements: Vec::new() };
-        let answers = sides.iter().filter_map(|(name, reply)| Some((name.as_str(), reply.answer()?)));
-        let answers: Vec<(&str, &Answer)> =
-            case.golden().ok().map(|golden| ("golden", golden)).into_iter().chain(answers).collect();
-        if answers.iter().any(|(_, answer)| answer.tensors().is_empty()) {
-            let (names, decisions) = answers.iter().map(|(name, answer)| (name.to_string(), answer.decision())).unzip();
+        let heading = format!(
+            "{} {}",
+            paint(CYAN, format_args!("@@ {} @@", trial.name())),
+            paint(DIM, &case.place)
+        );
+        let mut hunk = Self {
+            lines: vec![heading],
+            elements: Vec::new(),
+        };
+        let answers = sides
+            .iter()
+            .filter_map(|(name, reply)| Some((name.as_str(), reply.answer()?)));
+        let answers: Vec<(&str, &Answer)> = case
+            .golden()
+            .ok()
+            .map(|golden| ("golden", golden))
+            .into_iter()
+            .chain(answers)
+            .collect();
+        if answers
+            .iter()
+            .any(|(_, answer)| answer.tensors().is_empty())
+        {
+            let (names, decisions) = answers
+                .iter()
+                .map(|(name, answer)| (name.to_string(), answer.decision()))
+                .unzip();
             hunk.push_table(&[names, decisions]);
         } else {
-            (0..case.outputs.len()).for_each(|output| hunk.push_output(case, output, &answers, rows));
+            (0..case.outputs.len())
+                .for_each(|output| hunk.push_output(case, output, &answers, rows));
         }
         hunk
     }
 
     fn push_table(&mut self, rows: &[Vec<String>]) {
-        self.lines.extend(table::lines(rows).iter().map(|line| format!("  {line}")));
+        self.lines
+            .extend(table::lines(rows).iter().map(|line| format!("  {line}")));
     }
 
-    fn push_output(&mut self, case: &Case, output: usize, answers: &[(&str, &Answer)], rows: usize) {
-        let columns: Vec<(&str, &Tensor)> =
-            answers.iter().map(|&(name, answer)| (name, &answer.tensors()[output])).collect();
+    fn push_output(
+        &mut self,
+        case: &Case,
+        output: usize,
+        answers: &[(&str, &Answer)],
+        rows: usize,
+    ) {
+        let columns: Vec<(&str, &Tensor)> = answers
+            .iter()
+            .map(|&(name, answer)| (name, &answer.tensors()[output]))
+            .collect();
         // A single reply is set against the golden; several, against each other.
         let compared = &columns[usize::from(case.golden().is_ok() && columns.len() > 2)..];
-        let Some(((_, first), others)) = compared.split_first() else { return };
-        let mut differing =
-            (0..first.len()).filter(|&index| others.iter().any(|(_, other)| first.differs_at(other, index)));
+        let Some(((_, first), others)) = compared.split_first() else {
+            return;
+        };
+        let mut differing = (0..first.len()).filter(|&index| {
+            others
+                .iter()
+                .any(|(_, other)| first.differs_at(other, index))
+        });
         let shown: Vec<usize> = differing.by_ref().take(rows).collect();
         let (spec, more) = (&case.outputs[output], differing.count());
         if !shown.is_empty() {
-            self.lines.extend((case.outputs.len() > 1).then(|| format!("  {}:", spec.name)));
+            self.lines
+                .extend((case.outputs.len() > 1).then(|| format!("  {}:", spec.name)));
             self.push_table(&element_rows(case, output, &columns, &shown));
         }
-        self.lines.extend((more > 0).then(|| paint(DIM, format_args!("  ... and {more} more"))));
+        self.lines
+            .extend((more > 0).then(|| paint(DIM, format_args!("  ... and {more} more"))));
         self.elements.extend(shown.iter().map(|&index| {
             let named = columns.iter().flat_map(|(names, tensor)| names.split(", ").map(move |name| (name, tensor)));
             let values: Map<_, _> =

@@ -26,28 +26,47 @@ struct Check {
 }
 
 fn check(need: impl Into<String>, found: Option<String>, advice: impl Into<String>) -> Check {
-    Check { need: need.into(), ok: found.is_some(), detail: found.unwrap_or_else(|| advice.into()) }
+    Check {
+        need: need.into(),
+        ok: found.is_some(),
+        detail: found.unwrap_or_else(|| advice.into()),
+    }
 }
 
 fn program(root: &Path, name: &str) -> Check {
-    let advice = if name.starts_with("qemu-") { "install qemu-user" } else { "install it, or put it on PATH" };
-    check(name, is_program(root, name).then(|| "found".to_string()), advice)
+    let advice = if name.starts_with("qemu-") {
+        "install qemu-user"
+    } else {
+        "install it, or put it on PATH"
+    };
+    check(
+        name,
+        is_program(root, name).then(|| "found".to_string()),
+        advice,
+    )
 }
 
 fn checks(root: &Path, profile: &Profile) -> Vec<Check> {
-    let runners = std::iter::once(&profile.runner).chain(profile.drivers.iter().flat_map(|driver| &driver.runner));
+    let runners = std::iter::once(&profile.runner)
+        .chain(profile.drivers.iter().flat_map(|driver| &driver.runner));
     let mut checks = Vec::new();
     for runner in runners.filter(|runner| !runner.is_empty()) {
         checks.push(program(root, &runner[0]));
-        if let Some([_, sysroot]) = runner.windows(2).find(|pair| runner[0].contains("qemu") && pair[0] == "-L") {
+        if let Some([_, sysroot]) = runner
+            .windows(2)
+            .find(|pair| runner[0].contains("qemu") && pair[0] == "-L")
+        {
             let found = root.join(sysroot).is_dir().then(|| "found".to_string());
             checks.push(check(sysroot, found, "install the target's C library"));
         }
     }
     let target = &profile.target;
     if profile.cargo.is_some() {
-        let folder =
-            first_line(Command::new("rustc").args(["--print", "target-libdir", "--target", target]).current_dir(root));
+        let folder = first_line(
+            Command::new("rustc")
+                .args(["--print", "target-libdir", "--target", target])
+                .current_dir(root),
+        );
         let advice = format!("run `rustup target add {target}`");
         checks.push(check(
             format!("Rust's library for {target}"),
@@ -56,12 +75,20 @@ fn checks(root: &Path, profile: &Profile) -> Vec<Check> {
         ));
         checks.push(program(root, "cargo"));
         let advice = "install gcc for the target, which also links Rust";
-        checks.push(check(c_compiler(profile), c_versions(profile).map(|(compiler, _)| compiler), advice));
+        checks.push(check(
+            c_compiler(profile),
+            c_versions(profile).map(|(compiler, _)| compiler),
+            advice,
+        ));
     }
     for driver in &profile.drivers {
         let runs_here = driver.runner.as_ref().unwrap_or(&profile.runner).is_empty();
         checks.extend(
-            driver.build.as_ref().or(runs_here.then_some(&driver.command)).map(|command| program(root, &command[0])),
+            driver
+                .build
+                .as_ref()
+                .or(runs_here.then_some(&driver.command))
+                .map(|command| program(root, &command[0])),
         );
     }
     checks
@@ -76,12 +103,22 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         for Check { need, ok, detail } in &checks {
             lines.push(format!(
                 "  {} {need}: {detail}",
-                if *ok { paint(GREEN, "ok     ") } else { paint(RED, "MISSING") }
+                if *ok {
+                    paint(GREEN, "ok     ")
+                } else {
+                    paint(RED, "MISSING")
+                }
             ));
-            missing.extend((!ok).then(|| Err::<(), _>(profile.place.error(format!("{need} is missing; {detail}")))));
+            missing.extend((!ok).then(|| {
+                Err::<(), _>(profile.place.error(format!("{need} is missing; {detail}")))
+            }));
         }
         listed.push(json!({ "name": profile.name, "checks": checks }));
     }
     driftcheck::error::all(missing).inspect_err(|_| crate::terminal::note(lines.join("\n")))?;
-    Ok(Outcome { lines, json: json!({ "profiles": listed }), passed: true })
+    Ok(Outcome {
+        lines,
+        json: json!({ "profiles": listed }),
+        passed: true,
+    })
 }

@@ -42,7 +42,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
             Ok(text) => {
                 let file = format!("cases/{}.toml", test.stem());
                 if let Some((other, _)) = files.insert(file.clone(), (&test.name, text)) {
-                    return Err(Place::file(file).error(format!("both `{other}` and `{}` need this name", test.name)));
+                    return Err(Place::file(file)
+                        .error(format!("both `{other}` and `{}` need this name", test.name)));
                 }
             }
             Err(Obstacle::Unsupported(reason)) => skipped.push((&test.name, reason)),
@@ -55,19 +56,49 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         write(&root, &files)?;
     }
 
-    let mut lines = Vec::from_iter(files.keys().map(|file| format!("{} {file}", paint(GREEN, "imported"))));
-    for (label, tests) in [(paint(YELLOW, "skipped "), &skipped), (paint(RED, "FAILED  "), &disagreed)] {
-        lines.extend(tests.iter().map(|(name, reason)| format!("{label} {name}: {reason}")));
+    let mut lines = Vec::from_iter(
+        files
+            .keys()
+            .map(|file| format!("{} {file}", paint(GREEN, "imported"))),
+    );
+    for (label, tests) in [
+        (paint(YELLOW, "skipped "), &skipped),
+        (paint(RED, "FAILED  "), &disagreed),
+    ] {
+        lines.extend(
+            tests
+                .iter()
+                .map(|(name, reason)| format!("{label} {name}: {reason}")),
+        );
     }
-    lines.push(format!("{} imported, {} skipped, {} failed", files.len(), skipped.len(), disagreed.len()));
-    lines.extend((!files.is_empty()).then(|| "`driftcheck bless onnx/` makes their goldens".to_string()));
+    lines.push(format!(
+        "{} imported, {} skipped, {} failed",
+        files.len(),
+        skipped.len(),
+        disagreed.len()
+    ));
+    lines.extend(
+        (!files.is_empty()).then(|| "`driftcheck bless onnx/` makes their goldens".to_string()),
+    );
 
     let with_reasons = |tests: &[(&String, String)]| {
-        Value::from_iter(tests.iter().map(|(name, reason)| json!({ "test": name, "reason": reason })))
+        Value::from_iter(
+            tests
+                .iter()
+                .map(|(name, reason)| json!({ "test": name, "reason": reason })),
+        )
     };
-    let imported = Value::from_iter(files.iter().map(|(file, (name, _))| json!({ "test": name, "file": file })));
+    let imported = Value::from_iter(
+        files
+            .iter()
+            .map(|(file, (name, _))| json!({ "test": name, "file": file })),
+    );
     let json = json!({ "imported": imported, "skipped": with_reasons(&skipped), "failed": with_reasons(&disagreed) });
-    Ok(Outcome { lines, json, passed: disagreed.is_empty() })
+    Ok(Outcome {
+        lines,
+        json,
+        passed: disagreed.is_empty(),
+    })
 }
 
 /// Writes the files that are missing, or none if one is there with other content.
@@ -78,8 +109,12 @@ fn write(root: &Path, files: &Files<'_>) -> Result<()> {
         match std::fs::read_to_string(&path) {
             Ok(there) if there.lines().eq(text.lines()) => Ok(None),
             _ if path.symlink_metadata().is_err() => Ok(Some((path, text))),
-            _ => Err(Place::file(file).error("this differs from what its test gives; delete it to import that again")),
+            _ => Err(Place::file(file)
+                .error("this differs from what its test gives; delete it to import that again")),
         }
     }))?;
-    missing.into_iter().flatten().try_for_each(|(path, text)| lock.write(&path, text))
+    missing
+        .into_iter()
+        .flatten()
+        .try_for_each(|(path, text)| lock.write(&path, text))
 }

@@ -65,15 +65,24 @@ fn profile(language: Language, emulated: Option<&Emulated>) -> File {
     let target = emulated.map_or(TRIPLE, |emulated| emulated.target);
     let name = architecture(target);
     let mut text = format!("extends = \"common\"\ntarget = \"{target}\"\ndefault = true\n");
-    if let Some(Emulated { triplet, qemu, cpu, .. }) = emulated {
-        text += &format!("runner = [\"{qemu}\", \"-L\", \"/usr/{triplet}\"]\nenv = {{ QEMU_CPU = \"{cpu}\" }}\n");
+    if let Some(Emulated {
+        triplet, qemu, cpu, ..
+    }) = emulated
+    {
+        text += &format!(
+            "runner = [\"{qemu}\", \"-L\", \"/usr/{triplet}\"]\nenv = {{ QEMU_CPU = \"{cpu}\" }}\n"
+        );
     }
     text += &match language {
         Language::Rust => "cargo = { test = \"conformance\" }\n".to_string(),
         Language::C => {
-            let compiler = emulated.map_or("cc".to_string(), |emulated| format!("{}-gcc", emulated.triplet));
+            let compiler = emulated.map_or("cc".to_string(), |emulated| {
+                format!("{}-gcc", emulated.triplet)
+            });
             let driver = format!("target/{name}/driver");
-            format!("\n[[driver]]\nbuild = [\"make\", \"CC={compiler}\", \"{driver}\"]\ncommand = [\"{driver}\"]\n")
+            format!(
+                "\n[[driver]]\nbuild = [\"make\", \"CC={compiler}\", \"{driver}\"]\ncommand = [\"{driver}\"]\n"
+            )
         }
         Language::Python => "\n[[driver]]\ncommand = [\"python3\", \"driver.py\"]\n".to_string(),
     };
@@ -84,7 +93,10 @@ fn profile(language: Language, emulated: Option<&Emulated>) -> File {
 fn common_table(unoffered: &[&str]) -> File {
     let mut text = include_str!("../../templates/common.toml").to_string();
     if !unoffered.is_empty() {
-        let ops: String = unoffered.iter().map(|op| format!("    \"{op}\",\n")).collect();
+        let ops: String = unoffered
+            .iter()
+            .map(|op| format!("    \"{op}\",\n"))
+            .collect();
         text += &format!("\n[[skip]]\nop = [\n{ops}]\n");
         text += "reason = \"No kernel offers these yet. Move each to `require` when one does.\"\n";
     }
@@ -97,8 +109,14 @@ fn is_crate(folder: &Path) -> bool {
 
 /// The library beside the command's own source: in a checkout, or among unpacked packages.
 fn library_beside(command: &Path) -> Option<PathBuf> {
-    let names = ["driftcheck", concat!("driftcheck-", env!("CARGO_PKG_VERSION"))];
-    names.into_iter().map(|name| command.with_file_name(name)).find(|folder| is_crate(folder))
+    let names = [
+        "driftcheck",
+        concat!("driftcheck-", env!("CARGO_PKG_VERSION")),
+    ];
+    names
+        .into_iter()
+        .map(|name| command.with_file_name(name))
+        .find(|folder| is_crate(folder))
 }
 
 /// How a manifest names the library.
@@ -112,7 +130,10 @@ fn dependency(chosen: Option<&Path>, command_source: &Path) -> Result<String> {
         None => library_beside(command_source),
     };
     Ok(match folder {
-        Some(folder) => format!("{{ path = {} }}", Value::Text(folder.display().to_string()).to_toml()),
+        Some(folder) => format!(
+            "{{ path = {} }}",
+            Value::Text(folder.display().to_string()).to_toml()
+        ),
         None => format!("\"={}\"", env!("CARGO_PKG_VERSION")),
     })
 }
@@ -141,18 +162,28 @@ pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> 
     };
     if language == Language::Rust {
         let library = dependency(library, Path::new(env!("CARGO_MANIFEST_DIR")))?;
-        let manifest = include_str!("../../templates/rust/manifest.toml").replace("{library}", &library);
+        let manifest =
+            include_str!("../../templates/rust/manifest.toml").replace("{library}", &library);
         files.push(("Cargo.toml".to_string(), manifest));
     }
-    let ignored = if language == Language::Python { "target/\n__pycache__/\n" } else { "target/\n" };
+    let ignored = if language == Language::Python {
+        "target/\n__pycache__/\n"
+    } else {
+        "target/\n"
+    };
     files.extend([
         (".gitignore".to_string(), ignored.to_string()),
-        ("cases/example.toml".to_string(), include_str!("../../templates/example.toml").to_string()),
+        (
+            "cases/example.toml".to_string(),
+            include_str!("../../templates/example.toml").to_string(),
+        ),
         common_table(unoffered),
         profile(language, None),
     ]);
     if language != Language::Python {
-        let foreign = EMULATED.iter().filter(|emulated| architecture(emulated.target) != architecture(TRIPLE));
+        let foreign = EMULATED
+            .iter()
+            .filter(|emulated| architecture(emulated.target) != architecture(TRIPLE));
         files.extend(foreign.map(|emulated| profile(language, Some(emulated))));
     }
     Ok(files)

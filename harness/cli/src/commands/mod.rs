@@ -78,7 +78,9 @@ pub struct Context {
 
 impl Context {
     fn folder(&self) -> Result<PathBuf> {
-        self.root.as_ref().map_or_else(find_root, |root| root.canonicalize().map_err(io_error(root)))
+        self.root.as_ref().map_or_else(find_root, |root| {
+            root.canonicalize().map_err(io_error(root))
+        })
     }
 
     pub fn suite(&self) -> Result<Suite> {
@@ -88,12 +90,19 @@ impl Context {
     /// Just the case `id`. If there is no such case, all of them, so that the error can name the nearest.
     pub fn suite_with(&self, id: &str) -> Result<Suite> {
         let part = Suite::load_part(&self.folder()?, Some(id))?;
-        if part.cases.is_empty() { self.suite() } else { Ok(part) }
+        if part.cases.is_empty() {
+            self.suite()
+        } else {
+            Ok(part)
+        }
     }
 
     /// What a command that we print needs in order to find the same suite.
     pub fn root_args(&self) -> Vec<String> {
-        self.root.iter().flat_map(|root| ["--root".to_string(), root.display().to_string()]).collect()
+        self.root
+            .iter()
+            .flat_map(|root| ["--root".to_string(), root.display().to_string()])
+            .collect()
     }
 }
 
@@ -108,7 +117,10 @@ impl ProfileArgs {
     pub fn chosen<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Profile>> {
         all(self.names.iter().map(|name| suite.profile(name)))?;
         if suite.profiles.is_empty() {
-            return Err(Error::new(format!("there are no profiles in {}", suite.root.join("arch-configs").display())));
+            return Err(Error::new(format!(
+                "there are no profiles in {}",
+                suite.root.join("arch-configs").display()
+            )));
         }
         Ok(suite
             .profiles
@@ -152,7 +164,10 @@ pub struct RecordArgs {
 
 impl RecordArgs {
     pub fn read<'a>(&self, suite: &'a Suite) -> Result<Vec<Run<'a>>> {
-        let folder = self.records.clone().unwrap_or_else(|| records::folder(suite));
+        let folder = self
+            .records
+            .clone()
+            .unwrap_or_else(|| records::folder(suite));
         records::read(suite, &self.profiles.chosen(suite)?, &folder)
     }
 }

@@ -34,21 +34,33 @@ pub struct Args {
 type Render = fn(&Report<'_>) -> String;
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let formats: [(_, Render); 3] =
-        [(&args.html, html::render), (&args.junit, junit::render), (&args.markdown, markdown::render)];
-    let wanted: Vec<(&PathBuf, Render)> =
-        formats.into_iter().filter_map(|(path, render)| Some((path.as_ref()?, render))).collect();
+    let formats: [(_, Render); 3] = [
+        (&args.html, html::render),
+        (&args.junit, junit::render),
+        (&args.markdown, markdown::render),
+    ];
+    let wanted: Vec<(&PathBuf, Render)> = formats
+        .into_iter()
+        .filter_map(|(path, render)| Some((path.as_ref()?, render)))
+        .collect();
     let paths: Vec<&PathBuf> = wanted.iter().map(|&(path, _)| path).collect();
     if let Some(again) = (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
-        return Err(Place::file(paths[again].display()).error("each report needs a file of its own"));
+        return Err(
+            Place::file(paths[again].display()).error("each report needs a file of its own")
+        );
     }
 
     let suite = context.suite()?;
     let runs = args.records.read(&suite)?;
     let report = Report::new(&runs, context.root_args(), args.strict);
-    all(wanted.iter().map(|(path, render)| write(path, &render(&report))))?;
+    all(wanted
+        .iter()
+        .map(|(path, render)| write(path, &render(&report))))?;
 
-    let mut lines: Vec<String> = paths.iter().map(|path| format!("wrote {}", path.display())).collect();
+    let mut lines: Vec<String> = paths
+        .iter()
+        .map(|path| format!("wrote {}", path.display()))
+        .collect();
     lines.extend(report.gaps().iter().map(|gap| paint(RED, gap)));
     lines.push(report.verdict());
     let json = json!({
@@ -58,10 +70,15 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         "not_run": runs.iter().map(|run| run.not_run).sum::<usize>(),
         "missing_ops": Vec::from_iter(runs.iter().flat_map(|run| &run.missing_ops)),
     });
-    Ok(Outcome { lines, json, passed: !args.strict || report.is_clean() })
+    Ok(Outcome {
+        lines,
+        json,
+        passed: !args.strict || report.is_clean(),
+    })
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
     let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    made.and_then(|()| std::fs::write(path, text)).map_err(io_error(path))
+    made.and_then(|()| std::fs::write(path, text))
+        .map_err(io_error(path))
 }

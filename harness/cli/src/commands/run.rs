@@ -33,32 +33,55 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     // The process ends next, and freeing thousands of cases would take a tenth of its time.
-    let (suite, filter) = (std::mem::ManuallyDrop::new(context.suite()?), Filter::new(args.filter.as_deref()));
+    let (suite, filter) = (
+        std::mem::ManuallyDrop::new(context.suite()?),
+        Filter::new(args.filter.as_deref()),
+    );
     let profiles = args.profiles.chosen(&suite)?;
     // First, so that whatever goes wrong below, no earlier result passes for this run's.
     records::forget(&records::folder(&suite), &profiles, &filter)?;
-    in_parallel(&suite.cases, |case| !filter.takes_case(&case.id) || case.golden().is_ok());
+    in_parallel(&suite.cases, |case| {
+        !filter.takes_case(&case.id) || case.golden().is_ok()
+    });
 
-    let runs = all(profiles.iter().map(|profile| run_profile(&suite, profile, &filter, &args.launch)))?;
-    if runs.iter().all(|run| run.trials.is_empty() && run.missing_ops.is_empty()) {
+    let runs = all(profiles
+        .iter()
+        .map(|profile| run_profile(&suite, profile, &filter, &args.launch)))?;
+    if runs
+        .iter()
+        .all(|run| run.trials.is_empty() && run.missing_ops.is_empty())
+    {
         let cause = filter
             .text()
-            .map_or("every case is skipped".to_string(), |text| format!("the filter `{text}` matches no trial"));
+            .map_or("every case is skipped".to_string(), |text| {
+                format!("the filter `{text}` matches no trial")
+            });
         return Err(Error::new(format!("{cause}, so nothing was checked")));
     }
 
     let trials = || runs.iter().flat_map(|run| &run.trials);
-    let failures: Vec<&Trial<'_>> = trials().filter(|trial| !trial.verdict.status.passes()).collect();
+    let failures: Vec<&Trial<'_>> = trials()
+        .filter(|trial| !trial.verdict.status.passes())
+        .collect();
     let missing_ops: Vec<&String> = runs.iter().flat_map(|run| &run.missing_ops).collect();
-    let mut lines = describe_failures(&failures, &[context.root_args(), args.launch.to_args()].concat());
+    let mut lines = describe_failures(
+        &failures,
+        &[context.root_args(), args.launch.to_args()].concat(),
+    );
     let explanations = explain(&runs, Effort::Failures);
     lines.extend(super::explain::describe(&explanations));
     lines.extend(matrix(&runs));
-    lines.extend(missing_ops.iter().map(|cause| paint(RED, format_args!("FAIL {cause}"))));
+    lines.extend(
+        missing_ops
+            .iter()
+            .map(|cause| paint(RED, format_args!("FAIL {cause}"))),
+    );
     lines.push(totals(trials()));
     lines.extend(runs.iter().filter_map(declined_by_all));
 
-    let environments = runs.iter().map(|run| json!({ "name": run.profile.name, "environment": run.environment }));
+    let environments = runs
+        .iter()
+        .map(|run| json!({ "name": run.profile.name, "environment": run.environment }));
     let json = context.json.then(|| {
         json!({
             "trials": Value::from_iter(trials().map(to_json)),
@@ -67,34 +90,64 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
             "explanations": super::explain::to_json(&explanations),
         })
     });
-    Ok(Outcome { lines, json: json.unwrap_or_default(), passed: failures.is_empty() && missing_ops.is_empty() })
+    Ok(Outcome {
+        lines,
+        json: json.unwrap_or_default(),
+        passed: failures.is_empty() && missing_ops.is_empty(),
+    })
 }
 
-fn run_profile<'a>(suite: &'a Suite, profile: &'a Profile, filter: &Filter, launch: &Launch) -> Result<Run<'a>> {
+fn run_profile<'a>(
+    suite: &'a Suite,
+    profile: &'a Profile,
+    filter: &Filter,
+    launch: &Launch,
+) -> Result<Run<'a>> {
     let built = launch.build(&suite.root, profile)?;
     let mut session = built.start()?;
     let offers = session.offers().clone();
     let missing_ops = trial::missing_ops(profile, &offers);
 
     // An op that a kernel has dropped is that kernel's failure, not a mistake in the suite.
-    let is_required = |case: &Case| profile.required.iter().any(|(kernel, op)| *op == case.op && case.is_for(kernel));
-    let is_unchecked =
-        |case: &&Case| offers.for_case(case).next().is_none() && !profile.skips(case) && !is_required(case);
-    let unchecked = suite.cases.iter().filter(|case| filter.takes_case(&case.id)).filter(is_unchecked);
+    let is_required = |case: &Case| {
+        profile
+            .required
+            .iter()
+            .any(|(kernel, op)| *op == case.op && case.is_for(kernel))
+    };
+    let is_unchecked = |case: &&Case| {
+        offers.for_case(case).next().is_none() && !profile.skips(case) && !is_required(case)
+    };
+    let unchecked = suite
+        .cases
+        .iter()
+        .filter(|case| filter.takes_case(&case.id))
+        .filter(is_unchecked);
     all(unchecked.map(|case| Err::<(), _>(trial::no_kernel(profile, case))))?;
 
     let mut pairs: Vec<(&'a Case, String)> = Vec::new();
     for case in &suite.cases {
-        let kernels = offers.for_case(case).filter(|kernel| filter.takes_trial(&case.id, kernel));
+        let kernels = offers
+            .for_case(case)
+            .filter(|kernel| filter.takes_trial(&case.id, kernel));
         pairs.extend(kernels.map(|kernel| (case, kernel.to_string())));
     }
-    let (progress, precisions) = (terminal::progress(profile.label(), Some(pairs.len() as u64)), Precisions::default());
+    let (progress, precisions) = (
+        terminal::progress(profile.label(), Some(pairs.len() as u64)),
+        Precisions::default(),
+    );
     let trials = progress
         .wrap_iter(pairs.iter())
         .map(|(case, kernel)| Trial::run(profile, case, kernel, &mut session, &precisions));
     let trials = trials.collect();
 
-    let run = Run { profile, environment: built.environment(&session), trials, missing_ops, not_run: 0 };
+    let run = Run {
+        profile,
+        environment: built.environment(&session),
+        trials,
+        missing_ops,
+        not_run: 0,
+    };
     records::write(&records::folder(suite), &run, &offers, filter)?;
     Ok(run)
 }
@@ -107,7 +160,13 @@ fn describe_failures(failures: &[&Trial<'_>], rerun_args: &[String]) -> Vec<Stri
         lines.push(format!("{}\n{body}\n", paint(RED.bold(), heading)));
     }
     for trial in failures.iter().skip(FAILURES_IN_FULL) {
-        lines.push(format!("{} {} on {}: {}", paint(RED, "FAIL"), trial.name(), trial.profile.name, trial.headline()));
+        lines.push(format!(
+            "{} {} on {}: {}",
+            paint(RED, "FAIL"),
+            trial.name(),
+            trial.profile.name,
+            trial.headline()
+        ));
     }
     lines
 }
@@ -117,44 +176,94 @@ fn matrix(runs: &[Run<'_>]) -> Vec<String> {
     let mut statuses: BTreeMap<(&str, &str), Vec<Vec<Status>>> = BTreeMap::new();
     for (column, run) in runs.iter().enumerate() {
         for trial in &run.trials {
-            let row = statuses.entry((&trial.case.op, &trial.kernel)).or_insert_with(|| vec![Vec::new(); runs.len()]);
+            let row = statuses
+                .entry((&trial.case.op, &trial.kernel))
+                .or_insert_with(|| vec![Vec::new(); runs.len()]);
             row[column].push(trial.verdict.status);
         }
     }
     let cell = |statuses: &Vec<Status>| {
-        let ran = statuses.iter().filter(|&&status| status != Status::Unsupported);
-        let Some(&worst) = ran.clone().max().or(statuses.first()) else { return paint(terminal::DIM, "-") };
-        let (times, ran) = (statuses.iter().filter(|&&status| status == worst).count(), ran.count());
+        let ran = statuses
+            .iter()
+            .filter(|&&status| status != Status::Unsupported);
+        let Some(&worst) = ran.clone().max().or(statuses.first()) else {
+            return paint(terminal::DIM, "-");
+        };
+        let (times, ran) = (
+            statuses.iter().filter(|&&status| status == worst).count(),
+            ran.count(),
+        );
         paint(
             style_of(worst),
-            format!("{} {times}{}", worst.name(), if times < ran { format!("/{ran}") } else { String::new() }),
+            format!(
+                "{} {times}{}",
+                worst.name(),
+                if times < ran {
+                    format!("/{ran}")
+                } else {
+                    String::new()
+                }
+            ),
         )
     };
     let heading = ["op", "kernel"]
         .into_iter()
         .chain(runs.iter().map(|run| run.profile.name.as_str()))
         .map(|name| paint(BOLD, name));
-    let rows = statuses
-        .iter()
-        .map(|(&(op, kernel), row)| [op, kernel].map(String::from).into_iter().chain(row.iter().map(cell)).collect());
-    table::lines(&std::iter::once(heading.collect()).chain(rows).collect::<Vec<_>>())
+    let rows = statuses.iter().map(|(&(op, kernel), row)| {
+        [op, kernel]
+            .map(String::from)
+            .into_iter()
+            .chain(row.iter().map(cell))
+            .collect()
+    });
+    table::lines(
+        &std::iter::once(heading.collect())
+            .chain(rows)
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// Rules may let every kernel decline a case, but that must not go unseen.
 fn declined_by_all(run: &Run<'_>) -> Option<String> {
     let by_case = run.trials.chunk_by(|a, b| a.case.id == b.case.id);
-    let declined =
-        by_case.filter(|trials| trials.iter().all(|trial| trial.verdict.status == Status::Unsupported)).count();
-    (declined > 0)
-        .then(|| format!("not checked on {}: {} that every kernel declined", run.profile.name, count(declined, "case")))
+    let declined = by_case
+        .filter(|trials| {
+            trials
+                .iter()
+                .all(|trial| trial.verdict.status == Status::Unsupported)
+        })
+        .count();
+    (declined > 0).then(|| {
+        format!(
+            "not checked on {}: {} that every kernel declined",
+            run.profile.name,
+            count(declined, "case")
+        )
+    })
 }
 
 fn totals<'a>(trials: impl Iterator<Item = &'a Trial<'a>> + Clone) -> String {
-    let with = |status| trials.clone().filter(|trial| trial.verdict.status == status).count();
+    let with = |status| {
+        trials
+            .clone()
+            .filter(|trial| trial.verdict.status == status)
+            .count()
+    };
     let present = Status::ALL.into_iter().filter(|&status| with(status) > 0);
-    let parts: Vec<String> =
-        present.map(|status| paint(style_of(status), format_args!("{} {}", with(status), status.name()))).collect();
-    format!("\n{}: {}", count(trials.clone().count(), "trial"), parts.join(", "))
+    let parts: Vec<String> = present
+        .map(|status| {
+            paint(
+                style_of(status),
+                format_args!("{} {}", with(status), status.name()),
+            )
+        })
+        .collect();
+    format!(
+        "\n{}: {}",
+        count(trials.clone().count(), "trial"),
+        parts.join(", ")
+    )
 }
 
 fn to_json(trial: &Trial<'_>) -> Value {

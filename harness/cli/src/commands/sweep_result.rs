@@ -28,64 +28,114 @@ impl Swept<'_> {
     pub fn verdict(&self) -> Verdict {
         let (tally, mut allows) = (&self.progress.tally, allowances(&self.rules));
         // A known failure need not show in every part of the inputs.
-        let is_part = self.progress.shard != Shard::WHOLE || self.progress.conditions.range.is_some();
-        if is_part && tally.checks.iter().all(|check| check.from_golden.mismatches == 0) {
-            allows.iter_mut().for_each(|allows| allows.known_failure = false);
+        let is_part =
+            self.progress.shard != Shard::WHOLE || self.progress.conditions.range.is_some();
+        if is_part
+            && tally
+                .checks
+                .iter()
+                .all(|check| check.from_golden.mismatches == 0)
+        {
+            allows
+                .iter_mut()
+                .for_each(|allows| allows.known_failure = false);
         }
         let verdict = Verdict::of_checks(tally.checks.clone(), &allows);
         match &self.halt {
-            Some(Halt { status, note }) => Verdict { status: *status, note: Some(note.clone()), ..verdict },
+            Some(Halt { status, note }) => Verdict {
+                status: *status,
+                note: Some(note.clone()),
+                ..verdict
+            },
             None => verdict,
         }
     }
 
     fn regions(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        Region::NAMED.into_iter().map(|(name, _)| name).zip(self.progress.tally.regions)
+        Region::NAMED
+            .into_iter()
+            .map(|(name, _)| name)
+            .zip(self.progress.tally.regions)
     }
 
     fn violations(&self) -> u64 {
-        self.progress.tally.checks.iter().map(|check| check.from_expected.violations).sum()
+        self.progress
+            .tally
+            .checks
+            .iter()
+            .map(|check| check.from_expected.violations)
+            .sum()
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let Progress { subject, shard, tally, .. } = &self.progress;
+        let Progress {
+            subject,
+            shard,
+            tally,
+            ..
+        } = &self.progress;
         let (verdict, case) = (self.verdict(), self.case);
-        let mut lines: Vec<String> = verdict.note.iter().flat_map(|note| note.lines()).map(String::from).collect();
-        lines.extend((self.resumed_after > 0).then(|| format!("resumed after {} inputs", self.resumed_after)));
+        let mut lines: Vec<String> = verdict
+            .note
+            .iter()
+            .flat_map(|note| note.lines())
+            .map(String::from)
+            .collect();
         lines.extend(
-            (tally.left_out > 0).then(|| format!("left out {} inputs that {} does not cover", tally.left_out, case.op)),
+            (self.resumed_after > 0)
+                .then(|| format!("resumed after {} inputs", self.resumed_after)),
         );
-        lines.extend(
-            case.outputs
-                .iter()
-                .zip(&tally.checks)
-                .map(|(spec, check)| format!("{}: {}", spec.name, check.from_golden.summary(spec.dtype))),
-        );
+        lines.extend((tally.left_out > 0).then(|| {
+            format!(
+                "left out {} inputs that {} does not cover",
+                tally.left_out, case.op
+            )
+        }));
+        lines.extend(case.outputs.iter().zip(&tally.checks).map(|(spec, check)| {
+            format!("{}: {}", spec.name, check.from_golden.summary(spec.dtype))
+        }));
         let regions = self
             .regions()
             .filter(|&(_, count)| count > 0)
             .map(|(name, count)| format!("{count} {}", name.replace('_', " ")));
-        lines.extend((verdict.mismatches() > 0).then(|| format!("where: {}", regions.collect::<Vec<_>>().join(", "))));
         lines.extend(
-            self.rules
-                .iter()
-                .flatten()
-                .map(|rule| format!("rule {}: {}; {} beyond it", rule.place, rule.allows, self.violations())),
+            (verdict.mismatches() > 0)
+                .then(|| format!("where: {}", regions.collect::<Vec<_>>().join(", "))),
         );
+        lines.extend(self.rules.iter().flatten().map(|rule| {
+            format!(
+                "rule {}: {}; {} beyond it",
+                rule.place,
+                rule.allows,
+                self.violations()
+            )
+        }));
 
         let row = |it: &Example| {
             let output = |bits| show_with_bits(bits, case.outputs[it.output].dtype);
-            vec![show_with_bits(it.input, case.inputs[0].dtype()), output(it.expected), output(it.actual)]
+            vec![
+                show_with_bits(it.input, case.inputs[0].dtype()),
+                output(it.expected),
+                output(it.actual),
+            ]
         };
         if !tally.examples.is_empty() {
-            let heading = ["simplest failing inputs", "expected", "actual"].map(String::from).to_vec();
+            let heading = ["simplest failing inputs", "expected", "actual"]
+                .map(String::from)
+                .to_vec();
             lines.extend(table::lines(
-                &std::iter::once(heading).chain(tally.examples.iter().map(row)).collect::<Vec<_>>(),
+                &std::iter::once(heading)
+                    .chain(tally.examples.iter().map(row))
+                    .collect::<Vec<_>>(),
             ));
         }
         lines.extend(self.saved.as_deref().map(save::advice));
 
-        let shard = if *shard == Shard::WHOLE { String::new() } else { format!(", shard {shard}") };
+        let shard = if *shard == Shard::WHOLE {
+            String::new()
+        } else {
+            format!(", shard {shard}")
+        };
         let status = paint(style_of(verdict.status), verdict.status.name());
         let heading = format!(
             "{status} {}::{} on {}{shard}: {} inputs",
@@ -94,11 +144,17 @@ impl Swept<'_> {
             self.profile.label(),
             tally.inputs
         );
-        std::iter::once(heading).chain(lines.iter().map(|line| format!("  {line}"))).collect()
+        std::iter::once(heading)
+            .chain(lines.iter().map(|line| format!("  {line}")))
+            .collect()
     }
 
     pub fn to_json(&self) -> Value {
-        let (verdict, tally, dtype) = (self.verdict(), &self.progress.tally, self.case.inputs[0].dtype());
+        let (verdict, tally, dtype) = (
+            self.verdict(),
+            &self.progress.tally,
+            self.case.inputs[0].dtype(),
+        );
         let example = |it: &Example| {
             let output = &self.case.outputs[it.output];
             json!({

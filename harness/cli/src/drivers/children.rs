@@ -19,9 +19,14 @@ fn groups() -> MutexGuard<'static, Vec<Pid>> {
 
 /// Their groups are not the terminal's, so Ctrl-C reaches only us.
 fn end_all_when_we_are_told_to() {
-    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]) else { return };
+    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])
+    else {
+        return;
+    };
     std::thread::spawn(move || {
-        let Some(signal) = signals.forever().next() else { return };
+        let Some(signal) = signals.forever().next() else {
+            return;
+        };
         // Held to the end, so that no driver is restarted and no trial is recorded as crashed.
         let groups = groups();
         for (sent, pause) in [(Signal::TERM, GRACE), (Signal::KILL, GRACE / 10)] {
@@ -54,7 +59,9 @@ impl Group {
         let start = Instant::now();
         loop {
             match self.leader.try_wait() {
-                Ok(None) if start.elapsed() < patience => std::thread::sleep(Duration::from_millis(1)),
+                Ok(None) if start.elapsed() < patience => {
+                    std::thread::sleep(Duration::from_millis(1))
+                }
                 ended => return ended.ok().flatten(),
             }
         }

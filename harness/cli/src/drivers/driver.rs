@@ -43,8 +43,15 @@ impl Program {
         let mut words = self.words();
         let name = words.next().expect("a command has a program");
         // What a relative path means beside a new working folder varies by platform.
-        let mut command = Command::new(if name.contains('/') { self.folder.join(name) } else { name.into() });
-        command.args(words).envs(&self.env).current_dir(&self.folder);
+        let mut command = Command::new(if name.contains('/') {
+            self.folder.join(name)
+        } else {
+            name.into()
+        });
+        command
+            .args(words)
+            .envs(&self.env)
+            .current_dir(&self.folder);
         command
     }
 
@@ -55,13 +62,21 @@ impl Program {
 
     /// Of the command and the files that it names, so that a sweep is not resumed with another build.
     pub fn digest(&self) -> String {
-        let content =
-            |word: &String| std::fs::read(self.folder.join(word)).unwrap_or_else(|_| word.clone().into_bytes());
-        self.command.iter().fold(Digest::default(), |digest, word| digest.with(content(word))).finish()
+        let content = |word: &String| {
+            std::fs::read(self.folder.join(word)).unwrap_or_else(|_| word.clone().into_bytes())
+        };
+        self.command
+            .iter()
+            .fold(Digest::default(), |digest, word| digest.with(content(word)))
+            .finish()
     }
 
     fn cpu(&self) -> String {
-        let flagged = self.runner.windows(2).find(|pair| pair[0] == "-cpu").map(|pair| &pair[1]);
+        let flagged = self
+            .runner
+            .windows(2)
+            .find(|pair| pair[0] == "-cpu")
+            .map(|pair| &pair[1]);
         match flagged.or(self.env.get("QEMU_CPU")) {
             Some(model) => format!("qemu's {model}"),
             None if self.runner.is_empty() => host_cpu(),
@@ -72,18 +87,29 @@ impl Program {
     fn ending(&self, status: ExitStatus) -> String {
         // A shell or ssh in between reports a signal as 128 plus its number.
         let signal = status.signal().or(status.code().map(|code| code - 128));
-        match signal.and_then(|signal| Some((signal, signal_hook::low_level::signal_name(signal)?))) {
-            Some((SIGILL, name)) => format!("was killed by {name}: it used an instruction that {} lacks", self.cpu()),
+        match signal.and_then(|signal| Some((signal, signal_hook::low_level::signal_name(signal)?)))
+        {
+            Some((SIGILL, name)) => format!(
+                "was killed by {name}: it used an instruction that {} lacks",
+                self.cpu()
+            ),
             Some((_, name)) => format!("was killed by {name}"),
-            None => format!("exited with status {} before its answer was complete", status.code().unwrap_or_default()),
+            None => format!(
+                "exited with status {} before its answer was complete",
+                status.code().unwrap_or_default()
+            ),
         }
     }
 
     fn fault(&self, mut wire: Wire, error: &io::Error, allowed: Duration) -> Reply {
         let what = match error.kind() {
-            ErrorKind::TimedOut => format!("gave no complete answer within {} s", allowed.as_secs_f64()),
+            ErrorKind::TimedOut => {
+                format!("gave no complete answer within {} s", allowed.as_secs_f64())
+            }
             ErrorKind::InvalidData => format!("broke the protocol with {error}"),
-            _ => wire.close(TIME_TO_END).map_or("closed its pipes".to_string(), |status| self.ending(status)),
+            _ => wire
+                .close(TIME_TO_END)
+                .map_or("closed its pipes".to_string(), |status| self.ending(status)),
         };
         let stderr = wire.stderr_lines();
         let stderr = if stderr.is_empty() {
@@ -92,11 +118,16 @@ impl Program {
             format!("\nthe end of its stderr:\n| {}", stderr.join("\n| "))
         };
         let account = format!("the driver {what}{stderr}");
-        if error.kind() == ErrorKind::TimedOut { Reply::TimedOut(account) } else { Reply::Crashed(account) }
+        if error.kind() == ErrorKind::TimedOut {
+            Reply::TimedOut(account)
+        } else {
+            Reply::Crashed(account)
+        }
     }
 
     fn start(&self) -> Result<(BufReader<Wire>, Greeting), Reply> {
-        let wire = Wire::spawn(self.to_command()).map_err(|cause| Reply::Crashed(self.cannot_start(&cause)))?;
+        let wire = Wire::spawn(self.to_command())
+            .map_err(|cause| Reply::Crashed(self.cannot_start(&cause)))?;
         let (mut wire, allowed) = (BufReader::new(wire), self.timeout.max(TIME_TO_START));
         wire.get_mut().allow(allowed);
         match Greeting::read(&mut wire) {
@@ -116,13 +147,22 @@ impl Driver {
     /// A driver that cannot even greet is a fault of the set-up: there are no trials yet to blame.
     pub fn start(program: &Program) -> Result<Self> {
         let (wire, greeting) = program.start().map_err(|fault| {
-            program.place.error(format!("no greeting from `{}`: {}", shell::command(program.words()), fault.account()))
+            program.place.error(format!(
+                "no greeting from `{}`: {}",
+                shell::command(program.words()),
+                fault.account()
+            ))
         })?;
-        Ok(Self { program: program.clone(), greeting, wire: Some(wire) })
+        Ok(Self {
+            program: program.clone(),
+            greeting,
+            wire: Some(wire),
+        })
     }
 
     pub fn is_native(&self) -> bool {
-        self.program.runner.is_empty() && self.greeting.target.as_deref() == Some(architecture(TRIPLE))
+        self.program.runner.is_empty()
+            && self.greeting.target.as_deref() == Some(architecture(TRIPLE))
     }
 
     fn exchange<T>(
@@ -140,7 +180,10 @@ impl Driver {
             // They would pass for the start of the next reply.
             let has_surplus = !wire.buffer().is_empty() || wire.get_mut().has_surplus();
             if has_surplus {
-                Err(io::Error::new(ErrorKind::InvalidData, "more bytes than the outputs hold"))
+                Err(io::Error::new(
+                    ErrorKind::InvalidData,
+                    "more bytes than the outputs hold",
+                ))
             } else {
                 Ok(received)
             }
@@ -150,13 +193,17 @@ impl Driver {
                 self.wire = Some(wire);
                 Ok(received)
             }
-            Err(error) => Err(self.program.fault(wire.into_inner(), &error, self.program.timeout)),
+            Err(error) => Err(self
+                .program
+                .fault(wire.into_inner(), &error, self.program.timeout)),
         }
     }
 
     pub fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply {
-        let reply = self
-            .exchange(|to| protocol::write_request(to, request, inputs), |from| protocol::read_reply(from, request));
+        let reply = self.exchange(
+            |to| protocol::write_request(to, request, inputs),
+            |from| protocol::read_reply(from, request),
+        );
         reply.unwrap_or_else(|fault| fault)
     }
 

@@ -23,25 +23,35 @@ fn check_label(driver: &Driver, profile: &Profile) -> Result<(), String> {
         build_facts::check(&greeting.facts, &profile)?;
     }
     match &greeting.target {
-        Some(target) if architecture(target) != expected => {
-            Err(format!("profile {} is for {expected}, but this driver was built for {target}", profile.name))
+        Some(target) if architecture(target) != expected => Err(format!(
+            "profile {} is for {expected}, but this driver was built for {target}",
+            profile.name
+        )),
+        _ if greeting.offers.pairs().next().is_none() => {
+            Err("this driver offers no kernel".to_string())
         }
-        _ if greeting.offers.pairs().next().is_none() => Err("this driver offers no kernel".to_string()),
         _ => Ok(()),
     }
 }
 
 impl Session {
-    pub(super) fn start<'a>(profile: &Profile, programs: impl Iterator<Item = &'a Program>) -> Result<Self> {
-        let mut session = Self { drivers: Vec::new(), offers: Offers::default() };
+    pub(super) fn start<'a>(
+        profile: &Profile,
+        programs: impl Iterator<Item = &'a Program>,
+    ) -> Result<Self> {
+        let mut session = Self {
+            drivers: Vec::new(),
+            offers: Offers::default(),
+        };
         for program in programs {
             let driver = Driver::start(program)?;
             check_label(&driver, profile).map_err(|cause| program.place.error(cause))?;
             for (kernel, op) in driver.greeting.offers.pairs() {
                 if !session.offers.add(kernel, op) && kernel != REFERENCE {
-                    return Err(program
-                        .place
-                        .error(format!("another driver of {} also offers {op} as kernel `{kernel}`", profile.name)));
+                    return Err(program.place.error(format!(
+                        "another driver of {} also offers {op} as kernel `{kernel}`",
+                        profile.name
+                    )));
                 }
             }
             session.drivers.push(driver);
@@ -50,7 +60,11 @@ impl Session {
     }
 
     pub fn require(&self, kernel: &str, op: &str) -> Result<()> {
-        let known = self.offers.pairs().filter(|&(_, offered)| offered == op).map(|(kernel, _)| kernel);
+        let known = self
+            .offers
+            .pairs()
+            .filter(|&(_, offered)| offered == op)
+            .map(|(kernel, _)| kernel);
         if self.offers.has(kernel, op) {
             Ok(())
         } else {
@@ -60,16 +74,23 @@ impl Session {
 
     /// At least one and up to `count` sessions, each with its own process of just the driver that has the kernel.
     pub fn into_workers(mut self, kernel: &str, op: &str, count: usize) -> Result<Vec<Self>> {
-        self.drivers.retain(|driver| driver.greeting.offers.has(kernel, op));
-        let another =
-            |_| Ok(Self { drivers: vec![Driver::start(&self.drivers[0].program)?], offers: self.offers.clone() });
+        self.drivers
+            .retain(|driver| driver.greeting.offers.has(kernel, op));
+        let another = |_| {
+            Ok(Self {
+                drivers: vec![Driver::start(&self.drivers[0].program)?],
+                offers: self.offers.clone(),
+            })
+        };
         let mut sessions = (1..count).map(another).collect::<Result<Vec<_>>>()?;
         sessions.push(self);
         Ok(sessions)
     }
 
     fn driver_of(&mut self, kernel: &str, op: &str) -> Option<&mut Driver> {
-        self.drivers.iter_mut().find(|driver| driver.greeting.offers.has(kernel, op))
+        self.drivers
+            .iter_mut()
+            .find(|driver| driver.greeting.offers.has(kernel, op))
     }
 }
 
@@ -81,7 +102,10 @@ impl Kernels for Session {
     fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply {
         match self.driver_of(&request.kernel, &request.op) {
             Some(driver) => driver.call(request, inputs),
-            None => Reply::Error(format!("no driver offers {} as kernel `{}`", request.op, request.kernel)),
+            None => Reply::Error(format!(
+                "no driver offers {} as kernel `{}`",
+                request.op, request.kernel
+            )),
         }
     }
 }

@@ -12,7 +12,10 @@ use super::children::Group;
 const STDERR_KEPT: usize = 2000;
 const STDERR_LINES: usize = 12;
 /// How often to look whether the driver has died while a child of its own holds the pipes open.
-const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const GLANCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 50_000_000,
+};
 
 /// A small trial is answered sooner than a sleeping process wakes.
 const STAY_AWAKE: Duration = Duration::from_micros(100);
@@ -28,17 +31,29 @@ pub struct Wire {
 
 impl Wire {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
-        let mut group = Group::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        let mut group = Group::spawn(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped()),
+        )?;
         let leader = &mut group.leader;
-        let (Some(stdin), Some(stdout), Some(stderr)) =
-            (leader.stdin.take(), leader.stdout.take(), leader.stderr.take())
-        else {
+        let (Some(stdin), Some(stdout), Some(stderr)) = (
+            leader.stdin.take(),
+            leader.stdout.take(),
+            leader.stderr.take(),
+        ) else {
             unreachable!("all three are piped")
         };
-        ioctl_fionbio(&stdin, true).and(ioctl_fionbio(&stdout, true)).and(ioctl_fionbio(&stderr, true))?;
+        ioctl_fionbio(&stdin, true)
+            .and(ioctl_fionbio(&stdout, true))
+            .and(ioctl_fionbio(&stderr, true))?;
         // A whole batch of a sweep then crosses in one go. Smaller pipes only cost time.
         #[cfg(target_os = "linux")]
-        let _ = (rustix::pipe::fcntl_setpipe_size(&stdin, 1 << 19), rustix::pipe::fcntl_setpipe_size(&stdout, 1 << 19));
+        let _ = (
+            rustix::pipe::fcntl_setpipe_size(&stdin, 1 << 19),
+            rustix::pipe::fcntl_setpipe_size(&stdout, 1 << 19),
+        );
         Ok(Self {
             stdin: Some(stdin),
             stdout,
@@ -60,8 +75,10 @@ impl Wire {
         match self.stderr.as_mut().map(|stderr| stderr.read(&mut buffer)) {
             Some(Ok(0)) => self.stderr = None,
             Some(Ok(count)) => {
-                self.stderr_end.extend(&buffer[count.saturating_sub(STDERR_KEPT)..count]);
-                self.stderr_end.drain(..self.stderr_end.len().saturating_sub(STDERR_KEPT));
+                self.stderr_end
+                    .extend(&buffer[count.saturating_sub(STDERR_KEPT)..count]);
+                self.stderr_end
+                    .drain(..self.stderr_end.len().saturating_sub(STDERR_KEPT));
                 return true;
             }
             _ => {}
@@ -80,9 +97,14 @@ impl Wire {
                 Some(stdin) if to_write => PollFd::new(stdin, PollFlags::OUT),
                 _ => PollFd::new(&self.stdout, PollFlags::IN),
             }];
-            watched.extend(self.stderr.iter().map(|stderr| PollFd::new(stderr, PollFlags::IN)));
+            watched.extend(
+                self.stderr
+                    .iter()
+                    .map(|stderr| PollFd::new(stderr, PollFlags::IN)),
+            );
             rustix::io::retry_on_intr(|| poll(&mut watched, Some(&GLANCE)))?;
-            let [is_ready, has_logged] = [0, 1].map(|at| watched.get(at).is_some_and(|fd| !fd.revents().is_empty()));
+            let [is_ready, has_logged] =
+                [0, 1].map(|at| watched.get(at).is_some_and(|fd| !fd.revents().is_empty()));
             if has_logged {
                 self.drain_stderr();
             }
@@ -104,14 +126,18 @@ impl Wire {
         self.stdin = None;
         self.allow(patience);
         let _ = self.read(&mut [0]);
-        self.group.wait(self.deadline.saturating_duration_since(Instant::now()))
+        self.group
+            .wait(self.deadline.saturating_duration_since(Instant::now()))
     }
 
     pub fn stderr_lines(&mut self) -> Vec<String> {
         // Bounded, since a flood never runs dry.
         (0..32).find(|_| !self.drain_stderr());
         let text = String::from_utf8_lossy(&self.stderr_end);
-        let lines: Vec<String> = text.lines().map(|line| line.replace(char::is_control, " ")).collect();
+        let lines: Vec<String> = text
+            .lines()
+            .map(|line| line.replace(char::is_control, " "))
+            .collect();
         lines[lines.len().saturating_sub(STDERR_LINES)..].to_vec()
     }
 }
@@ -121,7 +147,9 @@ impl Read for Wire {
         let start = Instant::now();
         loop {
             match self.stdout.read(buffer) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock && start.elapsed() < STAY_AWAKE => {
+                Err(error)
+                    if error.kind() == ErrorKind::WouldBlock && start.elapsed() < STAY_AWAKE =>
+                {
                     std::thread::yield_now()
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.wait(false)?,
@@ -134,7 +162,12 @@ impl Read for Wire {
 impl Write for Wire {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         loop {
-            match self.stdin.as_mut().ok_or(ErrorKind::BrokenPipe)?.write(bytes) {
+            match self
+                .stdin
+                .as_mut()
+                .ok_or(ErrorKind::BrokenPipe)?
+                .write(bytes)
+            {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.wait(true)?,
                 done => return done,
             }

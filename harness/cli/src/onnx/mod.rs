@@ -38,30 +38,51 @@ pub struct NodeTest {
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listed = folder.read_dir().map_err(io_error(folder))?;
-    let mut paths = all(listed.map(|entry| entry.map(|entry| entry.path()).map_err(io_error(folder))))?;
+    let mut paths =
+        all(listed.map(|entry| entry.map(|entry| entry.path()).map_err(io_error(folder))))?;
     paths.sort();
     Ok(paths)
 }
 
 fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// The tests in `folder`, or the one that it is.
 pub fn find(folder: &Path) -> Result<Vec<NodeTest>> {
     if folder.join(MODEL).exists() {
         let name = name_of(&folder.canonicalize().map_err(io_error(folder))?);
-        return Ok(vec![NodeTest { name, folder: folder.to_owned() }]);
+        return Ok(vec![NodeTest {
+            name,
+            folder: folder.to_owned(),
+        }]);
     }
-    let is_test = |folder: &PathBuf| folder.join(MODEL).exists() || folder.join("test_data_set_0").exists();
-    let tests = entries(folder)?.into_iter().filter(is_test).map(|folder| NodeTest { name: name_of(&folder), folder });
-    Some(tests.collect::<Vec<_>>()).filter(|tests| !tests.is_empty()).ok_or_else(|| {
-        Place::file(folder.display()).error(format!("there is no {MODEL} here, or in any folder directly inside"))
-    })
+    let is_test =
+        |folder: &PathBuf| folder.join(MODEL).exists() || folder.join("test_data_set_0").exists();
+    let tests = entries(folder)?
+        .into_iter()
+        .filter(is_test)
+        .map(|folder| NodeTest {
+            name: name_of(&folder),
+            folder,
+        });
+    Some(tests.collect::<Vec<_>>())
+        .filter(|tests| !tests.is_empty())
+        .ok_or_else(|| {
+            Place::file(folder.display()).error(format!(
+                "there is no {MODEL} here, or in any folder directly inside"
+            ))
+        })
 }
 
 fn too_large() -> Obstacle {
-    Obstacle::Unsupported(format!("it is over the limit of {} MiB for a case file", TOML_BYTES >> 20))
+    Obstacle::Unsupported(format!(
+        "it is over the limit of {} MiB for a case file",
+        TOML_BYTES >> 20
+    ))
 }
 
 /// Only what is safe in a path and in a case's id.
@@ -78,20 +99,30 @@ impl NodeTest {
     /// A case file, with a case for each data set.
     pub fn to_toml(&self) -> Result<String, Obstacle> {
         let model = self.folder.join(MODEL);
-        let graph = proto::read::<proto::Model>(&model)?.ok_or_else(too_large)?.graph;
-        let graph = graph.ok_or_else(|| Place::file(model.display()).error("this model has no graph"))?;
+        let graph = proto::read::<proto::Model>(&model)?
+            .ok_or_else(too_large)?
+            .graph;
+        let graph =
+            graph.ok_or_else(|| Place::file(model.display()).error("this model has no graph"))?;
         let [node] = &graph.nodes[..] else {
-            return Err(Obstacle::Unsupported(format!("its graph has {} nodes, not one", graph.nodes.len())));
+            return Err(Obstacle::Unsupported(format!(
+                "its graph has {} nodes, not one",
+                graph.nodes.len()
+            )));
         };
         let translate = operators::find(node)?;
 
         let mut cases = Vec::new();
         for folder in entries(&self.folder)? {
-            let Some(name) = name_of(&folder).strip_prefix("test_data_").map(plain) else { continue };
+            let Some(name) = name_of(&folder).strip_prefix("test_data_").map(plain) else {
+                continue;
+            };
             let example = self.example(&graph, node, &folder)?;
             let draft = Draft {
                 name,
-                about: example.is_narrow().then(|| "Its 16-bit floats are widened, exactly, to f32.".to_string()),
+                about: example
+                    .is_narrow()
+                    .then(|| "Its 16-bit floats are widened, exactly, to f32.".to_string()),
                 source: Some(format!("ONNX node test {} ({})", self.name, node.op_type)),
                 ..translate(&example)?
             };
@@ -99,9 +130,9 @@ impl NodeTest {
             cases.push(draft.to_toml());
         }
         match cases.join("\n") {
-            text if text.is_empty() => {
-                Err(Place::file(self.folder.display()).error("there is no test_data_set_0").into())
-            }
+            text if text.is_empty() => Err(Place::file(self.folder.display())
+                .error("there is no test_data_set_0")
+                .into()),
             text if text.len() as u64 > TOML_BYTES => Err(too_large()),
             text => Ok(text),
         }
@@ -115,35 +146,57 @@ impl NodeTest {
     ) -> Result<Example<'a>, Obstacle> {
         let mut values = HashMap::new();
         for stored in &graph.initializers {
-            values.insert(stored.name.clone(), tensors::convert(stored, &self.folder.join(MODEL))?);
+            values.insert(
+                stored.name.clone(),
+                tensors::convert(stored, &self.folder.join(MODEL))?,
+            );
         }
         // Files are numbered by the graph's order, and an input that has an initializer has none.
-        let fed = graph.inputs.iter().filter(|input| !values.contains_key(&input.name)).collect();
+        let fed = graph
+            .inputs
+            .iter()
+            .filter(|input| !values.contains_key(&input.name))
+            .collect();
         for (kind, listed) in [("input", fed), ("output", Vec::from_iter(&graph.outputs))] {
             for (number, value) in listed.into_iter().enumerate() {
                 let file = data.join(format!("{kind}_{number}.pb"));
-                values
-                    .insert(value.name.clone(), tensors::convert(&proto::read(&file)?.ok_or_else(too_large)?, &file)?);
+                values.insert(
+                    value.name.clone(),
+                    tensors::convert(&proto::read(&file)?.ok_or_else(too_large)?, &file)?,
+                );
             }
         }
-        Ok(Example { model: Place::file(self.folder.join(MODEL).display()), node, values })
+        Ok(Example {
+            model: Place::file(self.folder.join(MODEL).display()),
+            node,
+            values,
+        })
     }
 
     fn check(&self, draft: &Draft, is_narrow: bool) -> Result<(), Obstacle> {
-        let unpinned = Draft { outputs: Vec::new(), ..draft.clone() };
-        unpinned.to_case(&self.stem()).map_err(|error| Obstacle::Unsupported(first_cause(error)))?;
-        let case = draft.to_case(&self.stem()).map_err(|error| Obstacle::Disagrees(first_cause(error)))?;
+        let unpinned = Draft {
+            outputs: Vec::new(),
+            ..draft.clone()
+        };
+        unpinned
+            .to_case(&self.stem())
+            .map_err(|error| Obstacle::Unsupported(first_cause(error)))?;
+        let case = draft
+            .to_case(&self.stem())
+            .map_err(|error| Obstacle::Disagrees(first_cause(error)))?;
         let disagreement = |with| case.check_pins(&case.compute(with)?, "the reference").err();
         match disagreement(Behaviours::NONE) {
             None => Ok(()),
             // ONNX 1.19's int8 QLinearMatMul tests do, against the operator's own definition.
             Some(cause) if disagreement(Behaviours::of([Behaviour::Wrap])).is_none() => {
-                Err(Obstacle::Unsupported(format!("{cause}; the test's outputs wrap around where they must saturate")))
+                Err(Obstacle::Unsupported(format!(
+                    "{cause}; the test's outputs wrap around where they must saturate"
+                )))
             }
             // Such a test computes in its own type, so it may rightly round in another way.
-            Some(cause) if is_narrow => {
-                Err(Obstacle::Unsupported(format!("it computes in 16-bit floats, and in f32 {cause}")))
-            }
+            Some(cause) if is_narrow => Err(Obstacle::Unsupported(format!(
+                "it computes in 16-bit floats, and in f32 {cause}"
+            ))),
             Some(cause) => Err(Obstacle::Disagrees(cause)),
         }
     }
@@ -151,5 +204,10 @@ impl NodeTest {
 
 /// Without its place, which is in text that the user never sees.
 fn first_cause(error: Error) -> String {
-    error.problems.into_iter().next().map(|problem| problem.cause).unwrap_or_default()
+    error
+        .problems
+        .into_iter()
+        .next()
+        .map(|problem| problem.cause)
+        .unwrap_or_default()
 }

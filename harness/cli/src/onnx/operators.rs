@@ -29,13 +29,30 @@ pub fn find(node: &proto::Node) -> Result<Translate> {
         return unsupported(format!("its operator is from the domain {}", node.domain));
     }
     let (translate, attributes): (Translate, &[&str]) = match node.op_type.as_str() {
-        "QuantizeLinear" => (quantize, &["axis", "block_size", "output_dtype", "precision", "saturate"]),
+        "QuantizeLinear" => (
+            quantize,
+            &[
+                "axis",
+                "block_size",
+                "output_dtype",
+                "precision",
+                "saturate",
+            ],
+        ),
         "DequantizeLinear" => (dequantize, &["axis", "block_size", "output_dtype"]),
         "DynamicQuantizeLinear" => (dynamic_quantize, &[]),
         "QLinearMatMul" => (qlinear_matmul, &[]),
-        other => return unsupported(format!("{other} is not one of the operators that are imported")),
+        other => {
+            return unsupported(format!(
+                "{other} is not one of the operators that are imported"
+            ));
+        }
     };
-    match node.attributes.iter().find(|attribute| !attributes.contains(&attribute.name.as_str())) {
+    match node
+        .attributes
+        .iter()
+        .find(|attribute| !attributes.contains(&attribute.name.as_str()))
+    {
         Some(unknown) => unsupported(format!("the attribute `{}` is not known", unknown.name)),
         None => Ok(translate),
     }
@@ -58,19 +75,38 @@ fn named(name: &str, tensor: &Tensor) -> (Spec, Tensor) {
 impl Example<'_> {
     /// Whether ONNX does this node's arithmetic in 16-bit floats.
     pub fn is_narrow(&self) -> bool {
-        let precision = self.attribute("precision").and_then(|number| tensors::dtype(number).ok());
-        self.values.values().map(Tensor::dtype).chain(precision).any(is_narrow)
+        let precision = self
+            .attribute("precision")
+            .and_then(|number| tensors::dtype(number).ok());
+        self.values
+            .values()
+            .map(Tensor::dtype)
+            .chain(precision)
+            .any(is_narrow)
     }
 
     /// Zero means "not set" for all but `axis` and `saturate`.
     fn attribute(&self, name: &str) -> Option<i64> {
-        let found = self.node.attributes.iter().find(|attribute| attribute.name == name);
-        found.map(|attribute| attribute.integer).filter(|&value| value != 0 || ["axis", "saturate"].contains(&name))
+        let found = self
+            .node
+            .attributes
+            .iter()
+            .find(|attribute| attribute.name == name);
+        found
+            .map(|attribute| attribute.integer)
+            .filter(|&value| value != 0 || ["axis", "saturate"].contains(&name))
     }
 
     fn value(&self, kind: &str, names: &[String], position: usize) -> Result<&Tensor> {
         let value = names.get(position).and_then(|name| self.values.get(name));
-        value.ok_or_else(|| self.model.error(format!("{kind} {position} of {} has no value", self.node.op_type)).into())
+        value.ok_or_else(|| {
+            self.model
+                .error(format!(
+                    "{kind} {position} of {} has no value",
+                    self.node.op_type
+                ))
+                .into()
+        })
     }
 
     fn input(&self, position: usize) -> Result<&Tensor> {
@@ -78,65 +114,134 @@ impl Example<'_> {
     }
 
     fn optional_input(&self, position: usize) -> Result<Option<&Tensor>> {
-        self.node.inputs.get(position).filter(|name| !name.is_empty()).map(|_| self.input(position)).transpose()
+        self.node
+            .inputs
+            .get(position)
+            .filter(|name| !name.is_empty())
+            .map(|_| self.input(position))
+            .transpose()
     }
 
     /// The scale at `position` and the zero point after it, under a case file's keys. Several scales lie along `axis`.
     fn quantization(&self, position: usize, axis: i64) -> Result<Params> {
         let (scales, block_size) = (self.input(position)?, self.attribute("block_size"));
-        let one_or_list = |values: Vec<Value>| if values.len() == 1 { values[0].clone() } else { Value::List(values) };
+        let one_or_list = |values: Vec<Value>| {
+            if values.len() == 1 {
+                values[0].clone()
+            } else {
+                Value::List(values)
+            }
+        };
         // A zero point that is not whole stays so, and is refused when the case is read.
-        let code = |value: f64| if value.fract() == 0.0 { Value::from(value as i64) } else { value.into() };
+        let code = |value: f64| {
+            if value.fract() == 0.0 {
+                Value::from(value as i64)
+            } else {
+                value.into()
+            }
+        };
         let zero_points = self.optional_input(position + 1)?;
         let settings = [
-            ("scale", Some(one_or_list(scales.values().map(Value::from).collect()))),
-            ("zero_point", zero_points.map(|zero_points| one_or_list(zero_points.values().map(code).collect()))),
-            ("axis", (scales.len() != 1 || block_size.is_some()).then(|| axis.into())),
+            (
+                "scale",
+                Some(one_or_list(scales.values().map(Value::from).collect())),
+            ),
+            (
+                "zero_point",
+                zero_points
+                    .map(|zero_points| one_or_list(zero_points.values().map(code).collect())),
+            ),
+            (
+                "axis",
+                (scales.len() != 1 || block_size.is_some()).then(|| axis.into()),
+            ),
             ("block_size", block_size.map(Value::from)),
         ];
-        Ok(settings.into_iter().filter_map(|(key, value)| Some((key.to_string(), value?))).collect())
+        Ok(settings
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_string(), value?)))
+            .collect())
     }
 
     /// The input at `position`, with the scale and zero point that follow it.
     fn quantized(&self, name: &str, position: usize, axis: i64) -> Result<(Spec, Tensor)> {
         let (spec, tensor) = named(name, self.input(position)?);
         let settings = self.quantization(position + 1, axis)?;
-        let text = settings.iter().map(|(key, value)| format!("{key} = {}\n", value.to_toml())).collect();
-        let read = Source::new(name, text).parse(|table| Quantization::read(table, spec.dtype, &spec.shape));
+        let text = settings
+            .iter()
+            .map(|(key, value)| format!("{key} = {}\n", value.to_toml()))
+            .collect();
+        let read = Source::new(name, text)
+            .parse(|table| Quantization::read(table, spec.dtype, &spec.shape));
         let quantization = read.map_err(|error| Obstacle::Unsupported(first_cause(error)))?;
-        Ok((Spec { quantization, ..spec }, tensor))
+        Ok((
+            Spec {
+                quantization,
+                ..spec
+            },
+            tensor,
+        ))
     }
 
     fn output_params(&self, dtype: DType, scale_position: usize, axis: i64) -> Result<Params> {
         let settings = std::iter::once(("dtype".to_string(), dtype.name().into()));
         let settings = settings.chain(self.quantization(scale_position, axis)?);
-        Ok(settings.map(|(key, value)| (format!("output.{key}"), value)).collect())
+        Ok(settings
+            .map(|(key, value)| (format!("output.{key}"), value))
+            .collect())
     }
 
-    fn draft(&self, op: &str, params: Params, inputs: Vec<(Spec, Tensor)>, outputs: &[&str]) -> Result<Draft> {
-        let output =
-            |(position, name): (usize, &&str)| Ok(named(name, self.value("output", &self.node.outputs, position)?));
+    fn draft(
+        &self,
+        op: &str,
+        params: Params,
+        inputs: Vec<(Spec, Tensor)>,
+        outputs: &[&str],
+    ) -> Result<Draft> {
+        let output = |(position, name): (usize, &&str)| {
+            Ok(named(
+                name,
+                self.value("output", &self.node.outputs, position)?,
+            ))
+        };
         Ok(Draft {
             op: op.to_string(),
             params,
-            inputs: inputs.into_iter().map(|(spec, tensor)| (spec, Some(tensor))).collect(),
-            outputs: outputs.iter().enumerate().map(output).collect::<Result<_>>()?,
+            inputs: inputs
+                .into_iter()
+                .map(|(spec, tensor)| (spec, Some(tensor)))
+                .collect(),
+            outputs: outputs
+                .iter()
+                .enumerate()
+                .map(output)
+                .collect::<Result<_>>()?,
             ..Draft::default()
         })
     }
 }
 
 fn quantize(example: &Example<'_>) -> Result<Draft> {
-    let dtype = match (example.optional_input(2)?, example.attribute("output_dtype")) {
+    let dtype = match (
+        example.optional_input(2)?,
+        example.attribute("output_dtype"),
+    ) {
         (Some(zero_point), _) => zero_point.dtype(),
         (None, Some(number)) => tensors::dtype(number)?,
         (None, None) => DType::U8,
     };
     if dtype.is_float() && example.attribute("saturate") == Some(0) {
-        return Err(Obstacle::Unsupported("it has `saturate` off, and quantize always saturates".to_string()));
+        return Err(Obstacle::Unsupported(
+            "it has `saturate` off, and quantize always saturates".to_string(),
+        ));
     }
     let params = example.output_params(dtype, 1, example.attribute("axis").unwrap_or(1))?;
-    example.draft("quantize", params, vec![named("x", example.input(0)?)], &["y"])
+    example.draft(
+        "quantize",
+        params,
+        vec![named("x", example.input(0)?)],
+        &["y"],
+    )
 }
 
 fn dequantize(example: &Example<'_>) -> Result<Draft> {
@@ -145,12 +250,20 @@ fn dequantize(example: &Example<'_>) -> Result<Draft> {
 }
 
 fn dynamic_quantize(example: &Example<'_>) -> Result<Draft> {
-    example.draft("dynamic_quantize", Params::new(), vec![named("x", example.input(0)?)], &["y", "scale", "zero_point"])
+    example.draft(
+        "dynamic_quantize",
+        Params::new(),
+        vec![named("x", example.input(0)?)],
+        &["y", "scale", "zero_point"],
+    )
 }
 
 fn qlinear_matmul(example: &Example<'_>) -> Result<Draft> {
     let (rows, columns) = (-2, -1);
     let params = example.output_params(example.input(7)?.dtype(), 6, rows)?;
-    let inputs = vec![example.quantized("a", 0, rows)?, example.quantized("b", 3, columns)?];
+    let inputs = vec![
+        example.quantized("a", 0, rows)?,
+        example.quantized("b", 3, columns)?,
+    ];
     example.draft("qlinear_matmul", params, inputs, &["y"])
 }

@@ -79,7 +79,7 @@ pub fn read<T: Message + Default>(path: &Path) -> Result<Option<T>> {
         return Ok(None);
     }
     let decoded = T::decode(std::fs::read(path).map_err(io_error(path))?.as_slice());
-    decoded
-        .map(Some)
-        .map_err(|cause| Place::file(path.display()).error(format!("this is truncated or not ONNX: {cause}")))
+    decoded.map(Some).map_err(|cause| {
+        Place::file(path.display()).error(format!("this is truncated or not ONNX: {cause}"))
+    })
 }

@@ -38,19 +38,31 @@ const TYPES: [(&str, Option<DType>); 25] = [
 ];
 
 pub fn dtype(number: i64) -> Result<DType, Obstacle> {
-    match usize::try_from(number).ok().and_then(|number| TYPES.get(number)) {
+    match usize::try_from(number)
+        .ok()
+        .and_then(|number| TYPES.get(number))
+    {
         Some(&(_, Some(dtype))) => Ok(dtype),
-        Some((name, None)) => Err(Obstacle::Unsupported(format!("driftcheck does not have {name} for this op"))),
-        None => Err(Obstacle::Unsupported(format!("driftcheck does not have ONNX's data type {number}"))),
+        Some((name, None)) => Err(Obstacle::Unsupported(format!(
+            "driftcheck does not have {name} for this op"
+        ))),
+        None => Err(Obstacle::Unsupported(format!(
+            "driftcheck does not have ONNX's data type {number}"
+        ))),
     }
 }
 
 pub fn convert(stored: &proto::Tensor, file: &Path) -> Result<Tensor, Obstacle> {
-    let damaged = |cause: String| Place::file(file.display()).error(format!("the tensor `{}` {cause}", stored.name));
+    let damaged = |cause: String| {
+        Place::file(file.display()).error(format!("the tensor `{}` {cause}", stored.name))
+    };
     if stored.data_type == 0 {
         return Err(damaged("has no type".to_string()).into());
     } else if stored.is_external {
-        return Err(Obstacle::Unsupported(format!("the data of `{}` is in another file", stored.name)));
+        return Err(Obstacle::Unsupported(format!(
+            "the data of `{}` is in another file",
+            stored.name
+        )));
     }
     let dtype = dtype(stored.data_type.into())?;
     let shape: Result<Vec<usize>, _> = stored.dims.iter().map(|&dim| dim.try_into()).collect();
@@ -59,16 +71,34 @@ pub fn convert(stored: &proto::Tensor, file: &Path) -> Result<Tensor, Obstacle> 
 
     let bytes: Vec<u8> = match dtype {
         _ if !stored.raw_data.is_empty() => stored.raw_data.clone(),
-        F32 => stored.float_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
-        _ => stored.int32_data.iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(dtype.size())).collect(),
+        F32 => stored
+            .float_data
+            .iter()
+            .flat_map(|value| value.to_le_bytes())
+            .collect(),
+        _ => stored
+            .int32_data
+            .iter()
+            .flat_map(|bits| bits.to_le_bytes().into_iter().take(dtype.size()))
+            .collect(),
     };
     let needed = (count * dtype.bits() as usize).div_ceil(8);
-    let wrong_size = || damaged(format!("has {} bytes, but {dtype} {shape:?} needs {needed}", bytes.len())).into();
+    let wrong_size = || {
+        damaged(format!(
+            "has {} bytes, but {dtype} {shape:?} needs {needed}",
+            bytes.len()
+        ))
+        .into()
+    };
     let nibble = |index: usize| bytes[index / 2] >> (index % 2 * 4) & 0xf;
     match dtype {
         I4 | U4 if bytes.len() != needed => Err(wrong_size()),
-        I4 => Ok(Tensor::from_bits(dtype, &shape, |index| ((nibble(index) << 4).cast_signed() >> 4) as u64)),
-        U4 => Ok(Tensor::from_bits(dtype, &shape, |index| nibble(index).into())),
+        I4 => Ok(Tensor::from_bits(dtype, &shape, |index| {
+            ((nibble(index) << 4).cast_signed() >> 4) as u64
+        })),
+        U4 => Ok(Tensor::from_bits(dtype, &shape, |index| {
+            nibble(index).into()
+        })),
         _ => Tensor::from_bytes(dtype, &shape, &bytes).ok_or_else(wrong_size),
     }
 }

@@ -66,7 +66,12 @@ pub fn golden_digest(case: &Case) -> Option<String> {
 
 /// Of what the rules allow, so that moving or rewording one outdates nothing.
 pub fn rule_digest(rules: &[Option<&Rule>]) -> String {
-    allowances(rules).iter().fold(Digest::default(), |digest, allows| digest.with(allows.to_string())).finish()
+    allowances(rules)
+        .iter()
+        .fold(Digest::default(), |digest, allows| {
+            digest.with(allows.to_string())
+        })
+        .finish()
 }
 
 impl StoredTrial {
@@ -75,10 +80,14 @@ impl StoredTrial {
         let reply = match &trial.reply {
             Reply::Answer(answer @ Answer::Outputs(tensors)) => {
                 let digest = answer.digest();
-                let is_kept =
-                    golden_digest.as_ref() != Some(&digest) || tensors.iter().all(|tensor| tensor.len() <= WHOLE_UP_TO);
-                let bytes =
-                    is_kept.then(|| tensors.iter().map(|tensor| BASE64_STANDARD.encode(tensor.bytes())).collect());
+                let is_kept = golden_digest.as_ref() != Some(&digest)
+                    || tensors.iter().all(|tensor| tensor.len() <= WHOLE_UP_TO);
+                let bytes = is_kept.then(|| {
+                    tensors
+                        .iter()
+                        .map(|tensor| BASE64_STANDARD.encode(tensor.bytes()))
+                        .collect()
+                });
                 StoredReply::Outputs { digest, bytes }
             }
             Reply::Answer(Answer::Refused(kind)) => StoredReply::Refused(kind.clone()),
@@ -109,7 +118,13 @@ impl StoredTrial {
                     Tensor::from_bytes(spec.dtype, &spec.shape, &BASE64_STANDARD.decode(text).ok()?)
                 };
                 let answer = match bytes {
-                    Some(bytes) => Answer::Outputs(case.outputs.iter().zip(bytes).map(tensor).collect::<Option<_>>()?),
+                    Some(bytes) => Answer::Outputs(
+                        case.outputs
+                            .iter()
+                            .zip(bytes)
+                            .map(tensor)
+                            .collect::<Option<_>>()?,
+                    ),
                     None => case.golden().ok()?.clone(),
                 };
                 Reply::Answer(Some(answer).filter(|answer| answer.digest() == *digest)?)
@@ -124,14 +139,18 @@ impl StoredTrial {
 
     pub fn agrees_with(&self, other: &Self) -> bool {
         match (&self.reply, &other.reply) {
-            (StoredReply::Outputs { digest, .. }, StoredReply::Outputs { digest: theirs, .. }) => digest == theirs,
+            (StoredReply::Outputs { digest, .. }, StoredReply::Outputs { digest: theirs, .. }) => {
+                digest == theirs
+            }
             (ours, theirs) => ours == theirs,
         }
     }
 
     pub fn is_same_as(&self, reply: &Reply) -> bool {
         match (&self.reply, reply) {
-            (StoredReply::Outputs { digest, .. }, Reply::Answer(answer)) => *digest == answer.digest(),
+            (StoredReply::Outputs { digest, .. }, Reply::Answer(answer)) => {
+                *digest == answer.digest()
+            }
             (StoredReply::Refused(kind), Reply::Answer(answer)) => answer.refusal() == Some(kind),
             (StoredReply::Unsupported(_), Reply::Unsupported(_))
             | (StoredReply::Error(_), Reply::Error(_))
@@ -149,17 +168,28 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
         format: u32,
     }
     let bytes = std::fs::read(path).map_err(io_error(path))?;
-    let place = |line| Place { file: path.display().to_string(), line: Some(line) };
-    let damaged = |error: serde_json::Error| {
-        let state = if error.is_eof() { "truncated" } else { "damaged" };
-        place(error.line()).error(format!("this record is {state} ({error}); delete it and run again"))
+    let place = |line| Place {
+        file: path.display().to_string(),
+        line: Some(line),
     };
-    match serde_json::from_slice::<Version>(&bytes).map_err(damaged)?.format {
+    let damaged = |error: serde_json::Error| {
+        let state = if error.is_eof() {
+            "truncated"
+        } else {
+            "damaged"
+        };
+        place(error.line()).error(format!(
+            "this record is {state} ({error}); delete it and run again"
+        ))
+    };
+    match serde_json::from_slice::<Version>(&bytes)
+        .map_err(damaged)?
+        .format
+    {
         FORMAT => serde_json::from_slice(&bytes).map_err(damaged),
-        other => {
-            Err(place(1)
-                .error(format!("this record has format version {other}, newer than {FORMAT}; upgrade driftcheck")))
-        }
+        other => Err(place(1).error(format!(
+            "this record has format version {other}, newer than {FORMAT}; upgrade driftcheck"
+        ))),
     }
 }
 
@@ -169,7 +199,8 @@ pub fn files(folder: &Path, suffix: &str) -> Result<Vec<PathBuf>> {
         return Ok(Vec::new());
     }
     let entries = folder.read_dir().map_err(io_error(folder))?;
-    let mut paths = all(entries.map(|entry| entry.map(|entry| entry.path()).map_err(io_error(folder))))?;
+    let mut paths =
+        all(entries.map(|entry| entry.map(|entry| entry.path()).map_err(io_error(folder))))?;
     paths.retain(|path| path.to_string_lossy().ends_with(suffix));
     paths.sort();
     Ok(paths)

@@ -12,7 +12,9 @@ use driftcheck::kernel::Offers;
 use driftcheck::suite::{Case, Filter, Profile, Suite, in_parallel};
 use driftcheck::trial::{Trial, Verdict, missing_ops};
 
-use self::format::{FORMAT, Record, SUFFIX, StoredTrial, files, golden_digest, read_versioned, rule_digest};
+use self::format::{
+    FORMAT, Record, SUFFIX, StoredTrial, files, golden_digest, read_versioned, rule_digest,
+};
 
 /// What one profile gave.
 pub struct Run<'a> {
@@ -31,7 +33,11 @@ pub fn folder(suite: &Suite) -> PathBuf {
 
 pub fn profile_digest(profile: &Profile) -> String {
     let start = Digest::default().with(&profile.target);
-    profile.env.iter().fold(start, |digest, (key, value)| digest.with(key).with(value)).finish()
+    profile
+        .env
+        .iter()
+        .fold(start, |digest, (key, value)| digest.with(key).with(value))
+        .finish()
 }
 
 /// Keeps a name from reaching outside the folder. The file's content says whose it is.
@@ -41,7 +47,9 @@ pub fn file_safe(name: &str) -> String {
 
 fn is_of(path: &Path, profile: &Profile) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.strip_suffix(SUFFIX).and_then(|stem| stem.rsplit_once('.'));
+    let stem = name
+        .strip_suffix(SUFFIX)
+        .and_then(|stem| stem.rsplit_once('.'));
     stem.is_some_and(|(owner, _run)| owner == file_safe(&profile.name))
 }
 
@@ -50,11 +58,20 @@ fn save(lock: &Lock, path: &Path, record: &Record) -> Result<()> {
 }
 
 fn forget_under(lock: &Lock, folder: &Path, profile: &Profile, filter: &Filter) -> Result<()> {
-    for path in files(folder, SUFFIX)?.iter().filter(|path| is_of(path, profile)) {
-        let mut kept = filter.text().map(|_| read_versioned::<Record>(path)).transpose()?;
+    for path in files(folder, SUFFIX)?
+        .iter()
+        .filter(|path| is_of(path, profile))
+    {
+        let mut kept = filter
+            .text()
+            .map(|_| read_versioned::<Record>(path))
+            .transpose()?;
         let before = kept.as_ref().map(|record| record.trials.len());
-        kept.iter_mut()
-            .for_each(|record| record.trials.retain(|trial| !filter.takes_trial(&trial.case, &trial.kernel)));
+        kept.iter_mut().for_each(|record| {
+            record
+                .trials
+                .retain(|trial| !filter.takes_trial(&trial.case, &trial.kernel))
+        });
         match kept {
             Some(record) if Some(record.trials.len()) == before && !record.trials.is_empty() => {}
             Some(record) if !record.trials.is_empty() => save(lock, path, &record)?,
@@ -67,13 +84,19 @@ fn forget_under(lock: &Lock, folder: &Path, profile: &Profile, filter: &Filter) 
 /// Removes the stored trials that a run with `filter` is about to replace.
 pub fn forget(folder: &Path, profiles: &[&Profile], filter: &Filter) -> Result<()> {
     let lock = Lock::folder(folder)?;
-    profiles.iter().try_for_each(|profile| forget_under(&lock, folder, profile, filter))
+    profiles
+        .iter()
+        .try_for_each(|profile| forget_under(&lock, folder, profile, filter))
 }
 
 pub fn write(folder: &Path, run: &Run<'_>, offers: &Offers, filter: &Filter) -> Result<()> {
     // Unique, so that records from other machines can be copied in beside it.
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let id = format!("{}-{:08x}", now.as_secs(), now.subsec_nanos() ^ std::process::id());
+    let id = format!(
+        "{}-{:08x}",
+        now.as_secs(),
+        now.subsec_nanos() ^ std::process::id()
+    );
     let record = Record {
         format: FORMAT,
         profile: run.profile.name.clone(),
@@ -81,7 +104,11 @@ pub fn write(folder: &Path, run: &Run<'_>, offers: &Offers, filter: &Filter) -> 
         filter: filter.text().map(String::from),
         environment: run.environment.clone(),
         offers: offers.clone(),
-        trials: run.trials.iter().map(|trial| StoredTrial::new(trial, &id)).collect(),
+        trials: run
+            .trials
+            .iter()
+            .map(|trial| StoredTrial::new(trial, &id))
+            .collect(),
         run: id,
     };
     let lock = Lock::folder(folder)?;
@@ -90,22 +117,40 @@ pub fn write(folder: &Path, run: &Run<'_>, offers: &Offers, filter: &Filter) -> 
     if record.trials.is_empty() && filter.text().is_some() {
         return Ok(());
     }
-    save(&lock, &folder.join(format!("{}.{}{SUFFIX}", file_safe(&record.profile), record.run)), &record)
+    save(
+        &lock,
+        &folder.join(format!(
+            "{}.{}{SUFFIX}",
+            file_safe(&record.profile),
+            record.run
+        )),
+        &record,
+    )
 }
 
 fn read_files(folder: &Path) -> Result<Vec<(Place, Record)>> {
-    all(in_parallel(&files(folder, SUFFIX)?, |path| Ok((Place::file(path.display()), read_versioned(path)?))))
+    all(in_parallel(&files(folder, SUFFIX)?, |path| {
+        Ok((Place::file(path.display()), read_versioned(path)?))
+    }))
 }
 
 /// The stored trial, judged again. It is an error if anything that it was judged by has changed.
-fn revive<'a>(stored: &StoredTrial, profile: &'a Profile, case: Option<&'a Case>) -> Result<Trial<'a>, &'static str> {
-    let case = case.filter(|case| case.is_for(&stored.kernel)).ok_or("is stale: its case is gone")?;
+fn revive<'a>(
+    stored: &StoredTrial,
+    profile: &'a Profile,
+    case: Option<&'a Case>,
+) -> Result<Trial<'a>, &'static str> {
+    let case = case
+        .filter(|case| case.is_for(&stored.kernel))
+        .ok_or("is stale: its case is gone")?;
     if stored.case_digest != case.digest() {
         return Err("is stale: its case has changed");
     } else if stored.golden_digest != golden_digest(case) {
         return Err("is stale: its golden has changed");
     }
-    let reply = stored.reply(case).ok_or("is damaged: its outputs do not match their digest")?;
+    let reply = stored
+        .reply(case)
+        .ok_or("is damaged: its outputs do not match their digest")?;
     let mut trial = Trial::judge(profile, case, &stored.kernel, stored.precision, reply);
     if stored.rule_digest != rule_digest(&trial.rules) {
         return Err("is stale: its rule has changed");
@@ -117,32 +162,49 @@ fn revive<'a>(stored: &StoredTrial, profile: &'a Profile, case: Option<&'a Case>
     Ok(trial)
 }
 
-fn merge<'a>(suite: &'a Suite, profile: &'a Profile, records: &[&(Place, Record)]) -> Result<Run<'a>> {
-    let rerun = format!("run `{}`", driftcheck::shell::command(["driftcheck", "run", "--profile", &profile.name]));
+fn merge<'a>(
+    suite: &'a Suite,
+    profile: &'a Profile,
+    records: &[&(Place, Record)],
+) -> Result<Run<'a>> {
+    let rerun = format!(
+        "run `{}`",
+        driftcheck::shell::command(["driftcheck", "run", "--profile", &profile.name])
+    );
     let Some((_, newest)) = records.iter().max_by_key(|(_, record)| &record.run) else {
         return Err(Error::new(format!(
             "there are no records for profile {}; {rerun}, or choose others with --profile",
             profile.name
         )));
     };
-    let cases: HashMap<&str, usize> =
-        suite.cases.iter().enumerate().map(|(index, case)| (case.id.as_str(), index)).collect();
+    let cases: HashMap<&str, usize> = suite
+        .cases
+        .iter()
+        .enumerate()
+        .map(|(index, case)| (case.id.as_str(), index))
+        .collect();
     let mut trials: BTreeMap<(usize, &str), (&Place, Trial<'a>)> = BTreeMap::new();
     for (place, record) in records {
         if record.profile_digest != profile_digest(profile) {
-            return Err(
-                place.error(format!("this record is stale: the profile's `target` or `env` has changed; {rerun}"))
-            );
+            return Err(place.error(format!(
+                "this record is stale: the profile's `target` or `env` has changed; {rerun}"
+            )));
         }
         for stored in &record.trials {
-            let (index, name) =
-                (cases.get(stored.case.as_str()).copied(), format!("{}::{}", stored.case, stored.kernel));
+            let (index, name) = (
+                cases.get(stored.case.as_str()).copied(),
+                format!("{}::{}", stored.case, stored.kernel),
+            );
             let trial = revive(stored, profile, index.map(|index| &suite.cases[index]));
-            let trial = trial.map_err(|cause| place.error(format!("the record of {name} {cause}; {rerun}")))?;
-            let replaced = trials.insert((index.unwrap_or_default(), &stored.kernel), (place, trial));
-            if let Some((other, _)) = replaced.filter(|(_, other)| !stored.is_same_as(&other.reply)) {
-                return Err(place
-                    .error(format!("this record conflicts with {other} on {name}; delete one of them, or {rerun}")));
+            let trial = trial
+                .map_err(|cause| place.error(format!("the record of {name} {cause}; {rerun}")))?;
+            let replaced =
+                trials.insert((index.unwrap_or_default(), &stored.kernel), (place, trial));
+            if let Some((other, _)) = replaced.filter(|(_, other)| !stored.is_same_as(&other.reply))
+            {
+                return Err(place.error(format!(
+                    "this record conflicts with {other} on {name}; delete one of them, or {rerun}"
+                )));
             }
         }
     }
@@ -165,24 +227,39 @@ fn merge<'a>(suite: &'a Suite, profile: &'a Profile, records: &[&(Place, Record)
 pub fn read<'a>(suite: &'a Suite, profiles: &[&'a Profile], folder: &Path) -> Result<Vec<Run<'a>>> {
     let records = read_files(folder)?;
     all(in_parallel(profiles, |&profile| {
-        merge(suite, profile, &records.iter().filter(|(_, record)| record.profile == profile.name).collect::<Vec<_>>())
+        merge(
+            suite,
+            profile,
+            &records
+                .iter()
+                .filter(|(_, record)| record.profile == profile.name)
+                .collect::<Vec<_>>(),
+        )
     }))
 }
 
 /// Only the trials that `filter` takes. It is an error if there are none.
 pub fn narrow<'a>(mut runs: Vec<Run<'a>>, filter: &Filter) -> Result<Vec<Run<'a>>> {
-    runs.iter_mut().for_each(|run| run.trials.retain(|trial| filter.takes_trial(&trial.case.id, &trial.kernel)));
+    runs.iter_mut().for_each(|run| {
+        run.trials
+            .retain(|trial| filter.takes_trial(&trial.case.id, &trial.kernel))
+    });
     match filter.text() {
-        Some(text) if runs.iter().all(|run| run.trials.is_empty()) => {
-            Err(Error::new(format!("the filter `{text}` matches no recorded trial")))
-        }
+        Some(text) if runs.iter().all(|run| run.trials.is_empty()) => Err(Error::new(format!(
+            "the filter `{text}` matches no recorded trial"
+        ))),
         _ => Ok(runs),
     }
 }
 
 pub fn partial_notice(runs: &[Run<'_>]) -> Option<String> {
     let not_run: usize = runs.iter().map(|run| run.not_run).sum();
-    (not_run > 0).then(|| format!("the records are partial: they lack {}", count(not_run, "trial")))
+    (not_run > 0).then(|| {
+        format!(
+            "the records are partial: they lack {}",
+            count(not_run, "trial")
+        )
+    })
 }
 
 pub fn require_whole(runs: &[Run<'_>]) -> Result<()> {
@@ -203,13 +280,22 @@ impl Earlier {
         let mut records = read_files(folder)?;
         records.retain(|(_, record)| runs.iter().any(|run| run.profile.name == record.profile));
         if records.is_empty() {
-            return Err(Place::file(folder.display()).error("there are no records of these profiles here"));
+            return Err(
+                Place::file(folder.display()).error("there are no records of these profiles here")
+            );
         }
         let mut trials: HashMap<[String; 3], StoredTrial> = HashMap::new();
         for (place, record) in records {
             for trial in record.trials {
-                let key = [record.profile.clone(), trial.case.clone(), trial.kernel.clone()];
-                if trials.get(&key).is_some_and(|other| !other.agrees_with(&trial)) {
+                let key = [
+                    record.profile.clone(),
+                    trial.case.clone(),
+                    trial.kernel.clone(),
+                ];
+                if trials
+                    .get(&key)
+                    .is_some_and(|other| !other.agrees_with(&trial))
+                {
                     return Err(place.error(format!(
                         "this record conflicts with another here on {}::{}",
                         trial.case, trial.kernel
@@ -223,7 +309,13 @@ impl Earlier {
 
     /// The same trial on the same inputs.
     pub fn like(&self, now: &Trial<'_>) -> Option<&StoredTrial> {
-        let key = [now.profile.name.clone(), now.case.id.clone(), now.kernel.clone()];
-        self.0.get(&key).filter(|before| before.case_digest == now.case.digest())
+        let key = [
+            now.profile.name.clone(),
+            now.case.id.clone(),
+            now.kernel.clone(),
+        ];
+        self.0
+            .get(&key)
+            .filter(|before| before.case_digest == now.case.digest())
     }
 }

@@ -28,46 +28,88 @@ impl Map {
     fn of(golden: &Tensor, actual: &Tensor) -> Self {
         let row_length = match golden.shape() {
             [_, .., last] => *last,
-            _ => golden.len().div_ceil(MAP_ROWS).next_multiple_of(MAP_COLUMNS),
+            _ => golden
+                .len()
+                .div_ceil(MAP_ROWS)
+                .next_multiple_of(MAP_COLUMNS),
         };
-        let cell = [golden.len().div_ceil(row_length).div_ceil(MAP_ROWS), row_length.div_ceil(MAP_COLUMNS)];
+        let cell = [
+            golden.len().div_ceil(row_length).div_ceil(MAP_ROWS),
+            row_length.div_ceil(MAP_COLUMNS),
+        ];
         // Elements that differ, and all elements.
         let mut cells = [[(0_usize, 0_usize); MAP_COLUMNS]; MAP_ROWS];
         for index in 0..golden.len() {
-            let (differing, all) = &mut cells[index / row_length / cell[0]][index % row_length / cell[1]];
+            let (differing, all) =
+                &mut cells[index / row_length / cell[0]][index % row_length / cell[1]];
             *differing += usize::from(golden.differs_at(actual, index));
             *all += 1;
         }
-        let digit = |&(differing, all): &(usize, usize)| (all > 0).then(|| (9 * differing).div_ceil(all).to_string());
-        let lines = cells.iter().map(|row| row.iter().filter_map(digit).collect::<String>());
-        Self { row_length, cell, lines: lines.filter(|line| !line.is_empty()).collect() }
+        let digit = |&(differing, all): &(usize, usize)| {
+            (all > 0).then(|| (9 * differing).div_ceil(all).to_string())
+        };
+        let lines = cells
+            .iter()
+            .map(|row| row.iter().filter_map(digit).collect::<String>());
+        Self {
+            row_length,
+            cell,
+            lines: lines.filter(|line| !line.is_empty()).collect(),
+        }
     }
 }
 
 fn tolerance_used(check: &Check, allows: &Allowance) -> Value {
     let limit = |(limit, bound): (Limit, f64)| {
         let used = check.from_expected.used(limit);
-        let share = if used == 0.0 { 0.0 } else { (used / bound).min(1.0) };
+        let share = if used == 0.0 {
+            0.0
+        } else {
+            (used / bound).min(1.0)
+        };
         json!({ "key": limit.key(), "used": show_figure(used), "bound": show_figure(bound), "share": share })
     };
     allows.limits.given().map(limit).collect()
 }
 
 fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Value> {
-    let (case, check, spec) = (trial.case, trial.verdict.checks.get(output)?, &trial.case.outputs[output]);
-    let (golden, actual) = (&case.golden().ok()?.tensors()[output], &trial.reply.answer()?.tensors()[output]);
-    let modelled = allows.behaves_as.filter(|_| check.from_expected.mismatches > 0);
+    let (case, check, spec) = (
+        trial.case,
+        trial.verdict.checks.get(output)?,
+        &trial.case.outputs[output],
+    );
+    let (golden, actual) = (
+        &case.golden().ok()?.tensors()[output],
+        &trial.reply.answer()?.tensors()[output],
+    );
+    let modelled = allows
+        .behaves_as
+        .filter(|_| check.from_expected.mismatches > 0);
     let modelled = modelled.and_then(|model| case.modelled(model, None));
     let modelled = modelled.as_ref().map(|answer| &answer.tensors()[output]);
 
-    let mut indices = worst(modelled.unwrap_or(golden), actual, &allows.limits, VALUES_SHOWN);
+    let mut indices = worst(
+        modelled.unwrap_or(golden),
+        actual,
+        &allows.limits,
+        VALUES_SHOWN,
+    );
     let is_equal = indices.is_empty();
     if is_equal {
         indices.extend(0..golden.len().min(VALUES_SHOWN));
     }
-    let columns = [("golden", Some(golden)), ("behaves_as", modelled), ("actual", Some(actual))];
-    let columns: Vec<_> = columns.into_iter().filter_map(|(name, tensor)| Some((name, tensor?))).collect();
-    let bars = histogram(golden, actual).into_iter().map(|(bucket, count)| json!([bucket.to_string(), count]));
+    let columns = [
+        ("golden", Some(golden)),
+        ("behaves_as", modelled),
+        ("actual", Some(actual)),
+    ];
+    let columns: Vec<_> = columns
+        .into_iter()
+        .filter_map(|(name, tensor)| Some((name, tensor?)))
+        .collect();
+    let bars = histogram(golden, actual)
+        .into_iter()
+        .map(|(bucket, count)| json!([bucket.to_string(), count]));
     Some(json!({
         "title": format!("{}: {} {:?}", spec.name, spec.dtype, spec.shape),
         "unit": if spec.dtype.is_float() { "ULPs" } else { "steps" },
@@ -83,7 +125,11 @@ fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Valu
 
 /// One for each output that was compared.
 pub fn outputs(trial: &Trial<'_>) -> Vec<Value> {
-    allowances(&trial.rules).iter().enumerate().filter_map(|(output, allows)| describe(trial, output, allows)).collect()
+    allowances(&trial.rules)
+        .iter()
+        .enumerate()
+        .filter_map(|(output, allows)| describe(trial, output, allows))
+        .collect()
 }
 
 #[cfg(test)]
@@ -94,14 +140,20 @@ mod tests {
 
     fn map(shape: &[usize], differs: impl Fn(usize) -> bool) -> Map {
         let golden = Tensor::from_bits(DType::U8, shape, |_| 0);
-        Map::of(&golden, &Tensor::from_bits(DType::U8, shape, |index| differs(index).into()))
+        Map::of(
+            &golden,
+            &Tensor::from_bits(DType::U8, shape, |index| differs(index).into()),
+        )
     }
 
     #[test]
     fn a_small_tensor_has_a_cell_for_each_element() {
         assert_eq!(map(&[], |_| true).lines, ["9"]);
         assert_eq!(map(&[2, 1, 3], |index| index == 4).lines, ["000", "090"]);
-        assert_eq!(map(&[35], |index| index >= 32).lines, ["0".repeat(32), "999".to_string()]);
+        assert_eq!(
+            map(&[35], |index| index >= 32).lines,
+            ["0".repeat(32), "999".to_string()]
+        );
     }
 
     #[test]

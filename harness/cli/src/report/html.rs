@@ -27,12 +27,16 @@ impl Shared {
 type Row<'a> = Vec<Option<&'a Trial<'a>>>;
 
 fn fails(row: &Row<'_>) -> bool {
-    row.iter().flatten().any(|trial| !trial.verdict.status.passes())
+    row.iter()
+        .flatten()
+        .any(|trial| !trial.verdict.status.passes())
 }
 
 fn profiles_disagree(row: &Row<'_>) -> bool {
     let replies = || row.iter().flatten().map(|trial| &trial.reply);
-    replies().zip(replies().skip(1)).any(|(ours, theirs)| !ours.is_like(theirs))
+    replies()
+        .zip(replies().skip(1))
+        .any(|(ours, theirs)| !ours.is_like(theirs))
 }
 
 /// Those with a failure come first.
@@ -40,7 +44,9 @@ fn rows<'a>(report: &Report<'a>) -> Vec<Row<'a>> {
     let mut by_test: BTreeMap<(&str, &str), Row<'a>> = BTreeMap::new();
     for (column, run) in report.runs.iter().enumerate() {
         for trial in &run.trials {
-            let row = by_test.entry((&trial.case.id, &trial.kernel)).or_insert_with(|| vec![None; report.runs.len()]);
+            let row = by_test
+                .entry((&trial.case.id, &trial.kernel))
+                .or_insert_with(|| vec![None; report.runs.len()]);
             row[column] = Some(trial);
         }
     }
@@ -49,7 +55,12 @@ fn rows<'a>(report: &Report<'a>) -> Vec<Row<'a>> {
     rows
 }
 
-fn trial_data(trial: &Trial<'_>, outputs: Vec<Value>, explanation: Option<usize>, shared: &mut Shared) -> Value {
+fn trial_data(
+    trial: &Trial<'_>,
+    outputs: Vec<Value>,
+    explanation: Option<usize>,
+    shared: &mut Shared,
+) -> Value {
     let mut rules: Vec<_> = trial.rules.iter().flatten().collect();
     rules.dedup_by_key(|rule| &rule.place);
     let rules = rules.iter().map(|rule| {
@@ -70,17 +81,26 @@ fn trial_data(trial: &Trial<'_>, outputs: Vec<Value>, explanation: Option<usize>
 fn data(report: &Report<'_>) -> Value {
     let mut shared = Shared::default();
     let explained = report.explanations().iter().map(|found| {
-        let lines: Vec<String> = std::iter::once(found.summary()).chain(found.details()).collect();
-        ([&found.profile, &found.kernel, &found.op], shared.add(lines.into()))
+        let lines: Vec<String> = std::iter::once(found.summary())
+            .chain(found.details())
+            .collect();
+        (
+            [&found.profile, &found.kernel, &found.op],
+            shared.add(lines.into()),
+        )
     });
     let explained: HashMap<[&String; 3], usize> = explained.collect();
 
     let mut tests = Vec::new();
     for row in rows(report) {
-        let Some(first) = row.iter().flatten().next() else { continue };
+        let Some(first) = row.iter().flatten().next() else {
+            continue;
+        };
         let cell = |trial: &Option<&Trial<'_>>| {
             let trial = (*trial)?;
-            let explanation = explained.get(&[&trial.profile.name, &trial.kernel, &trial.case.op]).copied();
+            let explanation = explained
+                .get(&[&trial.profile.name, &trial.kernel, &trial.case.op])
+                .copied();
             let data = trial_data(trial, details::outputs(trial), explanation, &mut shared);
             Some(shared.add(data))
         };

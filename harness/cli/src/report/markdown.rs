@@ -23,12 +23,26 @@ fn code(text: &str) -> String {
         return format!("`{text}`");
     }
     // Renderers disagree on how to escape those between backticks in a table, and agree on character references.
-    let escape = |c: char| if c.is_ascii_punctuation() { format!("&#{};", u32::from(c)) } else { c.to_string() };
-    format!("<code>{}</code>", text.chars().map(escape).collect::<String>())
+    let escape = |c: char| {
+        if c.is_ascii_punctuation() {
+            format!("&#{};", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
+    format!(
+        "<code>{}</code>",
+        text.chars().map(escape).collect::<String>()
+    )
 }
 
 /// Nothing if there are no rows.
-fn table(title: &str, headings: &[&str], budget: usize, mut rows: impl Iterator<Item = Vec<String>>) -> String {
+fn table(
+    title: &str,
+    headings: &[&str],
+    budget: usize,
+    mut rows: impl Iterator<Item = Vec<String>>,
+) -> String {
     let (mut body, mut left_out) = (String::new(), 0);
     while let Some(row) = rows.next() {
         let line = format!("| {} |\n", row.join(" | "));
@@ -43,7 +57,11 @@ fn table(title: &str, headings: &[&str], budget: usize, mut rows: impl Iterator<
     } else if body.is_empty() {
         return body;
     }
-    format!("\n### {title}\n\n| {} |\n{}|\n{body}", headings.join(" | "), "|---".repeat(headings.len()))
+    format!(
+        "\n### {title}\n\n| {} |\n{}|\n{body}",
+        headings.join(" | "),
+        "|---".repeat(headings.len())
+    )
 }
 
 /// Profiles that drift alike share a row.
@@ -51,30 +69,62 @@ fn drift(report: &Report<'_>) -> impl Iterator<Item = Vec<String>> {
     let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for found in report.explanations() {
         let differing = format!("{} of {}", found.mismatches, found.outputs);
-        alike.entry((&found.op, &found.kernel, differing, found.summary())).or_default().push(&found.profile);
+        alike
+            .entry((&found.op, &found.kernel, differing, found.summary()))
+            .or_default()
+            .push(&found.profile);
     }
-    alike.into_iter().map(|((op, kernel, differing, summary), profiles)| {
-        vec![code(op), code(kernel), code(&profiles.join(", ")), differing, code(&summary)]
-    })
+    alike
+        .into_iter()
+        .map(|((op, kernel, differing, summary), profiles)| {
+            vec![
+                code(op),
+                code(kernel),
+                code(&profiles.join(", ")),
+                differing,
+                code(&summary),
+            ]
+        })
 }
 
 pub fn render(report: &Report<'_>) -> String {
     let occurs = |status: &Status| report.trials().any(|trial| trial.verdict.status == *status);
     let statuses: Vec<Status> = Status::ALL.into_iter().filter(occurs).collect();
-    let columns: Vec<&str> = std::iter::once("profile").chain(statuses.iter().map(|status| status.name())).collect();
+    let columns: Vec<&str> = std::iter::once("profile")
+        .chain(statuses.iter().map(|status| status.name()))
+        .collect();
     let profiles = report.runs.iter().map(|run| {
-        let totals = statuses.iter().map(|&status| with_status(run, status).to_string());
-        std::iter::once(code(&run.profile.label())).chain(totals).collect()
+        let totals = statuses
+            .iter()
+            .map(|&status| with_status(run, status).to_string());
+        std::iter::once(code(&run.profile.label()))
+            .chain(totals)
+            .collect()
     });
     let failures = report.failures().map(|trial| {
         let status = trial.verdict.status.name().to_string();
-        vec![code(&trial.name()), code(&trial.profile.name), status, code(&trial.headline())]
+        vec![
+            code(&trial.name()),
+            code(&trial.profile.name),
+            status,
+            code(&trial.headline()),
+        ]
     });
     [
         format!("## driftcheck: {}\n", report.verdict()),
-        table("Not checked", &["cause"], GAPS_BUDGET, report.gaps().iter().map(|gap| vec![code(gap)])),
+        table(
+            "Not checked",
+            &["cause"],
+            GAPS_BUDGET,
+            report.gaps().iter().map(|gap| vec![code(gap)]),
+        ),
         table("Trials", &columns, PROFILES_BUDGET, profiles),
-        table("Failures", &["test", "profile", "status", "what happened"], FAILURES_BUDGET, failures),
+        table(
+            "Failures",
+            &["test", "profile", "status", "what happened"],
+            FAILURES_BUDGET,
+            failures,
+        ),
         table(
             "Drift from the goldens",
             &["op", "kernel", "profiles", "outputs", "explanation"],

@@ -25,7 +25,12 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(runs: &'a [Run<'a>], root_args: Vec<String>, is_strict: bool) -> Self {
-        Self { runs, root_args, is_strict, explanations: OnceLock::new() }
+        Self {
+            runs,
+            root_args,
+            is_strict,
+            explanations: OnceLock::new(),
+        }
     }
 
     pub fn trials(&self) -> impl Iterator<Item = &'a Trial<'a>> + use<'a> {
@@ -38,7 +43,14 @@ impl<'a> Report<'a> {
 
     /// What went unchecked.
     pub fn gaps(&self) -> Vec<String> {
-        self.runs.iter().flat_map(|run| partial(run).into_iter().chain(run.missing_ops.iter().cloned())).collect()
+        self.runs
+            .iter()
+            .flat_map(|run| {
+                partial(run)
+                    .into_iter()
+                    .chain(run.missing_ops.iter().cloned())
+            })
+            .collect()
     }
 
     pub fn is_clean(&self) -> bool {
@@ -54,12 +66,18 @@ impl<'a> Report<'a> {
             failed => format!("{failed} of {trials} failed"),
         }];
         parts.extend((missing > 0).then(|| format!("{} missing", count(missing, "required op"))));
-        parts.extend(self.runs.iter().any(|run| run.not_run > 0).then(|| "the records are partial".to_string()));
+        parts.extend(
+            self.runs
+                .iter()
+                .any(|run| run.not_run > 0)
+                .then(|| "the records are partial".to_string()),
+        );
         parts.join("; ")
     }
 
     fn explanations(&self) -> &[Explanation] {
-        self.explanations.get_or_init(|| explain(self.runs, Effort::Full))
+        self.explanations
+            .get_or_init(|| explain(self.runs, Effort::Full))
     }
 
     fn rerun(&self) -> Rerun<'_> {
@@ -68,20 +86,27 @@ impl<'a> Report<'a> {
 }
 
 fn partial(run: &Run<'_>) -> Option<String> {
-    (run.not_run > 0)
-        .then(|| format!("the records of {} are partial: {} not run", run.profile.name, count(run.not_run, "trial")))
+    (run.not_run > 0).then(|| {
+        format!(
+            "the records of {} are partial: {} not run",
+            run.profile.name,
+            count(run.not_run, "trial")
+        )
+    })
 }
 
 fn with_status(run: &Run<'_>, status: Status) -> usize {
-    run.trials.iter().filter(|trial| trial.verdict.status == status).count()
+    run.trials
+        .iter()
+        .filter(|trial| trial.verdict.status == status)
+        .count()
 }
 
 /// Spells out the characters that XML forbids, or that would hide or reorder the text around them.
 fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        let is_marker =
-            matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+        let is_marker = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
         if is_marker || (character.is_control() && character != '\n') {
             shown.extend(character.escape_default());
         } else {

@@ -25,10 +25,15 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let shard = text
-            .split_once('/')
-            .and_then(|(index, of)| Some(Self { index: index.parse().ok()?, of: of.parse().ok()? }));
-        shard.filter(|shard| (1..=shard.of).contains(&shard.index)).ok_or("expected I/N, with I from 1 to N")
+        let shard = text.split_once('/').and_then(|(index, of)| {
+            Some(Self {
+                index: index.parse().ok()?,
+                of: of.parse().ok()?,
+            })
+        });
+        shard
+            .filter(|shard| (1..=shard.of).contains(&shard.index))
+            .ok_or("expected I/N, with I from 1 to N")
     }
 }
 
@@ -41,11 +46,20 @@ impl fmt::Display for Shard {
 /// `LOW..HIGH` or `LOW,HIGH`, as stored bits of `dtype`.
 pub fn parse_range(range: &str, dtype: DType) -> Result<[u64; 2]> {
     let fail = |cause: String| Error::new(format!("--range {range}: {cause}"));
-    let (low, high) =
-        range.split_once(',').or(range.split_once("..")).ok_or_else(|| fail("expected LOW..HIGH".into()))?;
-    let ends = [text::parse(low.trim(), dtype).map_err(fail)?, text::parse(high.trim(), dtype).map_err(fail)?];
+    let (low, high) = range
+        .split_once(',')
+        .or(range.split_once(".."))
+        .ok_or_else(|| fail("expected LOW..HIGH".into()))?;
+    let ends = [
+        text::parse(low.trim(), dtype).map_err(fail)?,
+        text::parse(high.trim(), dtype).map_err(fail)?,
+    ];
     let [low, high] = ends.map(|bits| text::value(bits, dtype));
-    if low <= high { Ok(ends) } else { Err(fail("the ends must be numbers, the lower one first".into())) }
+    if low <= high {
+        Ok(ends)
+    } else {
+        Err(fail("the ends must be numbers, the lower one first".into()))
+    }
 }
 
 pub struct Plan {
@@ -58,7 +72,11 @@ fn first(patterns: &Range<u64>, is_past: impl Fn(u64) -> bool) -> u64 {
     let Range { mut start, mut end } = *patterns;
     while start < end {
         let middle = start.midpoint(end);
-        if is_past(middle) { end = middle } else { start = middle + 1 }
+        if is_past(middle) {
+            end = middle
+        } else {
+            start = middle + 1
+        }
     }
     start
 }
@@ -69,27 +87,54 @@ impl Plan {
         let value = |pattern| text::value(pattern_bits(dtype, pattern), dtype);
         // In each half of the patterns the values run one way, with any NaNs at the end.
         let within = |half: Range<u64>| {
-            let Some([low, high]) = range.map(|ends| ends.map(|bits| text::value(bits, dtype))) else { return half };
+            let Some([low, high]) = range.map(|ends| ends.map(|bits| text::value(bits, dtype)))
+            else {
+                return half;
+            };
             let numbers = half.start..first(&half, |pattern| value(pattern).is_nan());
             if value(half.start) < value(half.start + 1) {
-                first(&numbers, |pattern| value(pattern) >= low)..first(&numbers, |pattern| value(pattern) > high)
+                first(&numbers, |pattern| value(pattern) >= low)..first(&numbers, |pattern| {
+                    value(pattern) > high
+                })
             } else {
-                first(&numbers, |pattern| value(pattern) <= high)..first(&numbers, |pattern| value(pattern) < low)
+                first(&numbers, |pattern| value(pattern) <= high)..first(&numbers, |pattern| {
+                    value(pattern) < low
+                })
             }
         };
-        let edge = |index: u32| (u128::from(count) * u128::from(index) / u128::from(shard.of)) as u64;
+        let edge =
+            |index: u32| (u128::from(count) * u128::from(index) / u128::from(shard.of)) as u64;
         // Short blocks take many calls, and a piece should take well under a driver's timeout.
-        let piece = (block * (BATCH / block).max(1)) as u64 * if (1024..=BATCH).contains(&block) { 64 } else { 2 };
-        let pieces = [0..count / 2, count / 2..count].map(within).into_iter().flat_map(|run| {
-            let (start, end) = (run.start.max(edge(shard.index - 1)), run.end.min(edge(shard.index)));
-            (start..end).step_by(piece as usize).map(move |from| from..end.min(from + piece))
-        });
-        Self { pieces: pieces.collect() }
+        let piece = (block * (BATCH / block).max(1)) as u64
+            * if (1024..=BATCH).contains(&block) {
+                64
+            } else {
+                2
+            };
+        let pieces = [0..count / 2, count / 2..count]
+            .map(within)
+            .into_iter()
+            .flat_map(|run| {
+                let (start, end) = (
+                    run.start.max(edge(shard.index - 1)),
+                    run.end.min(edge(shard.index)),
+                );
+                (start..end)
+                    .step_by(piece as usize)
+                    .map(move |from| from..end.min(from + piece))
+            });
+        Self {
+            pieces: pieces.collect(),
+        }
     }
 
     /// The patterns in the first `count` pieces.
     pub fn patterns_in(&self, count: usize) -> u64 {
-        self.pieces.iter().take(count).map(|piece| piece.end - piece.start).sum()
+        self.pieces
+            .iter()
+            .take(count)
+            .map(|piece| piece.end - piece.start)
+            .sum()
     }
 }
 
@@ -99,12 +144,18 @@ mod tests {
 
     fn patterns(dtype: DType, range: Option<&str>, shard: &str) -> Vec<u64> {
         let range = range.map(|range| parse_range(range, dtype).unwrap());
-        Plan::new(dtype, range, shard.parse().unwrap(), 7).pieces.into_iter().flatten().collect()
+        Plan::new(dtype, range, shard.parse().unwrap(), 7)
+            .pieces
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     #[test]
     fn shards_take_every_pattern_once_and_in_order() {
-        let all: Vec<u64> = (1..=7).flat_map(|index| patterns(DType::F16, None, &format!("{index}/7"))).collect();
+        let all: Vec<u64> = (1..=7)
+            .flat_map(|index| patterns(DType::F16, None, &format!("{index}/7")))
+            .collect();
         assert_eq!(all, Vec::from_iter(0..1 << 16));
         assert!("0/4".parse::<Shard>().is_err() && "5/4".parse::<Shard>().is_err());
     }
@@ -112,16 +163,24 @@ mod tests {
     #[test]
     fn a_range_takes_just_the_values_in_it() {
         for dtype in [DType::F16, DType::F8E4M3Fn, DType::I8, DType::U8, DType::I4] {
-            for (low, high) in
-                [(0, 5), (2, 2), (-3, 1), (-7, -2)].into_iter().filter(|&(low, _)| low >= 0 || dtype != DType::U8)
+            for (low, high) in [(0, 5), (2, 2), (-3, 1), (-7, -2)]
+                .into_iter()
+                .filter(|&(low, _)| low >= 0 || dtype != DType::U8)
             {
                 let is_in = |&pattern: &u64| {
-                    (f64::from(low)..=f64::from(high)).contains(&text::value(pattern_bits(dtype, pattern), dtype))
+                    (f64::from(low)..=f64::from(high))
+                        .contains(&text::value(pattern_bits(dtype, pattern), dtype))
                 };
                 let expected: Vec<u64> = (0..1 << dtype.bits()).filter(is_in).collect();
-                assert_eq!(patterns(dtype, Some(&format!("{low}..{high}")), "1/1"), expected, "{dtype} {low} {high}");
+                assert_eq!(
+                    patterns(dtype, Some(&format!("{low}..{high}")), "1/1"),
+                    expected,
+                    "{dtype} {low} {high}"
+                );
             }
         }
-        assert!(parse_range("2..1", DType::F32).is_err() && parse_range("nan..1", DType::F32).is_err());
+        assert!(
+            parse_range("2..1", DType::F32).is_err() && parse_range("nan..1", DType::F32).is_err()
+        );
     }
 }

@@ -47,18 +47,45 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(subject: Subject, conditions: Conditions, shard: Shard, pieces: usize, outputs: usize) -> Self {
-        Self { format: FORMAT, subject, conditions, shard, pieces, pieces_done: 0, tally: Tally::new(outputs) }
+    pub fn new(
+        subject: Subject,
+        conditions: Conditions,
+        shard: Shard,
+        pieces: usize,
+        outputs: usize,
+    ) -> Self {
+        Self {
+            format: FORMAT,
+            subject,
+            conditions,
+            shard,
+            pieces,
+            pieces_done: 0,
+            tally: Tally::new(outputs),
+        }
     }
 
     fn path(&self, folder: &Path) -> PathBuf {
-        let Subject { profile, case, kernel } = &self.subject;
-        let (name, Shard { index, of }) = (Digest::default().with(case).with(kernel).finish(), self.shard);
-        folder.join(format!("{}.{name}.{index}-of-{of}{SUFFIX}", file_safe(profile)))
+        let Subject {
+            profile,
+            case,
+            kernel,
+        } = &self.subject;
+        let (name, Shard { index, of }) = (
+            Digest::default().with(case).with(kernel).finish(),
+            self.shard,
+        );
+        folder.join(format!(
+            "{}.{name}.{index}-of-{of}{SUFFIX}",
+            file_safe(profile)
+        ))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        Lock::folder(folder)?.write(&self.path(folder), serde_json::to_vec(self).map_err(Error::new)?)
+        Lock::folder(folder)?.write(
+            &self.path(folder),
+            serde_json::to_vec(self).map_err(Error::new)?,
+        )
     }
 
     /// Where an interrupted sweep of the same thing had got to. A finished one is never taken for a new one.
@@ -66,7 +93,9 @@ impl Progress {
         let path = self.path(folder);
         let earlier: Option<Self> = path.exists().then(|| read_versioned(&path)).transpose()?;
         let continues = |earlier: &Self| {
-            earlier.conditions == self.conditions && earlier.pieces == self.pieces && !earlier.is_done()
+            earlier.conditions == self.conditions
+                && earlier.pieces == self.pieces
+                && !earlier.is_done()
         };
         Ok(earlier.filter(continues).unwrap_or(self))
     }
@@ -77,14 +106,20 @@ impl Progress {
 
     /// Every shard of `subject` in `folder`, as one.
     pub fn merged(folder: &Path, subject: &Subject) -> Result<Self> {
-        let read = |path: PathBuf| Ok((Place::file(path.display()), read_versioned::<Self>(&path)?));
+        let read =
+            |path: PathBuf| Ok((Place::file(path.display()), read_versioned::<Self>(&path)?));
         let mut shards = all(files(folder, SUFFIX)?.into_iter().map(read))?;
         shards.retain(|(_, shard)| shard.subject == *subject);
         shards.sort_by_key(|(_, shard)| shard.shard.index);
-        let Subject { profile, case, kernel } = subject;
+        let Subject {
+            profile,
+            case,
+            kernel,
+        } = subject;
         let Some((first_place, first)) = shards.first() else {
-            return Err(Place::file(folder.display())
-                .error(format!("there are no shards of {case}::{kernel} on {profile} here")));
+            return Err(Place::file(folder.display()).error(format!(
+                "there are no shards of {case}::{kernel} on {profile} here"
+            )));
         };
         all(shards.iter().enumerate().map(|(at, (place, it))| {
             let shard = it.shard;
@@ -100,14 +135,25 @@ impl Progress {
             Err(place.error(cause))
         }))?;
         let of = first.shard.of;
-        if let Some(index) =
-            (1..=of).find(|&index| shards.get(index as usize - 1).is_none_or(|(_, it)| it.shard.index != index))
-        {
-            return Err(Place::file(folder.display())
-                .error(format!("shard {index}/{of} of {case}::{kernel} on {profile} is missing")));
+        if let Some(index) = (1..=of).find(|&index| {
+            shards
+                .get(index as usize - 1)
+                .is_none_or(|(_, it)| it.shard.index != index)
+        }) {
+            return Err(Place::file(folder.display()).error(format!(
+                "shard {index}/{of} of {case}::{kernel} on {profile} is missing"
+            )));
         }
-        let mut whole = Self::new(subject.clone(), first.conditions.clone(), Shard::WHOLE, 0, first.tally.checks.len());
-        shards.iter().for_each(|(_, shard)| whole.tally.merge(&shard.tally));
+        let mut whole = Self::new(
+            subject.clone(),
+            first.conditions.clone(),
+            Shard::WHOLE,
+            0,
+            first.tally.checks.len(),
+        );
+        shards
+            .iter()
+            .for_each(|(_, shard)| whole.tally.merge(&shard.tally));
         Ok(whole)
     }
 }

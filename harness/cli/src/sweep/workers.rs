@@ -28,11 +28,23 @@ struct Worker<'a> {
 impl<'a> Worker<'a> {
     fn new(session: Session, job: &'a Job) -> Result<Self> {
         let driver = &session.drivers[0];
-        let has = |feature: &str| driver.greeting.features.iter().any(|offered| offered == feature);
+        let has = |feature: &str| {
+            driver
+                .greeting
+                .features
+                .iter()
+                .any(|offered| offered == feature)
+        };
         // A pipe is slower than native code, and emulation is slower than a pipe.
         let in_process = has(IN_PROCESS_FEATURE) && driver.is_native();
-        let on_host = (!in_process).then(|| Sweeper::new(job.clone(), has(BLOCKS_FEATURE))).transpose()?;
-        Ok(Self { session, job, on_host })
+        let on_host = (!in_process)
+            .then(|| Sweeper::new(job.clone(), has(BLOCKS_FEATURE)))
+            .transpose()?;
+        Ok(Self {
+            session,
+            job,
+            on_host,
+        })
     }
 
     fn run(&mut self, piece: Range<u64>) -> Result<Tally, Halt> {
@@ -40,7 +52,9 @@ impl<'a> Worker<'a> {
             Some(sweeper) => sweeper.run(piece, &mut self.session),
             None => {
                 let message = serde_json::json!([self.job, piece]).to_string();
-                self.session.drivers[0].sweep(&message).unwrap_or_else(|fault| Err(Halt::of(&fault)))
+                self.session.drivers[0]
+                    .sweep(&message)
+                    .unwrap_or_else(|fault| Err(Halt::of(&fault)))
             }
         }
     }
@@ -54,8 +68,14 @@ pub fn work(
     progress: &mut Progress,
     folder: &Path,
 ) -> Result<Option<Halt>> {
-    let workers = sessions.into_iter().map(|session| Worker::new(session, job)).collect::<Result<Vec<_>>>()?;
-    let bar = terminal::progress(progress.subject.profile.clone(), Some(plan.patterns_in(usize::MAX)));
+    let workers = sessions
+        .into_iter()
+        .map(|session| Worker::new(session, job))
+        .collect::<Result<Vec<_>>>()?;
+    let bar = terminal::progress(
+        progress.subject.profile.clone(),
+        Some(plan.patterns_in(usize::MAX)),
+    );
     bar.set_position(plan.patterns_in(progress.pieces_done));
     bar.reset_eta();
     progress.save(folder)?;
@@ -67,8 +87,11 @@ pub fn work(
         for mut worker in workers {
             let (send, next) = (send.clone(), &next);
             scope.spawn(move || {
-                let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < plan.pieces.len());
-                std::iter::from_fn(claim).try_for_each(|at| send.send((at, worker.run(plan.pieces[at].clone()))).ok())
+                let claim = || {
+                    Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < plan.pieces.len())
+                };
+                std::iter::from_fn(claim)
+                    .try_for_each(|at| send.send((at, worker.run(plan.pieces[at].clone()))).ok())
             });
         }
         drop(send);

@@ -15,11 +15,17 @@ fn strong_cases() -> String {
 #[test]
 fn explain_names_the_cause_and_its_rule_passes() {
     let suite = Suite::new(&hard_cases());
-    for (fault, cause) in
-        [("truncate", "truncate"), ("fused", "fused"), ("zero_first", "zero_point_first"), ("x86", "int32_overflow")]
-    {
+    for (fault, cause) in [
+        ("truncate", "truncate"),
+        ("fused", "fused"),
+        ("zero_first", "zero_point_first"),
+        ("x86", "int32_overflow"),
+    ] {
         let explanation = explained(&suite, fault);
-        assert_eq!([&explanation["causes"], &explanation["doubtful"]], [&json!([[cause]]), &json!(false)]);
+        assert_eq!(
+            [&explanation["causes"], &explanation["doubtful"]],
+            [&json!([[cause]]), &json!(false)]
+        );
         suite.profile("host", fault, explanation["rule"].as_str().unwrap());
         suite.run("run").expect(0, &["tolerated"]);
     }
@@ -27,28 +33,58 @@ fn explain_names_the_cause_and_its_rule_passes() {
 
 #[test]
 fn explain_tells_a_body_from_its_tail() {
-    let suite = Suite::new(&quantize_case("a", 0.5, "shape = ['$n'], generate = 'ties' }\nvary = { n = [7, 13, 29]"));
-    assert_eq!(explained(&suite, "tail")["causes"], json!([{ "lanes": 8, "body": [], "tail": ["ties_away"] }]));
+    let suite = Suite::new(&quantize_case(
+        "a",
+        0.5,
+        "shape = ['$n'], generate = 'ties' }\nvary = { n = [7, 13, 29]",
+    ));
+    assert_eq!(
+        explained(&suite, "tail")["causes"],
+        json!([{ "lanes": 8, "body": [], "tail": ["ties_away"] }])
+    );
 }
 
 #[test]
 fn explain_admits_what_it_cannot_tell() {
-    let suite = Suite::new(&quantize_case("positive", 0.5, "data = [0.25, 0.4, 0.75, 0.1]"));
-    assert_eq!(explained(&suite, "truncate")["causes"], json!([["truncate"], ["floor"]]));
-    suite.run("explain").expect(0, &["cannot tell them apart", "`truncate` decides just 2 outputs"]);
+    let suite = Suite::new(&quantize_case(
+        "positive",
+        0.5,
+        "data = [0.25, 0.4, 0.75, 0.1]",
+    ));
+    assert_eq!(
+        explained(&suite, "truncate")["causes"],
+        json!([["truncate"], ["floor"]])
+    );
+    suite.run("explain").expect(
+        0,
+        &[
+            "cannot tell them apart",
+            "`truncate` decides just 2 outputs",
+        ],
+    );
 
     let suite = Suite::new(&hard_cases());
     let random = explained(&suite, "random");
-    assert_eq!([&random["causes"], &random["partial"]], [&json!([]), &json!([])]);
-    suite.run("explain").expect(0, &["unexplained", "+1 ####", "near tie"]);
+    assert_eq!(
+        [&random["causes"], &random["partial"]],
+        [&json!([]), &json!([])]
+    );
+    suite
+        .run("explain")
+        .expect(0, &["unexplained", "+1 ####", "near tie"]);
 }
 
 #[test]
 fn explain_marks_a_fit_for_some_trials_as_partial() {
-    let suite =
-        Suite::new(&(quantize_case("a", 0.5, "data = [1, 1, 1, 1, 1]") + &quantize_case("b", 0.5, "data = [0.25]")));
+    let suite = Suite::new(
+        &(quantize_case("a", 0.5, "data = [1, 1, 1, 1, 1]")
+            + &quantize_case("b", 0.5, "data = [0.25]")),
+    );
     let explanation = explained(&suite, "random");
-    assert_eq!([&explanation["causes"], &explanation["unexplained"]], [&json!([]), &json!(["a::a"])]);
+    assert_eq!(
+        [&explanation["causes"], &explanation["unexplained"]],
+        [&json!([]), &json!(["a::a"])]
+    );
     assert_eq!(
         [&explanation["partial"][0], &explanation["partial_cases"][0]],
         [&json!(["ties_away"]), &json!(["a::b"])]
@@ -59,15 +95,23 @@ fn audited(suite: &Suite, fault: &str, rules: &str) -> Vec<Value> {
     suite.profile("host", fault, rules);
     suite.run("run").expect(0, &[]);
     let ran = suite.run("audit --json");
-    let findings = serde_json::from_str::<Value>(&ran.stdout).unwrap()["findings"].as_array().unwrap().clone();
+    let findings = serde_json::from_str::<Value>(&ran.stdout).unwrap()["findings"]
+        .as_array()
+        .unwrap()
+        .clone();
     ran.expect(i32::from(!findings.is_empty()), &[]);
     findings
 }
 
 #[test]
 fn audit_finds_slack_unless_it_is_declared() {
-    let suite = Suite::new("[[case]]\nname = 'a'\nop = 'abs'\ninputs.x = { dtype = 'f32', data = [-1, 3] }");
-    suite.write("driftcheck.toml", "[[accept]]\nbehaviour = 'flush_subnormals'\nreason = 'Not what is tested.'");
+    let suite = Suite::new(
+        "[[case]]\nname = 'a'\nop = 'abs'\ninputs.x = { dtype = 'f32', data = [-1, 3] }",
+    );
+    suite.write(
+        "driftcheck.toml",
+        "[[accept]]\nbehaviour = 'flush_subnormals'\nreason = 'Not what is tested.'",
+    );
     let slack = &audited(&suite, "offset", &rule("abs = 0.1"))[0];
     assert!(
         slack["kind"] == "slack"
@@ -75,8 +119,18 @@ fn audit_finds_slack_unless_it_is_declared() {
             && (0.0009..=0.001).contains(&slack["suggested"].as_f64().unwrap())
     );
     assert!(audited(&suite, "offset", &rule("abs = 0.001")).is_empty());
-    assert!(audited(&suite, "offset", &rule("abs = 0.1\nheadroom = 'The next chip is worse.'")).is_empty());
-    assert_eq!(audited(&suite, "offset", &rule("abs = 0.001\nunsupported = true"))[0]["key"], "unsupported");
+    assert!(
+        audited(
+            &suite,
+            "offset",
+            &rule("abs = 0.1\nheadroom = 'The next chip is worse.'")
+        )
+        .is_empty()
+    );
+    assert_eq!(
+        audited(&suite, "offset", &rule("abs = 0.001\nunsupported = true"))[0]["key"],
+        "unsupported"
+    );
 }
 
 #[test]
@@ -84,23 +138,48 @@ fn audit_finds_unused_rules() {
     let suite = Suite::new(&strong_cases());
     assert!(audited(&suite, "", "").is_empty());
     for keys in ["kernel = 'gone'\nsteps = 1", "ulps = 1"] {
-        assert_eq!(column(&audited(&suite, "", &rule(keys)).into(), "kind"), json!(["unused"]));
+        assert_eq!(
+            column(&audited(&suite, "", &rule(keys)).into(), "kind"),
+            json!(["unused"])
+        );
     }
-    suite.write("driftcheck.toml", "[[accept]]\nbehaviour = 'wrap'\nreason = 'No longer.'");
+    suite.write(
+        "driftcheck.toml",
+        "[[accept]]\nbehaviour = 'wrap'\nreason = 'No longer.'",
+    );
     assert_eq!(audited(&suite, "", "")[0]["file"], "driftcheck.toml");
 }
 
 #[test]
 fn audit_says_who_is_to_blame_for_a_blind_spot() {
     let blame = |findings: &[Value], behaviour: &str| {
-        findings.iter().find(|it| it["behaviour"] == behaviour).map(|it| it["blame"].clone())
+        findings
+            .iter()
+            .find(|it| it["behaviour"] == behaviour)
+            .map(|it| it["blame"].clone())
     };
     let suite = Suite::new(&strong_cases());
     let loose = audited(&suite, "away", &rule("steps = 1"));
-    assert_eq!([blame(&loose, "truncate"), blame(&loose, "ties_away")], [Some(json!("rule")), None]);
-    assert_eq!(blame(&audited(&suite, "away", &rule("steps = 1\nmax_mismatch_fraction = 0.35")), "floor"), None);
+    assert_eq!(
+        [blame(&loose, "truncate"), blame(&loose, "ties_away")],
+        [Some(json!("rule")), None]
+    );
+    assert_eq!(
+        blame(
+            &audited(
+                &suite,
+                "away",
+                &rule("steps = 1\nmax_mismatch_fraction = 0.35")
+            ),
+            "floor"
+        ),
+        None
+    );
     assert!(audited(&suite, "away", &rule("behaves_as = ['ties_away']")).is_empty());
 
     let weak = audited(&Suite::new(&hard_cases()), "", "");
-    assert_eq!((weak.len(), blame(&weak, "flush_subnormals")), (1, Some(json!("cases"))));
+    assert_eq!(
+        (weak.len(), blame(&weak, "flush_subnormals")),
+        (1, Some(json!("cases")))
+    );
 }

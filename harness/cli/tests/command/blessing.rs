@@ -9,8 +9,12 @@ fn check_previews_and_ci_refuses() {
     let golden = suite.read("golden/a.toml");
     suite.run("bless --check").expect(0, &["up to date"]);
     suite.write("cases/a.toml", &small_cases().replace("0.4", "0.8"));
-    suite.run("run").expect(1, &["run `driftcheck bless a::three`"]);
-    suite.run("bless --check").expect(1, &["changed a::three", "[1] 4 -> 5"]);
+    suite
+        .run("run")
+        .expect(1, &["run `driftcheck bless a::three`"]);
+    suite
+        .run("bless --check")
+        .expect(1, &["changed a::three", "[1] 4 -> 5"]);
     Ran::of(suite.program(COMMAND, "bless").env("CI", "true")).expect(2, &["CI is set"]);
     suite.run("bless nothing").expect(2, &["matches no case"]);
     assert_eq!(suite.read("golden/a.toml"), golden);
@@ -22,13 +26,19 @@ fn golden_from_records_a_kernel() {
     suite.profile("host", "truncate", "");
     suite.write(
         "cases/a.toml",
-        &small_cases().replace("op =", "golden_from = { kernel = 'mine', profile = 'host' }\nop ="),
+        &small_cases().replace(
+            "op =",
+            "golden_from = { kernel = 'mine', profile = 'host' }\nop =",
+        ),
     );
     suite.run("bless").expect(0, &["[1] 4 -> 3"]);
     suite.run("run").expect(0, &["2 exact"]);
     suite.profile("host", "", "");
     suite.run("run").expect(1, &[]);
-    suite.write("cases/a.toml", &suite.read("cases/a.toml").replace("'mine'", "'yours'"));
+    suite.write(
+        "cases/a.toml",
+        &suite.read("cases/a.toml").replace("'mine'", "'yours'"),
+    );
     suite.run("bless").expect(2, &["has no kernel `yours`"]);
 }
 
@@ -38,41 +48,63 @@ fn a_custom_op_takes_its_golden_from_a_registered_reference() {
     assert!(suite.read("golden/a.toml").contains("0: 2.0 6.0"));
     suite.run("run").expect(0, &["1 exact"]);
     suite.profile("host", "reference", "");
-    suite.run("run").expect(1, &["not what the reference gives"]);
+    suite
+        .run("run")
+        .expect(1, &["not what the reference gives"]);
     suite.write("cases/a.toml", &CUSTOM.replace("times", "other"));
-    suite.run("bless").expect(2, &["a registered reference for custom.other"]);
+    suite
+        .run("bless")
+        .expect(2, &["a registered reference for custom.other"]);
 }
 
 #[test]
 fn a_golden_too_large_to_read_is_not_written() {
     let suite = Suite::new(CUSTOM);
     let golden = suite.read("golden/a.toml");
-    let large = CUSTOM.replace("data = [1, 3]", "shape = [2], generate = 'uniform'").replace("[2]", "[3000000]");
+    let large = CUSTOM
+        .replace("data = [1, 3]", "shape = [2], generate = 'uniform'")
+        .replace("[2]", "[3000000]");
     suite.write("cases/a.toml", &large);
-    suite.run("bless").expect(2, &["golden/a.toml: this would be over the limit"]);
+    suite
+        .run("bless")
+        .expect(2, &["golden/a.toml: this would be over the limit"]);
     assert_eq!(suite.read("golden/a.toml"), golden);
 }
 
 fn many_files(seed: u32) -> impl Iterator<Item = (String, String)> {
     (0..40).map(move |file| {
-        (format!("{file}.toml"), quantize_case("a", 0.1, &format!("shape = [999], generate = 'ties', seed = {seed}")))
+        (
+            format!("{file}.toml"),
+            quantize_case(
+                "a",
+                0.1,
+                &format!("shape = [999], generate = 'ties', seed = {seed}"),
+            ),
+        )
     })
 }
 
 #[test]
 fn a_kill_or_a_full_disk_leaves_each_golden_old_or_new() {
     let suite = Suite::new(&small_cases());
-    let reseed = |seed| many_files(seed).for_each(|(file, case)| suite.write(&format!("cases/{file}"), &case));
+    let reseed = |seed| {
+        many_files(seed).for_each(|(file, case)| suite.write(&format!("cases/{file}"), &case))
+    };
     let blessed = |seed| {
         reseed(seed);
         suite.run("bless").expect(0, &[]);
         suite.read("golden/0.toml")
     };
     let versions = [blessed(0), blessed(1)];
-    let all_whole = || many_files(0).all(|(file, _)| versions.contains(&suite.read(&format!("golden/{file}"))));
+    let all_whole =
+        || many_files(0).all(|(file, _)| versions.contains(&suite.read(&format!("golden/{file}"))));
     for round in 0..12 {
         reseed(round % 2);
-        let mut bless = suite.program(COMMAND, "bless").stdout(std::process::Stdio::null()).spawn().unwrap();
+        let mut bless = suite
+            .program(COMMAND, "bless")
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
         eventually(|| suite.read("golden/0.toml") == versions[round as usize % 2]);
         bless.kill().unwrap();
         bless.wait().unwrap();
@@ -81,8 +113,12 @@ fn a_kill_or_a_full_disk_leaves_each_golden_old_or_new() {
 
     // A limit on the size of files fails a write part way, as a full disk does.
     reseed(2);
-    Ran::of(suite.program("sh", "-c").args(["trap '' XFSZ; ulimit -f 1; exec \"$0\" bless", COMMAND]))
-        .expect(2, &["too large"]);
+    Ran::of(
+        suite
+            .program("sh", "-c")
+            .args(["trap '' XFSZ; ulimit -f 1; exec \"$0\" bless", COMMAND]),
+    )
+    .expect(2, &["too large"]);
     assert!(all_whole() && suite.path("golden").read_dir().unwrap().count() == 41);
 }
 
@@ -91,8 +127,16 @@ fn past_a_limit_is_refused_under_a_cap_on_memory() {
     let suite = Suite::new(&small_cases());
     suite.write(
         "cases/b.toml",
-        &quantize_case("b", 1.0, "shape = [60000000], generate = 'ramp', seed = '$s' }\nvary = { s = [1, 2, 3]"),
+        &quantize_case(
+            "b",
+            1.0,
+            "shape = [60000000], generate = 'ramp', seed = '$s' }\nvary = { s = [1, 2, 3]",
+        ),
     );
-    Ran::of(suite.program("sh", "-c").args(["ulimit -v 200000; ulimit -t 5; exec \"$0\" bless", COMMAND]))
-        .expect(2, &["limit"]);
+    Ran::of(
+        suite
+            .program("sh", "-c")
+            .args(["ulimit -v 200000; ulimit -t 5; exec \"$0\" bless", COMMAND]),
+    )
+    .expect(2, &["limit"]);
 }

@@ -13,16 +13,29 @@ fn page(file: &str) -> String {
 }
 
 fn pages() -> impl Iterator<Item = String> {
-    let docs = checkout().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.is_file()).map(|path| fs::read_to_string(path).unwrap()).chain([page("README.md")])
+    let docs = checkout()
+        .join("docs")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    docs.filter(|path| path.is_file())
+        .map(|path| fs::read_to_string(path).unwrap())
+        .chain([page("README.md")])
 }
 
 fn blocks(page: &str, language: &str) -> Vec<String> {
-    page.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap().to_string()).collect()
+    page.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_string())
+        .collect()
 }
 
 fn shell(suite: &Suite, script: &str) -> Command {
-    let path = format!("{}:{}", Path::new(COMMAND).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        Path::new(COMMAND).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
     let mut command = suite.program("sh", "-ec");
     command.arg(script).env("PATH", path);
     command
@@ -34,34 +47,65 @@ fn toml_examples_are_valid() {
     let examples: Vec<String> = pages().flat_map(|page| blocks(&page, "toml")).collect();
     assert!(examples.len() > 5);
     for example in examples {
-        let suite = Suite::new(&quantize_case("ties", 0.5, "data = [0.25, 0.75, -0.25, inf]"));
+        let suite = Suite::new(&quantize_case(
+            "ties",
+            0.5,
+            "data = [0.25, 0.75, -0.25, inf]",
+        ));
         suite.write("common/cases/layers.toml", "");
-        let file = example.lines().next().unwrap().strip_prefix("# ").unwrap_or_else(|| panic!("no file: {example}"));
+        let file = example
+            .lines()
+            .next()
+            .unwrap()
+            .strip_prefix("# ")
+            .unwrap_or_else(|| panic!("no file: {example}"));
         suite.write(file, &example.replace("../common", "common"));
-        suite.run(if file.starts_with("cases/") { "bless" } else { "bless --check" }).expect(0, &[]);
+        suite
+            .run(if file.starts_with("cases/") {
+                "bless"
+            } else {
+                "bless --check"
+            })
+            .expect(0, &[]);
     }
 }
 
 /// The tests of `init` build and run the template.
 #[test]
 fn the_rust_example_is_the_template() {
-    assert_eq!(blocks(&page("docs/your-kernel.md"), "rust"), [page("harness/cli/templates/rust/conformance.rs")]);
+    assert_eq!(
+        blocks(&page("docs/your-kernel.md"), "rust"),
+        [page("harness/cli/templates/rust/conformance.rs")]
+    );
 }
 
 #[test]
 fn every_command_line_is_one_that_the_command_takes() {
     let suite = Suite::new(&small_cases());
     let is_command = |text: &&str| {
-        text.starts_with("driftcheck ") && !text.starts_with("driftcheck 1") && !text.contains(['[', '<', '…'])
+        text.starts_with("driftcheck ")
+            && !text.starts_with("driftcheck 1")
+            && !text.contains(['[', '<', '…'])
     };
     let mut lines: Vec<String> = Vec::new();
     for page in pages() {
         let indented = page.lines().filter_map(|line| line.strip_prefix("    "));
-        lines.extend(page.split('`').skip(1).step_by(2).chain(indented).filter(is_command).map(String::from));
+        lines.extend(
+            page.split('`')
+                .skip(1)
+                .step_by(2)
+                .chain(indented)
+                .filter(is_command)
+                .map(String::from),
+        );
     }
     assert!(lines.len() > 20);
     for line in lines {
-        let line = line.split(['#', '|', '>', '\\']).next().unwrap().replace('\n', " ");
+        let line = line
+            .split(['#', '|', '>', '\\'])
+            .next()
+            .unwrap()
+            .replace('\n', " ");
         Ran::of(&mut shell(&suite, &format!("{line} --help"))).expect(0, &["Usage"]);
     }
 }
@@ -70,13 +114,17 @@ fn every_command_line_is_one_that_the_command_takes() {
 #[ignore = "needs qemu and the Arm compilers"]
 fn the_readme_starts_a_suite() {
     let empty = Suite(tempfile::tempdir().unwrap());
-    Ran::of(&mut shell(&empty, &blocks(&page("README.md"), "sh")[0])).expect(0, &["armv7", "0 findings"]);
+    Ran::of(&mut shell(&empty, &blocks(&page("README.md"), "sh")[0]))
+        .expect(0, &["armv7", "0 findings"]);
 }
 
 #[test]
 #[ignore = "needs qemu and the Arm toolchains"]
 fn the_readme_shows_real_output() {
-    let (suite, session) = (Suite(tempfile::tempdir().unwrap()), blocks(&page("README.md"), "console").remove(0));
+    let (suite, session) = (
+        Suite(tempfile::tempdir().unwrap()),
+        blocks(&page("README.md"), "console").remove(0),
+    );
     let run = |script: &str| Ran::of(shell(&suite, script).current_dir(checkout()));
     run("driftcheck run --profile x86_64 --profile aarch64 --profile armv7").expect(0, &[]);
     for step in session.split("$ ").skip(1) {
@@ -87,19 +135,39 @@ fn the_readme_shows_real_output() {
 
 #[test]
 fn each_op_is_defined_and_its_cases_catch_every_behaviour_in_the_table() {
-    let (suite, table, definitions) =
-        (driftcheck::suite::Suite::load(&checkout()).unwrap(), page("docs/behaviours.md"), page("docs/ops.md"));
+    let (suite, table, definitions) = (
+        driftcheck::suite::Suite::load(&checkout()).unwrap(),
+        page("docs/behaviours.md"),
+        page("docs/ops.md"),
+    );
     for op in OPS {
-        let cases = || suite.cases.iter().filter(|case| case.op == op.name && case.stem() == op.name);
+        let cases = || {
+            suite
+                .cases
+                .iter()
+                .filter(|case| case.op == op.name && case.stem() == op.name)
+        };
         let behaviours = cases().fold(Behaviours::NONE, |all, case| all.union(case.behaviours()));
         let row = format!("| `{}` | `{}` |", op.name, behaviours.names().join("`, `"));
         assert!(table.contains(&row), "docs/behaviours.md lacks {row}");
-        assert!(definitions.contains(&format!("`{}`", op.name)), "docs/ops.md lacks {}", op.name);
+        assert!(
+            definitions.contains(&format!("`{}`", op.name)),
+            "docs/ops.md lacks {}",
+            op.name
+        );
         for behaviour in behaviours.iter() {
             let shows = |case: &driftcheck::suite::Case| {
-                !case.compute(Behaviours::of([behaviour])).unwrap().equals(case.golden().unwrap())
+                !case
+                    .compute(Behaviours::of([behaviour]))
+                    .unwrap()
+                    .equals(case.golden().unwrap())
             };
-            assert!(cases().any(shows), "no case of {} catches {}", op.name, behaviour.name());
+            assert!(
+                cases().any(shows),
+                "no case of {} catches {}",
+                op.name,
+                behaviour.name()
+            );
         }
     }
 }

@@ -3,28 +3,46 @@ use serde_json::json;
 
 use crate::*;
 
-const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command/fixtures/faulty_driver.py");
+const DRIVER: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/tests/command/fixtures/faulty_driver.py"
+);
 
 /// The middle one of its three cases meets the fault.
 fn faulty(fault: &str, timeout: u32, more: &str) -> Suite {
     let suite = Suite::new(
         "[[case]]\nname = 'a'\nop = 'abs'\nvary.n = [2, 3, 4]\ninputs.x = { dtype = 'f32', shape = ['$n'], generate = 'ramp' }",
     );
-    let driver = format!("[[driver]]\ncommand = ['python3', {DRIVER:?}, '{fault}']\ntimeout = {timeout}");
-    suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'\n{more}\n{driver}"));
+    let driver =
+        format!("[[driver]]\ncommand = ['python3', {DRIVER:?}, '{fault}']\ntimeout = {timeout}");
+    suite.write(
+        "arch-configs/host.toml",
+        &format!("target = '{TRIPLE}'\n{more}\n{driver}"),
+    );
     suite
 }
 
 fn all_gone(suite: &Suite) -> bool {
-    let is_alive = |pid| std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
+    let is_alive = |pid| {
+        std::fs::read_to_string(format!("/proc/{pid}/stat"))
+            .is_ok_and(|stat| !stat.contains(") Z "))
+    };
     !suite.read("pids").split(' ').any(is_alive)
 }
 
 #[test]
 fn a_fault_fails_its_own_trial_only() {
     for (fault, status, told) in [
-        ("SIGSEGV", "crashed", "SIGSEGV\nthe end of its stderr:\n| last words"),
-        ("SIGILL", "crashed", "SIGILL: it used an instruction that qemu's cortex-a7 lacks"),
+        (
+            "SIGSEGV",
+            "crashed",
+            "SIGSEGV\nthe end of its stderr:\n| last words",
+        ),
+        (
+            "SIGILL",
+            "crashed",
+            "SIGILL: it used an instruction that qemu's cortex-a7 lacks",
+        ),
         ("exit", "crashed", "exited with status 0"),
         ("garbage", "crashed", "broke the protocol"),
         ("long", "crashed", "more bytes"),
@@ -33,7 +51,11 @@ fn a_fault_fails_its_own_trial_only() {
     ] {
         let timeout = if status == "crashed" { 60 } else { 2 };
         let trials = &faulty(fault, timeout, "env.QEMU_CPU = 'cortex-a7'").json("run", 1)["trials"];
-        assert_eq!(column(trials, "status"), json!(["exact", status, "exact"]), "{fault}");
+        assert_eq!(
+            column(trials, "status"),
+            json!(["exact", status, "exact"]),
+            "{fault}"
+        );
         let message = trials[1]["message"].as_str().unwrap();
         assert!(message.contains(told) && message.len() < 3000, "{message}");
     }
@@ -43,7 +65,9 @@ fn a_fault_fails_its_own_trial_only() {
 #[test]
 fn a_hung_driver_and_its_children_are_ended() {
     let suite = faulty("hang", 2, "");
-    suite.run("run").expect(1, &["TIMEOUT a::a/n=3::theirs", "2 exact"]);
+    suite
+        .run("run")
+        .expect(1, &["TIMEOUT a::a/n=3::theirs", "2 exact"]);
     eventually(|| all_gone(&suite));
 }
 
@@ -60,15 +84,24 @@ fn ctrl_c_leaves_no_process_and_no_record() {
 
 #[test]
 fn a_driver_that_cannot_greet_or_is_foreign_is_refused() {
-    faulty("mute", 60, "").run("run").expect(2, &["host.toml:3: no greeting", "no library"]);
-    faulty("foreign", 60, "").run("run").expect(2, &["built for riscv64"]);
+    faulty("mute", 60, "")
+        .run("run")
+        .expect(2, &["host.toml:3: no greeting", "no library"]);
+    faulty("foreign", 60, "")
+        .run("run")
+        .expect(2, &["built for riscv64"]);
 }
 
 /// Like ssh, it takes a host, joins the rest into one shell command, and reports a signal as a status.
 #[test]
 fn a_runner_may_be_any_command_prefix() {
     let suite = faulty("SIGABRT", 60, "runner = ['sh', 'board.sh', 'root@board']");
-    suite.write("board.sh", "echo \"$1\" > host; shift; sh -c \"$*; exit \\$?\"");
-    suite.run("run").expect(1, &["killed by SIGABRT", "2 exact"]);
+    suite.write(
+        "board.sh",
+        "echo \"$1\" > host; shift; sh -c \"$*; exit \\$?\"",
+    );
+    suite
+        .run("run")
+        .expect(1, &["killed by SIGABRT", "2 exact"]);
     assert_eq!(suite.read("host"), "root@board\n");
 }

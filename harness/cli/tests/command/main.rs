@@ -26,13 +26,17 @@ fn quantize_case(name: &str, scale: f32, x: &str) -> String {
 }
 
 fn hard_cases() -> String {
-    [("ties", 0.1, "shape = [4096], generate = 'ties'"), ("edges", 0.1, "shape = [99], generate = 'edges'")]
-        .map(|(name, scale, x)| quantize_case(name, scale, x))
-        .concat()
+    [
+        ("ties", 0.1, "shape = [4096], generate = 'ties'"),
+        ("edges", 0.1, "shape = [99], generate = 'edges'"),
+    ]
+    .map(|(name, scale, x)| quantize_case(name, scale, x))
+    .concat()
 }
 
 fn small_cases() -> String {
-    quantize_case("three", 0.5, "data = [0.25, 0.4, -0.25]") + &quantize_case("two", 0.5, "data = [1, 2]")
+    quantize_case("three", 0.5, "data = [0.25, 0.4, -0.25]")
+        + &quantize_case("two", 0.5, "data = [1, 2]")
 }
 
 fn rule(keys: &str) -> String {
@@ -42,7 +46,10 @@ fn rule(keys: &str) -> String {
 /// `cargo test` builds it, as an example.
 fn fixture() -> PathBuf {
     let path = Path::new(COMMAND).with_file_name("examples/fixture-kernels");
-    assert!(path.exists(), "run `cargo build -p driftcheck-cli --examples` first");
+    assert!(
+        path.exists(),
+        "run `cargo build -p driftcheck-cli --examples` first"
+    );
     path
 }
 
@@ -57,14 +64,22 @@ impl Ran {
     fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
-        Self { code: output.status.code(), text: stdout.clone() + &String::from_utf8_lossy(&output.stderr), stdout }
+        Self {
+            code: output.status.code(),
+            text: stdout.clone() + &String::from_utf8_lossy(&output.stderr),
+            stdout,
+        }
     }
 
     #[track_caller]
     fn expect(self, code: i32, parts: &[&str]) -> Self {
         assert_eq!(self.code, Some(code), "{}", self.text);
         for part in parts {
-            assert!(self.text.contains(part), "{part:?} is not in:\n{}", self.text);
+            assert!(
+                self.text.contains(part),
+                "{part:?} is not in:\n{}",
+                self.text
+            );
         }
         self
     }
@@ -75,7 +90,12 @@ struct Suite(tempfile::TempDir);
 impl Suite {
     /// Blessed cases, and the profile `host` with a kernel that has no fault.
     fn new(cases: &str) -> Self {
-        let suite = Self(tempfile::Builder::new().prefix("a suite é").tempdir().unwrap());
+        let suite = Self(
+            tempfile::Builder::new()
+                .prefix("a suite é")
+                .tempdir()
+                .unwrap(),
+        );
         suite.write("cases/a.toml", cases);
         suite.profile("host", "", "");
         suite.run("bless").expect(0, &[]);
@@ -97,9 +117,14 @@ impl Suite {
 
     /// A profile whose driver is the fixture. `more` may start with top-level keys.
     fn profile(&self, name: &str, fault: &str, more: &str) {
-        let driver =
-            format!("[[driver]]\ncommand = [{:?}]\nenv = {{ DRIFTCHECK_SERVE = '1', FAULT = '{fault}' }}", fixture());
-        self.write(&format!("arch-configs/{name}.toml"), &format!("target = '{TRIPLE}'\n{more}\n{driver}"));
+        let driver = format!(
+            "[[driver]]\ncommand = [{:?}]\nenv = {{ DRIFTCHECK_SERVE = '1', FAULT = '{fault}' }}",
+            fixture()
+        );
+        self.write(
+            &format!("arch-configs/{name}.toml"),
+            &format!("target = '{TRIPLE}'\n{more}\n{driver}"),
+        );
     }
 
     fn program(&self, program: impl AsRef<std::ffi::OsStr>, args: &str) -> Command {
@@ -124,7 +149,11 @@ impl Suite {
 
 /// `key` of each item in `list`.
 fn column(list: &Value, key: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].clone())
+        .collect()
 }
 
 /// Waits for what another process is about to do.

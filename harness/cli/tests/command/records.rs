@@ -5,7 +5,12 @@ use serde_json::json;
 use crate::*;
 
 fn record_files(suite: &Suite) -> Vec<PathBuf> {
-    suite.path("target/driftcheck").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect()
+    suite
+        .path("target/driftcheck")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect()
 }
 
 #[test]
@@ -23,21 +28,37 @@ fn diff_shows_even_what_a_rule_tolerates() {
 profiles disagree on 1 of 2 tests that more than one of them ran
 ";
     assert_eq!(suite.run("diff").expect(0, &[]).text, expected);
-    assert_eq!(column(&suite.json("diff", 0)["differences"], "case"), json!(["a::three"]));
-    suite.run("diff --all --profile other").expect(0, &["index  x               golden  other", "on 0 of 0 tests"]);
-    suite.run("diff nothing").expect(2, &["matches no recorded trial"]);
+    assert_eq!(
+        column(&suite.json("diff", 0)["differences"], "case"),
+        json!(["a::three"])
+    );
+    suite.run("diff --all --profile other").expect(
+        0,
+        &["index  x               golden  other", "on 0 of 0 tests"],
+    );
+    suite
+        .run("diff nothing")
+        .expect(2, &["matches no recorded trial"]);
 }
 
 #[test]
 fn a_filtered_run_replaces_only_its_own_trials() {
     let suite = Suite::new(&small_cases());
-    suite.run("diff").expect(2, &["no records for profile host"]);
+    suite
+        .run("diff")
+        .expect(2, &["no records for profile host"]);
     suite.run("run two").expect(0, &[]);
     suite.run("audit").expect(2, &["partial"]);
     suite.run("diff").expect(0, &["they lack 1 trial"]);
     suite.run("run three").expect(0, &[]);
     suite.run("run three").expect(0, &[]);
-    assert_eq!((suite.json("diff", 0)["not_run"].clone(), record_files(&suite).len()), (json!(0), 2));
+    assert_eq!(
+        (
+            suite.json("diff", 0)["not_run"].clone(),
+            record_files(&suite).len()
+        ),
+        (json!(0), 2)
+    );
 }
 
 #[test]
@@ -56,7 +77,9 @@ fn stale_records_are_refused() {
     suite.profile("host", "", &rule("steps = 1"));
     suite.run("explain").expect(2, &["its rule has changed"]);
     suite.profile("host", "", "env.A = 'b'");
-    suite.run("explain").expect(2, &["`target` or `env` has changed"]);
+    suite
+        .run("explain")
+        .expect(2, &["`target` or `env` has changed"]);
     suite.profile("host", "", "");
     suite.write("cases/a.toml", &small_cases().replace("two", "deux"));
     suite.run("explain").expect(2, &["its case is gone"]);
@@ -91,9 +114,18 @@ fn copied_records_merge_unless_they_conflict_or_are_damaged() {
 #[test]
 fn a_released_record_still_opens() {
     let suite = Suite::new(&small_cases());
-    suite.write("arch-configs/host.toml", "target = 'x86_64-unknown-linux-gnu'");
-    suite.write("target/driftcheck/host.1.record.json", include_str!("fixtures/format-1.json"));
-    assert_eq!(suite.json("explain", 0)["explanations"][0]["causes"], json!([["truncate"]]));
+    suite.write(
+        "arch-configs/host.toml",
+        "target = 'x86_64-unknown-linux-gnu'",
+    );
+    suite.write(
+        "target/driftcheck/host.1.record.json",
+        include_str!("fixtures/format-1.json"),
+    );
+    assert_eq!(
+        suite.json("explain", 0)["explanations"][0]["causes"],
+        json!([["truncate"]])
+    );
 }
 
 #[test]

@@ -15,10 +15,17 @@ fn test(suite: &Suite, args: &str, env: &[(&str, &str)]) -> Ran {
 #[test]
 fn there_is_a_test_for_each_case_and_kernel() {
     let suite = suite(&small_cases());
-    assert_eq!(test(&suite, "--list --format terse", &[]).stdout, "a::three::mine: test\na::two::mine: test\n");
+    assert_eq!(
+        test(&suite, "--list --format terse", &[]).stdout,
+        "a::three::mine: test\na::two::mine: test\n"
+    );
     test(&suite, "thr", &[]).expect(0, &["1 passed", "1 filtered out"]);
-    test(&suite, "", &[("FAULT", "panic")]).expect(101, &["1 passed; 1 failed", "it panicked: three is too many"]);
-    test(&suite, "", &[("FAULT", "floor")]).expect(101, &["before rounding", "-- --exact a::three::mine"]);
+    test(&suite, "", &[("FAULT", "panic")]).expect(
+        101,
+        &["1 passed; 1 failed", "it panicked: three is too many"],
+    );
+    test(&suite, "", &[("FAULT", "floor")])
+        .expect(101, &["before rounding", "-- --exact a::three::mine"]);
     test(&suite, "", &[("FAULT", "typo")]).expect(2, &["did you mean `quantize`"]);
 
     // One test loads one file, so it does not even see this.
@@ -32,20 +39,39 @@ fn a_declined_trial_is_ignored_and_listed_so() {
     let suite = suite(&small_cases());
     suite.write(
         "arch-configs/host.toml",
-        &format!("target = '{TRIPLE}'\n{}", rule("cases = '*two'\nunsupported = true")),
+        &format!(
+            "target = '{TRIPLE}'\n{}",
+            rule("cases = '*two'\nunsupported = true")
+        ),
     );
     test(&suite, "", &[("FAULT", "decline")]).expect(101, &["1 failed; 1 ignored"]);
-    let ignored = |fault| test(&suite, "--list --format terse --ignored", &[("FAULT", fault)]).stdout;
-    assert_eq!([ignored("decline"), ignored("print")], ["a::two::mine: test\n", ""]);
+    let ignored = |fault| {
+        test(
+            &suite,
+            "--list --format terse --ignored",
+            &[("FAULT", fault)],
+        )
+        .stdout
+    };
+    assert_eq!(
+        [ignored("decline"), ignored("print")],
+        ["a::two::mine: test\n", ""]
+    );
 }
 
 #[test]
 fn it_never_passes_without_checking() {
     let suite = suite(&small_cases());
-    suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'\nrequire.mine = ['divide']"));
+    suite.write(
+        "arch-configs/host.toml",
+        &format!("target = '{TRIPLE}'\nrequire.mine = ['divide']"),
+    );
     test(&suite, "", &[]).expect(2, &["to offer divide"]);
     suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'"));
-    suite.write("cases/a.toml", &small_cases().replace("op =", "kernels = ['yours']\nop ="));
+    suite.write(
+        "cases/a.toml",
+        &small_cases().replace("op =", "kernels = ['yours']\nop ="),
+    );
     test(&suite, "", &[]).expect(101, &["no kernel among [\"yours\"]"]);
     suite.profile("host", "", "");
     test(&suite, "", &[]).expect(2, &["nothing would be checked"]);
@@ -56,12 +82,21 @@ fn it_never_passes_without_checking() {
 #[test]
 fn it_runs_under_the_profile_for_its_target() {
     let (suite, floor) = (suite(&small_cases()), ("FAULT", "floor"));
-    suite.write("arch-configs/loose.toml", &format!("extends = 'host'\n{}", rule("steps = 1")));
+    suite.write(
+        "arch-configs/loose.toml",
+        &format!("extends = 'host'\n{}", rule("steps = 1")),
+    );
     test(&suite, "", &[]).expect(2, &["default = true"]);
-    suite.write("arch-configs/host.toml", &format!("target = '{TRIPLE}'\ndefault = true"));
+    suite.write(
+        "arch-configs/host.toml",
+        &format!("target = '{TRIPLE}'\ndefault = true"),
+    );
     test(&suite, "", &[floor]).expect(101, &[]);
     test(&suite, "", &[floor, ("DRIFTCHECK_PROFILE", "loose")]).expect(0, &[]);
-    suite.write("arch-configs/host.toml", "target = 'riscv64gc-unknown-linux-gnu'");
+    suite.write(
+        "arch-configs/host.toml",
+        "target = 'riscv64gc-unknown-linux-gnu'",
+    );
     test(&suite, "", &[("DRIFTCHECK_PROFILE", "loose")]).expect(2, &["was built for"]);
     test(&suite, "", &[floor]).expect(101, &["results must be exact"]);
 }

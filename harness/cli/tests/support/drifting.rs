@@ -44,7 +44,13 @@ pub fn case(name: &str, output: &str, x: &str) -> String {
 
 pub fn compile(suite: &Folder) {
     let headers = checkout().join("harness/drivers/c");
-    exits(0, suite.command("cc").args(["driver.c", "-o", "driver", "-lm", "-I"]).arg(headers));
+    exits(
+        0,
+        suite
+            .command("cc")
+            .args(["driver.c", "-o", "driver", "-lm", "-I"])
+            .arg(headers),
+    );
 }
 
 /// Blessed, and not yet run.
@@ -61,7 +67,10 @@ pub fn suite(cases: &str, truncating: &[&str]) -> Folder {
     );
     suite.write("arch-configs/even.toml", even);
     for name in truncating {
-        suite.write(&format!("arch-configs/{name}.toml"), "extends = 'even'\nenv = { TRUNCATE = '1' }\n");
+        suite.write(
+            &format!("arch-configs/{name}.toml"),
+            "extends = 'even'\nenv = { TRUNCATE = '1' }\n",
+        );
     }
     suite.driftcheck(0, &["bless"]);
     suite
@@ -86,8 +95,15 @@ pub fn mixed() -> Folder {
 /// 5,000 cases on three profiles. Nearly every trial on two of them fails.
 pub fn large() -> Folder {
     let seeds = Vec::from_iter(0..5000);
-    let cases = case("many", "dtype = 'i8', scale = 0.1", "shape = [64], generate = 'ties', seed = '$seed'");
-    let suite = suite(&format!("{cases}vary.seed = {seeds:?}\n"), &["trunc", "trunc2"]);
+    let cases = case(
+        "many",
+        "dtype = 'i8', scale = 0.1",
+        "shape = [64], generate = 'ties', seed = '$seed'",
+    );
+    let suite = suite(
+        &format!("{cases}vary.seed = {seeds:?}\n"),
+        &["trunc", "trunc2"],
+    );
     suite.driftcheck(1, &["run"]);
     suite
 }

@@ -14,7 +14,10 @@ use std::process::Command;
 use serde_json::Value;
 
 pub fn checkout() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .unwrap()
 }
 
 pub struct Printed {
@@ -25,9 +28,16 @@ pub struct Printed {
 /// Runs `command`, which must exit with `status`.
 #[track_caller]
 pub fn exits(status: i32, command: &mut Command) -> Printed {
-    let output = command.output().unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(status), "{command:?}\n{stdout}\n{stderr}");
+    let output = command
+        .output()
+        .unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(
+        output.status.code(),
+        Some(status),
+        "{command:?}\n{stdout}\n{stderr}"
+    );
     Printed { stdout, stderr }
 }
 
@@ -40,7 +50,12 @@ pub struct Folder(tempfile::TempDir);
 
 impl Folder {
     pub fn empty() -> Self {
-        Self(tempfile::Builder::new().prefix("café suite").tempdir().unwrap())
+        Self(
+            tempfile::Builder::new()
+                .prefix("café suite")
+                .tempdir()
+                .unwrap(),
+        )
     }
 
     pub fn path(&self, file: &str) -> PathBuf {
@@ -69,7 +84,11 @@ impl Folder {
             if path.is_dir() {
                 pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
             } else {
-                let name = path.strip_prefix(self.0.path()).unwrap().display().to_string();
+                let name = path
+                    .strip_prefix(self.0.path())
+                    .unwrap()
+                    .display()
+                    .to_string();
                 files.insert(name, fs::read(&path).unwrap_or_default());
             }
         }
@@ -78,19 +97,32 @@ impl Folder {
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.0.path()).env_remove("CI").env_remove("PYTHONPATH");
+        command
+            .current_dir(self.0.path())
+            .env_remove("CI")
+            .env_remove("PYTHONPATH");
         // Kept between runs, so that the library is built once.
-        command.env("CARGO_TARGET_DIR", checkout().join("target/install")).env("CARGO_PROFILE_DEV_DEBUG", "false");
+        command
+            .env("CARGO_TARGET_DIR", checkout().join("target/install"))
+            .env("CARGO_PROFILE_DEV_DEBUG", "false");
         command
     }
 
     #[track_caller]
     pub fn driftcheck(&self, status: i32, args: &[&str]) -> Printed {
-        exits(status, self.command(env!("CARGO_BIN_EXE_driftcheck")).args(args))
+        exits(
+            status,
+            self.command(env!("CARGO_BIN_EXE_driftcheck")).args(args),
+        )
     }
 
     #[track_caller]
     pub fn json(&self, status: i32, args: &[&str]) -> Value {
-        serde_json::from_str(&self.driftcheck(status, &[args, &["--json"]].concat()).stdout).unwrap()
+        serde_json::from_str(
+            &self
+                .driftcheck(status, &[args, &["--json"]].concat())
+                .stdout,
+        )
+        .unwrap()
     }
 }

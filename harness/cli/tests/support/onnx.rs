@@ -55,7 +55,12 @@ pub struct NodeTest {
 
 impl NodeTest {
     pub fn new(op: &'static str, inputs: &[Vec<u8>], outputs: &[Vec<u8>]) -> Self {
-        Self { op, inputs: inputs.to_vec(), outputs: outputs.to_vec(), ..Self::default() }
+        Self {
+            op,
+            inputs: inputs.to_vec(),
+            outputs: outputs.to_vec(),
+            ..Self::default()
+        }
     }
 
     pub fn with(mut self, attribute: &'static str, value: i64) -> Self {
@@ -65,13 +70,19 @@ impl NodeTest {
 
     /// Writes it as `tests/<name>`.
     pub fn write(&self, folder: &Folder, name: &str) {
-        let (mut node, mut graph) = ([field(4, self.op), field(7, self.domain)].concat(), Vec::new());
+        let (mut node, mut graph) = (
+            [field(4, self.op), field(7, self.domain)].concat(),
+            Vec::new(),
+        );
         for (attribute, value) in &self.attributes {
             let mut encoded = field(1, attribute);
             int64::encode(3, value, &mut encoded);
             node.extend(field(5, encoded));
         }
-        for (kind, tensors, in_node, in_graph) in [("input", &self.inputs, 1, 11), ("output", &self.outputs, 2, 12)] {
+        for (kind, tensors, in_node, in_graph) in [
+            ("input", &self.inputs, 1, 11),
+            ("output", &self.outputs, 2, 12),
+        ] {
             for (number, tensor) in tensors.iter().enumerate() {
                 let value = format!("{kind}_{number}");
                 node.extend(field(in_node, &value));

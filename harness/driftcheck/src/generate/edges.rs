@@ -20,7 +20,11 @@ impl Maker<'_> {
             if list.is_empty() {
                 return maker.uniform(index);
             }
-            let place = if count - index <= (count / 2).min(list.len()) { count - 1 - index } else { index };
+            let place = if count - index <= (count / 2).min(list.len()) {
+                count - 1 - index
+            } else {
+                index
+            };
             // Each lap shifts later inputs further, so that two operands meet in new pairs.
             list[(place + place / list.len() * maker.input) % list.len()]
         });
@@ -30,7 +34,11 @@ impl Maker<'_> {
 
     fn admitted_edges(&mut self, index: usize) -> Vec<f64> {
         let mut seen = std::collections::HashSet::new();
-        let mut list: Vec<f64> = self.candidates(index).into_iter().map(|value| self.nearest(value)).collect();
+        let mut list: Vec<f64> = self
+            .candidates(index)
+            .into_iter()
+            .map(|value| self.nearest(value))
+            .collect();
         list.retain(|&value| seen.insert(self.spec.dtype.encode(value)) && self.admits(value));
         list
     }
@@ -45,29 +53,75 @@ impl Maker<'_> {
         };
         let mut with_neighbours = Vec::new();
         match self.grid(index) {
-            Some(Grid::Steps { origin, unit, low, high }) => {
+            Some(Grid::Steps {
+                origin,
+                unit,
+                low,
+                high,
+            }) => {
                 let input = |steps: f64| origin + steps * unit;
-                list.extend([high + 1.0, low - 1.0, 3e9, -3e9, high, low, high + 100.0, low - 100.0].map(input));
-                with_neighbours.extend([high + 0.5, low - 0.5, high - 0.5, low + 0.5, 0.5, -0.5].map(input));
-                with_neighbours.extend([int32, -int32, 32_768.0, -32_769.0, 2.0 * int32].map(input));
+                list.extend(
+                    [
+                        high + 1.0,
+                        low - 1.0,
+                        3e9,
+                        -3e9,
+                        high,
+                        low,
+                        high + 100.0,
+                        low - 100.0,
+                    ]
+                    .map(input),
+                );
+                with_neighbours
+                    .extend([high + 0.5, low - 0.5, high - 0.5, low + 0.5, 0.5, -0.5].map(input));
+                with_neighbours
+                    .extend([int32, -int32, 32_768.0, -32_769.0, 2.0 * int32].map(input));
             }
             Some(Grid::Floats { format, unit }) => {
-                let (overflow, smallest) = (format.max() + format.spacing(format.max()) / 2.0, format.spacing(0.0));
-                let magnitudes = [overflow, format.max(), format.min_normal(), smallest, smallest / 2.0];
-                with_neighbours.extend(magnitudes.into_iter().flat_map(|value| [value * unit, -value * unit]));
+                let (overflow, smallest) = (
+                    format.max() + format.spacing(format.max()) / 2.0,
+                    format.spacing(0.0),
+                );
+                let magnitudes = [
+                    overflow,
+                    format.max(),
+                    format.min_normal(),
+                    smallest,
+                    smallest / 2.0,
+                ];
+                with_neighbours.extend(
+                    magnitudes
+                        .into_iter()
+                        .flat_map(|value| [value * unit, -value * unit]),
+                );
             }
             Some(Grid::Spanning(_)) | None => {}
         }
         if let Some(format) = self.spec.dtype.format() {
             let (smallest, normal) = (format.spacing(0.0), format.min_normal());
-            let magnitudes = [0.0, normal - smallest, smallest, normal, max, max / 4.0, 1.0, 0.5, 3.0];
+            let magnitudes = [
+                0.0,
+                normal - smallest,
+                smallest,
+                normal,
+                max,
+                max / 4.0,
+                1.0,
+                0.5,
+                3.0,
+            ];
             list.extend(magnitudes.into_iter().flat_map(|value| [-value, value]));
         }
         with_neighbours.extend([int32, -int32, 0.0, min, max]);
         with_neighbours.extend(self.range.into_iter().flat_map(|(low, high)| [low, high]));
         list.extend(with_neighbours.into_iter().flat_map(|value| {
-            [0, -1, 1]
-                .map(|nudge| self.spec.dtype.format().map_or(value + nudge as f64, |format| format.step(value, nudge)))
+            [0, -1, 1].map(|nudge| {
+                self.spec
+                    .dtype
+                    .format()
+                    .map_or(value + nudge as f64, |format| format.step(value, nudge))
+            })
         }));
         list
     }

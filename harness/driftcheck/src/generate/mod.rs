@@ -50,23 +50,46 @@ struct Maker<'a> {
 
 impl Generator {
     pub fn read(table: Node<'_>, dtype: DType) -> Result<Self> {
-        let range = table.optional("range", |node| match node.list(|end| end.number(dtype))?[..] {
-            [low, high] if low <= high && low.is_finite() && high.is_finite() => Ok((low, high)),
-            _ => Err(node.error("`range` must be [low, high], finite and in that order")),
+        let range = table.optional("range", |node| {
+            match node.list(|end| end.number(dtype))?[..] {
+                [low, high] if low <= high && low.is_finite() && high.is_finite() => {
+                    Ok((low, high))
+                }
+                _ => Err(node.error("`range` must be [low, high], finite and in that order")),
+            }
         })?;
         Ok(Self {
             kind: table.require("generate")?.choice("generator", &KINDS)?,
-            seed: table.optional("seed", |node| node.integer(0..=u64::MAX))?.unwrap_or(0),
+            seed: table
+                .optional("seed", |node| node.integer(0..=u64::MAX))?
+                .unwrap_or(0),
             range,
         })
     }
 
-    fn maker<'a>(self, spec: &'a Spec, input: usize, reference: Option<&'a dyn Reference>) -> Maker<'a> {
-        Maker { spec, input, reference, range: self.range, random: Random::new(self.seed, input), left_out: 0 }
+    fn maker<'a>(
+        self,
+        spec: &'a Spec,
+        input: usize,
+        reference: Option<&'a dyn Reference>,
+    ) -> Maker<'a> {
+        Maker {
+            spec,
+            input,
+            reference,
+            range: self.range,
+            random: Random::new(self.seed, input),
+            left_out: 0,
+        }
     }
 
     /// The tensor, and how many values were left out of it because the op does not cover them.
-    pub fn make(self, spec: &Spec, input: usize, reference: Option<&dyn Reference>) -> Result<(Tensor, usize), String> {
+    pub fn make(
+        self,
+        spec: &Spec,
+        input: usize,
+        reference: Option<&dyn Reference>,
+    ) -> Result<(Tensor, usize), String> {
         let mut maker = self.maker(spec, input, reference);
         let tensor = match self.kind {
             Kind::Ramp => maker.fill(Maker::ramp),
@@ -98,7 +121,9 @@ impl Generator {
 
 impl Maker<'_> {
     fn grid(&self, index: usize) -> Option<Grid> {
-        self.reference.filter(|_| self.input == 0 && self.spec.element_count() > 0)?.grid(index)
+        self.reference
+            .filter(|_| self.input == 0 && self.spec.element_count() > 0)?
+            .grid(index)
     }
 
     fn nearest(&self, value: f64) -> f64 {
@@ -106,8 +131,12 @@ impl Maker<'_> {
     }
 
     fn admits(&mut self, value: f64) -> bool {
-        let in_range = self.range.is_none_or(|(low, high)| (low..=high).contains(&value));
-        let covered = self.reference.is_none_or(|reference| reference.covers(self.input, value));
+        let in_range = self
+            .range
+            .is_none_or(|(low, high)| (low..=high).contains(&value));
+        let covered = self
+            .reference
+            .is_none_or(|reference| reference.covers(self.input, value));
         self.left_out += usize::from(in_range && !covered);
         in_range && covered
     }
@@ -119,10 +148,16 @@ impl Maker<'_> {
         for index in 0..tensor.len() {
             let admitted = (0..TRIES).find_map(|attempt| {
                 // A draw that is not random would give the same value for ever.
-                let value = if attempt < TRIES / 2 { draw(self, index) } else { self.uniform(index) };
+                let value = if attempt < TRIES / 2 {
+                    draw(self, index)
+                } else {
+                    self.uniform(index)
+                };
                 Some(self.nearest(value)).filter(|&value| self.admits(value))
             });
-            let value = admitted.ok_or("the op covers too few of these values; set `range` to some that it covers")?;
+            let value = admitted.ok_or(
+                "the op covers too few of these values; set `range` to some that it covers",
+            )?;
             tensor.set_bits(index, self.spec.dtype.encode(value));
         }
         Ok(tensor)
@@ -132,9 +167,15 @@ impl Maker<'_> {
     fn span(&self, index: usize) -> (f64, f64) {
         let (min, max) = self.spec.dtype.limits();
         self.range.unwrap_or_else(|| match self.grid(index) {
-            Some(Grid::Steps { origin, unit, low, high }) => {
-                ((origin + (low - 1.0) * unit).max(min), (origin + (high + 1.0) * unit).min(max))
-            }
+            Some(Grid::Steps {
+                origin,
+                unit,
+                low,
+                high,
+            }) => (
+                (origin + (low - 1.0) * unit).max(min),
+                (origin + (high + 1.0) * unit).min(max),
+            ),
             _ if self.spec.dtype.is_float() => (-1.0, 1.0),
             _ => (min, max),
         })
@@ -151,7 +192,11 @@ impl Maker<'_> {
 
     fn ramp(&mut self, index: usize) -> f64 {
         let (low, high) = self.span(index);
-        between(low, high, index as f64 / (self.spec.element_count() - 1).max(1) as f64)
+        between(
+            low,
+            high,
+            index as f64 / (self.spec.element_count() - 1).max(1) as f64,
+        )
     }
 
     /// A run of the highest value, then for integers a run of the lowest, then a mixture.
@@ -159,10 +204,16 @@ impl Maker<'_> {
         let (is_float, (min, max)) = (self.spec.dtype.is_float(), self.spec.dtype.limits());
         // From 2^24 on, adding 1 to an f32 does nothing.
         let large = max.min(power_of_two(24));
-        let (low, high) = self.range.unwrap_or(if is_float { (-large, large) } else { (min, max) });
+        let (low, high) = self.range.unwrap_or(if is_float {
+            (-large, large)
+        } else {
+            (min, max)
+        });
         match index * 4 / self.spec.element_count() {
             0 | 1 => high,
-            _ if is_float => self.random.pick(&[low, low, high, 1.0_f64.clamp(low, high)]),
+            _ if is_float => self
+                .random
+                .pick(&[low, low, high, 1.0_f64.clamp(low, high)]),
             2 => low,
             _ => self.random.pick(&[low, high]),
         }
@@ -171,5 +222,7 @@ impl Maker<'_> {
 
 /// Written so that the widest range does not overflow.
 fn between(low: f64, high: f64, fraction: f64) -> f64 {
-    (low * (1.0 - fraction) + high * fraction).max(low).min(high)
+    (low * (1.0 - fraction) + high * fraction)
+        .max(low)
+        .min(high)
 }

@@ -18,9 +18,17 @@ impl Maker<'_> {
             let is_retry = last_asked.replace(index) == Some(index);
             let from_end = index.min(count - 1 - index);
             // Every other place, so that even a short tail has some neighbours of ties too.
-            let telling = TELLING.get(from_end / 2).filter(|_| from_end % 2 == 0 && !is_retry).copied();
+            let telling = TELLING
+                .get(from_end / 2)
+                .filter(|_| from_end % 2 == 0 && !is_retry)
+                .copied();
             match maker.grid(index) {
-                Some(Grid::Steps { origin, unit, low, high }) => maker.near_step(origin, unit, (low, high), telling),
+                Some(Grid::Steps {
+                    origin,
+                    unit,
+                    low,
+                    high,
+                }) => maker.near_step(origin, unit, (low, high), telling),
                 Some(Grid::Floats { format, unit }) => maker.near_float(format, unit),
                 Some(Grid::Spanning(steps)) => maker.spanning(index, steps, telling),
                 None => maker.uniform(index),
@@ -36,17 +44,32 @@ impl Maker<'_> {
         }
     }
 
-    fn near_step(&mut self, origin: f64, unit: f64, (low, high): (f64, f64), telling: Option<f64>) -> f64 {
+    fn near_step(
+        &mut self,
+        origin: f64,
+        unit: f64,
+        (low, high): (f64, f64),
+        telling: Option<f64>,
+    ) -> f64 {
         if let Some(steps) = telling {
             return origin + steps * unit;
         }
         // Going past both ends shows a kernel that does not saturate.
         let (min, max) = self.range.unwrap_or(self.spec.dtype.limits());
-        let (low, high) = ((low - 2.0).max(((min - origin) / unit).floor()), (high + 1.0).min((max - origin) / unit));
+        let (low, high) = (
+            (low - 2.0).max(((min - origin) / unit).floor()),
+            (high + 1.0).min((max - origin) / unit),
+        );
         // Most of a wide range is too coarse to hold a half, so its magnitudes are drawn evenly instead.
-        let reach = if high - low > 1e5 { power_of_two(self.random.whole(1.0, 40.0) as i32) } else { f64::INFINITY };
+        let reach = if high - low > 1e5 {
+            power_of_two(self.random.whole(1.0, 40.0) as i32)
+        } else {
+            f64::INFINITY
+        };
         let centre = 0.0_f64.max(low).min(high);
-        let step = self.random.whole(low.max(centre - reach), high.min(centre + reach));
+        let step = self
+            .random
+            .whole(low.max(centre - reach), high.min(centre + reach));
         let fraction = self.random.pick(&FRACTIONS);
         self.nudged(origin + (step + fraction) * unit)
     }
@@ -56,8 +79,13 @@ impl Maker<'_> {
             Some(_) => self.uniform(0) / unit,
             None => {
                 let lowest = format.min_exponent() - format.digits as i32;
-                let exponent = self.random.whole(lowest.into(), format.max_exponent().into()) as i32;
-                (1.0 + self.random.fraction()) * power_of_two(exponent) * self.random.pick(&[1.0, -1.0])
+                let exponent = self
+                    .random
+                    .whole(lowest.into(), format.max_exponent().into())
+                    as i32;
+                (1.0 + self.random.fraction())
+                    * power_of_two(exponent)
+                    * self.random.pick(&[1.0, -1.0])
             }
         };
         let (spacing, fraction) = (format.spacing(value), self.random.pick(&FRACTIONS));
@@ -79,13 +107,18 @@ impl Maker<'_> {
     /// For each output in turn, tries values of one element that moves it, and keeps the one nearest to a tie.
     pub(super) fn steer(&mut self, inputs: &mut [Tensor]) -> Result<(), String> {
         const TRIES: usize = 256;
-        let no_ties = "`ties` has no rounding to aim at through this input; use `uniform` or `edges`";
+        let no_ties =
+            "`ties` has no rounding to aim at through this input; use `uniform` or `edges`";
         let reference = self.reference.ok_or(no_ties)?;
         let (input, dtype, mut steered) = (self.input, self.spec.dtype, false);
-        let Some(y) = reference.outputs().into_iter().next() else { return Err(no_ties.to_string()) };
+        let Some(y) = reference.outputs().into_iter().next() else {
+            return Err(no_ties.to_string());
+        };
         let (low, high) = y.dtype.limits();
         for output in 0..y.element_count() {
-            let Some(lever) = reference.lever(input, output) else { continue };
+            let Some(lever) = reference.lever(input, output) else {
+                continue;
+            };
             let fraction = self.random.pick(&FRACTIONS);
             let mut best = (f64::INFINITY, inputs[input].bits(lever));
             for _ in 0..TRIES {
@@ -104,6 +137,10 @@ impl Maker<'_> {
             inputs[input].set_bits(lever, best.1);
             steered = true;
         }
-        if steered { Ok(()) } else { Err(no_ties.to_string()) }
+        if steered {
+            Ok(())
+        } else {
+            Err(no_ties.to_string())
+        }
     }
 }

@@ -60,15 +60,24 @@ impl Harness {
         run: impl Fn(&mut Call<'_>) -> Outcome + Send + Sync + 'static,
     ) -> Self {
         if !ops::is_word(name) || name.contains([':', '@']) {
-            self.mistakes.push(format!("the kernel name {name:?} must be one word, without `:` or `@`"));
+            self.mistakes.push(format!(
+                "the kernel name {name:?} must be one word, without `:` or `@`"
+            ));
         }
         self.register(name, op, run)
     }
 
     /// Makes `run` the source of goldens for the `custom.` op. It must give the same bits on every target.
-    pub fn reference(mut self, op: &str, run: impl Fn(&mut Call<'_>) -> Outcome + Send + Sync + 'static) -> Self {
+    pub fn reference(
+        mut self,
+        op: &str,
+        run: impl Fn(&mut Call<'_>) -> Outcome + Send + Sync + 'static,
+    ) -> Self {
         if !op.starts_with(ops::CUSTOM_PREFIX) {
-            self.mistakes.push(format!("only a `{}` op takes a reference, not {op}", ops::CUSTOM_PREFIX));
+            self.mistakes.push(format!(
+                "only a `{}` op takes a reference, not {op}",
+                ops::CUSTOM_PREFIX
+            ));
         }
         self.register(REFERENCE, op, run)
     }
@@ -81,7 +90,8 @@ impl Harness {
     ) -> Self {
         self.mistakes.extend(ops::find(op).err());
         if !self.registry.add(name, op, Box::new(run)) {
-            self.mistakes.push(format!("`{name}` is registered twice for {op}"));
+            self.mistakes
+                .push(format!("`{name}` is registered twice for {op}"));
         }
         self
     }
@@ -96,11 +106,22 @@ impl Harness {
     }
 
     fn try_run(self) -> Result<ExitCode> {
-        all(self.mistakes.iter().map(|mistake| -> Result<()> { Err(Error::new(mistake)) }))?;
+        all(self
+            .mistakes
+            .iter()
+            .map(|mistake| -> Result<()> { Err(Error::new(mistake)) }))?;
         if is_on("DRIFTCHECK_SERVE") {
-            return serve::serve(&self.registry).map(|()| ExitCode::SUCCESS).map_err(Error::new);
+            return serve::serve(&self.registry)
+                .map(|()| ExitCode::SUCCESS)
+                .map_err(Error::new);
         }
-        let root = std::env::var_os("DRIFTCHECK_ROOT").map(PathBuf::from).or(self.root);
-        libtest::run(self.registry, &root.map_or_else(crate::suite::find_root, Ok)?, is_on("DRIFTCHECK_BLESS"))
+        let root = std::env::var_os("DRIFTCHECK_ROOT")
+            .map(PathBuf::from)
+            .or(self.root);
+        libtest::run(
+            self.registry,
+            &root.map_or_else(crate::suite::find_root, Ok)?,
+            is_on("DRIFTCHECK_BLESS"),
+        )
     }
 }

@@ -18,7 +18,10 @@ pub fn serve(mut registry: &Registry) -> io::Result<()> {
         target: Some(build_facts::architecture(build_facts::TRIPLE).to_string()),
         offers: registry.offers().clone(),
         facts: build_facts::of_this_binary(),
-        features: vec![sweep::BLOCKS_FEATURE.to_string(), sweep::IN_PROCESS_FEATURE.to_string()],
+        features: vec![
+            sweep::BLOCKS_FEATURE.to_string(),
+            sweep::IN_PROCESS_FEATURE.to_string(),
+        ],
     };
     greeting.write(&mut to)?;
 
@@ -28,11 +31,21 @@ pub fn serve(mut registry: &Registry) -> io::Result<()> {
         match message {
             Message::Run(request) => {
                 // Under qemu, filling new buffers for each block of a sweep would be emulated too.
-                let layouts = request.inputs.iter().map(|spec| (spec.dtype, spec.shape.as_slice()));
-                if !layouts.clone().eq(inputs.iter().map(|input| (input.dtype(), input.shape()))) {
-                    inputs = layouts.map(|(dtype, shape)| Tensor::junk(dtype, shape)).collect();
+                let layouts = request
+                    .inputs
+                    .iter()
+                    .map(|spec| (spec.dtype, spec.shape.as_slice()));
+                if !layouts
+                    .clone()
+                    .eq(inputs.iter().map(|input| (input.dtype(), input.shape())))
+                {
+                    inputs = layouts
+                        .map(|(dtype, shape)| Tensor::junk(dtype, shape))
+                        .collect();
                 }
-                inputs.iter_mut().try_for_each(|input| from.read_exact(input.bytes_mut()))?;
+                inputs
+                    .iter_mut()
+                    .try_for_each(|input| from.read_exact(input.bytes_mut()))?;
                 protocol::write_reply(&mut to, &registry.call(&request, &inputs))?;
             }
             Message::Sweep(json) => {
@@ -41,7 +54,10 @@ pub fn serve(mut registry: &Registry) -> io::Result<()> {
                     Some(current) if *current.job() == job => current,
                     _ => Sweeper::new(job, true).map_err(io::Error::other)?,
                 };
-                protocol::write_sweep(&mut to, &serde_json::to_string(&current.run(patterns, &mut registry))?)?;
+                protocol::write_sweep(
+                    &mut to,
+                    &serde_json::to_string(&current.run(patterns, &mut registry))?,
+                )?;
                 sweeper = Some(current);
             }
         }

@@ -61,32 +61,46 @@ pub struct Call<'a> {
 
 fn position(specs: &[Spec], kind: &str, name: &str) -> Result<usize, Stop> {
     let names = specs.iter().map(|spec| spec.name.as_str());
-    names.clone().position(|known| known == name).ok_or_else(|| Stop::error(unknown(kind, name, names)))
+    names
+        .clone()
+        .position(|known| known == name)
+        .ok_or_else(|| Stop::error(unknown(kind, name, names)))
 }
 
 fn typed_position<T: Element>(specs: &[Spec], kind: &str, name: &str) -> Result<usize, Stop> {
     let at = position(specs, kind, name)?;
     match specs[at].dtype {
         dtype if dtype == T::DTYPE => Ok(at),
-        dtype => Err(Stop::unsupported(format_args!("`{name}` is {dtype}, and it takes {}", T::DTYPE))),
+        dtype => Err(Stop::unsupported(format_args!(
+            "`{name}` is {dtype}, and it takes {}",
+            T::DTYPE
+        ))),
     }
 }
 
 fn parse<T: FromStr>(key: &str, word: &str) -> Result<T, Stop> {
     let text = percent_decode_str(word).decode_utf8_lossy();
-    let unfit = |_| Stop::error(format_args!("`{key}` is {text}, which is not a {}", std::any::type_name::<T>()));
+    let unfit = |_| {
+        Stop::error(format_args!(
+            "`{key}` is {text}, which is not a {}",
+            std::any::type_name::<T>()
+        ))
+    };
     text.parse().map_err(unfit)
 }
 
 impl<'a> Call<'a> {
     /// An input's elements, in row-major order.
     pub fn input<T: Element>(&self, name: &str) -> Result<&'a [T], Stop> {
-        Ok(bytemuck::cast_slice(self.inputs[typed_position::<T>(&self.request.inputs, "input", name)?]))
+        Ok(bytemuck::cast_slice(
+            self.inputs[typed_position::<T>(&self.request.inputs, "input", name)?],
+        ))
     }
 
     /// An output's elements, to be written. They start as junk.
     pub fn output<T: Element>(&mut self, name: &str) -> Result<&'a mut [T], Stop> {
-        let bytes = self.outputs[typed_position::<T>(&self.request.outputs, "output", name)?].take();
+        let bytes =
+            self.outputs[typed_position::<T>(&self.request.outputs, "output", name)?].take();
         bytes
             .map(bytemuck::cast_slice_mut)
             .ok_or_else(|| Stop::error(format_args!("the output `{name}` was taken twice")))
@@ -94,7 +108,13 @@ impl<'a> Call<'a> {
 
     fn spec(&self, name: &str) -> Result<&'a Spec, Stop> {
         let specs = || self.request.inputs.iter().chain(&self.request.outputs);
-        let missing = || Stop::error(unknown("tensor", name, specs().map(|spec| spec.name.as_str())));
+        let missing = || {
+            Stop::error(unknown(
+                "tensor",
+                name,
+                specs().map(|spec| spec.name.as_str()),
+            ))
+        };
         specs().find(|spec| spec.name == name).ok_or_else(missing)
     }
 
@@ -109,12 +129,17 @@ impl<'a> Call<'a> {
     }
 
     fn words(&self, key: &str) -> Option<&'a [String]> {
-        self.request.params.iter().find(|(known, _)| known == key).map(|(_, words)| words.as_slice())
+        self.request
+            .params
+            .iter()
+            .find(|(known, _)| known == key)
+            .map(|(_, words)| words.as_slice())
     }
 
     fn required_words(&self, key: &str) -> Result<&'a [String], Stop> {
         let keys = self.request.params.iter().map(|(known, _)| known.as_str());
-        self.words(key).ok_or_else(|| Stop::error(unknown("parameter", key, keys)))
+        self.words(key)
+            .ok_or_else(|| Stop::error(unknown("parameter", key, keys)))
     }
 
     /// A parameter with one value, such as `output.scale` or `x.zero_point`.
@@ -122,7 +147,10 @@ impl<'a> Call<'a> {
         match self.required_words(key)? {
             [] => parse(key, ""),
             [word] => parse(key, word),
-            words => Err(Stop::unsupported(format_args!("`{key}` has {} values, and it takes one", words.len()))),
+            words => Err(Stop::unsupported(format_args!(
+                "`{key}` has {} values, and it takes one",
+                words.len()
+            ))),
         }
     }
 
@@ -133,6 +161,9 @@ impl<'a> Call<'a> {
 
     /// A parameter with any number of values, such as `axes`.
     pub fn list<T: FromStr>(&self, key: &str) -> Result<Vec<T>, Stop> {
-        self.required_words(key)?.iter().map(|word| parse(key, word)).collect()
+        self.required_words(key)?
+            .iter()
+            .map(|word| parse(key, word))
+            .collect()
     }
 }

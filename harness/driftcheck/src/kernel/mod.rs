@@ -30,21 +30,35 @@ pub struct Offers(BTreeMap<String, BTreeSet<String>>);
 impl Offers {
     /// False if it was there already.
     pub fn add(&mut self, kernel: &str, op: &str) -> bool {
-        self.0.entry(op.to_string()).or_default().insert(kernel.to_string())
+        self.0
+            .entry(op.to_string())
+            .or_default()
+            .insert(kernel.to_string())
     }
 
     pub fn has(&self, kernel: &str, op: &str) -> bool {
-        self.0.get(op).is_some_and(|kernels| kernels.contains(kernel))
+        self.0
+            .get(op)
+            .is_some_and(|kernels| kernels.contains(kernel))
     }
 
     /// Kernel and op, references included.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().flat_map(|(op, kernels)| kernels.iter().map(move |kernel| (kernel.as_str(), op.as_str())))
+        self.0.iter().flat_map(|(op, kernels)| {
+            kernels
+                .iter()
+                .map(move |kernel| (kernel.as_str(), op.as_str()))
+        })
     }
 
     /// The kernels that run `case`.
     pub fn for_case<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a str> {
-        let kernels = self.0.get(&case.op).into_iter().flatten().map(String::as_str);
+        let kernels = self
+            .0
+            .get(&case.op)
+            .into_iter()
+            .flatten()
+            .map(String::as_str);
         kernels.filter(|&kernel| kernel != REFERENCE && case.is_for(kernel))
     }
 }
@@ -63,7 +77,12 @@ pub struct Request {
 
 impl Request {
     pub fn new(case: &Case, kernel: &str) -> Self {
-        let plain = |specs: &[Spec]| specs.iter().map(|spec| Spec::new(&spec.name, spec.dtype, &spec.shape)).collect();
+        let plain = |specs: &[Spec]| {
+            specs
+                .iter()
+                .map(|spec| Spec::new(&spec.name, spec.dtype, &spec.shape))
+                .collect()
+        };
         Self {
             kernel: kernel.to_string(),
             op: case.op.clone(),
@@ -75,7 +94,10 @@ impl Request {
     }
 
     pub fn junk_outputs(&self) -> Vec<Tensor> {
-        self.outputs.iter().map(|spec| Tensor::junk(spec.dtype, &spec.shape)).collect()
+        self.outputs
+            .iter()
+            .map(|spec| Tensor::junk(spec.dtype, &spec.shape))
+            .collect()
     }
 }
 
@@ -91,7 +113,11 @@ pub enum Reply {
 
 impl Reply {
     pub fn answer(&self) -> Option<&Answer> {
-        if let Self::Answer(answer) = self { Some(answer) } else { None }
+        if let Self::Answer(answer) = self {
+            Some(answer)
+        } else {
+            None
+        }
     }
 
     /// The same answer, or the same kind of reply without one.

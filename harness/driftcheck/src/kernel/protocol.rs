@@ -26,14 +26,19 @@ fn read_line(from: &mut io::Take<impl BufRead>) -> io::Result<String> {
     let line = String::from_utf8_lossy(&bytes);
     match line.strip_suffix('\n') {
         Some(line) => Ok(line.trim_end_matches('\r').to_string()),
-        None if from.limit() == 0 => Err(garbage(format!("a header that never ends: {}", excerpt(&line)))),
+        None if from.limit() == 0 => Err(garbage(format!(
+            "a header that never ends: {}",
+            excerpt(&line)
+        ))),
         None => Err(io::ErrorKind::UnexpectedEof.into()),
     }
 }
 
 /// The lines up to an empty one.
 fn read_header(from: &mut io::Take<impl BufRead>) -> io::Result<Vec<String>> {
-    std::iter::repeat_with(|| read_line(from)).take_while(|line| !line.as_ref().is_ok_and(String::is_empty)).collect()
+    std::iter::repeat_with(|| read_line(from))
+        .take_while(|line| !line.as_ref().is_ok_and(String::is_empty))
+        .collect()
 }
 
 /// A line's first word, and the rest.
@@ -59,13 +64,21 @@ impl Greeting {
     pub fn write(&self, to: &mut impl Write) -> io::Result<()> {
         // The first newline ends whatever was printed before the protocol had the output to itself.
         writeln!(to, "\ndriftcheck {VERSION}")?;
-        self.target.iter().try_for_each(|target| writeln!(to, "target {target}"))?;
-        self.offers.pairs().try_for_each(|(kernel, op)| match kernel {
-            REFERENCE => writeln!(to, "reference {op}"),
-            _ => writeln!(to, "kernel {kernel} {op}"),
-        })?;
-        self.facts.iter().try_for_each(|(key, text)| writeln!(to, "fact {key} {}", one_line(text)))?;
-        self.features.iter().try_for_each(|feature| writeln!(to, "feature {feature}"))?;
+        self.target
+            .iter()
+            .try_for_each(|target| writeln!(to, "target {target}"))?;
+        self.offers
+            .pairs()
+            .try_for_each(|(kernel, op)| match kernel {
+                REFERENCE => writeln!(to, "reference {op}"),
+                _ => writeln!(to, "kernel {kernel} {op}"),
+            })?;
+        self.facts
+            .iter()
+            .try_for_each(|(key, text)| writeln!(to, "fact {key} {}", one_line(text)))?;
+        self.features
+            .iter()
+            .try_for_each(|feature| writeln!(to, "feature {feature}"))?;
         writeln!(to)?;
         to.flush()
     }
@@ -91,8 +104,14 @@ impl Greeting {
                 ("target", [target]) => greeting.target = Some(target.to_string()),
                 ("kernel", [kernel, op]) => drop(greeting.offers.add(kernel, op)),
                 ("reference", [op]) => drop(greeting.offers.add(REFERENCE, op)),
-                ("target" | "kernel", _) => return Err(garbage(format!("the malformed line {}", excerpt(&line)))),
-                ("fact", _) => drop(greeting.facts.insert(split(rest).0.to_string(), split(rest).1.to_string())),
+                ("target" | "kernel", _) => {
+                    return Err(garbage(format!("the malformed line {}", excerpt(&line))));
+                }
+                ("fact", _) => drop(
+                    greeting
+                        .facts
+                        .insert(split(rest).0.to_string(), split(rest).1.to_string()),
+                ),
                 ("feature", _) => greeting.features.push(rest.to_string()),
                 _ => {}
             }
@@ -115,9 +134,14 @@ pub fn write_request(to: &mut impl Write, request: &Request, inputs: &[Tensor]) 
             writeln!(to)?;
         }
     }
-    request.block.iter().try_for_each(|block| writeln!(to, "block {block}"))?;
+    request
+        .block
+        .iter()
+        .try_for_each(|block| writeln!(to, "block {block}"))?;
     writeln!(to)?;
-    inputs.iter().try_for_each(|input| to.write_all(input.bytes()))?;
+    inputs
+        .iter()
+        .try_for_each(|input| to.write_all(input.bytes()))?;
     to.flush()
 }
 
@@ -133,11 +157,20 @@ pub fn write_sweep(to: &mut impl Write, json: &str) -> io::Result<()> {
 }
 
 fn parse_spec(line: &str, words: &[&str]) -> io::Result<Spec> {
-    let [name, dtype, dims @ ..] = words else { return Err(garbage(excerpt(line))) };
-    let shape: Vec<usize> =
-        dims.iter().map(|dim| dim.parse()).collect::<Result<_, _>>().map_err(|_| garbage(excerpt(line)))?;
+    let [name, dtype, dims @ ..] = words else {
+        return Err(garbage(excerpt(line)));
+    };
+    let shape: Vec<usize> = dims
+        .iter()
+        .map(|dim| dim.parse())
+        .collect::<Result<_, _>>()
+        .map_err(|_| garbage(excerpt(line)))?;
     element_count(&shape).map_err(garbage)?;
-    Ok(Spec::new(name, parse_dtype(dtype).map_err(garbage)?, &shape))
+    Ok(Spec::new(
+        name,
+        parse_dtype(dtype).map_err(garbage)?,
+        &shape,
+    ))
 }
 
 /// A message's header; `None` at the end of input.
@@ -150,10 +183,13 @@ pub fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message>> {
         let (key, rest) = split(&line);
         match (key, &rest.split(' ').collect::<Vec<_>>()[..]) {
             ("sweep", _) => return Ok(Some(Message::Sweep(rest.to_string()))),
-            ("run", [kernel, op]) => (request.kernel, request.op) = (kernel.to_string(), op.to_string()),
-            ("param", [key, words @ ..]) => {
-                request.params.push((key.to_string(), words.iter().map(|&word| word.into()).collect()))
+            ("run", [kernel, op]) => {
+                (request.kernel, request.op) = (kernel.to_string(), op.to_string())
             }
+            ("param", [key, words @ ..]) => request.params.push((
+                key.to_string(),
+                words.iter().map(|&word| word.into()).collect(),
+            )),
             ("input", words) => request.inputs.push(parse_spec(&line, words)?),
             ("output", words) => request.outputs.push(parse_spec(&line, words)?),
             ("block", _) => request.block = rest.parse().ok().filter(|&block| block > 0),
@@ -167,11 +203,15 @@ pub fn write_reply(to: &mut impl Write, reply: &Reply) -> io::Result<()> {
     match reply {
         Reply::Answer(Answer::Outputs(outputs)) => {
             write!(to, "ok\n\n")?;
-            outputs.iter().try_for_each(|output| to.write_all(output.bytes()))
+            outputs
+                .iter()
+                .try_for_each(|output| to.write_all(output.bytes()))
         }
         Reply::Answer(Answer::Refused(kind)) => write!(to, "refused {}\n\n", one_line(kind)),
         Reply::Unsupported(why) => write!(to, "unsupported {}\n\n", one_line(why)),
-        Reply::Error(why) | Reply::Crashed(why) | Reply::TimedOut(why) => write!(to, "error {}\n\n", one_line(why)),
+        Reply::Error(why) | Reply::Crashed(why) | Reply::TimedOut(why) => {
+            write!(to, "error {}\n\n", one_line(why))
+        }
     }?;
     to.flush()
 }
@@ -182,7 +222,9 @@ pub fn read_reply(from: &mut impl BufRead, request: &Request) -> io::Result<Repl
         return Ok(match split(line.trim_end()) {
             ("ok", "") => {
                 let mut outputs = request.junk_outputs();
-                outputs.iter_mut().try_for_each(|output| from.read_exact(output.bytes_mut()))?;
+                outputs
+                    .iter_mut()
+                    .try_for_each(|output| from.read_exact(output.bytes_mut()))?;
                 Reply::Answer(Answer::Outputs(outputs))
             }
             ("refused", kind) => Reply::Answer(Answer::Refused(kind.to_string())),
@@ -191,7 +233,10 @@ pub fn read_reply(from: &mut impl BufRead, request: &Request) -> io::Result<Repl
             _ => continue,
         });
     }
-    Err(garbage(format!("{} where a reply should start", excerpt(header.first().map_or("", String::as_str)))))
+    Err(garbage(format!(
+        "{} where a reply should start",
+        excerpt(header.first().map_or("", String::as_str))
+    )))
 }
 
 pub fn read_sweep_reply(from: &mut impl BufRead) -> io::Result<String> {
@@ -210,14 +255,22 @@ mod tests {
     use crate::number::DType;
 
     fn reply_to_two_bytes(mut bytes: &[u8]) -> io::Result<Reply> {
-        read_reply(&mut bytes, &Request { outputs: vec![Spec::new("y", DType::U8, &[2])], ..Request::default() })
+        read_reply(
+            &mut bytes,
+            &Request {
+                outputs: vec![Spec::new("y", DType::U8, &[2])],
+                ..Request::default()
+            },
+        )
     }
 
     #[test]
     fn unknown_header_lines_are_skipped() {
         let reply = reply_to_two_bytes(b"took 3 ms\r\nok\r\nmore\n\n\n\x07").unwrap();
         assert_eq!(reply.answer().unwrap().tensors()[0].bytes(), [b'\n', 7]);
-        let greeting = Greeting::read(&mut &b"Welcome\n\ndriftcheck 1\nnew thing\nkernel a abs\n\n"[..]).unwrap();
+        let greeting =
+            Greeting::read(&mut &b"Welcome\n\ndriftcheck 1\nnew thing\nkernel a abs\n\n"[..])
+                .unwrap();
         assert!(greeting.offers.has("a", "abs"));
     }
 
@@ -228,7 +281,12 @@ mod tests {
         assert_eq!(kind(b"\n"), io::ErrorKind::InvalidData);
         assert_eq!(kind(&vec![0xff; 2 << 20]), io::ErrorKind::InvalidData);
         assert_eq!(kind(b"ok\n\n1"), io::ErrorKind::UnexpectedEof);
-        assert!(Greeting::read(&mut &b"driftcheck 2\n\n"[..]).unwrap_err().to_string().contains("version 2"));
+        assert!(
+            Greeting::read(&mut &b"driftcheck 2\n\n"[..])
+                .unwrap_err()
+                .to_string()
+                .contains("version 2")
+        );
     }
 
     proptest! {

@@ -18,17 +18,26 @@ pub struct Registry {
 impl Registry {
     /// False if that kernel already had the op.
     pub fn add(&mut self, kernel: &str, op: &str, run: Kernel) -> bool {
-        self.kernels.insert((kernel.to_string(), op.to_string()), run);
+        self.kernels
+            .insert((kernel.to_string(), op.to_string()), run);
         self.offers.add(kernel, op)
     }
 }
 
-fn call_whole(kernel: &Kernel, request: &Request, inputs: &[Tensor], outputs: &mut [Tensor]) -> Outcome {
+fn call_whole(
+    kernel: &Kernel,
+    request: &Request,
+    inputs: &[Tensor],
+    outputs: &mut [Tensor],
+) -> Outcome {
     let inputs: Vec<&[u8]> = inputs.iter().map(Tensor::bytes).collect();
     kernel(&mut Call {
         request,
         inputs: &inputs,
-        outputs: outputs.iter_mut().map(|output| Some(output.bytes_mut())).collect(),
+        outputs: outputs
+            .iter_mut()
+            .map(|output| Some(output.bytes_mut()))
+            .collect(),
     })
 }
 
@@ -40,8 +49,16 @@ fn call_in_blocks(
     outputs: &mut [Tensor],
 ) -> Outcome {
     let mut request = request.clone();
-    request.inputs.iter_mut().chain(&mut request.outputs).for_each(|spec| spec.shape = vec![block]);
-    let [input] = inputs else { return Err(Stop::error("only an op with one input can be called in blocks")) };
+    request
+        .inputs
+        .iter_mut()
+        .chain(&mut request.outputs)
+        .for_each(|spec| spec.shape = vec![block]);
+    let [input] = inputs else {
+        return Err(Stop::error(
+            "only an op with one input can be called in blocks",
+        ));
+    };
     let block_of = |tensor: &Tensor| block * tensor.dtype().size();
     let mut pieces: Vec<_> = outputs
         .iter_mut()
@@ -52,7 +69,10 @@ fn call_in_blocks(
         kernel(&mut Call {
             request: &request,
             inputs: &[piece],
-            outputs: pieces.iter_mut().map(|rest| rest.next().map(|bytes| &mut *bytes)).collect(),
+            outputs: pieces
+                .iter_mut()
+                .map(|rest| rest.next().map(|bytes| &mut *bytes))
+                .collect(),
         })
     })
 }
@@ -63,8 +83,14 @@ impl Kernels for &Registry {
     }
 
     fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply {
-        let Some(kernel) = self.kernels.get(&(request.kernel.clone(), request.op.clone())) else {
-            return Reply::Error(format!("there is no kernel `{}` for {}", request.kernel, request.op));
+        let Some(kernel) = self
+            .kernels
+            .get(&(request.kernel.clone(), request.op.clone()))
+        else {
+            return Reply::Error(format!(
+                "there is no kernel `{}` for {}",
+                request.kernel, request.op
+            ));
         };
         let mut outputs = request.junk_outputs();
         let outcome = catch_unwind(AssertUnwindSafe(|| match request.block {
@@ -75,9 +101,14 @@ impl Kernels for &Registry {
             Ok(Ok(())) => Reply::Answer(Answer::Outputs(outputs)),
             Ok(Err(Stop(reply))) => reply,
             Err(panic) => {
-                let message =
-                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-                Reply::Error(format!("it panicked: {}", message.unwrap_or("with no message")))
+                let message = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied());
+                Reply::Error(format!(
+                    "it panicked: {}",
+                    message.unwrap_or("with no message")
+                ))
             }
         }
     }

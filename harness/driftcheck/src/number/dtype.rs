@@ -33,7 +33,9 @@ pub const INTEGERS: [DType; 10] = [I4, U4, I8, U8, I16, U16, I32, U32, I64, U64]
 
 pub fn parse_dtype(name: &str) -> Result<DType, String> {
     let all = || FLOATS.into_iter().chain(INTEGERS);
-    all().find(|dtype| dtype.name() == name).ok_or_else(|| unknown("dtype", name, all().map(DType::name)))
+    all()
+        .find(|dtype| dtype.name() == name)
+        .ok_or_else(|| unknown("dtype", name, all().map(DType::name)))
 }
 
 impl DType {
@@ -105,7 +107,11 @@ impl DType {
     #[inline]
     pub(crate) fn codes(self) -> (i128, i128) {
         let span = 1_i128 << self.bits();
-        if self.is_signed() { (-span / 2, span / 2 - 1) } else { (0, span - 1) }
+        if self.is_signed() {
+            (-span / 2, span / 2 - 1)
+        } else {
+            (0, span - 1)
+        }
     }
 
     /// The lowest and highest finite value.
@@ -121,7 +127,9 @@ impl DType {
     pub(crate) fn encode(self, value: f64) -> u64 {
         match self.format() {
             Some(format) => format.encode(value),
-            None => self.encode_integer((value.round_ties_even() as i128).clamp(self.codes().0, self.codes().1)),
+            None => self.encode_integer(
+                (value.round_ties_even() as i128).clamp(self.codes().0, self.codes().1),
+            ),
         }
     }
 
@@ -142,7 +150,11 @@ impl DType {
     #[inline]
     pub(crate) fn decode_integer(self, bits: u64) -> i128 {
         let unused = 64 - 8 * self.size();
-        if self.is_signed() { i128::from((bits << unused) as i64 >> unused) } else { i128::from(bits) }
+        if self.is_signed() {
+            i128::from((bits << unused) as i64 >> unused)
+        } else {
+            i128::from(bits)
+        }
     }
 }
 

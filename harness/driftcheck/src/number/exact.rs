@@ -18,7 +18,10 @@ impl From<f64> for Exact {
             return Self::default();
         }
         let (magnitude, exponent, sign) = value.integer_decode();
-        Self { significand: BigInt::from(magnitude as i64 * i64::from(sign)), exponent: exponent.into() }
+        Self {
+            significand: BigInt::from(magnitude as i64 * i64::from(sign)),
+            exponent: exponent.into(),
+        }
     }
 }
 
@@ -26,9 +29,16 @@ impl std::ops::Add for Exact {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let (fine, coarse) = if self.exponent < other.exponent { (self, other) } else { (other, self) };
+        let (fine, coarse) = if self.exponent < other.exponent {
+            (self, other)
+        } else {
+            (other, self)
+        };
         let aligned = coarse.significand << coarse.exponent.abs_diff(fine.exponent);
-        Self { significand: fine.significand + aligned, exponent: fine.exponent }
+        Self {
+            significand: fine.significand + aligned,
+            exponent: fine.exponent,
+        }
     }
 }
 
@@ -38,7 +48,10 @@ impl std::ops::Mul<f64> for Exact {
     #[allow(clippy::suspicious_arithmetic_impl)]
     fn mul(self, factor: f64) -> Self {
         let factor = Self::from(factor);
-        Self { significand: self.significand * factor.significand, exponent: self.exponent + factor.exponent }
+        Self {
+            significand: self.significand * factor.significand,
+            exponent: self.exponent + factor.exponent,
+        }
     }
 }
 
@@ -46,13 +59,19 @@ impl Exact {
     /// `self / divisor` as `quotient × 2^exponent`. The quotient has over 64 bits, and its last one is set if
     /// anything was left over, so rounding it is the same as rounding the exact value.
     fn divide(&self, divisor: &Self) -> (i128, i32) {
-        let (above, below) = (self.significand.magnitude(), divisor.significand.magnitude());
+        let (above, below) = (
+            self.significand.magnitude(),
+            divisor.significand.magnitude(),
+        );
         let shift = 66 + below.bits() as i64 - above.bits() as i64;
         let scale = |value: &BigUint, places: i64| value << places.max(0).unsigned_abs();
         let (quotient, rest) = scale(above, shift).div_rem(&scale(below, -shift));
         let magnitude = quotient.to_i128().expect("at most 67 bits") | i128::from(!rest.is_zero());
         let negative = self.significand.sign() * divisor.significand.sign() == Sign::Minus;
-        (if negative { -magnitude } else { magnitude }, self.exponent - divisor.exponent - shift as i32)
+        (
+            if negative { -magnitude } else { magnitude },
+            self.exponent - divisor.exponent - shift as i32,
+        )
     }
 
     /// `self / divisor`, rounded once to `format`. Exactly zero gives `0.0`.
@@ -70,7 +89,9 @@ impl Exact {
     /// `self / divisor`, rounded once to an integer. Past 2^53 the result is only near it.
     pub fn over_to_integer(&self, divisor: &Self, rounding: Rounding) -> f64 {
         match self.divide(divisor) {
-            (quotient, exponent @ ..0) => rounding.shift_right(quotient, exponent.unsigned_abs().min(100)) as f64,
+            (quotient, exponent @ ..0) => {
+                rounding.shift_right(quotient, exponent.unsigned_abs().min(100)) as f64
+            }
             (quotient, exponent) => quotient as f64 * power_of_two(exponent.min(900)),
         }
     }
@@ -103,7 +124,13 @@ mod tests {
     fn a_tiny_term_breaks_a_tie() {
         let tie = || Exact::from(5.0);
         assert_eq!(tie().over_to_integer(&2.0.into(), Rounding::TiesEven), 2.0);
-        assert_eq!((tie() + 1e-300.into()).over_to_integer(&2.0.into(), Rounding::TiesEven), 3.0);
-        assert_eq!(Exact::from(-1e-300).over_to_integer(&1.0.into(), Rounding::Floor), -1.0);
+        assert_eq!(
+            (tie() + 1e-300.into()).over_to_integer(&2.0.into(), Rounding::TiesEven),
+            3.0
+        );
+        assert_eq!(
+            Exact::from(-1e-300).over_to_integer(&1.0.into(), Rounding::Floor),
+            -1.0
+        );
     }
 }

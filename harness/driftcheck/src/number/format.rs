@@ -28,10 +28,18 @@ fn exponent_of(value: f64) -> i32 {
 impl Format {
     pub const F32: Self = Self::ieee(32, 24);
     pub const F64: Self = Self::ieee(64, 53);
-    pub const E4M3FN: Self = Self { width: 8, digits: 4, has_infinity: false };
+    pub const E4M3FN: Self = Self {
+        width: 8,
+        digits: 4,
+        has_infinity: false,
+    };
 
     pub const fn ieee(width: u32, digits: u32) -> Self {
-        Self { width, digits, has_infinity: true }
+        Self {
+            width,
+            digits,
+            has_infinity: true,
+        }
     }
 
     /// The exponent of the smallest normal value.
@@ -59,7 +67,12 @@ impl Format {
     }
 
     fn first_not_finite(self) -> u64 {
-        self.sign() - if self.has_infinity { 1 << (self.digits - 1) } else { 1 }
+        self.sign()
+            - if self.has_infinity {
+                1 << (self.digits - 1)
+            } else {
+                1
+            }
     }
 
     pub fn nan(self) -> u64 {
@@ -78,7 +91,12 @@ impl Format {
         }
         let spacing = self.spacing(value);
         let rounded = (rounding.round(value / spacing) * spacing).abs();
-        if rounded > self.max() { f64::INFINITY } else { rounded }.copysign(value)
+        if rounded > self.max() {
+            f64::INFINITY
+        } else {
+            rounded
+        }
+        .copysign(value)
     }
 
     #[inline]
@@ -102,9 +120,17 @@ impl Format {
     }
 
     fn encode_narrow(self, value: f64) -> u64 {
-        let sign = if value.is_sign_negative() { self.sign() } else { 0 };
+        let sign = if value.is_sign_negative() {
+            self.sign()
+        } else {
+            0
+        };
         if value.is_infinite() {
-            return if self.has_infinity { sign | self.first_not_finite() } else { self.nan() };
+            return if self.has_infinity {
+                sign | self.first_not_finite()
+            } else {
+                self.nan()
+            };
         }
         let binade = (exponent_of(value).max(self.min_exponent()) - self.min_exponent()) as u64;
         sign | ((binade << (self.digits - 1)) + (value.abs() / self.spacing(value)) as u64)
@@ -124,20 +150,29 @@ impl Format {
         let value = if magnitude < self.first_not_finite() {
             let binade = (magnitude >> (self.digits - 1)).saturating_sub(1);
             let significand = magnitude - (binade << (self.digits - 1));
-            significand as f64 * power_of_two(binade as i32 + self.min_exponent() + 1 - self.digits as i32)
+            significand as f64
+                * power_of_two(binade as i32 + self.min_exponent() + 1 - self.digits as i32)
         } else if self.has_infinity && magnitude == self.first_not_finite() {
             f64::INFINITY
         } else {
             return f64::NAN;
         };
-        if bits & self.sign() == 0 { value } else { -value }
+        if bits & self.sign() == 0 {
+            value
+        } else {
+            -value
+        }
     }
 
     /// Numbers the values in order, so that neighbours differ by one. Both zeros are 0.
     #[inline]
     pub fn ordinal(self, bits: u64) -> i64 {
         let magnitude = (bits & (self.sign() - 1)) as i64;
-        if bits & self.sign() == 0 { magnitude } else { -magnitude }
+        if bits & self.sign() == 0 {
+            magnitude
+        } else {
+            -magnitude
+        }
     }
 
     /// The finite value that lies `ulps` places above the one nearest to `value`.
@@ -170,8 +205,14 @@ mod tests {
             assert_eq!(u128::from(value.to_bits()), wide.to_bits(), "{bits:x}");
             let tie = value + format.spacing(value).copysign(value) / 2.0;
             for input in [value, tie.next_down(), tie, tie.next_up()] {
-                let narrow: T = Double::from_bits(input.to_bits().into()).convert(&mut false).value;
-                let expected = if narrow.is_nan() { format.nan() } else { narrow.to_bits() as u64 };
+                let narrow: T = Double::from_bits(input.to_bits().into())
+                    .convert(&mut false)
+                    .value;
+                let expected = if narrow.is_nan() {
+                    format.nan()
+                } else {
+                    narrow.to_bits() as u64
+                };
                 assert_eq!(format.encode(input), expected, "{input:e}");
             }
         }

@@ -46,19 +46,33 @@ mod tests {
     #[test]
     fn each_rounding_treats_ties_and_signs_its_own_way() {
         let values = [-2.5, -1.5, -0.25, 0.499_999_999_999_999_94, 1.5, 2.5];
-        assert_eq!(values.map(|v| Truncate.round(v) as i32), [-2, -1, 0, 0, 1, 2]);
+        assert_eq!(
+            values.map(|v| Truncate.round(v) as i32),
+            [-2, -1, 0, 0, 1, 2]
+        );
         assert_eq!(values.map(|v| Floor.round(v) as i32), [-3, -2, -1, 0, 1, 2]);
-        assert_eq!(values.map(|v| TiesEven.round(v) as i32), [-2, -2, 0, 0, 2, 2]);
-        assert_eq!(values.map(|v| TiesAway.round(v) as i32), [-3, -2, 0, 0, 2, 3]);
+        assert_eq!(
+            values.map(|v| TiesEven.round(v) as i32),
+            [-2, -2, 0, 0, 2, 2]
+        );
+        assert_eq!(
+            values.map(|v| TiesAway.round(v) as i32),
+            [-3, -2, 0, 0, 2, 3]
+        );
         assert_eq!(values.map(|v| TiesUp.round(v) as i32), [-2, -1, 0, 0, 2, 3]);
     }
 
     #[test]
     fn shifting_agrees_with_rounding_the_quotient() {
         for rounding in [Truncate, Floor, TiesEven, TiesAway, TiesUp] {
-            for (value, places) in (-40..=40).flat_map(|value| (0..4).map(move |places| (value, places))) {
+            for (value, places) in
+                (-40..=40).flat_map(|value| (0..4).map(move |places| (value, places)))
+            {
                 let quotient = value as f64 / f64::from(1 << places);
-                assert_eq!(rounding.shift_right(value, places), rounding.round(quotient) as i128);
+                assert_eq!(
+                    rounding.shift_right(value, places),
+                    rounding.round(quotient) as i128
+                );
             }
         }
     }

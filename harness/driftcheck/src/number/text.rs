@@ -9,54 +9,76 @@ use crate::limits::NUMBER_CHARS;
 /// The stored bits of the element that `text` spells.
 pub fn parse(text: &str, dtype: DType) -> Result<u64, String> {
     if text.len() > NUMBER_CHARS {
-        return Err(format!("a number has more than the limit of {NUMBER_CHARS} characters"));
+        return Err(format!(
+            "a number has more than the limit of {NUMBER_CHARS} characters"
+        ));
     }
     match dtype.format() {
         Some(format) => parse_float(text, dtype, format),
         None => {
             let (low, high) = dtype.codes();
             let code = text.parse().ok().filter(|code| (low..=high).contains(code));
-            let code =
-                code.ok_or_else(|| format!("`{text}` does not fit {dtype}: expected an integer from {low} to {high}"))?;
+            let code = code.ok_or_else(|| {
+                format!("`{text}` does not fit {dtype}: expected an integer from {low} to {high}")
+            })?;
             Ok(dtype.encode_integer(code))
         }
     }
 }
 
 fn parse_float(text: &str, dtype: DType, format: Format) -> Result<u64, String> {
-    let malformed =
-        || format!("`{text}` is not a number; write 1.5, \"nan\", \"inf\", \"0x1.8p-3\" or \"bits:3f800000\"");
+    let malformed = || {
+        format!(
+            "`{text}` is not a number; write 1.5, \"nan\", \"inf\", \"0x1.8p-3\" or \"bits:3f800000\""
+        )
+    };
     if let Some(digits) = text.strip_prefix("bits:") {
         let width = 2 * dtype.size();
         let fits = digits.len() == width && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
         let bits = u64::from_str_radix(digits, 16).ok().filter(|_| fits);
-        return bits.ok_or_else(|| format!("`{text}` does not fit {dtype}: expected {width} hex digits"));
+        return bits
+            .ok_or_else(|| format!("`{text}` does not fit {dtype}: expected {width} hex digits"));
     }
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let bits = match unsigned {
         "nan" => return Ok(format.nan()),
         "inf" if format == Format::E4M3FN => return Err(format!("{dtype} has no infinity")),
-        "inf" => return Ok(format.encode(if text.starts_with('-') { f64::NEG_INFINITY } else { f64::INFINITY })),
+        "inf" => {
+            return Ok(format.encode(if text.starts_with('-') {
+                f64::NEG_INFINITY
+            } else {
+                f64::INFINITY
+            }));
+        }
         _ if !unsigned.starts_with(|first: char| first.is_ascii_digit()) => None,
         _ if unsigned.starts_with("0x") || unsigned.starts_with("0X") => parse_soft(text, dtype),
         _ if dtype == DType::F32 => text.parse::<f32>().ok().map(|value| value.to_bits().into()),
         // Going through an f64 would round twice, but only a value that it holds as a tie can come out wrong.
         _ => text.parse::<f64>().ok().and_then(|wide| {
             let is_tie = (wide / format.spacing(wide)).fract().abs() == 0.5;
-            if is_tie { parse_soft(text, dtype) } else { Some(format.encode(wide)) }
+            if is_tie {
+                parse_soft(text, dtype)
+            } else {
+                Some(format.encode(wide))
+            }
         }),
     };
     let bits = bits.ok_or_else(malformed)?;
     if format.decode(bits).is_finite() {
         Ok(bits)
     } else {
-        Err(format!("`{text}` overflows {dtype}, whose largest value is {}", show(format.encode(format.max()), dtype)))
+        Err(format!(
+            "`{text}` overflows {dtype}, whose largest value is {}",
+            show(format.encode(format.max()), dtype)
+        ))
     }
 }
 
 fn parse_soft(text: &str, dtype: DType) -> Option<u64> {
     fn bits<T: Float>(text: &str) -> Option<u64> {
-        T::from_str_r(text, Round::NearestTiesToEven).ok().map(|parsed| parsed.value.to_bits() as u64)
+        T::from_str_r(text, Round::NearestTiesToEven)
+            .ok()
+            .map(|parsed| parsed.value.to_bits() as u64)
     }
     match dtype {
         DType::F16 => bits::<Half>(text),
@@ -83,7 +105,11 @@ pub fn show(bits: u64, dtype: DType) -> String {
 
 /// Text that `strtod` and TOML both read back as exactly `value`.
 pub fn show_f64(value: f64) -> String {
-    if value.is_nan() { "nan".to_string() } else { format!("{value:?}") }
+    if value.is_nan() {
+        "nan".to_string()
+    } else {
+        format!("{value:?}")
+    }
 }
 
 pub fn show_bits(bits: u64, dtype: DType) -> String {
@@ -92,7 +118,11 @@ pub fn show_bits(bits: u64, dtype: DType) -> String {
 
 /// The value, and for a float its bits too.
 pub fn show_with_bits(bits: u64, dtype: DType) -> String {
-    if dtype.is_float() { format!("{} ({})", show(bits, dtype), show_bits(bits, dtype)) } else { show(bits, dtype) }
+    if dtype.is_float() {
+        format!("{} ({})", show(bits, dtype), show_bits(bits, dtype))
+    } else {
+        show(bits, dtype)
+    }
 }
 
 /// A measured figure, to three significant digits unless it is a whole number.
@@ -118,7 +148,10 @@ mod tests {
     fn decimal_text_is_rounded_once() {
         assert_eq!(parse("7.038531e-26", DType::F32), Ok(0x15ae_43fd));
         assert_eq!(parse("1.00048828125", DType::F16), Ok(0x3c00));
-        assert_eq!(parse("1.000488281250000000000000001", DType::F16), Ok(0x3c01));
+        assert_eq!(
+            parse("1.000488281250000000000000001", DType::F16),
+            Ok(0x3c01)
+        );
     }
 
     #[test]

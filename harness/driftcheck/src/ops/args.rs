@@ -19,12 +19,20 @@ fn check_dtype(node: Node<'_>, dtype: DType, allowed: &[DType]) -> Result<DType>
         return Ok(dtype);
     }
     let names: Vec<&str> = allowed.iter().map(|dtype| dtype.name()).collect();
-    Err(node.error(format!("`{}` cannot be {dtype} for this op; it takes {}", node.key(), names.join(", "))))
+    Err(node.error(format!(
+        "`{}` cannot be {dtype} for this op; it takes {}",
+        node.key(),
+        names.join(", ")
+    )))
 }
 
 impl<'a> Args<'a> {
     pub fn new(case: Node<'a>, inputs: &'a [(Spec, Node<'a>)]) -> Self {
-        Self { case, inputs, read: Params::new() }
+        Self {
+            case,
+            inputs,
+            read: Params::new(),
+        }
     }
 
     pub fn into_params(self) -> Params {
@@ -32,7 +40,10 @@ impl<'a> Args<'a> {
     }
 
     fn find(&self, name: &str) -> &'a (Spec, Node<'a>) {
-        self.inputs.iter().find(|(spec, _)| spec.name == name).expect("ops ask only for the inputs that they list")
+        self.inputs
+            .iter()
+            .find(|(spec, _)| spec.name == name)
+            .expect("ops ask only for the inputs that they list")
     }
 
     pub(super) fn dtype_of(&self, input: &str) -> DType {
@@ -40,8 +51,17 @@ impl<'a> Args<'a> {
     }
 
     /// An error at the input `name`, unless `holds`.
-    pub(super) fn ensure(&self, holds: bool, name: &str, must: impl std::fmt::Display) -> Result<()> {
-        if holds { Ok(()) } else { Err(self.find(name).1.error(format!("`{name}` must {must}"))) }
+    pub(super) fn ensure(
+        &self,
+        holds: bool,
+        name: &str,
+        must: impl std::fmt::Display,
+    ) -> Result<()> {
+        if holds {
+            Ok(())
+        } else {
+            Err(self.find(name).1.error(format!("`{name}` must {must}")))
+        }
     }
 
     /// An input that may or may not have a scale.
@@ -53,7 +73,11 @@ impl<'a> Args<'a> {
 
     pub(super) fn plain(&self, name: &str, allowed: &[DType]) -> Result<Spec> {
         let spec = self.any(name, allowed)?;
-        self.ensure(spec.quantization.is_none(), name, "have no `scale` for this op")?;
+        self.ensure(
+            spec.quantization.is_none(),
+            name,
+            "have no `scale` for this op",
+        )?;
         Ok(spec)
     }
 
@@ -77,7 +101,11 @@ impl<'a> Args<'a> {
 
     pub(super) fn per_tensor(&self, name: &str, allowed: &[DType]) -> Result<Spec> {
         let spec = self.quantized(name, allowed)?;
-        self.ensure(spec.axis().is_none(), name, "have one scale and no `axis` for this op")?;
+        self.ensure(
+            spec.axis().is_none(),
+            name,
+            "have one scale and no `axis` for this op",
+        )?;
         Ok(spec)
     }
 
@@ -86,7 +114,8 @@ impl<'a> Args<'a> {
     }
 
     pub(super) fn require(&self, key: &str) -> Result<Node<'a>> {
-        self.get(key).ok_or_else(|| self.error(format!("`params.{key}` is missing")))
+        self.get(key)
+            .ok_or_else(|| self.error(format!("`params.{key}` is missing")))
     }
 
     pub(super) fn error(&self, cause: impl std::fmt::Display) -> Error {
@@ -118,7 +147,9 @@ impl<'a> Args<'a> {
 
     /// The first choice is the default.
     pub(super) fn choice<T: Copy>(&mut self, key: &str, choices: &[(&'a str, T)]) -> Result<T> {
-        let value = self.get(key).map_or(Ok(choices[0].1), |node| node.choice(key, choices))?;
+        let value = self
+            .get(key)
+            .map_or(Ok(choices[0].1), |node| node.choice(key, choices))?;
         self.param(key, Some(choices[0].0), Node::str)?;
         Ok(value)
     }
@@ -134,7 +165,9 @@ impl<'a> Args<'a> {
     /// The quantized output `y`, with scales that may vary along an axis.
     pub(super) fn output_along_axis(&mut self, allowed: &[DType], shape: &[usize]) -> Result<Spec> {
         element_count(shape).map_err(|cause| self.error(format!("the output's {cause}")))?;
-        let table = self.require("output")?.table(&[&["dtype"][..], &Quantization::KEYS].concat())?;
+        let table = self
+            .require("output")?
+            .table(&[&["dtype"][..], &Quantization::KEYS].concat())?;
         let dtype = check_dtype(table, table.require("dtype")?.dtype()?, allowed)?;
         table.require("scale")?;
         let quantization = Quantization::read(table, dtype, shape)?;
@@ -142,7 +175,10 @@ impl<'a> Args<'a> {
         for (key, value) in quantization.iter().flat_map(Quantization::params) {
             self.send(&format!("output.{key}"), value);
         }
-        Ok(Spec { quantization, ..Spec::new("y", dtype, shape) })
+        Ok(Spec {
+            quantization,
+            ..Spec::new("y", dtype, shape)
+        })
     }
 
     /// The quantized output `y`, with one scale.
@@ -156,7 +192,11 @@ impl<'a> Args<'a> {
     /// An output that can only be `dtype`, whether or not the case says so.
     pub(super) fn plain_output(&mut self, dtype: DType, shape: &[usize]) -> Result<Spec> {
         if let Some(table) = self.get("output") {
-            check_dtype(table, table.table(&["dtype"])?.require("dtype")?.dtype()?, &[dtype])?;
+            check_dtype(
+                table,
+                table.table(&["dtype"])?.require("dtype")?.dtype()?,
+                &[dtype],
+            )?;
         }
         self.send("output.dtype", dtype.name());
         Ok(Spec::new("y", dtype, shape))
@@ -164,7 +204,9 @@ impl<'a> Args<'a> {
 
     pub(super) fn limit_products(&self, y: &Spec, depth: usize) -> Result<()> {
         if y.element_count() as u64 * depth as u64 > PRODUCTS {
-            return Err(self.case.error(format!("this case sums more than the limit of {PRODUCTS} products")));
+            return Err(self.case.error(format!(
+                "this case sums more than the limit of {PRODUCTS} products"
+            )));
         }
         Ok(())
     }

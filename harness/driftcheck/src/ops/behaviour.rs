@@ -69,11 +69,26 @@ impl Behaviour {
     }
 
     pub fn excludes(self, other: Self) -> bool {
-        self != other && ALTERNATIVES.iter().any(|group| group.contains(&self) && group.contains(&other))
+        self != other
+            && ALTERNATIVES
+                .iter()
+                .any(|group| group.contains(&self) && group.contains(&other))
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Behaviours(u32);
 
 impl Behaviours {
@@ -85,18 +100,30 @@ impl Behaviours {
 
     /// The roundings that differ from the op's own.
     pub fn roundings_but(own: Rounding) -> Self {
-        Self::of(ROUNDINGS.into_iter().filter(|&(_, rounding)| rounding != own).map(|(behaviour, _)| behaviour))
+        Self::of(
+            ROUNDINGS
+                .into_iter()
+                .filter(|&(_, rounding)| rounding != own)
+                .map(|(behaviour, _)| behaviour),
+        )
     }
 
     #[must_use]
     pub fn and(self, more: impl IntoIterator<Item = Behaviour>) -> Self {
-        Self(more.into_iter().fold(self.0, |bits, behaviour| bits | 1 << behaviour as u32))
+        Self(
+            more.into_iter()
+                .fold(self.0, |bits, behaviour| bits | 1 << behaviour as u32),
+        )
     }
 
     /// With every rounding, if there is any. An op's own rounding can matter beside a behaviour that has another.
     #[must_use]
     pub fn with_own_rounding(self) -> Self {
-        if self.has(Floor) { self.and(ROUNDINGS.map(|(behaviour, _)| behaviour)) } else { self }
+        if self.has(Floor) {
+            self.and(ROUNDINGS.map(|(behaviour, _)| behaviour))
+        } else {
+            self
+        }
     }
 
     /// Adds `behaviour` in place of any that it excludes.
@@ -133,7 +160,10 @@ impl Behaviours {
     }
 
     pub fn iter(self) -> impl Iterator<Item = Behaviour> {
-        Behaviour::NAMED.iter().map(|&(_, behaviour)| behaviour).filter(move |&behaviour| self.has(behaviour))
+        Behaviour::NAMED
+            .iter()
+            .map(|&(_, behaviour)| behaviour)
+            .filter(move |&behaviour| self.has(behaviour))
     }
 
     pub fn names(self) -> Vec<&'static str> {
@@ -142,14 +172,21 @@ impl Behaviours {
 
     #[inline]
     pub fn rounding(self, own: Rounding) -> Rounding {
-        ROUNDINGS.into_iter().find(|&(behaviour, _)| self.has(behaviour)).map_or(own, |(_, rounding)| rounding)
+        ROUNDINGS
+            .into_iter()
+            .find(|&(behaviour, _)| self.has(behaviour))
+            .map_or(own, |(_, rounding)| rounding)
     }
 
     pub fn read(node: Node<'_>) -> Result<Self> {
         let listed = node.list(|item| item.choice("behaviour", Behaviour::NAMED))?;
         for one in &listed {
             if let Some(other) = listed.iter().find(|other| one.excludes(**other)) {
-                return Err(node.error(format!("`{}` and `{}` exclude each other", one.name(), other.name())));
+                return Err(node.error(format!(
+                    "`{}` and `{}` exclude each other",
+                    one.name(),
+                    other.name()
+                )));
             }
         }
         Ok(Self::of(listed))

@@ -6,7 +6,13 @@ use super::{Args, Behaviour, Behaviours, Built, Op, Reference, Spec};
 use crate::number::DType::*;
 use crate::tensor::{Answer, Tensor};
 
-pub static OP: Op = Op { name: "dequantize", inputs: &["x"], params: &[], elementwise: true, build };
+pub static OP: Op = Op {
+    name: "dequantize",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build,
+};
 
 struct Dequantize {
     x: Spec,
@@ -15,7 +21,10 @@ struct Dequantize {
 
 fn build(args: &mut Args<'_>) -> Built {
     let x = args.quantized("x", &[I4, U4, I8, U8, I16, U16, I32, F8E4M3Fn, F8E5M2])?;
-    Ok(Box::new(Dequantize { y: Spec::new("y", F32, &x.shape), x }))
+    Ok(Box::new(Dequantize {
+        y: Spec::new("y", F32, &x.shape),
+        x,
+    }))
 }
 
 impl Reference for Dequantize {
@@ -27,8 +36,11 @@ impl Reference for Dequantize {
         let (float, x) = (Float::f32(with), &inputs[0]);
         let value = |index| {
             let (scale, zero_point) = self.x.affine(index);
-            let steps =
-                if x.dtype().is_float() { x.value(index) } else { (codes::read(x, index, with) - zero_point) as f64 };
+            let steps = if x.dtype().is_float() {
+                x.value(index)
+            } else {
+                (codes::read(x, index, with) - zero_point) as f64
+            };
             float.multiply(float.round(steps), scale)
         };
         self.y.floats(value).into()

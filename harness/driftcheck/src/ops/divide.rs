@@ -6,7 +6,13 @@ use super::steps::pointwise;
 use super::{Args, Behaviours, Built, Op};
 
 const INPUTS: [&str; 2] = ["a", "b"];
-pub static OP: Op = Op { name: "divide", inputs: &INPUTS, params: &[], elementwise: true, build };
+pub static OP: Op = Op {
+    name: "divide",
+    inputs: &INPUTS,
+    params: &[],
+    elementwise: true,
+    build,
+};
 
 fn build(args: &mut Args<'_>) -> Built {
     let behaviours = |dtype| Behaviours::of([Reciprocal, FlushSubnormals]).and(estimate_in(dtype));

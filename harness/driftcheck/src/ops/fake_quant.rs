@@ -37,15 +37,28 @@ impl Levels {
         let scale = width / (high - low);
         let zero_point = (low - min / scale).round().clamp(low, high);
         let (lowest, highest) = ((low - zero_point) * scale, (high - zero_point) * scale);
-        Self { scale, inverse: (high - low) / width, lowest, highest }
+        Self {
+            scale,
+            inverse: (high - low) / width,
+            lowest,
+            highest,
+        }
     }
 
     fn steps(self, x: f64, with: Behaviours) -> f64 {
         let (float, lowest) = (Float::f32(with), f64::from(self.lowest));
         let by_reciprocal = with.has(Reciprocal) || with.has(ReciprocalEstimate);
-        let inverse = if by_reciprocal { float.reciprocal(self.scale.into()) } else { self.inverse.into() };
+        let inverse = if by_reciprocal {
+            float.reciprocal(self.scale.into())
+        } else {
+            self.inverse.into()
+        };
         let zero_level = float.multiply_add(-lowest, inverse, 0.5).floor();
-        float.multiply_add(float.add(x.clamp(lowest, self.highest.into()), -lowest), inverse, -zero_level)
+        float.multiply_add(
+            float.add(x.clamp(lowest, self.highest.into()), -lowest),
+            inverse,
+            -zero_level,
+        )
     }
 
     fn nearest(self, x: f64, with: Behaviours) -> f64 {
@@ -67,7 +80,10 @@ fn read_bounds(args: &mut Args<'_>, key: &str, x: &Spec) -> Result<Vec<f32>> {
     } else if x.shape.last() == Some(&bounds.len()) {
         args.send(key, Value::list(bounds.clone()));
     } else {
-        return Err(node.expected(format!("one number, or one for each place on the last axis of {:?}", x.shape)));
+        return Err(node.expected(format!(
+            "one number, or one for each place on the last axis of {:?}",
+            x.shape
+        )));
     }
     Ok(bounds)
 }
@@ -88,11 +104,20 @@ fn build(args: &mut Args<'_>) -> Built {
         if min < max && levels.inverse.is_finite() && (levels.highest - levels.lowest).is_finite() {
             Ok(Some(levels))
         } else {
-            Err(args.error(format!("`min` {min:?} must be below `max` {max:?}, by a width that f32 can divide")))
+            Err(args.error(format!(
+                "`min` {min:?} must be below `max` {max:?}, by a width that f32 can divide"
+            )))
         }
     };
-    let channels = mins.into_iter().zip(maxes).map(channel).collect::<Result<_>>()?;
-    Ok(Box::new(FakeQuant { y: Spec::new("y", DType::F32, &x.shape), channels }))
+    let channels = mins
+        .into_iter()
+        .zip(maxes)
+        .map(channel)
+        .collect::<Result<_>>()?;
+    Ok(Box::new(FakeQuant {
+        y: Spec::new("y", DType::F32, &x.shape),
+        channels,
+    }))
 }
 
 impl FakeQuant {
@@ -107,15 +132,28 @@ impl Reference for FakeQuant {
     }
 
     fn compute(&self, inputs: &[Tensor], with: Behaviours) -> Answer {
-        self.y.floats(|index| self.levels(index).map_or(0.0, |it| it.nearest(inputs[0].value(index), with))).into()
+        self.y
+            .floats(|index| {
+                self.levels(index)
+                    .map_or(0.0, |it| it.nearest(inputs[0].value(index), with))
+            })
+            .into()
     }
 
     fn behaviours(&self) -> Behaviours {
-        Behaviours::roundings_but(Rounding::TiesUp).and([Reciprocal, ReciprocalEstimate, Fused, FlushSubnormals])
+        Behaviours::roundings_but(Rounding::TiesUp).and([
+            Reciprocal,
+            ReciprocalEstimate,
+            Fused,
+            FlushSubnormals,
+        ])
     }
 
     fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
-        Some(self.levels(index)?.steps(inputs[0].value(index), Behaviours::NONE))
+        Some(
+            self.levels(index)?
+                .steps(inputs[0].value(index), Behaviours::NONE),
+        )
     }
 
     fn covers(&self, _: usize, value: f64) -> bool {
@@ -123,9 +161,15 @@ impl Reference for FakeQuant {
     }
 
     fn grid(&self, index: usize) -> Option<Grid> {
-        let (unit, lowest, highest) =
-            self.levels(index).map_or((1.0, 0.0, 0.0), |it| (it.scale, it.lowest, it.highest));
+        let (unit, lowest, highest) = self
+            .levels(index)
+            .map_or((1.0, 0.0, 0.0), |it| (it.scale, it.lowest, it.highest));
         let step = |bound: f32| f64::from(bound / unit).round();
-        Some(Grid::Steps { origin: 0.0, unit: unit.into(), low: step(lowest), high: step(highest) })
+        Some(Grid::Steps {
+            origin: 0.0,
+            unit: unit.into(),
+            low: step(lowest),
+            high: step(highest),
+        })
     }
 }

@@ -3,8 +3,13 @@
 use super::steps::layer::{self, Taps};
 use super::{Args, Built, Op};
 
-pub static OP: Op =
-    Op { name: "fully_connected", inputs: layer::INPUTS, params: &["output"], elementwise: false, build };
+pub static OP: Op = Op {
+    name: "fully_connected",
+    inputs: layer::INPUTS,
+    params: &["output"],
+    elementwise: false,
+    build,
+};
 
 struct Rows {
     depth: usize,

@@ -61,7 +61,10 @@ pub trait Reference: Send + Sync {
     /// The first element of `tensor` that `covers` rejects. It costs nothing for an op that covers every f32.
     fn first_uncovered(&self, input: usize, tensor: &Tensor) -> Option<usize> {
         match tensor.dtype() {
-            DType::F32 => tensor.elements::<f32>().iter().position(|&value| !self.covers(input, value.into())),
+            DType::F32 => tensor
+                .elements::<f32>()
+                .iter()
+                .position(|&value| !self.covers(input, value.into())),
             _ => tensor.values().position(|value| !self.covers(input, value)),
         }
     }
@@ -86,7 +89,12 @@ pub trait Reference: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Grid {
     /// Step `k` is the input `origin + k × unit`. Steps from `low` to `high` do not saturate.
-    Steps { origin: f64, unit: f64, low: f64, high: f64 },
+    Steps {
+        origin: f64,
+        unit: f64,
+        low: f64,
+        high: f64,
+    },
     /// This many steps between the smallest input and the largest.
     Spanning(f64),
     /// The values of a narrower float, times `unit`.
@@ -97,7 +105,12 @@ impl Grid {
     /// The codes of `y`, for an op whose input moves by `unit` for each step of them.
     fn codes_of(y: &Spec, index: usize, origin: f64, unit: f64) -> Self {
         let ((low, high), zero_point) = (y.dtype.limits(), y.affine(index).1 as f64);
-        Self::Steps { origin, unit, low: low - zero_point, high: high - zero_point }
+        Self::Steps {
+            origin,
+            unit,
+            low: low - zero_point,
+            high: high - zero_point,
+        }
     }
 }
 
@@ -142,10 +155,16 @@ pub static OPS: [&Op; 21] = [
 pub fn find(name: &str) -> Result<Option<&'static Op>, String> {
     match name.strip_prefix(CUSTOM_PREFIX) {
         Some(rest) if is_word(rest) => Ok(None),
-        Some(_) => Err(format!("`{name}` needs a name without spaces after `{CUSTOM_PREFIX}`")),
+        Some(_) => Err(format!(
+            "`{name}` needs a name without spaces after `{CUSTOM_PREFIX}`"
+        )),
         None => match OPS.iter().find(|op| op.name == name) {
             Some(op) => Ok(Some(op)),
-            None => Err(crate::error::unknown("op", name, OPS.iter().map(|op| op.name))),
+            None => Err(crate::error::unknown(
+                "op",
+                name,
+                OPS.iter().map(|op| op.name),
+            )),
         },
     }
 }

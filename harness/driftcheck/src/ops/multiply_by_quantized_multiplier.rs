@@ -26,9 +26,15 @@ fn build(args: &mut Args<'_>) -> Built {
     let lowest = if single { 0 } else { i32::MIN };
     let multiplier = Multiplier {
         multiplier: args.param("multiplier", None, |node| node.integer(lowest..=i32::MAX))?,
-        shift: args.param("shift", None, |node| node.integer(-31..=Multiplier::LARGEST_SHIFT))?,
+        shift: args.param("shift", None, |node| {
+            node.integer(-31..=Multiplier::LARGEST_SHIFT)
+        })?,
     };
-    Ok(Box::new(Multiply { y: Spec::new("y", DType::I32, &x.shape), multiplier, single }))
+    Ok(Box::new(Multiply {
+        y: Spec::new("y", DType::I32, &x.shape),
+        multiplier,
+        single,
+    }))
 }
 
 impl Reference for Multiply {
@@ -38,7 +44,12 @@ impl Reference for Multiply {
 
     fn compute(&self, inputs: &[Tensor], with: Behaviours) -> Answer {
         let with = with.and((self.single && !with.has(DoubleRounding)).then_some(SingleRounding));
-        self.y.codes(|index| self.multiplier.to_code(inputs[0].integer(index) as i64, &self.y, with)).into()
+        self.y
+            .codes(|index| {
+                self.multiplier
+                    .to_code(inputs[0].integer(index) as i64, &self.y, with)
+            })
+            .into()
     }
 
     fn behaviours(&self) -> Behaviours {
@@ -50,7 +61,10 @@ impl Reference for Multiply {
     }
 
     fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
-        Some(self.multiplier.before_rounding(inputs[0].integer(index) as i64, &self.y))
+        Some(
+            self.multiplier
+                .before_rounding(inputs[0].integer(index) as i64, &self.y),
+        )
     }
 
     fn covers(&self, _: usize, value: f64) -> bool {

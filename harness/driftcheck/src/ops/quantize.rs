@@ -8,7 +8,13 @@ use crate::number::DType::*;
 use crate::number::Rounding;
 use crate::tensor::{Answer, Tensor};
 
-pub static OP: Op = Op { name: "quantize", inputs: &["x"], params: &["output", "rounding"], elementwise: true, build };
+pub static OP: Op = Op {
+    name: "quantize",
+    inputs: &["x"],
+    params: &["output", "rounding"],
+    elementwise: true,
+    build,
+};
 
 pub(super) struct Quantize {
     pub y: Spec,
@@ -18,7 +24,13 @@ pub(super) struct Quantize {
 fn build(args: &mut Args<'_>) -> Built {
     let x = args.plain("x", &[F32])?;
     let y = args.output_along_axis(&[I4, U4, I8, U8, I16, U16, F8E4M3Fn, F8E5M2], &x.shape)?;
-    let rounding = args.choice("rounding", &[("half_even", Rounding::TiesEven), ("half_away", Rounding::TiesAway)])?;
+    let rounding = args.choice(
+        "rounding",
+        &[
+            ("half_even", Rounding::TiesEven),
+            ("half_away", Rounding::TiesAway),
+        ],
+    )?;
     Ok(Box::new(Quantize { y, rounding }))
 }
 
@@ -27,12 +39,19 @@ impl Quantize {
         let (x, dtype) = (x.elements::<f32>(), self.y.dtype);
         if dtype.is_float() {
             let (low, high) = dtype.limits();
-            let quotient = |index: usize| Float::f32(with).divide(x[index].into(), self.y.affine(index).0);
+            let quotient =
+                |index: usize| Float::f32(with).divide(x[index].into(), self.y.affine(index).0);
             return self.y.floats(|index| quotient(index).clamp(low, high));
         }
         self.y.codes(|index| {
             let (scale, zero_point) = self.y.affine(index);
-            Coder { dtype, zero_point, rounding: self.rounding, with }.quotient(x[index].into(), scale)
+            Coder {
+                dtype,
+                zero_point,
+                rounding: self.rounding,
+                with,
+            }
+            .quotient(x[index].into(), scale)
         })
     }
 }
@@ -56,7 +75,14 @@ impl Reference for Quantize {
             return dividing;
         }
         let rounding = Behaviours::roundings_but(self.rounding).and([Fused, ZeroPointFirst]);
-        dividing.union(rounding).and([Wrap, Int32Overflow, Int32Wrap, ZeroPointOverflow, NanToZero, NanToHighest])
+        dividing.union(rounding).and([
+            Wrap,
+            Int32Overflow,
+            Int32Wrap,
+            ZeroPointOverflow,
+            NanToZero,
+            NanToHighest,
+        ])
     }
 
     fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
@@ -67,7 +93,10 @@ impl Reference for Quantize {
     fn grid(&self, index: usize) -> Option<Grid> {
         let scale = self.y.affine(index).0;
         Some(match self.y.dtype.format() {
-            Some(format) => Grid::Floats { format, unit: scale },
+            Some(format) => Grid::Floats {
+                format,
+                unit: scale,
+            },
             None => Grid::codes_of(&self.y, index, 0.0, scale),
         })
     }

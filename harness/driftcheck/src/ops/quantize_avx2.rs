@@ -10,8 +10,19 @@ use crate::tensor::Tensor;
 /// `None` if this CPU, these parameters or these behaviours need the plain path.
 #[allow(unsafe_code)]
 pub(super) fn compute(op: &Quantize, x: &Tensor, with: Behaviours) -> Option<Tensor> {
-    let handled = Behaviours::of([Truncate, TiesEven, TiesAway, Reciprocal, ReciprocalEstimate, FlushSubnormals]);
-    if op.y.dtype.is_float() || op.y.axis().is_some() || !handled.includes(with) || !is_x86_feature_detected!("avx2") {
+    let handled = Behaviours::of([
+        Truncate,
+        TiesEven,
+        TiesAway,
+        Reciprocal,
+        ReciprocalEstimate,
+        FlushSubnormals,
+    ]);
+    if op.y.dtype.is_float()
+        || op.y.axis().is_some()
+        || !handled.includes(with)
+        || !is_x86_feature_detected!("avx2")
+    {
         return None;
     }
     let mut y = Tensor::junk(op.y.dtype, &op.y.shape);
@@ -24,9 +35,17 @@ pub(super) fn compute(op: &Quantize, x: &Tensor, with: Behaviours) -> Option<Ten
 
 #[target_feature(enable = "avx2")]
 fn by_scaling(op: &Quantize, x: &[f32], y: &mut Tensor, with: Behaviours) {
-    let (float, scale, rounding) = (Float::f32(with), op.y.affine(0).0, with.rounding(op.rounding));
+    let (float, scale, rounding) = (
+        Float::f32(with),
+        op.y.affine(0).0,
+        with.rounding(op.rounding),
+    );
     // Flushing a result would change no code: it rounds to zero either way.
-    let least = if with.has(FlushSubnormals) { f32::MIN_POSITIVE } else { 0.0 };
+    let least = if with.has(FlushSubnormals) {
+        f32::MIN_POSITIVE
+    } else {
+        0.0
+    };
     let flushed = move |x: f32| if x.abs() < least { 0.0 } else { x };
     if with.has(Reciprocal) || with.has(ReciprocalEstimate) {
         let factor = flushed(float.reciprocal(scale) as f32);
@@ -38,7 +57,13 @@ fn by_scaling(op: &Quantize, x: &[f32], y: &mut Tensor, with: Behaviours) {
 }
 
 #[target_feature(enable = "avx2")]
-fn by_rounding(op: &Quantize, x: &[f32], y: &mut Tensor, rounding: Rounding, steps: impl Fn(f32) -> f32) {
+fn by_rounding(
+    op: &Quantize,
+    x: &[f32],
+    y: &mut Tensor,
+    rounding: Rounding,
+    steps: impl Fn(f32) -> f32,
+) {
     match rounding {
         Rounding::TiesEven => codes(op, x, y, move |x| steps(x).round_ties_even()),
         Rounding::TiesAway => codes(op, x, y, move |x| steps(x).round()),
@@ -60,8 +85,16 @@ fn codes(op: &Quantize, x: &[f32], y: &mut Tensor, rounded: impl Fn(f32) -> f32)
         (steps + (zero_point + INTO_LOW_BITS)).to_bits()
     };
     match y.dtype().size() {
-        1 => y.elements_mut().iter_mut().zip(x).for_each(|(y, &x)| *y = code(x) as u8),
-        _ => y.elements_mut().iter_mut().zip(x).for_each(|(y, &x)| *y = code(x) as u16),
+        1 => y
+            .elements_mut()
+            .iter_mut()
+            .zip(x)
+            .for_each(|(y, &x)| *y = code(x) as u8),
+        _ => y
+            .elements_mut()
+            .iter_mut()
+            .zip(x)
+            .for_each(|(y, &x)| *y = code(x) as u16),
     }
 }
 
@@ -77,7 +110,12 @@ mod tests {
     const OPS: [(DType, f32, i64, &[Behaviour]); 4] = [
         (I8, 0.1, -3, &[]),
         (U16, 1e-40, 40_001, &[TiesAway]),
-        (I8, 0.1, -3, &[Truncate, ReciprocalEstimate, FlushSubnormals]),
+        (
+            I8,
+            0.1,
+            -3,
+            &[Truncate, ReciprocalEstimate, FlushSubnormals],
+        ),
         (U4, 2e-38, 7, &[Reciprocal, FlushSubnormals]),
     ];
 
@@ -87,13 +125,24 @@ mod tests {
             return eprintln!("this CPU has no AVX2, so it never takes the vectorised path");
         }
         crate::suite::in_parallel(&OPS, |&(dtype, scale, zero_point, with)| {
-            let quantization = Some(Quantization { scales: vec![scale], zero_points: vec![zero_point], axis: None });
-            let op =
-                Quantize { y: Spec { quantization, ..Spec::new("y", dtype, &[BLOCK]) }, rounding: Rounding::TiesEven };
+            let quantization = Some(Quantization {
+                scales: vec![scale],
+                zero_points: vec![zero_point],
+                axis: None,
+            });
+            let op = Quantize {
+                y: Spec {
+                    quantization,
+                    ..Spec::new("y", dtype, &[BLOCK])
+                },
+                rounding: Rounding::TiesEven,
+            };
             let with = Behaviours::of(with.iter().copied());
             for first in (0..1_u64 << 32).step_by(BLOCK * stride) {
                 let x = Tensor::from_bits(F32, &[BLOCK], |index| first + index as u64);
-                let agree = compute(&op, &x, with).unwrap().equals(&op.one_at_a_time(&x, with));
+                let agree = compute(&op, &x, with)
+                    .unwrap()
+                    .equals(&op.one_at_a_time(&x, with));
                 assert!(agree, "{dtype} {with} differs from {first:08x} on");
             }
         });

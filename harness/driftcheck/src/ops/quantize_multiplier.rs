@@ -5,7 +5,13 @@ use super::{Args, Behaviours, Built, Grid, Op, Reference, Spec};
 use crate::number::{DType, Format, Rounding};
 use crate::tensor::{Answer, Tensor};
 
-pub static OP: Op = Op { name: "quantize_multiplier", inputs: &["x"], params: &[], elementwise: true, build };
+pub static OP: Op = Op {
+    name: "quantize_multiplier",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build,
+};
 
 struct QuantizeMultiplier {
     multiplier: Spec,
@@ -15,7 +21,10 @@ struct QuantizeMultiplier {
 fn build(args: &mut Args<'_>) -> Built {
     let x = args.plain("x", &[DType::F64, DType::F32])?;
     let output = |name| Spec::new(name, DType::I32, &x.shape);
-    Ok(Box::new(QuantizeMultiplier { multiplier: output("multiplier"), shift: output("shift") }))
+    Ok(Box::new(QuantizeMultiplier {
+        multiplier: output("multiplier"),
+        shift: output("shift"),
+    }))
 }
 
 impl Reference for QuantizeMultiplier {
@@ -24,9 +33,13 @@ impl Reference for QuantizeMultiplier {
     }
 
     fn compute(&self, inputs: &[Tensor], with: Behaviours) -> Answer {
-        let at = |index| Multiplier::rounded(inputs[0].value(index), with.rounding(Rounding::TiesAway));
+        let at =
+            |index| Multiplier::rounded(inputs[0].value(index), with.rounding(Rounding::TiesAway));
         let multipliers = self.multiplier.codes(|index| at(index).multiplier.into());
-        Answer::Outputs(vec![multipliers, self.shift.codes(|index| at(index).shift.into())])
+        Answer::Outputs(vec![
+            multipliers,
+            self.shift.codes(|index| at(index).shift.into()),
+        ])
     }
 
     fn behaviours(&self) -> Behaviours {
@@ -43,6 +56,9 @@ impl Reference for QuantizeMultiplier {
 
     fn grid(&self, _: usize) -> Option<Grid> {
         // 31 digits and 6 exponent bits span just what a multiplier and its shift do.
-        Some(Grid::Floats { format: Format::ieee(37, 31), unit: 1.0 })
+        Some(Grid::Floats {
+            format: Format::ieee(37, 31),
+            unit: 1.0,
+        })
     }
 }

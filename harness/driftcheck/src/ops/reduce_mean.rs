@@ -9,8 +9,13 @@ use crate::number::{DType, Exact, Format, Rounding};
 use crate::params::Value;
 use crate::tensor::{Answer, Tensor};
 
-pub static OP: Op =
-    Op { name: "reduce_mean", inputs: &["x"], params: &["axes", "keep_dims", "output"], elementwise: false, build };
+pub static OP: Op = Op {
+    name: "reduce_mean",
+    inputs: &["x"],
+    params: &["axes", "keep_dims", "output"],
+    elementwise: false,
+    build,
+};
 
 /// Some of a tensor's dimensions, innermost first, each as its length and stride.
 struct Dims(Vec<(usize, usize)>);
@@ -39,10 +44,17 @@ struct ReduceMean {
 fn build(args: &mut Args<'_>) -> Built {
     let is_float = args.dtype_of("x").is_float();
     let floats = [DType::F16, DType::Bf16, DType::F32, DType::F64];
-    let x = if is_float { args.plain("x", &floats)? } else { args.per_tensor("x", &UP_TO_16_BITS)? };
+    let x = if is_float {
+        args.plain("x", &floats)?
+    } else {
+        args.per_tensor("x", &UP_TO_16_BITS)?
+    };
 
     let node = args.require("axes")?;
-    let (written, axes): (Vec<i64>, Vec<usize>) = node.list(|axis| read_axis(axis, x.shape.len()))?.into_iter().unzip();
+    let (written, axes): (Vec<i64>, Vec<usize>) = node
+        .list(|axis| read_axis(axis, x.shape.len()))?
+        .into_iter()
+        .unzip();
     if axes.is_empty() {
         return Err(node.error("`axes` must name at least one axis"));
     }
@@ -53,15 +65,40 @@ fn build(args: &mut Args<'_>) -> Built {
     let keep_dims = args.flag("keep_dims")?;
 
     let dims = |reduced: bool| {
-        let chosen = (0..x.shape.len()).rev().filter(|axis| axes.contains(axis) == reduced);
-        Dims(chosen.map(|axis| (x.shape[axis], x.shape[axis + 1..].iter().product())).collect())
+        let chosen = (0..x.shape.len())
+            .rev()
+            .filter(|axis| axes.contains(axis) == reduced);
+        Dims(
+            chosen
+                .map(|axis| (x.shape[axis], x.shape[axis + 1..].iter().product()))
+                .collect(),
+        )
     };
     let (kept, reduced) = (dims(false), dims(true));
-    args.ensure(reduced.count() > 0, "x", "have something to average along `axes`")?;
-    let length = |(axis, &length)| if axes.contains(&axis) { keep_dims.then_some(1) } else { Some(length) };
+    args.ensure(
+        reduced.count() > 0,
+        "x",
+        "have something to average along `axes`",
+    )?;
+    let length = |(axis, &length)| {
+        if axes.contains(&axis) {
+            keep_dims.then_some(1)
+        } else {
+            Some(length)
+        }
+    };
     let shape: Vec<usize> = x.shape.iter().enumerate().filter_map(length).collect();
-    let y = if is_float { args.plain_output(x.dtype, &shape)? } else { args.output(&UP_TO_16_BITS, &shape)? };
-    Ok(Box::new(ReduceMean { x, y, kept, reduced }))
+    let y = if is_float {
+        args.plain_output(x.dtype, &shape)?
+    } else {
+        args.output(&UP_TO_16_BITS, &shape)?
+    };
+    Ok(Box::new(ReduceMean {
+        x,
+        y,
+        kept,
+        reduced,
+    }))
 }
 
 impl ReduceMean {
@@ -76,13 +113,17 @@ impl ReduceMean {
         let values = self.group(index).map(|at| x.value(at));
         match Float::accumulator(with) {
             Some(running) => running_mean(running, values),
-            None if with.has(Reciprocal) => float.exact_mean(values.map(|value| (value, float.reciprocal(count))), 1.0),
+            None if with.has(Reciprocal) => {
+                float.exact_mean(values.map(|value| (value, float.reciprocal(count))), 1.0)
+            }
             None => float.exact_mean(values.map(|value| (value, 1.0)), count),
         }
     }
 
     fn centred(&self, x: &Tensor, index: usize, with: Behaviours) -> Vec<i64> {
-        self.group(index).map(|at| codes::read(x, at, with) - self.x.affine(0).1).collect()
+        self.group(index)
+            .map(|at| codes::read(x, at, with) - self.x.affine(0).1)
+            .collect()
     }
 
     /// The mean in steps of the output, as a numerator and a denominator.
@@ -90,7 +131,10 @@ impl ReduceMean {
         let sum = Exact::from(centred.iter().sum::<i64>() as f64) * self.x.affine(0).0;
         let (count, scale, float) = (centred.len() as f64, self.y.affine(0).0, Float::f32(with));
         if with.has(Reciprocal) {
-            (sum * float.reciprocal(count) * float.reciprocal(scale).min(f32::MAX.into()), 1.0.into())
+            (
+                sum * float.reciprocal(count) * float.reciprocal(scale).min(f32::MAX.into()),
+                1.0.into(),
+            )
         } else {
             (sum, Exact::from(count) * scale)
         }
@@ -98,18 +142,38 @@ impl ReduceMean {
 
     fn quantized_mean(&self, centred: &[i64], with: Behaviours) -> i128 {
         let (scale, zero_point) = self.y.affine(0);
-        let coder = Coder { dtype: self.y.dtype, zero_point, rounding: Rounding::TiesEven, with };
+        let coder = Coder {
+            dtype: self.y.dtype,
+            zero_point,
+            rounding: Rounding::TiesEven,
+            with,
+        };
         let in_float = |running: Float, codes: &[i64]| {
-            running_mean(running, codes.iter().map(|&code| Float::f32(with).multiply(code as f64, self.x.affine(0).0)))
+            running_mean(
+                running,
+                codes
+                    .iter()
+                    .map(|&code| Float::f32(with).multiply(code as f64, self.x.affine(0).0)),
+            )
         };
         if with.has(Staged) {
             let running = Float::accumulator(with).unwrap_or(Float::f32(with));
-            let coder = Coder { rounding: Rounding::TiesAway, ..coder };
+            let coder = Coder {
+                rounding: Rounding::TiesAway,
+                ..coder
+            };
             let rows = centred.chunks(self.reduced.0[0].0);
-            let first_stage: Vec<i128> = rows.map(|row| coder.quotient(in_float(running, row), scale)).collect();
-            return self.reduced.0[1..].iter().fold(first_stage, |stage, &(length, _)| {
-                stage.chunks(length).map(|row| row.iter().sum::<i128>() / length as i128).collect()
-            })[0];
+            let first_stage: Vec<i128> = rows
+                .map(|row| coder.quotient(in_float(running, row), scale))
+                .collect();
+            return self.reduced.0[1..]
+                .iter()
+                .fold(first_stage, |stage, &(length, _)| {
+                    stage
+                        .chunks(length)
+                        .map(|row| row.iter().sum::<i128>() / length as i128)
+                        .collect()
+                })[0];
         }
         if let Some(running) = Float::accumulator(with) {
             return coder.quotient(in_float(running, centred), scale);
@@ -118,13 +182,19 @@ impl ReduceMean {
         if with.has(ZeroPointFirst) {
             return coder.steps(above.over(&below, Format::F32));
         }
-        codes::from_rounded(above.over_to_integer(&below, with.rounding(coder.rounding)), zero_point, coder.dtype, with)
+        codes::from_rounded(
+            above.over_to_integer(&below, with.rounding(coder.rounding)),
+            zero_point,
+            coder.dtype,
+            with,
+        )
     }
 }
 
 fn running_mean(running: Float, values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) =
-        values.fold((0.0, 0.0), |(sum, count), value| (running.add(sum, running.round(value)), count + 1.0));
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| {
+        (running.add(sum, running.round(value)), count + 1.0)
+    });
     running.divide(sum, count)
 }
 
@@ -135,9 +205,13 @@ impl Reference for ReduceMean {
 
     fn compute(&self, inputs: &[Tensor], with: Behaviours) -> Answer {
         if self.y.dtype.is_float() {
-            self.y.floats(|index| self.float_mean(&inputs[0], index, with)).into()
+            self.y
+                .floats(|index| self.float_mean(&inputs[0], index, with))
+                .into()
         } else {
-            self.y.codes(|index| self.quantized_mean(&self.centred(&inputs[0], index, with), with)).into()
+            self.y
+                .codes(|index| self.quantized_mean(&self.centred(&inputs[0], index, with), with))
+                .into()
         }
     }
 
@@ -146,7 +220,8 @@ impl Reference for ReduceMean {
         if self.y.dtype.is_float() {
             return summing.and([FlushSubnormals]);
         }
-        let rounding = Behaviours::roundings_but(Rounding::TiesEven).and([ZeroPointFirst, Wrap, Staged]);
+        let rounding =
+            Behaviours::roundings_but(Rounding::TiesEven).and([ZeroPointFirst, Wrap, Staged]);
         summing.union(rounding).and(codes::char_sign(&[&self.x]))
     }
 
@@ -154,11 +229,14 @@ impl Reference for ReduceMean {
         (!self.y.dtype.is_float()).then(|| {
             let centred = self.centred(&inputs[0], index, Behaviours::NONE);
             let (scale, zero_point) = self.y.affine(0);
-            centred.iter().sum::<i64>() as f64 * self.x.affine(0).0 / (centred.len() as f64 * scale) + zero_point as f64
+            centred.iter().sum::<i64>() as f64 * self.x.affine(0).0 / (centred.len() as f64 * scale)
+                + zero_point as f64
         })
     }
 
     fn lever(&self, _: usize, index: usize) -> Option<usize> {
-        self.group(index).next().filter(|_| !self.y.dtype.is_float())
+        self.group(index)
+            .next()
+            .filter(|_| !self.y.dtype.is_float())
     }
 }

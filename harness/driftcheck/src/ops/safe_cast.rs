@@ -6,7 +6,13 @@ use crate::number::DType::*;
 use crate::number::Rounding;
 use crate::tensor::{Answer, Tensor};
 
-pub static OP: Op = Op { name: "safe_cast", inputs: &["x"], params: &["to"], elementwise: true, build };
+pub static OP: Op = Op {
+    name: "safe_cast",
+    inputs: &["x"],
+    params: &["to"],
+    elementwise: true,
+    build,
+};
 
 struct SafeCast {
     y: Spec,
@@ -14,7 +20,13 @@ struct SafeCast {
 
 fn build(args: &mut Args<'_>) -> Built {
     let x = args.plain("x", &[F32, F64])?;
-    Ok(Box::new(SafeCast { y: Spec::new("y", args.target(&[I8, U8, I16, U16, I32, U32, I64, U64])?, &x.shape) }))
+    Ok(Box::new(SafeCast {
+        y: Spec::new(
+            "y",
+            args.target(&[I8, U8, I16, U16, I32, U32, I64, U64])?,
+            &x.shape,
+        ),
+    }))
 }
 
 impl Reference for SafeCast {
@@ -24,11 +36,21 @@ impl Reference for SafeCast {
 
     fn compute(&self, inputs: &[Tensor], with: Behaviours) -> Answer {
         let rounding = with.rounding(Rounding::Truncate);
-        self.y.codes(|index| codes::from_rounded(rounding.round(inputs[0].value(index)), 0, self.y.dtype, with)).into()
+        self.y
+            .codes(|index| {
+                codes::from_rounded(
+                    rounding.round(inputs[0].value(index)),
+                    0,
+                    self.y.dtype,
+                    with,
+                )
+            })
+            .into()
     }
 
     fn behaviours(&self) -> Behaviours {
-        Behaviours::roundings_but(Rounding::Truncate).and([Behaviour::Wrap, Behaviour::Int32Overflow])
+        Behaviours::roundings_but(Rounding::Truncate)
+            .and([Behaviour::Wrap, Behaviour::Int32Overflow])
     }
 
     fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {

@@ -17,7 +17,12 @@ pub struct Spec {
 
 impl Spec {
     pub fn new(name: &str, dtype: DType, shape: &[usize]) -> Self {
-        Self { name: name.to_string(), dtype, shape: shape.to_vec(), quantization: None }
+        Self {
+            name: name.to_string(),
+            dtype,
+            shape: shape.to_vec(),
+            quantization: None,
+        }
     }
 
     pub fn element_count(&self) -> usize {
@@ -29,7 +34,10 @@ impl Spec {
     pub fn affine(&self, index: usize) -> (f64, i64) {
         self.quantization.as_ref().map_or((1.0, 0), |quantization| {
             let slot = quantization.slot(index);
-            (quantization.scales[slot].into(), quantization.zero_points[slot])
+            (
+                quantization.scales[slot].into(),
+                quantization.zero_points[slot],
+            )
         })
     }
 
@@ -84,7 +92,9 @@ impl Quantization {
     pub fn read(table: Node<'_>, dtype: DType, shape: &[usize]) -> Result<Option<Self>> {
         let Some(scale) = table.get("scale") else {
             return match Self::KEYS.iter().find_map(|key| table.get(key)) {
-                Some(stray) => Err(stray.error(format!("`{}` needs a `scale` beside it", stray.key()))),
+                Some(stray) => {
+                    Err(stray.error(format!("`{}` needs a `scale` beside it", stray.key())))
+                }
                 None => Ok(None),
             };
         };
@@ -94,31 +104,51 @@ impl Quantization {
         })?;
 
         let block_size = table.optional("block_size", |node| node.integer(1..=TENSOR_ELEMENTS))?;
-        let axis = table.optional("axis", |node| read_axis(node, shape.len()))?.map(|(written, index)| Axis {
-            index,
-            written,
-            block_size,
-            length: shape[index],
-            stride: shape[index + 1..].iter().product(),
-        });
+        let axis = table
+            .optional("axis", |node| read_axis(node, shape.len()))?
+            .map(|(written, index)| Axis {
+                index,
+                written,
+                block_size,
+                length: shape[index],
+                stride: shape[index + 1..].iter().product(),
+            });
         let (needed, why) = match (axis, block_size) {
-            (None, Some(_)) => return Err(table.require("block_size")?.error("`block_size` needs an `axis`")),
+            (None, Some(_)) => {
+                return Err(table
+                    .require("block_size")?
+                    .error("`block_size` needs an `axis`"));
+            }
             (None, None) => (1, "there is no `axis`".to_string()),
-            (Some(axis), None) => (axis.length, format!("axis {} of shape {shape:?} has that length", axis.written)),
+            (Some(axis), None) => (
+                axis.length,
+                format!("axis {} of shape {shape:?} has that length", axis.written),
+            ),
             (Some(axis), Some(size)) => {
                 let outer: usize = shape[..axis.index].iter().product();
-                (outer * axis.length.div_ceil(size) * axis.stride, format!("shape {shape:?} has that many blocks"))
+                (
+                    outer * axis.length.div_ceil(size) * axis.stride,
+                    format!("shape {shape:?} has that many blocks"),
+                )
             }
         };
         let wrong_length = |node: Node<'_>, length| {
-            node.error(format!("`{}` has length {length}, but needs {needed}: {why}", node.key()))
+            node.error(format!(
+                "`{}` has length {length}, but needs {needed}: {why}",
+                node.key()
+            ))
         };
         if scales.len() != needed {
             return Err(wrong_length(scale, scales.len()));
         }
 
-        let (low, high) = if dtype.is_float() { (0, 0) } else { dtype.codes() };
-        let zero_point = |node: Node<'_>| node.integer(low as i64..=high.min(i64::MAX.into()) as i64);
+        let (low, high) = if dtype.is_float() {
+            (0, 0)
+        } else {
+            dtype.codes()
+        };
+        let zero_point =
+            |node: Node<'_>| node.integer(low as i64..=high.min(i64::MAX.into()) as i64);
         let zero_points = match table.get("zero_point") {
             None => vec![0; needed],
             Some(list) if list.raw().is_array() => match list.list(zero_point)? {
@@ -127,17 +157,32 @@ impl Quantization {
             },
             Some(shared) => vec![zero_point(shared)?; needed],
         };
-        Ok(Some(Self { scales, zero_points, axis }))
+        Ok(Some(Self {
+            scales,
+            zero_points,
+            axis,
+        }))
     }
 
     /// Which scale and zero point serve the element at `index`.
     #[inline]
     pub fn slot(&self, index: usize) -> usize {
-        let Some(Axis { length, stride, block_size, .. }) = self.axis else { return 0 };
+        let Some(Axis {
+            length,
+            stride,
+            block_size,
+            ..
+        }) = self.axis
+        else {
+            return 0;
+        };
         let along = index / stride % length;
         match block_size {
             None => along,
-            Some(size) => (index / stride / length * length.div_ceil(size) + along / size) * stride + index % stride,
+            Some(size) => {
+                (index / stride / length * length.div_ceil(size) + along / size) * stride
+                    + index % stride
+            }
         }
     }
 
@@ -145,13 +190,19 @@ impl Quantization {
     pub fn params(&self) -> Params {
         let values: Vec<Value> = match self.axis {
             None => vec![self.scales[0].into(), self.zero_points[0].into()],
-            Some(axis) => {
-                [Value::list(self.scales.clone()), Value::list(self.zero_points.clone()), axis.written.into()]
-                    .into_iter()
-                    .chain(axis.block_size.map(|size| Value::from(size as i64)))
-                    .collect()
-            }
+            Some(axis) => [
+                Value::list(self.scales.clone()),
+                Value::list(self.zero_points.clone()),
+                axis.written.into(),
+            ]
+            .into_iter()
+            .chain(axis.block_size.map(|size| Value::from(size as i64)))
+            .collect(),
         };
-        Self::KEYS.into_iter().map(String::from).zip(values).collect()
+        Self::KEYS
+            .into_iter()
+            .map(String::from)
+            .zip(values)
+            .collect()
     }
 }

@@ -8,7 +8,12 @@ use crate::tensor::{Answer, Tensor};
 
 pub static OP: Op = Op {
     name: "validate_bias",
-    inputs: &["input_scale", "weight_scales", "bias_scales", "bias_zero_point"],
+    inputs: &[
+        "input_scale",
+        "weight_scales",
+        "bias_scales",
+        "bias_zero_point",
+    ],
     params: &["tolerance"],
     elementwise: false,
     build,
@@ -20,11 +25,17 @@ struct ValidateBias {
 
 fn build(args: &mut Args<'_>) -> Built {
     for (name, dtype) in [("input_scale", DType::F32), ("bias_zero_point", DType::I32)] {
-        args.ensure(args.plain(name, &[dtype])?.element_count() == 1, name, "hold one value")?;
+        args.ensure(
+            args.plain(name, &[dtype])?.element_count() == 1,
+            name,
+            "hold one value",
+        )?;
     }
     args.plain("weight_scales", &[DType::F32])?;
     args.plain("bias_scales", &[DType::F32])?;
-    Ok(Box::new(ValidateBias { tolerance: args.param("tolerance", Some(1e-8), Node::amount)? }))
+    Ok(Box::new(ValidateBias {
+        tolerance: args.param("tolerance", Some(1e-8), Node::amount)?,
+    }))
 }
 
 impl ValidateBias {
@@ -34,8 +45,13 @@ impl ValidateBias {
             return float.multiply_add(-input, weight, bias).abs() <= self.tolerance;
         }
         let product = float.multiply(input, weight);
-        let excess = |a: f64, b: f64| (Exact::from(a) + (-b).into() + (-self.tolerance).into()).round(Format::F64);
-        product.is_finite() && bias.is_finite() && excess(bias, product) <= 0.0 && excess(product, bias) <= 0.0
+        let excess = |a: f64, b: f64| {
+            (Exact::from(a) + (-b).into() + (-self.tolerance).into()).round(Format::F64)
+        };
+        product.is_finite()
+            && bias.is_finite()
+            && excess(bias, product) <= 0.0
+            && excess(product, bias) <= 0.0
     }
 }
 
@@ -50,7 +66,11 @@ impl Reference for ValidateBias {
             "zero_point"
         } else if weights.len() != biases.len() {
             "scale_count"
-        } else if weights.values().zip(biases.values()).all(|(weight, bias)| self.matches(input, weight, bias, with)) {
+        } else if weights
+            .values()
+            .zip(biases.values())
+            .all(|(weight, bias)| self.matches(input, weight, bias, with))
+        {
             return Answer::Outputs(Vec::new());
         } else {
             "scale_mismatch"

@@ -49,7 +49,9 @@ impl Case {
     }
 
     pub fn is_for(&self, kernel: &str) -> bool {
-        self.kernels.as_ref().is_none_or(|kernels| kernels.iter().any(|listed| listed == kernel))
+        self.kernels
+            .as_ref()
+            .is_none_or(|kernels| kernels.iter().any(|listed| listed == kernel))
     }
 
     /// Whether each output element depends on the input elements at its own index alone.
@@ -60,10 +62,17 @@ impl Case {
     /// Every parameter that a kernel gets, as words.
     pub fn param_words(&self) -> Vec<(String, Vec<String>)> {
         let quantization = self.input_specs.iter().flat_map(|spec| {
-            let params = spec.quantization.iter().flat_map(|quantization| quantization.params());
+            let params = spec
+                .quantization
+                .iter()
+                .flat_map(|quantization| quantization.params());
             params.map(|(key, value)| (format!("{}.{key}", spec.name), value.words()))
         });
-        self.params.iter().map(|(key, value)| (key.clone(), value.words())).chain(quantization).collect()
+        self.params
+            .iter()
+            .map(|(key, value)| (key.clone(), value.words()))
+            .chain(quantization)
+            .collect()
     }
 
     /// Changes with whatever could change the golden, and with nothing else.
@@ -79,12 +88,17 @@ impl Case {
             if let Some(GoldenFrom { kernel, profile }) = &self.golden_from {
                 digest = digest.with(kernel).with(profile);
             }
-            self.inputs.iter().fold(digest, |digest, input| digest.with(input.bytes())).finish()
+            self.inputs
+                .iter()
+                .fold(digest, |digest, input| digest.with(input.bytes()))
+                .finish()
         })
     }
 
     pub fn behaviours(&self) -> Behaviours {
-        self.reference.as_ref().map_or(Behaviours::NONE, |reference| reference.behaviours())
+        self.reference
+            .as_ref()
+            .map_or(Behaviours::NONE, |reference| reference.behaviours())
     }
 
     /// The part of `with` that can matter to this case.
@@ -94,27 +108,47 @@ impl Case {
 
     /// The built-in reference's answer under `with`.
     pub fn compute(&self, with: Behaviours) -> Option<Answer> {
-        Some(self.reference.as_ref()?.compute(&self.inputs, self.relevant(with)))
+        Some(
+            self.reference
+                .as_ref()?
+                .compute(&self.inputs, self.relevant(with)),
+        )
     }
 
     /// The answer that needs no kernel: the built-in reference's, or else the one that the case pins in full.
     pub fn own_answer(&self) -> Option<Answer> {
-        self.compute(Behaviours::NONE).or_else(|| match &self.pinned_refusal {
-            Some(kind) => Some(Answer::Refused(kind.clone())),
-            None => self.pinned.iter().cloned().collect::<Option<_>>().map(Answer::Outputs),
-        })
+        self.compute(Behaviours::NONE)
+            .or_else(|| match &self.pinned_refusal {
+                Some(kind) => Some(Answer::Refused(kind.clone())),
+                None => self
+                    .pinned
+                    .iter()
+                    .cloned()
+                    .collect::<Option<_>>()
+                    .map(Answer::Outputs),
+            })
     }
 
     pub fn before_rounding(&self, output: usize, index: usize) -> Option<f64> {
-        self.reference.as_ref().filter(|_| output == 0)?.before_rounding(&self.inputs, index)
+        self.reference
+            .as_ref()
+            .filter(|_| output == 0)?
+            .before_rounding(&self.inputs, index)
     }
 
     /// Says how `answer`, which `source` gave, contradicts what the case pins.
     pub fn check_pins(&self, answer: &Answer, source: &str) -> Result<(), String> {
-        let pins_something = self.pinned_refusal.is_some() || self.pinned.iter().any(Option::is_some);
+        let pins_something =
+            self.pinned_refusal.is_some() || self.pinned.iter().any(Option::is_some);
         if pins_something && answer.refusal() != self.pinned_refusal.as_deref() {
-            let pinned = self.pinned_refusal.as_ref().map_or("outputs".to_string(), |kind| format!("refused {kind}"));
-            return Err(format!("the case pins {pinned}, but {source} has {}", answer.decision()));
+            let pinned = self
+                .pinned_refusal
+                .as_ref()
+                .map_or("outputs".to_string(), |kind| format!("refused {kind}"));
+            return Err(format!(
+                "the case pins {pinned}, but {source} has {}",
+                answer.decision()
+            ));
         }
         for ((spec, pinned), given) in self.outputs.iter().zip(&self.pinned).zip(answer.tensors()) {
             let Some(pinned) = pinned else { continue };

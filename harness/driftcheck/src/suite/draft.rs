@@ -39,17 +39,29 @@ fn element(tensor: &Tensor, index: usize) -> String {
 
 fn tensor_table(spec: &Spec, tensor: Option<&Tensor>) -> String {
     const ROW: usize = 8;
-    let mut keys = vec![format!("dtype = \"{}\"", spec.dtype), format!("shape = {:?}", spec.shape)];
-    let quantization = spec.quantization.iter().flat_map(|quantization| quantization.params());
+    let mut keys = vec![
+        format!("dtype = \"{}\"", spec.dtype),
+        format!("shape = {:?}", spec.shape),
+    ];
+    let quantization = spec
+        .quantization
+        .iter()
+        .flat_map(|quantization| quantization.params());
     keys.extend(quantization.map(|(key, value)| format!("{key} = {}", value.to_toml())));
-    keys.push(match tensor.map(|tensor| (0..tensor.len()).map(|index| element(tensor, index)).collect::<Vec<_>>()) {
-        None => "generate = \"uniform\"".to_string(),
-        Some(elements) if elements.len() <= ROW => format!("data = [{}]", elements.join(", ")),
-        Some(elements) => {
-            let rows: Vec<String> = elements.chunks(ROW).map(|row| row.join(", ")).collect();
-            format!("data = [\n    {},\n]", rows.join(",\n    "))
-        }
-    });
+    keys.push(
+        match tensor.map(|tensor| {
+            (0..tensor.len())
+                .map(|index| element(tensor, index))
+                .collect::<Vec<_>>()
+        }) {
+            None => "generate = \"uniform\"".to_string(),
+            Some(elements) if elements.len() <= ROW => format!("data = [{}]", elements.join(", ")),
+            Some(elements) => {
+                let rows: Vec<String> = elements.chunks(ROW).map(|row| row.join(", ")).collect();
+                format!("data = [\n    {},\n]", rows.join(",\n    "))
+            }
+        },
+    );
     format!("{{ {} }}", keys.join(", "))
 }
 
@@ -61,7 +73,12 @@ impl Draft {
             op: case.op.clone(),
             kernels: case.kernels.clone(),
             params: case.params.clone(),
-            inputs: case.input_specs.iter().cloned().zip(case.inputs.iter().cloned().map(Some)).collect(),
+            inputs: case
+                .input_specs
+                .iter()
+                .cloned()
+                .zip(case.inputs.iter().cloned().map(Some))
+                .collect(),
             ..Self::default()
         }
     }
@@ -73,21 +90,40 @@ impl Draft {
             ("about", self.about.as_ref()),
             ("source", self.source.as_ref()),
         ];
-        let texts = texts.into_iter().filter_map(|(key, text)| Some((key.to_string(), text?.to_toml_value())));
-        let kernels = self.kernels.iter().map(|kernels| ("kernels".to_string(), kernels.to_toml_value()));
-        let params = self.params.iter().map(|(key, value)| (format!("params.{key}"), value.to_toml()));
+        let texts = texts
+            .into_iter()
+            .filter_map(|(key, text)| Some((key.to_string(), text?.to_toml_value())));
+        let kernels = self
+            .kernels
+            .iter()
+            .map(|kernels| ("kernels".to_string(), kernels.to_toml_value()));
+        let params = self
+            .params
+            .iter()
+            .map(|(key, value)| (format!("params.{key}"), value.to_toml()));
         let tensor = |group: &str, spec: &Spec, tensor| {
-            (format!("{group}.{}", spec.name.to_toml_key()), tensor_table(spec, tensor))
+            (
+                format!("{group}.{}", spec.name.to_toml_key()),
+                tensor_table(spec, tensor),
+            )
         };
-        let inputs = self.inputs.iter().map(|(spec, values)| tensor("inputs", spec, values.as_ref()));
-        let outputs = self.outputs.iter().map(|(spec, values)| tensor("outputs", spec, Some(values)));
-        texts.chain(kernels).chain(params).chain(inputs).chain(outputs).fold(
-            "[[case]]\n".to_string(),
-            |mut toml, (key, value)| {
+        let inputs = self
+            .inputs
+            .iter()
+            .map(|(spec, values)| tensor("inputs", spec, values.as_ref()));
+        let outputs = self
+            .outputs
+            .iter()
+            .map(|(spec, values)| tensor("outputs", spec, Some(values)));
+        texts
+            .chain(kernels)
+            .chain(params)
+            .chain(inputs)
+            .chain(outputs)
+            .fold("[[case]]\n".to_string(), |mut toml, (key, value)| {
                 let _ = writeln!(toml, "{key} = {value}");
                 toml
-            },
-        )
+            })
     }
 
     /// The case that this would be in the file `stem`, checked like any other.
@@ -96,7 +132,15 @@ impl Draft {
     }
 
     pub fn parse(toml: String, stem: &str) -> Result<Case> {
-        let cases = read_cases(&Source::new(format!("cases/{stem}.toml"), toml), stem, Path::new("."), &|_| true)?;
-        cases.into_iter().next().ok_or_else(|| Error::new("there is no case in this text"))
+        let cases = read_cases(
+            &Source::new(format!("cases/{stem}.toml"), toml),
+            stem,
+            Path::new("."),
+            &|_| true,
+        )?;
+        cases
+            .into_iter()
+            .next()
+            .ok_or_else(|| Error::new("there is no case in this text"))
     }
 }

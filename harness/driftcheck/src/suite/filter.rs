@@ -24,13 +24,18 @@ impl Globs {
     }
 
     /// `check` sees each name that has no wildcard, so that a typo is caught.
-    pub fn read_names(table: Node<'_>, key: &str, check: impl Fn(&str) -> Result<(), String>) -> Result<Self> {
+    pub fn read_names(
+        table: Node<'_>,
+        key: &str,
+        check: impl Fn(&str) -> Result<(), String>,
+    ) -> Result<Self> {
         let read = |item: Node<'_>| {
             let text = item.str()?;
             if !has_wildcard(text) {
                 check(text).map_err(|cause| item.error(cause))?;
             }
-            pattern(text).map_err(|cause| item.error(format!("`{text}` is not a glob: {}", cause.msg)))
+            pattern(text)
+                .map_err(|cause| item.error(format!("`{text}` is not a glob: {}", cause.msg)))
         };
         table.optional(key, |node| node.one_or_list(read)).map(Self)
     }
@@ -41,12 +46,18 @@ impl Globs {
 
     /// Whether it lists its names one by one.
     pub fn is_literal(&self) -> bool {
-        self.0.as_ref().is_some_and(|patterns| !patterns.iter().any(|pattern| has_wildcard(pattern.as_str())))
+        self.0.as_ref().is_some_and(|patterns| {
+            !patterns
+                .iter()
+                .any(|pattern| has_wildcard(pattern.as_str()))
+        })
     }
 
     pub fn matches(&self, name: &str) -> bool {
         let matches = |pattern: &Pattern| pattern.as_str() == name || pattern.matches(name);
-        self.0.as_ref().is_none_or(|patterns| patterns.iter().any(matches))
+        self.0
+            .as_ref()
+            .is_none_or(|patterns| patterns.iter().any(matches))
     }
 }
 
@@ -60,7 +71,10 @@ pub struct Filter {
 impl Filter {
     pub fn new(text: Option<&str>) -> Self {
         let text = text.unwrap_or_default();
-        Self { text: text.to_string(), glob: has_wildcard(text).then(|| pattern(text).ok()).flatten() }
+        Self {
+            text: text.to_string(),
+            glob: has_wildcard(text).then(|| pattern(text).ok()).flatten(),
+        }
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -73,7 +87,11 @@ impl Filter {
 
     /// Whether it names the case, or one of the case's tests in full.
     pub fn takes_case(&self, id: &str) -> bool {
-        self.matches(id) || self.text.strip_prefix(id).is_some_and(|rest| rest.starts_with("::"))
+        self.matches(id)
+            || self
+                .text
+                .strip_prefix(id)
+                .is_some_and(|rest| rest.starts_with("::"))
     }
 
     pub fn takes_trial(&self, id: &str, kernel: &str) -> bool {

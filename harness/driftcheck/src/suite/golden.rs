@@ -45,17 +45,37 @@ pub struct Summary {
 impl Summary {
     pub fn of(tensor: &Tensor) -> Self {
         let finite = tensor.values().filter(|value| value.is_finite());
-        let (min, max, sum, count) =
-            finite.fold((f64::INFINITY, f64::NEG_INFINITY, 0.0, 0), |(min, max, sum, count), value| {
+        let (min, max, sum, count) = finite.fold(
+            (f64::INFINITY, f64::NEG_INFINITY, 0.0, 0),
+            |(min, max, sum, count), value| {
                 // Which zero `min` and `max` prefer depends on the machine.
-                (min.min(value + 0.0), max.max(value + 0.0), sum + value, count + 1)
-            });
+                (
+                    min.min(value + 0.0),
+                    max.max(value + 0.0),
+                    sum + value,
+                    count + 1,
+                )
+            },
+        );
         let show = |value| {
-            if count == 0 { "none".to_string() } else { text::show(tensor.dtype().encode(value), tensor.dtype()) }
+            if count == 0 {
+                "none".to_string()
+            } else {
+                text::show(tensor.dtype().encode(value), tensor.dtype())
+            }
         };
         let (mean, others) = (text::show_f64(sum / count as f64), tensor.len() - count);
-        let figures = format!("min {}, max {}, mean {mean}, not finite {others}", show(min), show(max));
-        Self { dtype: tensor.dtype(), shape: tensor.shape().to_vec(), digest: tensor.digest(), figures }
+        let figures = format!(
+            "min {}, max {}, mean {mean}, not finite {others}",
+            show(min),
+            show(max)
+        );
+        Self {
+            dtype: tensor.dtype(),
+            shape: tensor.shape().to_vec(),
+            digest: tensor.digest(),
+            figures,
+        }
     }
 }
 
@@ -69,40 +89,76 @@ impl Values {
 
     fn read(table: Node<'_>) -> Result<Self> {
         table.table(&["dtype", "shape", "rows", "digest", "summary"])?;
-        let (dtype, shape) = (table.require("dtype")?.dtype()?, read_shape(table.require("shape")?)?);
+        let (dtype, shape) = (
+            table.require("dtype")?.dtype()?,
+            read_shape(table.require("shape")?)?,
+        );
         let Some(rows) = table.get("rows") else {
-            let (digest, figures) = (table.require("digest")?.string()?, table.require("summary")?.string()?);
-            return Ok(Self::Summary(Summary { dtype, shape, digest, figures }));
+            let (digest, figures) = (
+                table.require("digest")?.string()?,
+                table.require("summary")?.string()?,
+            );
+            return Ok(Self::Summary(Summary {
+                dtype,
+                shape,
+                digest,
+                figures,
+            }));
         };
         let mut elements = Vec::new();
         for row in rows.items()? {
-            let values = row.str()?.split_once(':').filter(|(start, _)| start.trim().parse() == Ok(elements.len()));
-            let (_, values) =
-                values.ok_or_else(|| row.error(format!("this row should start with `{}:`", elements.len())))?;
+            let values = row
+                .str()?
+                .split_once(':')
+                .filter(|(start, _)| start.trim().parse() == Ok(elements.len()));
+            let (_, values) = values.ok_or_else(|| {
+                row.error(format!("this row should start with `{}:`", elements.len()))
+            })?;
             for value in values.split_ascii_whitespace() {
                 elements.push(text::parse(value, dtype).map_err(|cause| row.error(cause))?);
             }
         }
         if elements.len() != shape.iter().product::<usize>() {
-            return Err(rows.error(format!("the rows hold {} elements, which is not shape {shape:?}", elements.len())));
+            return Err(rows.error(format!(
+                "the rows hold {} elements, which is not shape {shape:?}",
+                elements.len()
+            )));
         }
-        Ok(Self::Whole(Tensor::from_bits(dtype, &shape, |index| elements[index])))
+        Ok(Self::Whole(Tensor::from_bits(dtype, &shape, |index| {
+            elements[index]
+        })))
     }
 
     fn write(&self, toml: &mut String) -> std::fmt::Result {
         match self {
-            Self::Summary(Summary { dtype, shape, digest, figures }) => {
+            Self::Summary(Summary {
+                dtype,
+                shape,
+                digest,
+                figures,
+            }) => {
                 let (digest, figures) = (digest.to_toml_value(), figures.to_toml_value());
-                writeln!(toml, "dtype = \"{dtype}\"\nshape = {shape:?}\ndigest = {digest}\nsummary = {figures}")
+                writeln!(
+                    toml,
+                    "dtype = \"{dtype}\"\nshape = {shape:?}\ndigest = {digest}\nsummary = {figures}"
+                )
             }
             Self::Whole(tensor) => {
                 let dtype = tensor.dtype();
-                let per_row =
-                    if dtype.is_float() { 4 / dtype.size().div_ceil(4) } else { 8 / dtype.size().div_ceil(2) };
-                writeln!(toml, "dtype = \"{dtype}\"\nshape = {:?}\nrows = [", tensor.shape())?;
+                let per_row = if dtype.is_float() {
+                    4 / dtype.size().div_ceil(4)
+                } else {
+                    8 / dtype.size().div_ceil(2)
+                };
+                writeln!(
+                    toml,
+                    "dtype = \"{dtype}\"\nshape = {:?}\nrows = [",
+                    tensor.shape()
+                )?;
                 for start in (0..tensor.len()).step_by(per_row) {
-                    let row: Vec<String> =
-                        (start..tensor.len().min(start + per_row)).map(|index| tensor.show(index)).collect();
+                    let row: Vec<String> = (start..tensor.len().min(start + per_row))
+                        .map(|index| tensor.show(index))
+                        .collect();
                     writeln!(toml, "  \"{start}: {}\",", row.join(" "))?;
                 }
                 writeln!(toml, "]")
@@ -136,7 +192,9 @@ impl Stored {
     /// Whether this is the golden that `answer` would be stored as.
     pub fn holds(&self, case: &Case, answer: &Answer) -> bool {
         let holds = |(spec, tensor): (&crate::ops::Spec, _)| {
-            self.outputs.get(&spec.name).is_some_and(|values| values.holds(tensor))
+            self.outputs
+                .get(&spec.name)
+                .is_some_and(|values| values.holds(tensor))
         };
         self.refusal.as_deref() == answer.refusal()
             && self.outputs.len() == answer.tensors().len()
@@ -149,17 +207,25 @@ impl Stored {
             return Some(Answer::Refused(kind.clone()));
         }
         let whole = |spec: &crate::ops::Spec| match self.outputs.get(&spec.name)? {
-            Values::Whole(tensor) if tensor.dtype() == spec.dtype && tensor.shape() == spec.shape => {
+            Values::Whole(tensor)
+                if tensor.dtype() == spec.dtype && tensor.shape() == spec.shape =>
+            {
                 Some(tensor.clone())
             }
             _ => None,
         };
-        case.outputs.iter().map(whole).collect::<Option<_>>().map(Answer::Outputs)
+        case.outputs
+            .iter()
+            .map(whole)
+            .collect::<Option<_>>()
+            .map(Answer::Outputs)
     }
 
     fn read(table: Node<'_>) -> Result<(String, Self)> {
         table.table(&["name", "case_digest", "refused", "outputs"])?;
-        let outputs = table.optional("outputs", Node::entries)?.unwrap_or_default();
+        let outputs = table
+            .optional("outputs", Node::entries)?
+            .unwrap_or_default();
         let stored = Self {
             case_digest: table.require("case_digest")?.string()?,
             refusal: table.optional("refused", Node::string)?,
@@ -182,23 +248,32 @@ pub fn read(root: &Path, file: &Path) -> Result<Goldens> {
 
 pub fn parse(source: &Source) -> Result<Goldens> {
     let parsed = source.parse(|top| {
-        if let Some(format) = top.get("format").filter(|format| format.integer(FORMAT + 1..=u32::MAX).is_ok()) {
-            return Ok(Err(
-                format.error(format!("this golden has a newer format version than {FORMAT}; upgrade driftcheck"))
-            ));
+        if let Some(format) = top
+            .get("format")
+            .filter(|format| format.integer(FORMAT + 1..=u32::MAX).is_ok())
+        {
+            return Ok(Err(format.error(format!(
+                "this golden has a newer format version than {FORMAT}; upgrade driftcheck"
+            ))));
         }
         if top.get("end").is_none() {
             return Err(source.error_at_end("the file is truncated: it has no `[end]`"));
         }
-        top.table(&["format", "case", "end"])?.require("format")?.integer(FORMAT..=FORMAT)?;
+        top.table(&["format", "case", "end"])?
+            .require("format")?
+            .integer(FORMAT..=FORMAT)?;
         let mut goldens = Goldens::new();
         top.sections("case", |table| {
             let (name, stored) = Stored::read(table)?;
-            goldens.insert(name, stored).map_or(Ok(()), |_| Err(table.error("this case has two goldens")))
+            goldens
+                .insert(name, stored)
+                .map_or(Ok(()), |_| Err(table.error("this case has two goldens")))
         })?;
         Ok(Ok(goldens))
     });
-    let mend = |cause: &str| format!("{cause} (restore this golden, or delete it and run `driftcheck bless`)");
+    let mend = |cause: &str| {
+        format!("{cause} (restore this golden, or delete it and run `driftcheck bless`)")
+    };
     parsed.map_err(|error| error.map_cause(mend))?
 }
 
@@ -213,7 +288,10 @@ pub fn to_toml(goldens: &Goldens) -> String {
             name.to_toml_value(),
             stored.case_digest.to_toml_value()
         )?;
-        stored.refusal.iter().try_for_each(|kind| writeln!(toml, "refused = {}", kind.to_toml_value()))?;
+        stored
+            .refusal
+            .iter()
+            .try_for_each(|kind| writeln!(toml, "refused = {}", kind.to_toml_value()))?;
         stored.outputs.iter().try_for_each(|(output, values)| {
             writeln!(toml, "[case.outputs.{}]", output.to_toml_key())?;
             values.write(&mut toml)
@@ -226,28 +304,45 @@ pub fn to_toml(goldens: &Goldens) -> String {
 impl Case {
     /// The golden; or why it cannot be trusted, and what mends that.
     pub fn golden(&self) -> Result<&Answer, &str> {
-        self.golden.get_or_init(|| self.check_golden()).as_ref().map_err(String::as_str)
+        self.golden
+            .get_or_init(|| self.check_golden())
+            .as_ref()
+            .map_err(String::as_str)
     }
 
     /// `problem`, with the command that mends it.
     pub fn needs_blessing(&self, problem: &str) -> String {
-        let root = self.included_from.iter().flat_map(|suite| ["--root", suite]);
-        let command = crate::shell::command(["driftcheck", "bless", &self.id].into_iter().chain(root));
+        let root = self
+            .included_from
+            .iter()
+            .flat_map(|suite| ["--root", suite]);
+        let command =
+            crate::shell::command(["driftcheck", "bless", &self.id].into_iter().chain(root));
         format!("{problem}; run `{command}`, or `DRIFTCHECK_BLESS=1 cargo test`")
     }
 
     fn check_golden(&self) -> Result<Answer, String> {
-        let own = self.golden_from.is_none().then(|| self.own_answer()).flatten();
-        own.iter().try_for_each(|own| self.check_pins(own, "the reference"))?;
-        let stored = self.stored.as_ref().ok_or_else(|| self.needs_blessing("the golden is missing"))?;
+        let own = self
+            .golden_from
+            .is_none()
+            .then(|| self.own_answer())
+            .flatten();
+        own.iter()
+            .try_for_each(|own| self.check_pins(own, "the reference"))?;
+        let stored = self
+            .stored
+            .as_ref()
+            .ok_or_else(|| self.needs_blessing("the golden is missing"))?;
         if stored.case_digest != self.digest() {
-            return Err(self.needs_blessing("the golden is stale: the case has changed since it was blessed"));
+            return Err(self
+                .needs_blessing("the golden is stale: the case has changed since it was blessed"));
         }
         let golden = match own {
             Some(own) => stored.holds(self, &own).then_some(own),
             None => stored.answer(self),
         };
-        let golden = golden.ok_or_else(|| self.needs_blessing("the golden is not what the reference gives"))?;
+        let golden = golden
+            .ok_or_else(|| self.needs_blessing("the golden is not what the reference gives"))?;
         self.check_pins(&golden, "the golden").map(|()| golden)
     }
 }

@@ -27,27 +27,51 @@ pub struct Npy {
 fn read_header(file: &mut File) -> Result<(String, bool, Vec<usize>)> {
     let mut take = |count: usize| {
         let mut bytes = vec![0; count];
-        file.read_exact(&mut bytes).map(|()| bytes).map_err(|_| "the file is truncated, inside its .npy header")
+        file.read_exact(&mut bytes)
+            .map(|()| bytes)
+            .map_err(|_| "the file is truncated, inside its .npy header")
     };
     let length_bytes = match take(8)?[..] {
         [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _] => take(2)?,
         [0x93, b'N', b'U', b'M', b'P', b'Y', 2 | 3, _] => take(4)?,
         _ => return Err("this is not a .npy file of version 1 to 3".into()),
     };
-    let length = length_bytes.iter().rfold(0, |length, &byte| length << 8 | usize::from(byte));
+    let length = length_bytes
+        .iter()
+        .rfold(0, |length, &byte| length << 8 | usize::from(byte));
     if length > LONGEST_HEADER {
         return Err(format!("the header is over the limit of {LONGEST_HEADER} bytes").into());
     }
     let text = String::from_utf8(take(length)?)?;
     // With these few changes, the Python dictionary is a TOML inline table.
-    let changes = [(":", "="), ("(", "["), (")", "]"), ("True", "true"), ("False", "false")];
-    let table = changes.into_iter().fold(text, |text, (python, toml)| text.replace(python, toml));
+    let changes = [
+        (":", "="),
+        ("(", "["),
+        (")", "]"),
+        ("True", "true"),
+        ("False", "false"),
+    ];
+    let table = changes
+        .into_iter()
+        .fold(text, |text, (python, toml)| text.replace(python, toml));
     let fields = Source::new("", format!("header = {table}")).parse(|top| {
         let header = top.require("header")?;
-        let shape = header.require("shape")?.list(|dim| dim.integer(0..=usize::MAX))?;
-        Ok((header.require("descr").and_then(Node::string)?, header.require("fortran_order")?.bool()?, shape))
+        let shape = header
+            .require("shape")?
+            .list(|dim| dim.integer(0..=usize::MAX))?;
+        Ok((
+            header.require("descr").and_then(Node::string)?,
+            header.require("fortran_order")?.bool()?,
+            shape,
+        ))
     });
-    fields.map_err(|error| format!("the header is not that of a plain array: {}", error.problems[0].cause).into())
+    fields.map_err(|error| {
+        format!(
+            "the header is not that of a plain array: {}",
+            error.problems[0].cause
+        )
+        .into()
+    })
 }
 
 /// The type that `descr`, less its byte order, names. NumPy has no type for some of ours.
@@ -66,7 +90,9 @@ fn stored_dtype(descr: &str, wanted: Option<DType>) -> Result<DType> {
     };
     match (wanted, own) {
         (Some(wanted), _) if own == Some(wanted) || is_carrier(wanted) => Ok(wanted),
-        (Some(wanted), Some(own)) => Err(format!("the file holds {own}, but the case says {wanted}").into()),
+        (Some(wanted), Some(own)) => {
+            Err(format!("the file holds {own}, but the case says {wanted}").into())
+        }
         (_, own) => Ok(own.ok_or_else(unusable)?),
     }
 }
@@ -79,7 +105,9 @@ impl Npy {
         let dtype = stored_dtype(descr.trim_start_matches(['<', '>', '|', '=']), dtype)?;
         let needed = (element_count(&own_shape)? * dtype.size()) as u64;
         if let Some(shape) = shape.filter(|&shape| shape != own_shape) {
-            return Err(format!("the file has shape {own_shape:?}, but the case says {shape:?}").into());
+            return Err(
+                format!("the file has shape {own_shape:?}, but the case says {shape:?}").into(),
+            );
         }
         let data_start = file.stream_position()?;
         match file.metadata()?.len() - data_start {
@@ -104,22 +132,38 @@ impl Npy {
         file.seek(SeekFrom::Start(self.data_start))?;
         file.read_exact(tensor.bytes_mut())?;
         if self.big_endian {
-            tensor.bytes_mut().chunks_mut(self.dtype.size()).for_each(<[u8]>::reverse);
+            tensor
+                .bytes_mut()
+                .chunks_mut(self.dtype.size())
+                .for_each(<[u8]>::reverse);
         }
         if self.fortran_order {
-            tensor = Tensor::from_bits(self.dtype, shape, |index| tensor.bits(self.column_major(index)));
+            tensor = Tensor::from_bits(self.dtype, shape, |index| {
+                tensor.bits(self.column_major(index))
+            });
         }
         let (low, high) = self.dtype.codes();
         let is_outside = |&index: &usize| !(low..=high).contains(&tensor.integer(index));
-        match (self.dtype.bits() == 4).then(|| (0..tensor.len()).find(is_outside)).flatten() {
-            Some(index) => {
-                Err(format!("element {index} is {}, which does not fit {}", tensor.show(index), self.dtype).into())
-            }
+        match (self.dtype.bits() == 4)
+            .then(|| (0..tensor.len()).find(is_outside))
+            .flatten()
+        {
+            Some(index) => Err(format!(
+                "element {index} is {}, which does not fit {}",
+                tensor.show(index),
+                self.dtype
+            )
+            .into()),
             None => Ok(tensor),
         }
     }
 
     fn column_major(&self, row_major: usize) -> usize {
-        self.shape.iter().rfold((0, row_major), |(at, rest), &dim| (at * dim + rest % dim, rest / dim)).0
+        self.shape
+            .iter()
+            .rfold((0, row_major), |(at, rest), &dim| {
+                (at * dim + rest % dim, rest / dim)
+            })
+            .0
     }
 }

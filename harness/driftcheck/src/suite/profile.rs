@@ -72,13 +72,26 @@ impl Profile {
     }
 
     /// The rule for each of the case's outputs. A case with no outputs still gets one place.
-    pub fn rules_for(&self, case: &Case, kernel: &str, precision: Option<u32>) -> Vec<Option<&Rule>> {
-        let winner = |output| self.rules.iter().rfind(|rule| rule.matches(case, kernel, output, precision));
-        (0..case.outputs.len().max(1)).map(|index| winner(case.outputs.get(index))).collect()
+    pub fn rules_for(
+        &self,
+        case: &Case,
+        kernel: &str,
+        precision: Option<u32>,
+    ) -> Vec<Option<&Rule>> {
+        let winner = |output| {
+            self.rules
+                .iter()
+                .rfind(|rule| rule.matches(case, kernel, output, precision))
+        };
+        (0..case.outputs.len().max(1))
+            .map(|index| winner(case.outputs.get(index)))
+            .collect()
     }
 
     pub fn skips(&self, case: &Case) -> bool {
-        self.skips.iter().any(|skip| skip.cases.matches(&case.id) && skip.op.matches(&case.op))
+        self.skips
+            .iter()
+            .any(|skip| skip.cases.matches(&case.id) && skip.op.matches(&case.op))
     }
 
     pub fn qemu_cpu(&self) -> Option<&str> {
@@ -87,7 +100,9 @@ impl Profile {
 
     /// The name, and the CPU if it is emulated.
     pub fn label(&self) -> String {
-        self.qemu_cpu().map_or(self.name.clone(), |cpu| format!("{} (qemu {cpu})", self.name))
+        self.qemu_cpu().map_or(self.name.clone(), |cpu| {
+            format!("{} (qemu {cpu})", self.name)
+        })
     }
 }
 
@@ -106,7 +121,10 @@ fn read_command(node: Node<'_>) -> Result<Vec<String>> {
 
 fn read_env(table: Node<'_>) -> Result<BTreeMap<String, String>> {
     let entries = table.optional("env", Node::entries)?.unwrap_or_default();
-    entries.into_iter().map(|entry| Ok((entry.key().to_string(), entry.string()?))).collect()
+    entries
+        .into_iter()
+        .map(|entry| Ok((entry.key().to_string(), entry.string()?)))
+        .collect()
 }
 
 fn read_timeout(table: Node<'_>) -> Result<Duration> {
@@ -131,8 +149,15 @@ fn read_driver(table: Node<'_>) -> Result<DriverSpec> {
 
 fn read_cargo(table: Node<'_>) -> Result<CargoTest> {
     table.table(&["package", "test", "timeout"])?;
-    let (package, test) = (table.optional("package", Node::string)?, table.require("test")?.string()?);
-    Ok(CargoTest { package, test, timeout: read_timeout(table)? })
+    let (package, test) = (
+        table.optional("package", Node::string)?,
+        table.require("test")?.string()?,
+    );
+    Ok(CargoTest {
+        package,
+        test,
+        timeout: read_timeout(table)?,
+    })
 }
 
 fn read_required(table: Node<'_>) -> Result<Vec<(String, String)>> {
@@ -140,13 +165,22 @@ fn read_required(table: Node<'_>) -> Result<Vec<(String, String)>> {
         ops::find(op.str()?).map_err(|cause| op.error(cause))?;
         Ok((op.key().to_string(), op.string()?))
     };
-    Ok(all(table.entries()?.into_iter().map(|kernel| kernel.one_or_list(pair)))?.concat())
+    Ok(all(table
+        .entries()?
+        .into_iter()
+        .map(|kernel| kernel.one_or_list(pair)))?
+    .concat())
 }
 
 fn read_skip(table: Node<'_>) -> Result<Skip> {
-    table.table(&["cases", "op", "reason"])?.require("reason")?.sentence()?;
-    let skip =
-        Skip { cases: Globs::read(table, "cases")?, op: Globs::read_names(table, "op", |op| ops::find(op).map(drop))? };
+    table
+        .table(&["cases", "op", "reason"])?
+        .require("reason")?
+        .sentence()?;
+    let skip = Skip {
+        cases: Globs::read(table, "cases")?,
+        op: Globs::read_names(table, "op", |op| ops::find(op).map(drop))?,
+    };
     if skip.cases.is_given() || skip.op.is_given() {
         Ok(skip)
     } else {
@@ -169,14 +203,22 @@ fn read_layer(root: &Path, name: &str) -> Result<Layer> {
             "tolerance",
             "skip",
         ])?;
-        let sections = both(top.sections("driver", read_driver), top.sections("skip", read_skip));
+        let sections = both(
+            top.sections("driver", read_driver),
+            top.sections("skip", read_skip),
+        );
         let ((drivers, skips), rules) = both(sections, top.sections("tolerance", Rule::read))?;
         let own = Profile {
             name: name.to_string(),
-            place: Place { file: file.clone(), line: Some(1) },
+            place: Place {
+                file: file.clone(),
+                line: Some(1),
+            },
             target: top.optional("target", Node::sentence)?.unwrap_or_default(),
             is_default: top.flag("default")?,
-            runner: top.optional("runner", |node| node.list(Node::string))?.unwrap_or_default(),
+            runner: top
+                .optional("runner", |node| node.list(Node::string))?
+                .unwrap_or_default(),
             env: read_env(top)?,
             cargo: top.optional("cargo", read_cargo)?,
             required: top.optional("require", read_required)?.unwrap_or_default(),
@@ -185,7 +227,11 @@ fn read_layer(root: &Path, name: &str) -> Result<Layer> {
             skips,
         };
         let extends = top.optional("extends", |node| Ok((node.string()?, node.place())))?;
-        Ok(Layer { own, extends, sets_runner: top.get("runner").is_some() })
+        Ok(Layer {
+            own,
+            extends,
+            sets_runner: top.get("runner").is_some(),
+        })
     })
 }
 
@@ -194,15 +240,31 @@ fn resolve(layer: &Layer, layers: &[Layer]) -> Result<Profile> {
     while let Some((parent, place)) = &chain[chain.len() - 1].extends {
         let names: Vec<&str> = chain.iter().map(|layer| layer.own.name.as_str()).collect();
         if names.contains(&parent.as_str()) {
-            return Err(place.error(format!("`extends` makes a cycle: {} -> {parent}", names.join(" -> "))));
+            return Err(place.error(format!(
+                "`extends` makes a cycle: {} -> {parent}",
+                names.join(" -> ")
+            )));
         }
         let found = layers.iter().find(|layer| layer.own.name == *parent);
         let known = layers.iter().map(|layer| layer.own.name.as_str());
         chain.push(found.ok_or_else(|| place.error(unknown("profile", parent, known)))?);
     }
-    let Profile { name, place, is_default, .. } = layer.own.clone();
-    let mut profile = Profile { name, place, is_default, ..Profile::exact("") };
-    for Layer { own, sets_runner, .. } in chain.into_iter().rev() {
+    let Profile {
+        name,
+        place,
+        is_default,
+        ..
+    } = layer.own.clone();
+    let mut profile = Profile {
+        name,
+        place,
+        is_default,
+        ..Profile::exact("")
+    };
+    for Layer {
+        own, sets_runner, ..
+    } in chain.into_iter().rev()
+    {
         let own = own.clone();
         if !own.target.is_empty() {
             profile.target = own.target;
@@ -222,9 +284,17 @@ fn resolve(layer: &Layer, layers: &[Layer]) -> Result<Profile> {
 
 /// The profiles that can run, x86 first. A file with no target is only a table for others to extend.
 pub(super) fn read_all(root: &Path) -> Result<Vec<Profile>> {
-    let layers = all(toml_stems(&root.join("arch-configs"))?.iter().map(|name| read_layer(root, name)))?;
-    let is_extended =
-        |name: &str| layers.iter().any(|layer| layer.extends.as_ref().is_some_and(|(parent, _)| parent == name));
+    let layers = all(toml_stems(&root.join("arch-configs"))?
+        .iter()
+        .map(|name| read_layer(root, name)))?;
+    let is_extended = |name: &str| {
+        layers.iter().any(|layer| {
+            layer
+                .extends
+                .as_ref()
+                .is_some_and(|(parent, _)| parent == name)
+        })
+    };
     let mut profiles = all(layers.iter().map(|layer| match resolve(layer, &layers)? {
         profile if profile.target.is_empty() && !is_extended(&profile.name) => {
             Err(profile.place.error("`target` is missing"))

@@ -23,11 +23,25 @@ pub enum Limit {
 }
 
 impl Limit {
-    pub const ALL: [Self; 6] = [Self::Steps, Self::Ulps, Self::Abs, Self::Rel, Self::MismatchFraction, Self::Bias];
+    pub const ALL: [Self; 6] = [
+        Self::Steps,
+        Self::Ulps,
+        Self::Abs,
+        Self::Rel,
+        Self::MismatchFraction,
+        Self::Bias,
+    ];
     pub const ON_ELEMENTS: [Self; 4] = [Self::Steps, Self::Ulps, Self::Abs, Self::Rel];
 
     pub fn key(self) -> &'static str {
-        ["steps", "ulps", "abs", "rel", "max_mismatch_fraction", "max_bias"][self as usize]
+        [
+            "steps",
+            "ulps",
+            "abs",
+            "rel",
+            "max_mismatch_fraction",
+            "max_bias",
+        ][self as usize]
     }
 
     pub fn is_whole(self) -> bool {
@@ -36,12 +50,22 @@ impl Limit {
 
     /// As a rule spells it.
     pub fn setting(self, value: f64) -> String {
-        format!("{} = {}", self.key(), if self.is_whole() { format!("{value:.0}") } else { show_f64(value) })
+        format!(
+            "{} = {}",
+            self.key(),
+            if self.is_whole() {
+                format!("{value:.0}")
+            } else {
+                show_f64(value)
+            }
+        )
     }
 
     fn read(self, node: Node<'_>) -> Result<f64> {
         match (self, node.amount()?) {
-            (_, amount) if self.is_whole() && amount.fract() != 0.0 => Err(node.expected("a whole number")),
+            (_, amount) if self.is_whole() && amount.fract() != 0.0 => {
+                Err(node.expected("a whole number"))
+            }
             (Self::MismatchFraction, amount) if amount > 1.0 => Err(node.expected("from 0 to 1")),
             (_, amount) => Ok(amount),
         }
@@ -66,7 +90,9 @@ impl Limits {
     }
 
     pub fn given(&self) -> impl Iterator<Item = (Limit, f64)> + '_ {
-        Limit::ALL.into_iter().filter_map(|limit| Some((limit, self.get(limit)?)))
+        Limit::ALL
+            .into_iter()
+            .filter_map(|limit| Some((limit, self.get(limit)?)))
     }
 }
 
@@ -93,11 +119,27 @@ impl fmt::Display for Allowance {
             ("known_failure", self.known_failure),
             ("unsupported", self.unsupported),
         ];
-        let settings: Vec<String> = (self.behaves_as.iter().map(|model| format!("behaves_as = {model}")))
-            .chain(self.limits.given().map(|(limit, value)| limit.setting(value)))
-            .chain(flags.into_iter().filter(|&(_, set)| set).map(|(key, _)| format!("{key} = true")))
-            .collect();
-        if settings.is_empty() { f.write_str("exact") } else { f.write_str(&settings.join(", ")) }
+        let settings: Vec<String> = (self
+            .behaves_as
+            .iter()
+            .map(|model| format!("behaves_as = {model}")))
+        .chain(
+            self.limits
+                .given()
+                .map(|(limit, value)| limit.setting(value)),
+        )
+        .chain(
+            flags
+                .into_iter()
+                .filter(|&(_, set)| set)
+                .map(|(key, _)| format!("{key} = true")),
+        )
+        .collect();
+        if settings.is_empty() {
+            f.write_str("exact")
+        } else {
+            f.write_str(&settings.join(", "))
+        }
     }
 }
 
@@ -121,15 +163,32 @@ pub struct Rule {
 impl Rule {
     pub(super) fn read(table: Node<'_>) -> Result<Self> {
         let selectors = ["cases", "kernel", "op", "output", "dtype", "precision"];
-        let others = ["ignore_zero_sign", "behaves_as", "known_failure", "unsupported", "reason", "headroom"];
+        let others = [
+            "ignore_zero_sign",
+            "behaves_as",
+            "known_failure",
+            "unsupported",
+            "reason",
+            "headroom",
+        ];
         table.table(&[selectors, Limit::ALL.map(Limit::key), others].concat())?;
 
-        let mut limits = Limits { ignore_zero_sign: table.flag("ignore_zero_sign")?, ..Limits::default() };
+        let mut limits = Limits {
+            ignore_zero_sign: table.flag("ignore_zero_sign")?,
+            ..Limits::default()
+        };
         for limit in Limit::ALL {
             limits.values[limit as usize] = table.optional(limit.key(), |node| limit.read(node))?;
         }
-        if let Some((first, _)) = limits.given().next().filter(|(first, _)| !Limit::ON_ELEMENTS.contains(first)) {
-            let cause = format!("`{}` only narrows a limit; it needs `steps`, `ulps`, `abs` or `rel`", first.key());
+        if let Some((first, _)) = limits
+            .given()
+            .next()
+            .filter(|(first, _)| !Limit::ON_ELEMENTS.contains(first))
+        {
+            let cause = format!(
+                "`{}` only narrows a limit; it needs `steps`, `ulps`, `abs` or `rel`",
+                first.key()
+            );
             return Err(table.require(first.key())?.error(cause));
         }
 
@@ -172,11 +231,19 @@ impl Rule {
     }
 
     /// `output` is `None` for an op that has none.
-    pub fn matches(&self, case: &Case, kernel: &str, output: Option<&Spec>, precision: Option<u32>) -> bool {
+    pub fn matches(
+        &self,
+        case: &Case,
+        kernel: &str,
+        output: Option<&Spec>,
+        precision: Option<u32>,
+    ) -> bool {
         let output_matches = match output {
             Some(spec) => self.output.matches(&spec.name) && self.dtype.matches(spec.dtype.name()),
             None => !self.output.is_given() && !self.dtype.is_given(),
         };
-        output_matches && (self.precision.is_none() || self.precision == precision) && self.concerns(case, kernel)
+        output_matches
+            && (self.precision.is_none() || self.precision == precision)
+            && self.concerns(case, kernel)
     }
 }

@@ -43,7 +43,10 @@ impl Settings {
                 if !root.join(suite.str()?).join("cases").is_dir() {
                     return Err(suite.expected("a folder with cases/ in it"));
                 }
-                Ok(Include { suite: suite.str()?.into(), cases: Globs::read(table, "cases")? })
+                Ok(Include {
+                    suite: suite.str()?.into(),
+                    cases: Globs::read(table, "cases")?,
+                })
             });
             let (includes, accepts) = both(includes, top.sections("accept", Accept::read))?;
             Ok(Self { includes, accepts })
@@ -59,7 +62,9 @@ impl Accept {
             profile: Globs::read(table, "profile")?,
             kernel: Globs::read(table, "kernel")?,
             op: Globs::read_names(table, "op", |name| ops::find(name).map(drop))?,
-            behaviours: table.require("behaviour")?.one_or_list(|item| item.choice("behaviour", Behaviour::NAMED))?,
+            behaviours: table
+                .require("behaviour")?
+                .one_or_list(|item| item.choice("behaviour", Behaviour::NAMED))?,
             reason: table.require("reason")?.sentence()?,
         })
     }

@@ -31,9 +31,9 @@ pub fn read_shape(node: Node<'_>) -> Result<Vec<usize>> {
         .map_err(|_| dim.expected("a list of whole numbers, none negative"))?
     {
         length if length <= TENSOR_ELEMENTS as i128 => Ok(length as usize),
-        length => {
-            Err(dim.error(format!("`shape` has a length of {length}, over the limit of {TENSOR_ELEMENTS} elements")))
-        }
+        length => Err(dim.error(format!(
+            "`shape` has a length of {length}, over the limit of {TENSOR_ELEMENTS} elements"
+        ))),
     };
     let shape = node.list(dim)?;
     element_count(&shape).map_err(|cause| node.error(cause))?;
@@ -43,10 +43,17 @@ pub fn read_shape(node: Node<'_>) -> Result<Vec<usize>> {
 /// The lengths of `data`'s nested lists, going by the first item of each.
 fn nesting(data: Node<'_>) -> Vec<usize> {
     let levels = std::iter::successors(Some(data), |level| level.items().ok()?.next());
-    levels.map_while(|level| Some(level.items().ok()?.len())).collect()
+    levels
+        .map_while(|level| Some(level.items().ok()?.len()))
+        .collect()
 }
 
-fn push_elements(data: Node<'_>, nesting: &[usize], dtype: DType, elements: &mut Vec<u64>) -> Result<()> {
+fn push_elements(
+    data: Node<'_>,
+    nesting: &[usize],
+    dtype: DType,
+    elements: &mut Vec<u64>,
+) -> Result<()> {
     let Some((&length, inner)) = nesting.split_first() else {
         elements.push(data.element(dtype)?);
         return Ok(());
@@ -69,14 +76,33 @@ impl<'a> TensorTable<'a> {
     }
 
     fn read(node: Node<'a>, folder: &Path, more_keys: &[&str]) -> Result<Self> {
-        node.table(&[&["dtype", "shape", "data", "file"], &Quantization::KEYS, more_keys].concat())?;
+        node.table(
+            &[
+                &["dtype", "shape", "data", "file"],
+                &Quantization::KEYS,
+                more_keys,
+            ]
+            .concat(),
+        )?;
         if !is_word(node.key()) {
             return Err(node.error(format!("the tensor name `{}` must be one word", node.key())));
         }
-        if ["data", "file", "generate"].iter().filter_map(|key| node.get(key)).count() > 1 {
-            return Err(node.error(format!("`{}` may have only one of `data`, `file` and `generate`", node.key())));
+        if ["data", "file", "generate"]
+            .iter()
+            .filter_map(|key| node.get(key))
+            .count()
+            > 1
+        {
+            return Err(node.error(format!(
+                "`{}` may have only one of `data`, `file` and `generate`",
+                node.key()
+            )));
         }
-        if let Some(stray) = node.get("seed").or(node.get("range")).filter(|_| node.get("generate").is_none()) {
+        if let Some(stray) = node
+            .get("seed")
+            .or(node.get("range"))
+            .filter(|_| node.get("generate").is_none())
+        {
             return Err(stray.error(format!("`{}` needs `generate` beside it", stray.key())));
         }
 
@@ -84,19 +110,44 @@ impl<'a> TensorTable<'a> {
         let (dtype, shape, content) = if let Some(file) = node.get("file") {
             let dtype = node.optional("dtype", Node::dtype)?;
             let npy = Npy::open(&folder.join(file.str()?), dtype, shape.as_deref());
-            let npy = npy.map_err(|cause| file.error(format!("{}: {cause}", file.str().unwrap_or_default())))?;
-            (npy.dtype, shape.unwrap_or_else(|| npy.shape.clone()), Content::File(npy))
+            let npy = npy.map_err(|cause| {
+                file.error(format!("{}: {cause}", file.str().unwrap_or_default()))
+            })?;
+            (
+                npy.dtype,
+                shape.unwrap_or_else(|| npy.shape.clone()),
+                Content::File(npy),
+            )
         } else if let Some(data) = node.get("data") {
-            (node.require("dtype")?.dtype()?, Self::data_shape(data, shape)?, Content::Data(data))
+            (
+                node.require("dtype")?.dtype()?,
+                Self::data_shape(data, shape)?,
+                Content::Data(data),
+            )
         } else {
             let dtype = node.require("dtype")?.dtype()?;
             let generator = node.optional("generate", |_| Generator::read(node, dtype))?;
-            let shape =
-                shape.ok_or_else(|| node.error(format!("`{}` needs `data`, `file` or a `shape`", node.key())))?;
-            (dtype, shape, generator.map_or(Content::Unstated, Content::Generated))
+            let shape = shape.ok_or_else(|| {
+                node.error(format!(
+                    "`{}` needs `data`, `file` or a `shape`",
+                    node.key()
+                ))
+            })?;
+            (
+                dtype,
+                shape,
+                generator.map_or(Content::Unstated, Content::Generated),
+            )
         };
         let quantization = Quantization::read(node, dtype, &shape)?;
-        Ok(Self { node, spec: Spec { quantization, ..Spec::new(node.key(), dtype, &shape) }, content })
+        Ok(Self {
+            node,
+            spec: Spec {
+                quantization,
+                ..Spec::new(node.key(), dtype, &shape)
+            },
+            content,
+        })
     }
 
     fn data_shape(data: Node<'_>, stated: Option<Vec<usize>>) -> Result<Vec<usize>> {
@@ -104,14 +155,19 @@ impl<'a> TensorTable<'a> {
         let count = element_count(&nesting).map_err(|cause| data.error(cause))?;
         match stated {
             None => Ok(nesting),
-            Some(shape) if shape == nesting || (nesting.len() <= 1 && shape.iter().product::<usize>() == count) => {
+            Some(shape)
+                if shape == nesting
+                    || (nesting.len() <= 1 && shape.iter().product::<usize>() == count) =>
+            {
                 Ok(shape)
             }
             Some(shape) if nesting.len() <= 1 => Err(data.error(format!(
                 "`data` has {count} elements, but shape {shape:?} needs {}",
                 shape.iter().product::<usize>()
             ))),
-            Some(shape) => Err(data.error(format!("`data` is nested as {nesting:?}, but the shape is {shape:?}"))),
+            Some(shape) => Err(data.error(format!(
+                "`data` is nested as {nesting:?}, but the shape is {shape:?}"
+            ))),
         }
     }
 
@@ -141,7 +197,9 @@ impl<'a> TensorTable<'a> {
             Content::Data(data) => {
                 let mut elements = Vec::with_capacity(self.spec.element_count());
                 push_elements(*data, &nesting(*data), *dtype, &mut elements)?;
-                Ok(Some(Tensor::from_bits(*dtype, shape, |index| elements[index])))
+                Ok(Some(Tensor::from_bits(*dtype, shape, |index| {
+                    elements[index]
+                })))
             }
             Content::File(npy) => npy.read(shape).map(Some).map_err(|cause| self.error(cause)),
             Content::Generated(_) | Content::Unstated => Ok(None),

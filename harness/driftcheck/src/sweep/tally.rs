@@ -40,14 +40,24 @@ impl Region {
         } else if x.is_infinite() {
             return Self::OutOfRange;
         }
-        let (steps, is_outside) = match case.reference.as_ref().and_then(|reference| reference.grid(index)) {
-            Some(Grid::Steps { origin, unit, low, high }) => {
+        let (steps, is_outside) = match case
+            .reference
+            .as_ref()
+            .and_then(|reference| reference.grid(index))
+        {
+            Some(Grid::Steps {
+                origin,
+                unit,
+                low,
+                high,
+            }) => {
                 let steps = (x - origin) / unit;
                 (steps, !(low - 1.0 < steps && steps < high + 1.0))
             }
-            Some(Grid::Floats { format, unit }) => {
-                (x / unit / format.spacing(x / unit), (x / unit).abs() > format.max())
-            }
+            Some(Grid::Floats { format, unit }) => (
+                x / unit / format.spacing(x / unit),
+                (x / unit).abs() > format.max(),
+            ),
             _ => return Self::Other,
         };
         // A few ULPs of an f32 quotient.
@@ -123,7 +133,11 @@ impl Tally {
     ) {
         let (dtype, input) = (case.inputs[0].dtype(), case.inputs[0].bits(index));
         let complexity = complexity(dtype, input);
-        if self.examples.get(EXAMPLES_KEPT - 1).is_none_or(|last| complexity < last.complexity) {
+        if self
+            .examples
+            .get(EXAMPLES_KEPT - 1)
+            .is_none_or(|last| complexity < last.complexity)
+        {
             self.keep([Example {
                 complexity,
                 input,

@@ -17,12 +17,24 @@ const PROBES: usize = 35;
 pub struct Precisions(Mutex<HashMap<String, Option<u32>>>);
 
 impl Precisions {
-    pub fn for_trial(&self, profile: &Profile, case: &Case, kernel: &str, kernels: &mut dyn Kernels) -> Option<u32> {
-        if !profile.rules.iter().any(|rule| rule.precision.is_some() && rule.concerns(case, kernel)) {
+    pub fn for_trial(
+        &self,
+        profile: &Profile,
+        case: &Case,
+        kernel: &str,
+        kernels: &mut dyn Kernels,
+    ) -> Option<u32> {
+        if !profile
+            .rules
+            .iter()
+            .any(|rule| rule.precision.is_some() && rule.concerns(case, kernel))
+        {
             return None;
         }
         let mut measured = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *measured.entry(kernel.to_string()).or_insert_with(|| measure(kernel, kernels))
+        *measured
+            .entry(kernel.to_string())
+            .or_insert_with(|| measure(kernel, kernels))
     }
 }
 
@@ -32,7 +44,9 @@ fn measure(kernel: &str, kernels: &mut dyn Kernels) -> Option<u32> {
     if !kernels.offers().has(kernel, "abs") {
         return None;
     }
-    let x = Tensor::from_values(DType::F32, &[PROBES], |index| -1.0 - (index + 1) as f64 * power_of_two(-16));
+    let x = Tensor::from_values(DType::F32, &[PROBES], |index| {
+        -1.0 - (index + 1) as f64 * power_of_two(-16)
+    });
     let spec = |name| vec![Spec::new(name, DType::F32, &[PROBES])];
     let request = Request {
         kernel: kernel.to_string(),
@@ -43,6 +57,12 @@ fn measure(kernel: &str, kernels: &mut dyn Kernels) -> Option<u32> {
     };
     let answer = kernels.call(&request, &[x]).into_answer().ok()?;
     let y: Vec<f64> = answer.tensors().first()?.values().collect();
-    let is_half = |&value: &f64| (value - 1.0).abs() < 0.125 && DType::F16.decode(DType::F16.encode(value)) == value;
-    if y.is_sorted_by(|a, b| a < b) { Some(32) } else { y.iter().all(is_half).then_some(16) }
+    let is_half = |&value: &f64| {
+        (value - 1.0).abs() < 0.125 && DType::F16.decode(DType::F16.encode(value)) == value
+    };
+    if y.is_sorted_by(|a, b| a < b) {
+        Some(32)
+    } else {
+        y.iter().all(is_half).then_some(16)
+    }
 }

@@ -32,7 +32,15 @@ impl Status {
     ];
 
     pub fn name(self) -> &'static str {
-        ["exact", "tolerated", "known_failure", "unsupported", "failed", "crashed", "timed_out"][self as usize]
+        [
+            "exact",
+            "tolerated",
+            "known_failure",
+            "unsupported",
+            "failed",
+            "crashed",
+            "timed_out",
+        ][self as usize]
     }
 
     pub fn passes(self) -> bool {
@@ -69,19 +77,27 @@ pub struct Verdict {
     pub decision_differs: bool,
 }
 
-const NO_LONGER_FAILS: &str = "this is marked as a known failure, but it passes; remove or narrow the rule";
+const NO_LONGER_FAILS: &str =
+    "this is marked as a known failure, but it passes; remove or narrow the rule";
 
 impl Case {
     /// What a kernel that `model` describes would answer. A custom op has no behaviours.
     pub fn modelled(&self, model: Model, block: Option<usize>) -> Option<Answer> {
         let reference = self.reference.as_ref()?;
-        Some(model.answer(block, |with| reference.compute(&self.inputs, self.relevant(with))))
+        Some(model.answer(block, |with| {
+            reference.compute(&self.inputs, self.relevant(with))
+        }))
     }
 }
 
 impl Verdict {
     fn bare(status: Status, note: Option<String>) -> Self {
-        Self { status, note, checks: Vec::new(), decision_differs: false }
+        Self {
+            status,
+            note,
+            checks: Vec::new(),
+            decision_differs: false,
+        }
     }
 
     pub fn failed(note: String) -> Self {
@@ -90,11 +106,20 @@ impl Verdict {
 
     /// `allows` has a place for each output, and at least one.
     pub fn of(case: &Case, golden: &Answer, reply: &Reply, allows: &[Allowance]) -> Self {
-        let Reply::Answer(actual) = reply else { return Self::unanswered(reply, allows) };
-        let modelled: Vec<Option<Answer>> =
-            allows.iter().map(|allows| case.modelled(allows.behaves_as?, None)).collect();
+        let Reply::Answer(actual) = reply else {
+            return Self::unanswered(reply, allows);
+        };
+        let modelled: Vec<Option<Answer>> = allows
+            .iter()
+            .map(|allows| case.modelled(allows.behaves_as?, None))
+            .collect();
         if golden.tensors().is_empty() || actual.tensors().is_empty() {
-            return Self::of_decision(golden, modelled[0].as_ref().unwrap_or(golden), actual, &allows[0]);
+            return Self::of_decision(
+                golden,
+                modelled[0].as_ref().unwrap_or(golden),
+                actual,
+                &allows[0],
+            );
         }
         let check = |output: usize| {
             let compare = |expected: &Answer| {
@@ -106,7 +131,10 @@ impl Verdict {
                 )
             };
             let from_golden = compare(golden);
-            Check { from_golden, from_expected: modelled[output].as_ref().map_or(from_golden, compare) }
+            Check {
+                from_golden,
+                from_expected: modelled[output].as_ref().map_or(from_golden, compare),
+            }
         };
         Self::of_checks((0..case.outputs.len()).map(check).collect(), allows)
     }
@@ -117,37 +145,52 @@ impl Verdict {
             Reply::Unsupported(_) if allows.iter().any(|allows| allows.unsupported) => {
                 Self::bare(Status::Unsupported, Some(account))
             }
-            Reply::Unsupported(_) => {
-                Self::failed(format!("{account}; only a rule with `unsupported = true` allows that"))
-            }
+            Reply::Unsupported(_) => Self::failed(format!(
+                "{account}; only a rule with `unsupported = true` allows that"
+            )),
             Reply::Crashed(_) => Self::bare(Status::Crashed, Some(account)),
             Reply::TimedOut(_) => Self::bare(Status::TimedOut, Some(account)),
             Reply::Error(_) | Reply::Answer(_) => Self::failed(account),
         }
     }
 
-    fn of_decision(golden: &Answer, expected: &Answer, actual: &Answer, allows: &Allowance) -> Self {
+    fn of_decision(
+        golden: &Answer,
+        expected: &Answer,
+        actual: &Answer,
+        allows: &Allowance,
+    ) -> Self {
         let decision_differs = golden.refusal() != actual.refusal();
         let contrast = |source: &str, answer: &Answer| {
-            format!("the kernel {}, but {source} is: {}", actual.decision(), answer.decision())
+            format!(
+                "the kernel {}, but {source} is: {}",
+                actual.decision(),
+                answer.decision()
+            )
         };
         let note = decision_differs.then(|| contrast("the golden", golden));
         let (status, note) = match (decision_differs, allows.known_failure) {
-            _ if allows.bounds_values() && expected.refusal() != actual.refusal() => {
-                (Status::Failed, note.or_else(|| Some(contrast("what `behaves_as` gives", expected))))
-            }
+            _ if allows.bounds_values() && expected.refusal() != actual.refusal() => (
+                Status::Failed,
+                note.or_else(|| Some(contrast("what `behaves_as` gives", expected))),
+            ),
             (false, true) => (Status::Failed, Some(NO_LONGER_FAILS.to_string())),
             (true, true) => (Status::KnownFailure, note),
             (true, false) => (Status::Tolerated, note),
             (false, false) => (Status::Exact, None),
         };
-        Self { decision_differs, ..Self::bare(status, note) }
+        Self {
+            decision_differs,
+            ..Self::bare(status, note)
+        }
     }
 
     pub fn of_checks(checks: Vec<Check>, allows: &[Allowance]) -> Self {
         let pairs = || checks.iter().zip(allows);
         let is_known = allows.iter().any(|allows| allows.known_failure);
-        let (status, note) = if is_known && !pairs().any(|(check, allows)| allows.known_failure && check.mismatches()) {
+        let (status, note) = if is_known
+            && !pairs().any(|(check, allows)| allows.known_failure && check.mismatches())
+        {
             (Status::Failed, Some(NO_LONGER_FAILS.to_string()))
         } else if !pairs().all(|(check, allows)| check.meets(allows)) {
             (Status::Failed, None)
@@ -158,15 +201,25 @@ impl Verdict {
         } else {
             (Status::Exact, None)
         };
-        Self { checks, ..Self::bare(status, note) }
+        Self {
+            checks,
+            ..Self::bare(status, note)
+        }
     }
 
     /// Elements that differ from the golden. A different decision counts as one.
     pub fn mismatches(&self) -> u64 {
-        self.checks.iter().map(|check| check.from_golden.mismatches).sum::<u64>() + u64::from(self.decision_differs)
+        self.checks
+            .iter()
+            .map(|check| check.from_golden.mismatches)
+            .sum::<u64>()
+            + u64::from(self.decision_differs)
     }
 
     pub fn max_error(&self) -> f64 {
-        self.checks.iter().map(|check| check.from_golden.max_error()).fold(0.0, f64::max)
+        self.checks
+            .iter()
+            .map(|check| check.from_golden.max_error())
+            .fold(0.0, f64::max)
     }
 }

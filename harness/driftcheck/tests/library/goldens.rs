@@ -13,13 +13,19 @@ use crate::{Folder, QUANTIZE, assert_has, case};
 const RELEASED: &str = include_str!("format-1.golden.toml");
 
 fn problem(folder: &Folder) -> String {
-    folder.load().unwrap().cases[0].golden().unwrap_err().to_string()
+    folder.load().unwrap().cases[0]
+        .golden()
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]
 fn a_released_golden_is_still_fresh() {
     let folder = Folder::with(&[("cases/a.toml", QUANTIZE), ("golden/a.toml", RELEASED)]);
-    assert_eq!(folder.load().unwrap().cases[0].golden().unwrap().tensors()[0].bytes(), [3, 5, 3, 127]);
+    assert_eq!(
+        folder.load().unwrap().cases[0].golden().unwrap().tensors()[0].bytes(),
+        [3, 5, 3, 127]
+    );
 }
 
 #[test]
@@ -27,10 +33,19 @@ fn a_golden_that_cannot_be_trusted_names_the_mend() {
     let folder = Folder::with(&[("cases/a.toml", QUANTIZE)]);
     assert_has(&problem(&folder), &["missing", "driftcheck bless a::ties"]);
     folder.write("golden/a.toml", RELEASED.replace("3 5 3", "3 4 3"));
-    assert_has(&problem(&folder), &["not what the reference gives", "driftcheck bless"]);
-    assert_has(&folder.bless()[0].to_string(), &["1 of 4 elements differ, by up to 1 step ([1] 4 -> 5)"]);
+    assert_has(
+        &problem(&folder),
+        &["not what the reference gives", "driftcheck bless"],
+    );
+    assert_has(
+        &folder.bless()[0].to_string(),
+        &["1 of 4 elements differ, by up to 1 step ([1] 4 -> 5)"],
+    );
     folder.write("cases/a.toml", QUANTIZE.replace("0.75", "0.8"));
-    assert_has(&problem(&folder), &["the case has changed", "driftcheck bless"]);
+    assert_has(
+        &problem(&folder),
+        &["the case has changed", "driftcheck bless"],
+    );
 }
 
 #[test]
@@ -38,10 +53,17 @@ fn every_truncation_and_a_newer_format_are_refused() {
     let parse = |text: &str| golden::parse(&Source::new("g", text.to_string()));
     assert!((0..RELEASED.len() - 1).all(|length| parse(&RELEASED[..length]).is_err()));
     assert_has(
-        &parse(&RELEASED.replace("format = 1", "format = 2")).unwrap_err().to_string(),
+        &parse(&RELEASED.replace("format = 1", "format = 2"))
+            .unwrap_err()
+            .to_string(),
         &["g:2:", "newer format"],
     );
-    assert_has(&parse(&RELEASED.replace(" 127", "")).unwrap_err().to_string(), &["hold 3 elements"]);
+    assert_has(
+        &parse(&RELEASED.replace(" 127", ""))
+            .unwrap_err()
+            .to_string(),
+        &["hold 3 elements"],
+    );
 }
 
 #[test]
@@ -57,7 +79,14 @@ fn one_changed_element_changes_one_short_line() {
     let before = folder.read("golden/a.toml");
     folder.write("cases/a.toml", custom(2));
     folder.bless();
-    assert_eq!(before.lines().zip(folder.read("golden/a.toml").lines()).filter(|(old, new)| old != new).count(), 1);
+    assert_eq!(
+        before
+            .lines()
+            .zip(folder.read("golden/a.toml").lines())
+            .filter(|(old, new)| old != new)
+            .count(),
+        1
+    );
     assert!(before.lines().all(|line| line.len() <= 100));
 }
 
@@ -65,21 +94,38 @@ fn one_changed_element_changes_one_short_line() {
 fn a_large_golden_is_a_digest_that_is_still_checked() {
     let folder = Folder::with(&[(
         "cases/a.toml",
-        &QUANTIZE.replace("data = [0.25, 0.75, -0.25, inf]", "shape = [50000], generate = 'ramp'"),
+        &QUANTIZE.replace(
+            "data = [0.25, 0.75, -0.25, inf]",
+            "shape = [50000], generate = 'ramp'",
+        ),
     )]);
     folder.bless();
     let stored = folder.read("golden/a.toml");
-    assert!(stored.lines().count() < 20 && stored.contains("min -128, max 127"), "{stored}");
-    assert_eq!(folder.load().unwrap().cases[0].golden().unwrap().tensors()[0].len(), 50_000);
-    folder.write("golden/a.toml", stored.replace("\ndigest = \"", "\ndigest = \"0"));
+    assert!(
+        stored.lines().count() < 20 && stored.contains("min -128, max 127"),
+        "{stored}"
+    );
+    assert_eq!(
+        folder.load().unwrap().cases[0].golden().unwrap().tensors()[0].len(),
+        50_000
+    );
+    folder.write(
+        "golden/a.toml",
+        stored.replace("\ndigest = \"", "\ndigest = \"0"),
+    );
     assert_has(&problem(&folder), &["not what the reference gives"]);
 }
 
 #[test]
 fn a_contradicted_pin_is_never_blessed() {
-    let folder =
-        Folder::with(&[("cases/a.toml", &format!("{QUANTIZE}outputs.y = {{ dtype = 'i8', data = [4, 5, 3, 127] }}"))]);
-    assert_has(&folder.bless()[0].to_string(), &["FAILED", "pins y[0] = 4, but the reference gives 3"]);
+    let folder = Folder::with(&[(
+        "cases/a.toml",
+        &format!("{QUANTIZE}outputs.y = {{ dtype = 'i8', data = [4, 5, 3, 127] }}"),
+    )]);
+    assert_has(
+        &folder.bless()[0].to_string(),
+        &["FAILED", "pins y[0] = 4, but the reference gives 3"],
+    );
     assert!(!folder.0.path().join("golden/a.toml").exists());
 }
 
@@ -92,33 +138,55 @@ fn only_a_whole_blessing_removes_what_has_no_case() {
     ]);
     let suite = folder.load().unwrap();
     let kinds = |only, check| {
-        Blessing { suite: &suite, only, check }
-            .run(&mut |_| Ok(None))
-            .unwrap()
-            .iter()
-            .map(|it| it.kind)
-            .collect::<Vec<_>>()
+        Blessing {
+            suite: &suite,
+            only,
+            check,
+        }
+        .run(&mut |_| Ok(None))
+        .unwrap()
+        .iter()
+        .map(|it| it.kind)
+        .collect::<Vec<_>>()
     };
     assert_eq!(kinds(Some(&|_: &Case| true), false), [Kind::Added]);
     assert_eq!(kinds(None, true), [Kind::Removed, Kind::Removed]);
     assert_has(&folder.read("golden/a.toml"), &["\"ties\"", "\"new\""]);
     assert_eq!(kinds(None, false), [Kind::Removed, Kind::Removed]);
-    assert!(!folder.read("golden/a.toml").contains("ties") && !folder.0.path().join("golden/gone.toml").exists());
+    assert!(
+        !folder.read("golden/a.toml").contains("ties")
+            && !folder.0.path().join("golden/gone.toml").exists()
+    );
 }
 
 #[test]
 fn blessings_at_once_keep_each_others_entries() {
-    let toml: String = (0..8).map(|number| QUANTIZE.replace("ties", &format!("c{number}"))).collect();
+    let toml: String = (0..8)
+        .map(|number| QUANTIZE.replace("ties", &format!("c{number}")))
+        .collect();
     let folder = Folder::with(&[("cases/a.toml", &toml)]);
     let suite = &folder.load().unwrap();
     std::thread::scope(|scope| {
         for own in &suite.cases {
             scope.spawn(move || {
-                Blessing { suite, only: Some(&|case| case.id == own.id), check: false }.run(&mut |_| Ok(None)).unwrap()
+                Blessing {
+                    suite,
+                    only: Some(&|case| case.id == own.id),
+                    check: false,
+                }
+                .run(&mut |_| Ok(None))
+                .unwrap()
             });
         }
     });
-    assert!(folder.load().unwrap().cases.iter().all(|case| case.golden().is_ok()));
+    assert!(
+        folder
+            .load()
+            .unwrap()
+            .cases
+            .iter()
+            .all(|case| case.golden().is_ok())
+    );
 }
 
 proptest! {

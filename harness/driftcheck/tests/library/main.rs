@@ -23,7 +23,12 @@ inputs.x = { dtype = "f32", data = [0.25, 0.75, -0.25, inf] }
 "#;
 
 fn cases(toml: &str) -> Result<Vec<Case>> {
-    read_cases(&Source::new("cases/a.toml", toml.to_string()), "a", Path::new("."), &|_| true)
+    read_cases(
+        &Source::new("cases/a.toml", toml.to_string()),
+        "a",
+        Path::new("."),
+        &|_| true,
+    )
 }
 
 fn case(toml: &str) -> Case {
@@ -35,8 +40,15 @@ struct Folder(tempfile::TempDir);
 
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::Builder::new().prefix("a suite é").tempdir().unwrap());
-        files.iter().for_each(|(file, text)| folder.write(file, text));
+        let folder = Self(
+            tempfile::Builder::new()
+                .prefix("a suite é")
+                .tempdir()
+                .unwrap(),
+        );
+        files
+            .iter()
+            .for_each(|(file, text)| folder.write(file, text));
         folder
     }
 
@@ -55,11 +67,20 @@ impl Folder {
     }
 
     fn error(&self) -> String {
-        self.load().err().expect("the suite should be refused").to_string()
+        self.load()
+            .err()
+            .expect("the suite should be refused")
+            .to_string()
     }
 
     fn bless(&self) -> Vec<Change> {
-        Blessing { suite: &self.load().unwrap(), only: None, check: false }.run(&mut |_| Ok(None)).unwrap()
+        Blessing {
+            suite: &self.load().unwrap(),
+            only: None,
+            check: false,
+        }
+        .run(&mut |_| Ok(None))
+        .unwrap()
     }
 }
 

@@ -3,8 +3,17 @@ use driftcheck::tensor::Tensor;
 use crate::{Folder, assert_has};
 
 fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    let header = format!("{:<117}\n", format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}"));
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {shape}, }}")
+    );
+    [
+        b"\x93NUMPY\x01\x00",
+        &(header.len() as u16).to_le_bytes()[..],
+        header.as_bytes(),
+        data,
+    ]
+    .concat()
 }
 
 fn folder(file: &[u8], keys: &str) -> Folder {
@@ -17,20 +26,42 @@ fn folder(file: &[u8], keys: &str) -> Folder {
 }
 
 fn read(file: &[u8], keys: &str) -> (Vec<usize>, Vec<f64>) {
-    let tensor: Tensor = folder(file, keys).load().unwrap().cases.remove(0).pinned.remove(0).unwrap();
+    let tensor: Tensor = folder(file, keys)
+        .load()
+        .unwrap()
+        .cases
+        .remove(0)
+        .pinned
+        .remove(0)
+        .unwrap();
     (tensor.shape().to_vec(), tensor.values().collect())
 }
 
 #[test]
 fn files_are_read_as_numpy_writes_them() {
-    assert_eq!(read(&npy("'>i2'", "False", "(2,)", &[1, 0, 0xff, 0xfe]), ""), (vec![2], vec![256.0, -2.0]));
+    assert_eq!(
+        read(&npy("'>i2'", "False", "(2,)", &[1, 0, 0xff, 0xfe]), ""),
+        (vec![2], vec![256.0, -2.0])
+    );
     assert_eq!(
         read(&npy("'|u1'", "True", "(2, 3)", &[1, 4, 2, 5, 3, 6]), ""),
         (vec![2, 3], vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0])
     );
-    assert_eq!(read(&npy("'<f4'", "False", "()", &1.5_f32.to_le_bytes()), ""), (vec![], vec![1.5]));
-    assert_eq!(read(&npy("'<f8'", "False", "(0, 3)", &[]), ""), (vec![0, 3], vec![]));
-    assert_eq!(read(&npy("'<V2'", "False", "(1,)", &[0x80, 0x3f]), ", dtype = 'bf16'"), (vec![1], vec![1.0]));
+    assert_eq!(
+        read(&npy("'<f4'", "False", "()", &1.5_f32.to_le_bytes()), ""),
+        (vec![], vec![1.5])
+    );
+    assert_eq!(
+        read(&npy("'<f8'", "False", "(0, 3)", &[]), ""),
+        (vec![0, 3], vec![])
+    );
+    assert_eq!(
+        read(
+            &npy("'<V2'", "False", "(1,)", &[0x80, 0x3f]),
+            ", dtype = 'bf16'"
+        ),
+        (vec![1], vec![1.0])
+    );
 }
 
 #[test]
@@ -43,9 +74,21 @@ fn bad_files_are_refused() {
         (&good, ", dtype = 'f32'", "holds i8, but the case says f32"),
         (&good, ", shape = [1, 2]", "has shape [2]"),
         (&good, ", dtype = 'i4'", "does not fit i4"),
-        (&npy("'|O'", "False", "(1,)", &[0; 8]), "", "no dtype of ours"),
-        (&npy("[('a', '<f4')]", "False", "(1,)", &[0; 4]), "", "not that of a plain array"),
-        (&npy("'<f4'", "False", "(1000000, 1000000)", &[]), "", "limit"),
+        (
+            &npy("'|O'", "False", "(1,)", &[0; 8]),
+            "",
+            "no dtype of ours",
+        ),
+        (
+            &npy("[('a', '<f4')]", "False", "(1,)", &[0; 4]),
+            "",
+            "not that of a plain array",
+        ),
+        (
+            &npy("'<f4'", "False", "(1000000, 1000000)", &[]),
+            "",
+            "limit",
+        ),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\x7f", "", "limit"),
     ] {
         assert_has(&folder(file, keys).error(), &["cases/in/a.toml:4:", cause]);

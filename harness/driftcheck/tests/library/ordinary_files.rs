@@ -17,8 +17,14 @@ fn every_spelling_is_the_same_case() {
     for toml in spellings {
         assert_eq!(case(&toml).digest(), case(QUANTIZE).digest(), "{toml}");
     }
-    assert_eq!(case(&QUANTIZE.replace("0.5", "2")).digest(), case(&QUANTIZE.replace("0.5", "2.0")).digest());
-    assert_ne!(case(&QUANTIZE.replace("0.5", "2")).digest(), case(QUANTIZE).digest());
+    assert_eq!(
+        case(&QUANTIZE.replace("0.5", "2")).digest(),
+        case(&QUANTIZE.replace("0.5", "2.0")).digest()
+    );
+    assert_ne!(
+        case(&QUANTIZE.replace("0.5", "2")).digest(),
+        case(QUANTIZE).digest()
+    );
 }
 
 #[test]
@@ -26,15 +32,25 @@ fn nested_data_gives_the_shape() {
     let nested = case(&QUANTIZE.replace("[0.25, 0.75, -0.25, inf]", "[[1, 2, 3], [4, 5, 6]]"));
     assert_eq!(
         nested.digest(),
-        case(&QUANTIZE.replace("[0.25, 0.75, -0.25, inf]", "[1, 2, 3, 4, 5, 6], shape = [2, 3]")).digest()
+        case(&QUANTIZE.replace(
+            "[0.25, 0.75, -0.25, inf]",
+            "[1, 2, 3, 4, 5, 6], shape = [2, 3]"
+        ))
+        .digest()
     );
 }
 
 #[test]
 fn a_golden_checked_out_on_windows_is_not_stale() {
-    let folder = Folder::with(&[("cases/mes cas/é.toml", &QUANTIZE.replace("ties", "à \\\"égalité\\\""))]);
+    let folder = Folder::with(&[(
+        "cases/mes cas/é.toml",
+        &QUANTIZE.replace("ties", "à \\\"égalité\\\""),
+    )]);
     folder.bless();
-    let windows = format!("\u{feff}{}", folder.read("golden/mes cas/é.toml").replace('\n', "\r\n"));
+    let windows = format!(
+        "\u{feff}{}",
+        folder.read("golden/mes cas/é.toml").replace('\n', "\r\n")
+    );
     folder.write("golden/mes cas/é.toml", &windows);
     assert!(folder.load().unwrap().cases[0].golden().is_ok());
     assert!(folder.bless().is_empty());
@@ -51,7 +67,12 @@ fn variants_are_named_by_their_values() {
         params.output = { dtype = "$type.dtype", scale = 1, zero_point = "$type.zero" }
         inputs.x = { dtype = "f32", shape = "$shape", generate = "ramp" }"#;
     let told = |case: &driftcheck::suite::Case| {
-        format!("{} {} {:?}", case.id, case.outputs[0].affine(0).1, case.inputs[0].shape())
+        format!(
+            "{} {} {:?}",
+            case.id,
+            case.outputs[0].affine(0).1,
+            case.inputs[0].shape()
+        )
     };
     assert_eq!(
         cases(toml).unwrap().iter().map(told).collect::<Vec<_>>(),

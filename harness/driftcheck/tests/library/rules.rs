@@ -17,7 +17,12 @@ fn codes(codes: [i8; 4]) -> Reply {
 fn judge(rules: &str, reply: Reply) -> (Status, String) {
     let table: String = rules
         .split_terminator(';')
-        .map(|rule| format!("[[tolerance]]\nreason = 'why'\n{}\n", rule.replace(",,", "\n")))
+        .map(|rule| {
+            format!(
+                "[[tolerance]]\nreason = 'why'\n{}\n",
+                rule.replace(",,", "\n")
+            )
+        })
         .collect();
     let files = [
         ("cases/a.toml", QUANTIZE),
@@ -38,15 +43,24 @@ fn the_last_matching_rule_wins_whole() {
         ("steps = 1", Tolerated),
         ("steps = 1; kernel = 'mine'", Failed),
         ("steps = 1; kernel = 'other'", Tolerated),
-        ("steps = 1,, cases = ['b::*', 'a*s'],, op = 'quantize',, output = 'y',, dtype = 'i8'", Tolerated),
+        (
+            "steps = 1,, cases = ['b::*', 'a*s'],, op = 'quantize',, output = 'y',, dtype = 'i8'",
+            Tolerated,
+        ),
         ("steps = 1,, dtype = 'u8'", Failed),
         ("steps = 1,, precision = 32", Failed),
         ("steps = 1,, max_mismatch_fraction = 0.25", Failed),
         ("behaves_as = ['ties_away']", Tolerated),
         ("behaves_as = ['ties_up']", Failed),
         ("behaves_as = ['ties_up'],, steps = 1", Tolerated),
-        ("behaves_as = { lanes = 3, body = ['ties_away'], tail = [] }", Tolerated),
-        ("behaves_as = { lanes = 8, body = ['ties_away'], tail = [] }", Failed),
+        (
+            "behaves_as = { lanes = 3, body = ['ties_away'], tail = [] }",
+            Tolerated,
+        ),
+        (
+            "behaves_as = { lanes = 8, body = ['ties_away'], tail = [] }",
+            Failed,
+        ),
         ("known_failure = true", KnownFailure),
         ("known_failure = true,, behaves_as = ['floor']", Failed),
     ] {
@@ -58,7 +72,10 @@ fn the_last_matching_rule_wins_whole() {
 fn an_exception_expires() {
     assert_eq!(judge("steps = 1", codes(GOLDEN)).0, Exact);
     assert_eq!(judge("behaves_as = ['ties_away']", codes(GOLDEN)).0, Failed);
-    assert_has(&judge("known_failure = true", codes(GOLDEN)).1, &["FAIL", "but it passes"]);
+    assert_has(
+        &judge("known_failure = true", codes(GOLDEN)).1,
+        &["FAIL", "but it passes"],
+    );
 }
 
 #[test]
@@ -68,8 +85,14 @@ fn no_rule_covers_a_fault() {
     assert_eq!(judge(rule, Reply::Crashed("e".into())).0, Crashed);
     assert_eq!(judge(rule, Reply::TimedOut("e".into())).0, TimedOut);
     assert_eq!(judge(rule, Reply::Unsupported("e".into())).0, Unsupported);
-    assert_eq!(judge("known_failure = true", Reply::Unsupported("e".into())).0, Failed);
-    assert_eq!(judge("steps = 9", Reply::Answer(Answer::Refused("no".into()))).0, Failed);
+    assert_eq!(
+        judge("known_failure = true", Reply::Unsupported("e".into())).0,
+        Failed
+    );
+    assert_eq!(
+        judge("steps = 9", Reply::Answer(Answer::Refused("no".into()))).0,
+        Failed
+    );
 }
 
 #[test]

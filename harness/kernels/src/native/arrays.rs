@@ -12,7 +12,10 @@ pub struct Coding {
 
 impl Coding {
     fn checked(self) -> Self {
-        assert!(matches!(self.lowest, -128 | 0) && (self.lowest..self.lowest + 256).contains(&self.zero_point));
+        assert!(
+            matches!(self.lowest, -128 | 0)
+                && (self.lowest..self.lowest + 256).contains(&self.zero_point)
+        );
         self
     }
 }
@@ -70,7 +73,16 @@ impl Dequantizer {
 pub fn vector_mean(x: &[u8], y: &mut [u8], length: usize, from: Coding, to: Coding) {
     assert_eq!(Some(x.len()), y.len().checked_mul(length));
     // SAFETY: it reads `rows × length` elements and writes `rows`, which are the slices' lengths.
-    unsafe { simd_mean(x.as_ptr(), y.as_mut_ptr(), y.len(), length, from.checked(), to.checked()) }
+    unsafe {
+        simd_mean(
+            x.as_ptr(),
+            y.as_mut_ptr(),
+            y.len(),
+            length,
+            from.checked(),
+            to.checked(),
+        )
+    }
 }
 
 pub fn vector_abs(x: &[f32], y: &mut [f32]) {

@@ -4,6 +4,9 @@
 pub fn sources(from: &[usize], to: &[usize]) -> Vec<usize> {
     let padded = std::iter::repeat_n(&1, to.len() - from.len()).chain(from);
     padded.zip(to).fold(vec![0], |outer, (&own, &length)| {
-        outer.iter().flat_map(|index| (0..length).map(move |along| index * own + along % own)).collect()
+        outer
+            .iter()
+            .flat_map(|index| (0..length).map(move |along| index * own + along % own))
+            .collect()
     })
 }

@@ -8,24 +8,40 @@ use crate::elements::{read_floats, write};
 /// The lowest and highest code of the type that `to` names, such as `i8`.
 fn target_limits(call: &Call) -> Result<(f64, f64), Stop> {
     let name: String = call.param("to")?;
-    let bits: u32 = name[1..].parse().map_err(|_| Stop::unsupported(format!("no code for {name}")))?;
+    let bits: u32 = name[1..]
+        .parse()
+        .map_err(|_| Stop::unsupported(format!("no code for {name}")))?;
     let count = (1_u64 << bits) as f64;
-    Ok(if name.starts_with('i') { (-count / 2.0, count / 2.0 - 1.0) } else { (0.0, count - 1.0) })
+    Ok(if name.starts_with('i') {
+        (-count / 2.0, count / 2.0 - 1.0)
+    } else {
+        (0.0, count - 1.0)
+    })
 }
 
 pub fn choose_qparams(call: &mut Call) -> Outcome {
     let (lowest, high) = target_limits(call)?;
-    let low = if call.param("narrow_range")? { lowest + 1.0 } else { lowest };
+    let low = if call.param("narrow_range")? {
+        lowest + 1.0
+    } else {
+        lowest
+    };
     let choose = |(min, max): (f64, f64)| {
         if min == max {
             return (0.0, 0);
         }
         let scale = (max - min) / (high - low);
         let (below, above) = (min / scale, max / scale);
-        let zero_point = if low.abs() + below.abs() < high.abs() + above.abs() { low - below } else { high - above };
+        let zero_point = if low.abs() + below.abs() < high.abs() + above.abs() {
+            low - below
+        } else {
+            high - above
+        };
         (scale, zero_point.round().clamp(low, high) as i32)
     };
-    let bounds = read_floats(call, "min")?.into_iter().zip(read_floats(call, "max")?);
+    let bounds = read_floats(call, "min")?
+        .into_iter()
+        .zip(read_floats(call, "max")?);
     let (scales, zero_points): (Vec<f64>, Vec<i32>) = bounds.map(choose).unzip();
     write(call, "scale", scales)?;
     write(call, "zero_point", zero_points)
@@ -33,16 +49,28 @@ pub fn choose_qparams(call: &mut Call) -> Outcome {
 
 pub fn dynamic_quantize(call: &mut Call) -> Outcome {
     let x = call.input::<f32>("x")?;
-    let (min, max) = (x.iter().copied().fold(0.0, f32::min), x.iter().copied().fold(0.0, f32::max));
+    let (min, max) = (
+        x.iter().copied().fold(0.0, f32::min),
+        x.iter().copied().fold(0.0, f32::max),
+    );
     let scale = if min < max { (max - min) / 255.0 } else { 1.0 };
     let zero_point = (-min / scale).round_ties_even() as u8;
-    write(call, "y", x.iter().map(|x| ((x / scale).round_ties_even() + f32::from(zero_point)) as u8))?;
+    write(
+        call,
+        "y",
+        x.iter()
+            .map(|x| ((x / scale).round_ties_even() + f32::from(zero_point)) as u8),
+    )?;
     write(call, "scale", [scale])?;
     write(call, "zero_point", [zero_point])
 }
 
 pub fn fake_quant(call: &mut Call) -> Outcome {
-    let first = if call.param("narrow_range")? { 1.0 } else { 0.0 };
+    let first = if call.param("narrow_range")? {
+        1.0
+    } else {
+        0.0
+    };
     let last = (1_u32 << call.param::<u32>("num_bits")?) as f32 - 1.0;
     let snap = |(x, (min, max)): (f32, (f32, f32))| {
         if min == max {
@@ -54,25 +82,43 @@ pub fn fake_quant(call: &mut Call) -> Outcome {
         let levels_below_zero = (0.5 - bottom * inverse).floor();
         ((x.clamp(bottom, top) - bottom) * inverse - levels_below_zero + 0.5).floor() * scale
     };
-    let bounds = call.list::<f32>("min")?.into_iter().zip(call.list::<f32>("max")?);
+    let bounds = call
+        .list::<f32>("min")?
+        .into_iter()
+        .zip(call.list::<f32>("max")?);
     let x = call.input::<f32>("x")?;
     write(call, "y", x.iter().copied().zip(bounds.cycle()).map(snap))
 }
 
 /// `validate_bias`, with `matches` judging each input scale, weight scale, bias scale and tolerance.
 pub fn check_bias(call: &Call, matches: impl Fn(f32, f32, f32, f64) -> bool) -> Outcome {
-    let (input, tolerance) = (call.input::<f32>("input_scale")?[0], call.param("tolerance")?);
-    let (weights, biases) = (call.input::<f32>("weight_scales")?, call.input::<f32>("bias_scales")?);
+    let (input, tolerance) = (
+        call.input::<f32>("input_scale")?[0],
+        call.param("tolerance")?,
+    );
+    let (weights, biases) = (
+        call.input::<f32>("weight_scales")?,
+        call.input::<f32>("bias_scales")?,
+    );
     if call.input::<i32>("bias_zero_point")? != [0] {
         return Err(Stop::refused("zero_point"));
     }
     if weights.len() != biases.len() {
         return Err(Stop::refused("scale_count"));
     }
-    let all_match = weights.iter().zip(biases).all(|(&weight, &bias)| matches(input, weight, bias, tolerance));
-    if all_match { Ok(()) } else { Err(Stop::refused("scale_mismatch")) }
+    let all_match = weights
+        .iter()
+        .zip(biases)
+        .all(|(&weight, &bias)| matches(input, weight, bias, tolerance));
+    if all_match {
+        Ok(())
+    } else {
+        Err(Stop::refused("scale_mismatch"))
+    }
 }
 
 pub fn validate_bias(call: &mut Call) -> Outcome {
-    check_bias(call, |input, weight, bias, tolerance| exact::within(bias.into(), (input * weight).into(), tolerance))
+    check_bias(call, |input, weight, bias, tolerance| {
+        exact::within(bias.into(), (input * weight).into(), tolerance)
+    })
 }

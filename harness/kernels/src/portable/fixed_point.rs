@@ -25,8 +25,14 @@ impl FixedPoint {
         let shift = (bits >> 52) as i32 - 1022;
         match i32::try_from(if real < 0.0 { -magnitude } else { magnitude }) {
             Ok(multiplier) if shift >= -31 => Self { multiplier, shift },
-            Err(_) if shift + 1 >= -31 => Self { multiplier: 1 << 30, shift: shift + 1 },
-            _ => Self { multiplier: 0, shift: 0 },
+            Err(_) if shift + 1 >= -31 => Self {
+                multiplier: 1 << 30,
+                shift: shift + 1,
+            },
+            _ => Self {
+                multiplier: 0,
+                shift: 0,
+            },
         }
     }
 
@@ -48,20 +54,39 @@ impl FixedPoint {
 }
 
 pub fn quantize_multiplier(call: &mut Call) -> Outcome {
-    let results: Vec<FixedPoint> = read_floats(call, "x")?.into_iter().map(FixedPoint::nearest).collect();
+    let results: Vec<FixedPoint> = read_floats(call, "x")?
+        .into_iter()
+        .map(FixedPoint::nearest)
+        .collect();
     write(call, "multiplier", results.iter().map(|it| it.multiplier))?;
     write(call, "shift", results.iter().map(|it| it.shift))
 }
 
 pub fn multiply(call: &mut Call) -> Outcome {
-    let factor = FixedPoint { multiplier: call.param("multiplier")?, shift: call.param("shift")? };
+    let factor = FixedPoint {
+        multiplier: call.param("multiplier")?,
+        shift: call.param("shift")?,
+    };
     let single = call.param::<String>("rounding")? == "single";
     let x = read_codes(call, "x")?;
-    write_codes(call, "y", x.into_iter().map(|x| if single { factor.round_once(x) } else { factor.round_twice(x) }))
+    write_codes(
+        call,
+        "y",
+        x.into_iter().map(|x| {
+            if single {
+                factor.round_once(x)
+            } else {
+                factor.round_twice(x)
+            }
+        }),
+    )
 }
 
 pub fn requantize(call: &mut Call) -> Outcome {
-    let (factor, x) = (FixedPoint::between(call, "x", "output")?, read_centred(call, "x")?);
+    let (factor, x) = (
+        FixedPoint::between(call, "x", "output")?,
+        read_centred(call, "x")?,
+    );
     write_steps(call, x.into_iter().map(|steps| factor.round_twice(steps)))
 }
 
@@ -69,11 +94,22 @@ pub fn add(call: &mut Call) -> Outcome {
     const SPARE_BITS: u32 = 20;
     let shared_scale = 2.0 * scale_of(call, "a")?.max(scale_of(call, "b")?);
     let operand = |name: &str| -> Result<Vec<i64>, Stop> {
-        let (factor, steps) = (FixedPoint::nearest(scale_of(call, name)? / shared_scale), read_centred(call, name)?);
+        let (factor, steps) = (
+            FixedPoint::nearest(scale_of(call, name)? / shared_scale),
+            read_centred(call, name)?,
+        );
         let sources = broadcast::sources(call.shape(name)?, call.shape("y")?);
-        Ok(sources.into_iter().map(|index| factor.round_twice(steps[index] << SPARE_BITS)).collect())
+        Ok(sources
+            .into_iter()
+            .map(|index| factor.round_twice(steps[index] << SPARE_BITS))
+            .collect())
     };
     let (a, b) = (operand("a")?, operand("b")?);
-    let factor = FixedPoint::nearest(shared_scale / (f64::from(1 << SPARE_BITS) * scale_of(call, "output")?));
-    write_steps(call, a.into_iter().zip(b).map(|(a, b)| factor.round_twice(a + b)))
+    let factor = FixedPoint::nearest(
+        shared_scale / (f64::from(1 << SPARE_BITS) * scale_of(call, "output")?),
+    );
+    write_steps(
+        call,
+        a.into_iter().zip(b).map(|(a, b)| factor.round_twice(a + b)),
+    )
 }

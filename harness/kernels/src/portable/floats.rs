@@ -31,7 +31,11 @@ pub fn reciprocal(call: &mut Call) -> Outcome {
 }
 
 pub fn cast(call: &mut Call) -> Outcome {
-    let limit = if call.param("saturate")? { saturation_limit(call.dtype("y")?) } else { f64::INFINITY };
+    let limit = if call.param("saturate")? {
+        saturation_limit(call.dtype("y")?)
+    } else {
+        f64::INFINITY
+    };
     unary(call, |x| x.clamp(-limit, limit))
 }
 
@@ -41,9 +45,20 @@ pub fn divide(call: &mut Call) -> Outcome {
 }
 
 pub fn multiply_add(call: &mut Call) -> Outcome {
-    let (a, b, c) = (read_floats(call, "a")?, read_floats(call, "b")?, read_floats(call, "c")?);
+    let (a, b, c) = (
+        read_floats(call, "a")?,
+        read_floats(call, "b")?,
+        read_floats(call, "c")?,
+    );
     let dtype = call.dtype("y")?;
-    write_floats(call, "y", a.iter().zip(b).zip(c).map(|((a, b), c)| round_to(dtype, a * b) + c))
+    write_floats(
+        call,
+        "y",
+        a.iter()
+            .zip(b)
+            .zip(c)
+            .map(|((a, b), c)| round_to(dtype, a * b) + c),
+    )
 }
 
 pub fn safe_cast(call: &mut Call) -> Outcome {

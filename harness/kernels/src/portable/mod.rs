@@ -41,5 +41,7 @@ const OPS: [Op; 21] = [
 ];
 
 pub fn offer(harness: Harness) -> Harness {
-    OPS.into_iter().fold(harness, |harness, (op, kernel)| harness.kernel("portable", op, kernel))
+    OPS.into_iter().fold(harness, |harness, (op, kernel)| {
+        harness.kernel("portable", op, kernel)
+    })
 }

@@ -1,7 +1,8 @@
 //! NumPy's broadcasting.
 
 pub fn shape(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
-    let from_end = |shape: &[usize], back: usize| shape.iter().rev().nth(back).copied().unwrap_or(1);
+    let from_end =
+        |shape: &[usize], back: usize| shape.iter().rev().nth(back).copied().unwrap_or(1);
     let dim = |back| match (from_end(a, back), from_end(b, back)) {
         (1, dim) | (dim, 1) => Some(dim),
         (ours, theirs) => (ours == theirs).then_some(ours),

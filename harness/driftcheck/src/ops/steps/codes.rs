@@ -12,12 +12,19 @@ pub const UP_TO_16_BITS: [DType; 4] = [DType::I8, DType::U8, DType::I16, DType::
 #[inline]
 pub fn read(tensor: &Tensor, index: usize, with: Behaviours) -> i64 {
     let unsigned = with.has(UnsignedChar) && tensor.dtype() == DType::I8;
-    if unsigned { tensor.bits(index) as i64 } else { tensor.integer(index) as i64 }
+    if unsigned {
+        tensor.bits(index) as i64
+    } else {
+        tensor.integer(index) as i64
+    }
 }
 
 /// `unsigned_char`, if any of `inputs` is i8.
 pub fn char_sign(inputs: &[&Spec]) -> Option<Behaviour> {
-    inputs.iter().any(|spec| spec.dtype == DType::I8).then_some(UnsignedChar)
+    inputs
+        .iter()
+        .any(|spec| spec.dtype == DType::I8)
+        .then_some(UnsignedChar)
 }
 
 pub fn sum_products(mut products: impl Iterator<Item = i64>, with: Behaviours) -> i64 {
@@ -25,12 +32,17 @@ pub fn sum_products(mut products: impl Iterator<Item = i64>, with: Behaviours) -
         return products.sum();
     }
     let pairs = std::iter::from_fn(|| Some(products.next()? + products.next().unwrap_or(0)));
-    pairs.map(|pair| pair.clamp(i16::MIN.into(), i16::MAX.into())).sum()
+    pairs
+        .map(|pair| pair.clamp(i16::MIN.into(), i16::MAX.into()))
+        .sum()
 }
 
 /// Names the first of `count` sums that i32 cannot hold.
 pub fn check_accumulators(count: usize, sum: impl Fn(usize) -> i64) -> Result<(), String> {
-    match (0..count).map(|index| (index, sum(index))).find(|&(_, sum)| i32::try_from(sum).is_err()) {
+    match (0..count)
+        .map(|index| (index, sum(index)))
+        .find(|&(_, sum)| i32::try_from(sum).is_err())
+    {
         Some((index, sum)) => Err(format!("the sum for output {index} is {sum}, outside i32")),
         None => Ok(()),
     }
@@ -39,7 +51,11 @@ pub fn check_accumulators(count: usize, sum: impl Fn(usize) -> i64) -> Result<()
 #[inline]
 pub fn narrow(value: i128, dtype: DType, with: Behaviours) -> i128 {
     let (low, high) = dtype.codes();
-    if with.has(Wrap) { low + (value.wrapping_sub(low) & (high - low)) } else { value.clamp(low, high) }
+    if with.has(Wrap) {
+        low + (value.wrapping_sub(low) & (high - low))
+    } else {
+        value.clamp(low, high)
+    }
 }
 
 /// The code for a rounded float, to which `zero_point` is still to be added.
@@ -80,7 +96,11 @@ impl Coder {
     #[inline]
     pub fn quotient(self, x: f64, scale: f64) -> i128 {
         let float = Float::f32(self.with);
-        if self.with.has(Fused) { self.product(x, float.reciprocal(scale)) } else { self.steps(float.divide(x, scale)) }
+        if self.with.has(Fused) {
+            self.product(x, float.reciprocal(scale))
+        } else {
+            self.steps(float.divide(x, scale))
+        }
     }
 
     /// The code for `x × factor`.
@@ -110,7 +130,12 @@ impl Coder {
             true if self.with.has(NanToZero) => 0,
             true if self.with.has(NanToHighest) => self.dtype.codes().1,
             true if !self.with.has(Int32Overflow) => self.zero_point.into(),
-            _ => from_rounded(self.with.rounding(self.rounding).round(value), still_to_add, self.dtype, self.with),
+            _ => from_rounded(
+                self.with.rounding(self.rounding).round(value),
+                still_to_add,
+                self.dtype,
+                self.with,
+            ),
         }
     }
 }
@@ -121,6 +146,9 @@ mod tests {
 
     #[test]
     fn infinity_wraps_into_64_bits_without_overflow() {
-        assert_eq!(from_rounded(f64::INFINITY, 0, DType::I64, Behaviours::of([Wrap])), -1);
+        assert_eq!(
+            from_rounded(f64::INFINITY, 0, DType::I64, Behaviours::of([Wrap])),
+            -1
+        );
     }
 }

@@ -26,7 +26,11 @@ pub fn newton_reciprocal(value: f32) -> f32 {
     let refine = |guess: f64| {
         let product = neon.multiply(value.into(), guess);
         // The step takes zero times infinity as zero.
-        let correction = if product.is_nan() && !value.is_nan() { 2.0 } else { neon.add(2.0, -product) };
+        let correction = if product.is_nan() && !value.is_nan() {
+            2.0
+        } else {
+            neon.add(2.0, -product)
+        };
         neon.multiply(guess, correction)
     };
     refine(refine(estimate(value).into())) as f32

@@ -19,18 +19,27 @@ pub fn estimate_in(dtype: DType) -> Option<Behaviour> {
 
 impl Float {
     pub fn new(dtype: DType, with: Behaviours) -> Self {
-        Self { format: dtype.format().expect("a float type"), with }
+        Self {
+            format: dtype.format().expect("a float type"),
+            with,
+        }
     }
 
     #[inline]
     pub fn f32(with: Behaviours) -> Self {
-        Self { format: Format::F32, with }
+        Self {
+            format: Format::F32,
+            with,
+        }
     }
 
     /// The type of a running sum, if `with` has one.
     pub fn accumulator(with: Behaviours) -> Option<Self> {
         let types = [(F32Accumulate, DType::F32), (F16Accumulate, DType::F16)];
-        types.into_iter().find(|&(behaviour, _)| with.has(behaviour)).map(|(_, dtype)| Self::new(dtype, with))
+        types
+            .into_iter()
+            .find(|&(behaviour, _)| with.has(behaviour))
+            .map(|(_, dtype)| Self::new(dtype, with))
     }
 
     #[inline]
@@ -66,7 +75,11 @@ impl Float {
 
     #[inline]
     pub fn reciprocal(self, value: f64) -> f64 {
-        if self.estimates() { newton_reciprocal(value as f32).into() } else { self.quotient(1.0, value) }
+        if self.estimates() {
+            newton_reciprocal(value as f32).into()
+        } else {
+            self.quotient(1.0, value)
+        }
     }
 
     #[inline]
@@ -102,10 +115,17 @@ impl Float {
     /// The sum of the products in `terms`, divided by `divisor`, with one rounding.
     pub fn exact_mean(self, terms: impl Iterator<Item = (f64, f64)> + Clone, divisor: f64) -> f64 {
         let is_finite = |&(a, b): &(f64, f64)| a.is_finite() && b.is_finite();
-        if let Some(special) = terms.clone().filter(|term| !is_finite(term)).map(|(a, b)| a * b).reduce(|a, b| a + b) {
+        if let Some(special) = terms
+            .clone()
+            .filter(|term| !is_finite(term))
+            .map(|(a, b)| a * b)
+            .reduce(|a, b| a + b)
+        {
             return special;
         }
-        let sum = terms.fold(Exact::default(), |sum, (a, b)| sum + Exact::from(self.flush(a)) * self.flush(b));
+        let sum = terms.fold(Exact::default(), |sum, (a, b)| {
+            sum + Exact::from(self.flush(a)) * self.flush(b)
+        });
         self.flush(sum.over(&divisor.into(), self.format))
     }
 }

@@ -35,7 +35,14 @@ impl<const N: usize> Reference for Pointwise<N> {
 
     fn compute(&self, inputs: &[Tensor], with: Behaviours) -> Answer {
         let float = Float::new(self.y.dtype, with);
-        self.y.floats(|index| (self.formula)(float, std::array::from_fn(|input| inputs[input].value(index)))).into()
+        self.y
+            .floats(|index| {
+                (self.formula)(
+                    float,
+                    std::array::from_fn(|input| inputs[input].value(index)),
+                )
+            })
+            .into()
     }
 
     fn behaviours(&self) -> Behaviours {

@@ -27,16 +27,26 @@ impl Multiplier {
             carried if carried == power_of_two(31) => (1 << 30, exponent + 1),
             fits => (fits as i32, exponent),
         };
-        if shift < -31 { Self { multiplier: 0, shift: 0 } } else { Self { multiplier, shift } }
+        if shift < -31 {
+            Self {
+                multiplier: 0,
+                shift: 0,
+            }
+        } else {
+            Self { multiplier, shift }
+        }
     }
 
     /// `None` where the definition does not cover `real`.
     pub fn new(real: f64) -> Option<Self> {
-        Some(Self::rounded(real, Rounding::TiesAway)).filter(|it| real.is_finite() && it.shift <= Self::LARGEST_SHIFT)
+        Some(Self::rounded(real, Rounding::TiesAway))
+            .filter(|it| real.is_finite() && it.shift <= Self::LARGEST_SHIFT)
     }
 
     pub fn for_scales(ratio: f64) -> Result<Self, String> {
-        Self::new(ratio).ok_or_else(|| format!("the scales give a multiplier of {ratio:e}; it must be below 2^30"))
+        Self::new(ratio).ok_or_else(|| {
+            format!("the scales give a multiplier of {ratio:e}; it must be below 2^30")
+        })
     }
 
     pub fn real(self) -> f64 {
@@ -51,15 +61,24 @@ impl Multiplier {
     pub fn apply(self, x: i64, with: Behaviours) -> i128 {
         let product = i128::from(x) * i128::from(self.multiplier);
         if with.has(SingleRounding) {
-            return with.rounding(Rounding::TiesUp).shift_right(product, (31 - self.shift) as u32);
+            return with
+                .rounding(Rounding::TiesUp)
+                .shift_right(product, (31 - self.shift) as u32);
         }
-        let high = Rounding::TiesUp.shift_right(product << self.shift.max(0), 31).min(i32::MAX.into());
-        with.rounding(Rounding::TiesAway).shift_right(high, (-self.shift).max(0) as u32)
+        let high = Rounding::TiesUp
+            .shift_right(product << self.shift.max(0), 31)
+            .min(i32::MAX.into());
+        with.rounding(Rounding::TiesAway)
+            .shift_right(high, (-self.shift).max(0) as u32)
     }
 
     /// `x`, rescaled, as a code of `y`.
     pub fn to_code(self, x: i64, y: &Spec, with: Behaviours) -> i128 {
-        narrow(self.apply(x, with) + i128::from(y.affine(0).1), y.dtype, with)
+        narrow(
+            self.apply(x, with) + i128::from(y.affine(0).1),
+            y.dtype,
+            with,
+        )
     }
 
     pub fn before_rounding(self, x: i64, y: &Spec) -> f64 {
