@@ -1,9 +1,9 @@
 //! Values as `--json` shows them.
 
 use driftcheck::DType;
-use driftcheck::number::text::show_f64;
-use driftcheck::ops::Model;
-use driftcheck::tensor::Tensor;
+use driftcheck::internals::number::text::show_f64;
+use driftcheck::internals::ops::BehavesAs;
+use driftcheck::internals::tensor::Tensor;
 use serde_json::{Value, json};
 
 /// JSON has no NaN or infinity, so those are strings.
@@ -35,10 +35,10 @@ pub fn tensor(tensor: &Tensor) -> Value {
 }
 
 /// Shaped like `behaves_as`.
-pub fn model(model: Model) -> Value {
+pub fn model(model: BehavesAs) -> Value {
     match model {
-        Model::Whole(all) => json!(all.names()),
-        Model::Split { lanes, body, tail } => {
+        BehavesAs::Whole(all) => json!(all.names()),
+        BehavesAs::Split { lanes, body, tail } => {
             json!({ "lanes": lanes, "body": body.names(), "tail": tail.names() })
         }
     }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use driftcheck::document::Source;
-use driftcheck::error::{Error, Result};
-use driftcheck::files::Lock;
-use driftcheck::suite::{Case, Draft, Suite, read_cases};
+use driftcheck::internals::document::Source;
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::files::Lock;
+use driftcheck::internals::suite::{Case, Draft, Suite, read_cases};
 
 /// Appends `draft` to the file of the case that it came from, under a free name. Returns its id.
 pub fn append(suite: &Suite, origin: &Case, mut draft: Draft) -> Result<String> {
@@ -59,6 +59,6 @@ pub fn append(suite: &Suite, origin: &Case, mut draft: Draft) -> Result<String> 
 pub fn advice(id: &str) -> String {
     format!(
         "saved as {id}; run `{}` to give it a golden",
-        driftcheck::shell::command(["driftcheck", "bless", id])
+        driftcheck::internals::shell::command(["driftcheck", "bless", id])
     )
 }

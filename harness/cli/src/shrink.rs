@@ -1,10 +1,10 @@
 //! Making a failing case smaller and simpler, one change at a time, for as long as it keeps failing.
 
-use driftcheck::number::text;
-use driftcheck::ops::{Quantization, Spec};
-use driftcheck::params::Value;
-use driftcheck::suite::Draft;
-use driftcheck::tensor::{Tensor, coordinates};
+use driftcheck::internals::number::text;
+use driftcheck::internals::ops::{Quantization, Spec};
+use driftcheck::internals::params::Value;
+use driftcheck::internals::suite::Draft;
+use driftcheck::internals::tensor::{Tensor, coordinates};
 
 /// Each try is a call of the kernel.
 const MOST_TRIES: usize = 20_000;

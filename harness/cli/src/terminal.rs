@@ -5,8 +5,8 @@ use std::io::{ErrorKind, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use driftcheck::error::{Error, Result};
-use driftcheck::trial::Status;
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::trial::Status;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub const BOLD: Style = Style::new().bold();

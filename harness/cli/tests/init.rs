@@ -2,7 +2,7 @@ mod support;
 
 use std::collections::BTreeSet;
 
-use driftcheck::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use support::{Folder, assert_has, checkout, exits};
 
 const THREE_PROFILES: [&str; 3] = ["aarch64", "armv7", "x86_64"];

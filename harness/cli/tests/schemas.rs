@@ -4,8 +4,8 @@ mod support;
 
 use std::collections::BTreeSet;
 
-use driftcheck::ops::{Behaviour, OPS};
-use driftcheck::suite::Suite;
+use driftcheck::internals::ops::{Behaviour, OPS};
+use driftcheck::internals::suite::Suite;
 use serde_json::Value;
 use support::{Folder, checkout};
 

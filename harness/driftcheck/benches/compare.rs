@@ -4,10 +4,10 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use driftcheck::DType;
-use driftcheck::compare::Comparison;
-use driftcheck::ops::Spec;
-use driftcheck::suite::{Limit, Limits};
-use driftcheck::tensor::Tensor;
+use driftcheck::internals::compare::Comparison;
+use driftcheck::internals::ops::Spec;
+use driftcheck::internals::suite::{Limit, Limits};
+use driftcheck::internals::tensor::Tensor;
 
 const ELEMENTS: usize = 1 << 24;
 const DIFFERENCE_EVERY: usize = 10_000;

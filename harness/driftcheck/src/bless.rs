@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::compare::Comparison;
 use crate::error::{Error, Place, Result};
 use crate::files::{Lock, toml_stems};
-use crate::limits::TOML_BYTES;
+use crate::max_size::TOML_BYTES;
 use crate::suite::golden::{self, Goldens, Stored, Summary, Values};
 use crate::suite::{Case, Limits, Suite};
 use crate::tensor::Answer;

@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{Error, Place, Result, all, unknown};
-use crate::limits::TOML_BYTES;
+use crate::max_size::TOML_BYTES;
 use crate::number::{DType, parse_dtype, text};
 
 pub struct Source {

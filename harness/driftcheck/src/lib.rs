@@ -20,51 +20,33 @@
 //! Each case under `cases/` then becomes a test for each kernel that offers its op. The `driftcheck` command, from
 //! the package `driftcheck-cli`, starts a suite, runs it on other architectures and explains the differences.
 
-// Everything but the re-exports below serves the command, which pins this crate's exact version. It is not API.
-#[doc(hidden)]
-pub mod bless;
-#[doc(hidden)]
-pub mod build_facts;
-#[doc(hidden)]
-pub mod compare;
-#[doc(hidden)]
-pub mod digest;
-#[doc(hidden)]
-pub mod document;
-#[doc(hidden)]
-pub mod error;
-#[doc(hidden)]
-pub mod files;
-#[doc(hidden)]
-pub mod kernel;
-#[doc(hidden)]
-pub mod limits;
-#[doc(hidden)]
-pub mod number;
-#[doc(hidden)]
-pub mod ops;
-#[doc(hidden)]
-pub mod params;
-#[doc(hidden)]
-pub mod shell;
-#[doc(hidden)]
-pub mod suite;
-#[doc(hidden)]
-pub mod sweep;
-#[doc(hidden)]
-pub mod table;
-#[doc(hidden)]
-pub mod tensor;
-#[doc(hidden)]
-pub mod trial;
+mod bless;
+mod build_facts;
+mod compare;
+mod digest;
+mod document;
+mod error;
+mod files;
+mod kernel;
+mod max_size;
+mod number;
+mod ops;
+mod params;
+mod shell;
+mod suite;
+mod sweep;
+mod table;
+mod tensor;
+mod trial;
 
 mod generate;
 mod harness;
 
+#[doc(hidden)]
+pub mod internals;
+
 pub use harness::Harness;
-#[doc(inline)]
 pub use kernel::{Call, Element, F8E4M3Fn, F8E5M2, I4, Outcome, Stop, U4};
-#[doc(inline)]
 pub use number::DType;
 
 /// Property tests run the same few hundred inputs every time.

@@ -1,7 +1,7 @@
 //! Tensors, and what an op answers with.
 
 use crate::digest::Digest;
-use crate::limits::{RANK, TENSOR_ELEMENTS};
+use crate::max_size::{RANK, TENSOR_ELEMENTS};
 use crate::number::{DType, text};
 
 #[cfg(target_endian = "big")]

@@ -5,12 +5,12 @@
 use std::path::Path;
 
 use driftcheck::DType;
-use driftcheck::document::Source;
-use driftcheck::kernel::Request;
-use driftcheck::kernel::protocol::{Greeting, read_reply};
-use driftcheck::number::{FLOATS, INTEGERS, text};
-use driftcheck::ops::Spec;
-use driftcheck::suite::{golden, read_cases};
+use driftcheck::internals::document::Source;
+use driftcheck::internals::kernel::Request;
+use driftcheck::internals::kernel::protocol::{Greeting, read_reply};
+use driftcheck::internals::number::{FLOATS, INTEGERS, text};
+use driftcheck::internals::ops::Spec;
+use driftcheck::internals::suite::{golden, read_cases};
 
 fn numbers(word: &str) {
     for dtype in FLOATS.into_iter().chain(INTEGERS) {
@@ -38,9 +38,9 @@ fn files(text: &str) {
         for case in
             read_cases(&source, "fuzz", Path::new("/nonexistent"), &|_| true).unwrap_or_default()
         {
-            case.behaviours()
-                .iter()
-                .for_each(|one| drop(case.compute(driftcheck::ops::Behaviours::of([one]))));
+            case.behaviours().iter().for_each(|one| {
+                drop(case.compute(driftcheck::internals::ops::Behaviours::of([one])))
+            });
             case.own_answer();
         }
     }

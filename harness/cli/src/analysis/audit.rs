@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use driftcheck::compare::Comparison;
-use driftcheck::error::Place;
-use driftcheck::number::text::show_figure;
-use driftcheck::suite::{Allowance, Limit, Rule, Suite};
-use driftcheck::trial::Status;
+use driftcheck::internals::compare::Comparison;
+use driftcheck::internals::error::Place;
+use driftcheck::internals::number::text::show_figure;
+use driftcheck::internals::suite::{Allowance, Limit, Rule, Suite};
+use driftcheck::internals::trial::Status;
 use serde::Serialize;
 use serde_json::{Value, json};
 

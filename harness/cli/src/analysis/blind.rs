@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use driftcheck::error::Place;
-use driftcheck::kernel::Reply;
-use driftcheck::ops::Behaviour::{self, *};
-use driftcheck::ops::{Behaviours, Model};
-use driftcheck::suite::{Suite, in_parallel};
-use driftcheck::trial::{Trial, Verdict, allowances};
+use driftcheck::internals::error::Place;
+use driftcheck::internals::kernel::Reply;
+use driftcheck::internals::ops::Behaviour::{self, *};
+use driftcheck::internals::ops::{BehavesAs, Behaviours};
+use driftcheck::internals::suite::{Suite, in_parallel};
+use driftcheck::internals::trial::{Trial, Verdict, allowances};
 use serde_json::json;
 
 use super::audit::{Finding, Kind};
@@ -26,13 +26,13 @@ fn is_known_failure(trial: &Trial<'_>) -> bool {
 }
 
 /// What the rules say that the kernel does.
-fn stated(trial: &Trial<'_>) -> Model {
+fn stated(trial: &Trial<'_>) -> BehavesAs {
     trial
         .rules
         .iter()
         .flatten()
         .find_map(|rule| rule.allows.behaves_as)
-        .unwrap_or(Model::Whole(Behaviours::NONE))
+        .unwrap_or(BehavesAs::Whole(Behaviours::NONE))
 }
 
 /// Who is to blame, if a kernel that gained `behaviour` would pass all of `trials`.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use driftcheck::error::count;
-use driftcheck::ops::{Behaviour, Behaviours, Model};
-use driftcheck::params::Value;
-use driftcheck::trial::{Status, Trial};
+use driftcheck::internals::error::count;
+use driftcheck::internals::ops::{BehavesAs, Behaviour, Behaviours};
+use driftcheck::internals::params::Value;
+use driftcheck::internals::trial::{Status, Trial};
 
 use super::fits::{Fits, Key};
 use super::spread::Spread;
@@ -37,7 +37,7 @@ impl Effort {
 
 /// Models that are exact for some of a kernel's trials, and not for all.
 pub struct Partial {
-    pub models: Vec<Model>,
+    pub models: Vec<BehavesAs>,
     pub cases: Vec<String>,
     doubt: Option<Doubt>,
 }
@@ -57,7 +57,7 @@ pub struct Explanation {
     pub outputs: u64,
     pub mismatches: u64,
     /// The simplest models that reproduce every output of every trial.
-    pub causes: Vec<Model>,
+    pub causes: Vec<BehavesAs>,
     pub partial: Vec<Partial>,
     /// The cases that nothing reproduces, and their errors.
     pub unexplained: Vec<String>,
@@ -227,18 +227,18 @@ impl<'a> Subject<'a> {
 }
 
 /// The behaviour of `model` that the fewest outputs of `trials` depend on, if those are too few to convince.
-fn doubt(model: Model, trials: &[&Trial<'_>]) -> Option<Doubt> {
+fn doubt(model: BehavesAs, trials: &[&Trial<'_>]) -> Option<Doubt> {
     let without =
         |set: Behaviours, dropped| Behaviours::of(set.iter().filter(|&kept| kept != dropped));
-    let lesser: Vec<(Behaviour, Model)> = match model {
-        Model::Whole(all) => all
+    let lesser: Vec<(Behaviour, BehavesAs)> = match model {
+        BehavesAs::Whole(all) => all
             .iter()
-            .map(|one| (one, Model::Whole(without(all, one))))
+            .map(|one| (one, BehavesAs::Whole(without(all, one))))
             .collect(),
-        Model::Split { lanes, body, tail } => {
+        BehavesAs::Split { lanes, body, tail } => {
             (body.iter().map(|one| (one, without(body, one), tail)))
                 .chain(tail.iter().map(|one| (one, body, without(tail, one))))
-                .map(|(one, body, tail)| (one, Model::Split { lanes, body, tail }))
+                .map(|(one, body, tail)| (one, BehavesAs::Split { lanes, body, tail }))
                 .collect()
         }
     };

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use driftcheck::ops::{Behaviours, Model};
-use driftcheck::suite::{Case, in_parallel};
-use driftcheck::tensor::Answer;
-use driftcheck::trial::Trial;
+use driftcheck::internals::ops::{BehavesAs, Behaviours};
+use driftcheck::internals::suite::{Case, in_parallel};
+use driftcheck::internals::tensor::Answer;
+use driftcheck::internals::trial::Trial;
 
 const LANES: [usize; 4] = [4, 8, 16, 32];
 
@@ -51,14 +51,14 @@ fn reproduced(modelled: &Answer, actual: &Answer) -> Parts {
 }
 
 /// Lower is simpler: fewer behaviours, then one loop rather than two.
-fn cost(model: Model) -> (usize, usize) {
+fn cost(model: BehavesAs) -> (usize, usize) {
     match model {
-        Model::Whole(all) => (all.len(), 0),
-        Model::Split { body, tail, .. } => (body.union(tail).len(), body.len() + tail.len()),
+        BehavesAs::Whole(all) => (all.len(), 0),
+        BehavesAs::Split { body, tail, .. } => (body.union(tail).len(), body.len() + tail.len()),
     }
 }
 
-fn simplest(mut models: Vec<Model>) -> Vec<Model> {
+fn simplest(mut models: Vec<BehavesAs>) -> Vec<BehavesAs> {
     let lowest = models.iter().map(|&model| cost(model)).min();
     models.retain(|&model| Some(cost(model)) == lowest);
     models.sort();
@@ -183,7 +183,7 @@ impl<'a> Fits<'a> {
     }
 
     /// The simplest models that reproduce every one of `keys`.
-    pub fn complete(&self, keys: &[Key]) -> Vec<Model> {
+    pub fn complete(&self, keys: &[Key]) -> Vec<BehavesAs> {
         // A set that holds a smaller fitting one has nothing to add.
         let minimal = |part: Parts| {
             let mut sets: Vec<Behaviours> = Vec::new();
@@ -196,13 +196,13 @@ impl<'a> Fits<'a> {
             }
             sets
         };
-        let mut models: Vec<Model> = minimal(WHOLE).into_iter().map(Model::Whole).collect();
+        let mut models: Vec<BehavesAs> = minimal(WHOLE).into_iter().map(BehavesAs::Whole).collect();
         for (lanes, body, tail) in splits() {
             let tails = minimal(tail);
             models.extend(minimal(body).into_iter().flat_map(|body| {
                 tails
                     .iter()
-                    .map(move |&tail| Model::Split { lanes, body, tail })
+                    .map(move |&tail| BehavesAs::Split { lanes, body, tail })
             }));
         }
         simplest(models)
@@ -235,9 +235,9 @@ impl<'a> Fits<'a> {
             covers.truncate(STRONGEST);
             covers
         };
-        let mut options: Vec<(Model, Vec<bool>)> = covers(WHOLE)
+        let mut options: Vec<(BehavesAs, Vec<bool>)> = covers(WHOLE)
             .into_iter()
-            .map(|(set, cover)| (Model::Whole(set), cover))
+            .map(|(set, cover)| (BehavesAs::Whole(set), cover))
             .collect();
         for (lanes, body, tail) in splits() {
             let tails = covers(tail);
@@ -247,7 +247,7 @@ impl<'a> Fits<'a> {
                 };
                 tails.iter().map(move |(tail, in_tail)| {
                     (
-                        Model::Split {
+                        BehavesAs::Split {
                             lanes,
                             body,
                             tail: *tail,
@@ -256,7 +256,7 @@ impl<'a> Fits<'a> {
                     )
                 })
             });
-            options.extend(pairs.max_by_key(|(model, cover): &(Model, Vec<bool>)| {
+            options.extend(pairs.max_by_key(|(model, cover): &(BehavesAs, Vec<bool>)| {
                 (weigh(cover), std::cmp::Reverse(cost(*model)))
             }));
         }

@@ -8,7 +8,7 @@ pub mod spread;
 
 use std::collections::BTreeMap;
 
-use driftcheck::trial::Trial;
+use driftcheck::internals::trial::Trial;
 
 use crate::records::Run;
 

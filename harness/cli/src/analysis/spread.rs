@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use driftcheck::compare::Gap;
-use driftcheck::sweep::Region;
-use driftcheck::tensor::Tensor;
-use driftcheck::trial::Trial;
+use driftcheck::internals::compare::Gap;
+use driftcheck::internals::sweep::Region;
+use driftcheck::internals::tensor::Tensor;
+use driftcheck::internals::trial::Trial;
 
 /// A range of errors, in steps for integers and ULPs for floats. They sort from negative to positive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

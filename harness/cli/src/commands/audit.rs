@@ -1,4 +1,4 @@
-use driftcheck::error::{Result, count};
+use driftcheck::internals::error::{Result, count};
 use serde_json::json;
 
 use super::{Context, Outcome, RecordArgs};

@@ -1,11 +1,11 @@
 use std::collections::hash_map::{Entry, HashMap};
 
-use driftcheck::bless::{Blessing, Kind, refuse_under_ci};
-use driftcheck::build_facts::{TRIPLE, architecture};
-use driftcheck::error::{Error, Result, count};
-use driftcheck::kernel::{Kernels, REFERENCE, Request};
-use driftcheck::suite::{Case, Filter, Profile, Suite};
-use driftcheck::tensor::Answer;
+use driftcheck::internals::bless::{Blessing, Kind, refuse_under_ci};
+use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::error::{Error, Result, count};
+use driftcheck::internals::kernel::{Kernels, REFERENCE, Request};
+use driftcheck::internals::suite::{Case, Filter, Profile, Suite};
+use driftcheck::internals::tensor::Answer;
 use serde_json::json;
 
 use super::{Context, Outcome};

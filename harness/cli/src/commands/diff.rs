@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use driftcheck::error::{Result, count};
-use driftcheck::kernel::Reply;
-use driftcheck::suite::{Case, Filter};
-use driftcheck::table;
-use driftcheck::tensor::{Answer, Tensor, coordinates};
-use driftcheck::trial::{Trial, element_rows};
+use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::kernel::Reply;
+use driftcheck::internals::suite::{Case, Filter};
+use driftcheck::internals::table;
+use driftcheck::internals::tensor::{Answer, Tensor, coordinates};
+use driftcheck::internals::trial::{Trial, element_rows};
 use serde_json::{Map, Value, json};
 
 use super::{Context, Outcome, RecordArgs, diff_base};

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::path::Path;
 
-use driftcheck::error::{Result, count};
-use driftcheck::trial::Trial;
+use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::trial::Trial;
 use serde_json::json;
 
 use super::Outcome;

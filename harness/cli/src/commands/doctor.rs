@@ -1,8 +1,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use driftcheck::error::Result;
-use driftcheck::suite::Profile;
+use driftcheck::internals::error::Result;
+use driftcheck::internals::suite::Profile;
 use serde_json::json;
 
 use super::{Context, Outcome, ProfileArgs};
@@ -115,7 +115,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         }
         listed.push(json!({ "name": profile.name, "checks": checks }));
     }
-    driftcheck::error::all(missing).inspect_err(|_| crate::terminal::note(lines.join("\n")))?;
+    driftcheck::internals::error::all(missing)
+        .inspect_err(|_| crate::terminal::note(lines.join("\n")))?;
     Ok(Outcome {
         lines,
         json: json!({ "profiles": listed }),

@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
-use driftcheck::document::Source;
-use driftcheck::error::{Result, count};
-use driftcheck::suite::{Case, read_cases};
-use driftcheck::tensor::{Answer, Tensor};
+use driftcheck::internals::document::Source;
+use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::suite::{Case, read_cases};
+use driftcheck::internals::tensor::{Answer, Tensor};
 use serde_json::{Map, Value, json};
 
 use super::Outcome;
@@ -100,13 +100,14 @@ fn describe(case: &Case, answer: Option<&Answer>) -> Vec<String> {
 }
 
 fn to_json(case: &Case, answer: Option<&Answer>, contradiction: Option<String>) -> Value {
-    let named = |specs: &[driftcheck::ops::Spec], tensors: &[Tensor]| -> Map<String, Value> {
-        specs
-            .iter()
-            .zip(tensors)
-            .map(|(spec, tensor)| (spec.name.clone(), json::tensor(tensor)))
-            .collect()
-    };
+    let named =
+        |specs: &[driftcheck::internals::ops::Spec], tensors: &[Tensor]| -> Map<String, Value> {
+            specs
+                .iter()
+                .zip(tensors)
+                .map(|(spec, tensor)| (spec.name.clone(), json::tensor(tensor)))
+                .collect()
+        };
     let mut listed = json!({ "name": case.name, "op": case.op, "left_out": case.left_out });
     listed["inputs"] = named(&case.input_specs, &case.inputs).into();
     match answer {

@@ -1,5 +1,5 @@
-use driftcheck::error::{Result, count};
-use driftcheck::suite::Filter;
+use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::suite::Filter;
 use serde_json::{Map, Value, json};
 
 use super::{Context, Outcome, RecordArgs};

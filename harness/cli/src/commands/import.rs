@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use driftcheck::error::{Place, Result, all};
-use driftcheck::files::Lock;
-use driftcheck::suite::find_root;
+use driftcheck::internals::error::{Place, Result, all};
+use driftcheck::internals::files::Lock;
+use driftcheck::internals::suite::find_root;
 use serde_json::{Value, json};
 
 use super::{Context, Outcome};

@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use driftcheck::bless::{Blessing, Kind};
-use driftcheck::build_facts::{TRIPLE, architecture};
-use driftcheck::document::Source;
-use driftcheck::error::{Error, Place, Result, all, count, unknown};
-use driftcheck::files::io_error;
-use driftcheck::shell;
-use driftcheck::suite::{Suite, read_cases};
+use driftcheck::internals::bless::{Blessing, Kind};
+use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::document::Source;
+use driftcheck::internals::error::{Error, Place, Result, all, count, unknown};
+use driftcheck::internals::files::io_error;
+use driftcheck::internals::shell;
+use driftcheck::internals::suite::{Suite, read_cases};
 use serde_json::json;
 
 use super::init_templates::{self, BUILT_IN_CASES, File, Language, OFFERED};
@@ -202,6 +202,6 @@ fn next_steps(language: Language, context: &Context) -> Vec<String> {
         ),
     };
     std::iter::once(advice.to_string())
-        .chain(driftcheck::table::lines(steps))
+        .chain(driftcheck::internals::table::lines(steps))
         .collect()
 }

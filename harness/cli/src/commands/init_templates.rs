@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use driftcheck::build_facts::{TRIPLE, architecture};
-use driftcheck::error::{Place, Result};
-use driftcheck::files::io_error;
-use driftcheck::params::Value;
+use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::error::{Place, Result};
+use driftcheck::internals::files::io_error;
+use driftcheck::internals::params::Value;
 
 /// The one op that the templates' kernels offer.
 pub const OFFERED: &str = "quantize";
@@ -196,7 +196,10 @@ mod tests {
     #[test]
     fn every_op_has_built_in_cases() {
         let with_cases: Vec<&str> = BUILT_IN_CASES.iter().map(|&(op, _)| op).collect();
-        assert_eq!(with_cases, driftcheck::ops::OPS.map(|op| op.name));
+        assert_eq!(
+            with_cases,
+            driftcheck::internals::ops::OPS.map(|op| op.name)
+        );
     }
 
     #[test]

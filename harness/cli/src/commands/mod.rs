@@ -19,9 +19,9 @@ mod sweep_result;
 
 use std::path::PathBuf;
 
-use driftcheck::error::{Error, Result, all};
-use driftcheck::files::io_error;
-use driftcheck::suite::{Profile, Suite, find_root};
+use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::files::io_error;
+use driftcheck::internals::suite::{Profile, Suite, find_root};
 
 use crate::drivers::Session;
 use crate::records::{self, Run};

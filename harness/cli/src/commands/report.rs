@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use driftcheck::error::{Place, Result, all};
-use driftcheck::files::io_error;
+use driftcheck::internals::error::{Place, Result, all};
+use driftcheck::internals::files::io_error;
 use serde_json::{Value, json};
 
 use super::{Context, Outcome, RecordArgs};

@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
-use driftcheck::error::{Error, Result, all, count};
-use driftcheck::kernel::Kernels;
-use driftcheck::suite::{Case, Filter, Profile, Suite, in_parallel};
-use driftcheck::table;
-use driftcheck::trial::{self, Precisions, Rerun, Status, Trial};
+use driftcheck::internals::error::{Error, Result, all, count};
+use driftcheck::internals::kernel::Kernels;
+use driftcheck::internals::suite::{Case, Filter, Profile, Suite, in_parallel};
+use driftcheck::internals::table;
+use driftcheck::internals::trial::{self, Precisions, Rerun, Status, Trial};
 use serde_json::{Value, json};
 
 use super::{Context, Outcome, ProfileArgs};

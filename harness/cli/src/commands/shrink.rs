@@ -1,7 +1,7 @@
-use driftcheck::error::{Error, Result};
-use driftcheck::kernel::{Kernels, Request};
-use driftcheck::suite::{Allowance, Case, Draft};
-use driftcheck::trial::{Precisions, Verdict, allowances};
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::kernel::{Kernels, Request};
+use driftcheck::internals::suite::{Allowance, Case, Draft};
+use driftcheck::internals::trial::{Precisions, Verdict, allowances};
 use serde_json::json;
 
 use super::{Context, Outcome, TestArgs};

@@ -1,14 +1,14 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use driftcheck::error::{Error, Result, all};
-use driftcheck::kernel::{Kernels, Request};
-use driftcheck::number::text;
-use driftcheck::ops::Spec;
-use driftcheck::suite::{Case, Draft, Profile, Suite};
-use driftcheck::sweep::{BATCH, Job};
-use driftcheck::tensor::Tensor;
-use driftcheck::trial::{Precisions, allowances};
+use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::kernel::{Kernels, Request};
+use driftcheck::internals::number::text;
+use driftcheck::internals::ops::Spec;
+use driftcheck::internals::suite::{Case, Draft, Profile, Suite};
+use driftcheck::internals::sweep::{BATCH, Job};
+use driftcheck::internals::tensor::Tensor;
+use driftcheck::internals::trial::{Precisions, allowances};
 use serde_json::json;
 
 use super::sweep_result::Swept;
@@ -258,7 +258,7 @@ impl<'a> Sweeping<'a> {
                 .call(&Request::new(&found, kernel), &found.inputs)
                 .into_answer()
                 .ok()?;
-            let same = |(index, it): (usize, &driftcheck::sweep::Example)| {
+            let same = |(index, it): (usize, &driftcheck::internals::sweep::Example)| {
                 answer
                     .tensors()
                     .get(it.output)

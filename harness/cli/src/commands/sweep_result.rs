@@ -1,10 +1,10 @@
 //! One profile's sweep, as text and as JSON.
 
-use driftcheck::number::text::{show_bits, show_with_bits};
-use driftcheck::suite::{Case, Profile, Rule};
-use driftcheck::sweep::{Example, Halt, Region};
-use driftcheck::table;
-use driftcheck::trial::{Verdict, allowances};
+use driftcheck::internals::number::text::{show_bits, show_with_bits};
+use driftcheck::internals::suite::{Case, Profile, Rule};
+use driftcheck::internals::sweep::{Example, Halt, Region};
+use driftcheck::internals::table;
+use driftcheck::internals::trial::{Verdict, allowances};
 use serde_json::{Map, Value, json};
 
 use crate::sweep::Shard;

@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use driftcheck::build_facts::{TRIPLE, architecture};
-use driftcheck::digest::Digest;
-use driftcheck::error::{Place, Result};
-use driftcheck::kernel::protocol::{self, Greeting};
-use driftcheck::kernel::{Reply, Request};
-use driftcheck::shell;
-use driftcheck::tensor::Tensor;
+use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::digest::Digest;
+use driftcheck::internals::error::{Place, Result};
+use driftcheck::internals::kernel::protocol::{self, Greeting};
+use driftcheck::internals::kernel::{Reply, Request};
+use driftcheck::internals::shell;
+use driftcheck::internals::tensor::Tensor;
 use signal_hook::consts::SIGILL;
 
 use super::toolchain::host_cpu;

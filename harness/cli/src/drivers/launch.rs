@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use driftcheck::build_facts::TRIPLE;
-use driftcheck::error::Result;
-use driftcheck::shell;
-use driftcheck::suite::{CargoTest, DriverSpec, Profile};
+use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::error::Result;
+use driftcheck::internals::shell;
+use driftcheck::internals::suite::{CargoTest, DriverSpec, Profile};
 
 use super::children::Group;
 use super::driver::Program;

@@ -1,10 +1,10 @@
 //! A profile's running drivers, as one source of kernels.
 
-use driftcheck::build_facts::{self, architecture};
-use driftcheck::error::{Error, Result, unknown};
-use driftcheck::kernel::{Kernels, Offers, REFERENCE, Reply, Request};
-use driftcheck::suite::Profile;
-use driftcheck::tensor::Tensor;
+use driftcheck::internals::build_facts::{self, architecture};
+use driftcheck::internals::error::{Error, Result, unknown};
+use driftcheck::internals::kernel::{Kernels, Offers, REFERENCE, Reply, Request};
+use driftcheck::internals::suite::Profile;
+use driftcheck::internals::tensor::Tensor;
 
 use super::driver::{Driver, Program};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use driftcheck::build_facts::{TRIPLE, architecture};
-use driftcheck::shell;
-use driftcheck::suite::Profile;
+use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::shell;
+use driftcheck::internals::suite::Profile;
 
 fn output(command: &mut Command) -> Option<String> {
     let output = command

@@ -7,11 +7,11 @@ mod tensors;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use driftcheck::error::{Error, Place, Result, all};
-use driftcheck::files::io_error;
-use driftcheck::limits::TOML_BYTES;
-use driftcheck::ops::{Behaviour, Behaviours};
-use driftcheck::suite::Draft;
+use driftcheck::internals::error::{Error, Place, Result, all};
+use driftcheck::internals::files::io_error;
+use driftcheck::internals::max_size::TOML_BYTES;
+use driftcheck::internals::ops::{Behaviour, Behaviours};
+use driftcheck::internals::suite::Draft;
 
 use self::operators::Example;
 

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use driftcheck::DType;
-use driftcheck::document::Source;
-use driftcheck::error::Place;
-use driftcheck::ops::{Quantization, Spec};
-use driftcheck::params::{Params, Value};
-use driftcheck::suite::Draft;
-use driftcheck::tensor::Tensor;
+use driftcheck::internals::document::Source;
+use driftcheck::internals::error::Place;
+use driftcheck::internals::ops::{Quantization, Spec};
+use driftcheck::internals::params::{Params, Value};
+use driftcheck::internals::suite::Draft;
+use driftcheck::internals::tensor::Tensor;
 
 use super::{Obstacle, first_cause, proto, tensors};
 

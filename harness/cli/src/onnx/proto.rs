@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use driftcheck::error::{Place, Result};
-use driftcheck::files::io_error;
-use driftcheck::limits::TOML_BYTES;
+use driftcheck::internals::error::{Place, Result};
+use driftcheck::internals::files::io_error;
+use driftcheck::internals::max_size::TOML_BYTES;
 use prost::Message;
 
 #[derive(Message)]

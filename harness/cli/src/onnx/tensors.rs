@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use driftcheck::DType::{self, *};
-use driftcheck::error::Place;
-use driftcheck::tensor::{Tensor, element_count};
+use driftcheck::internals::error::Place;
+use driftcheck::internals::tensor::{Tensor, element_count};
 
 use super::{Obstacle, proto};
 

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftcheck::digest::Digest;
-use driftcheck::error::{Place, Result, all};
-use driftcheck::files::io_error;
-use driftcheck::kernel::{Offers, Reply};
-use driftcheck::suite::golden::WHOLE_UP_TO;
-use driftcheck::suite::{Case, Rule};
-use driftcheck::tensor::{Answer, Tensor};
-use driftcheck::trial::{Status, Trial, allowances};
+use driftcheck::internals::digest::Digest;
+use driftcheck::internals::error::{Place, Result, all};
+use driftcheck::internals::files::io_error;
+use driftcheck::internals::kernel::{Offers, Reply};
+use driftcheck::internals::suite::golden::WHOLE_UP_TO;
+use driftcheck::internals::suite::{Case, Rule};
+use driftcheck::internals::tensor::{Answer, Tensor};
+use driftcheck::internals::trial::{Status, Trial, allowances};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -114,7 +114,7 @@ impl StoredTrial {
     pub fn reply(&self, case: &Case) -> Option<Reply> {
         Some(match &self.reply {
             StoredReply::Outputs { digest, bytes } => {
-                let tensor = |(spec, text): (&driftcheck::ops::Spec, _)| {
+                let tensor = |(spec, text): (&driftcheck::internals::ops::Spec, _)| {
                     Tensor::from_bytes(spec.dtype, &spec.shape, &BASE64_STANDARD.decode(text).ok()?)
                 };
                 let answer = match bytes {

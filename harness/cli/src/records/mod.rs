@@ -5,12 +5,12 @@ pub mod format;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use driftcheck::digest::Digest;
-use driftcheck::error::{Error, Place, Result, all, count};
-use driftcheck::files::Lock;
-use driftcheck::kernel::Offers;
-use driftcheck::suite::{Case, Filter, Profile, Suite, in_parallel};
-use driftcheck::trial::{Trial, Verdict, missing_ops};
+use driftcheck::internals::digest::Digest;
+use driftcheck::internals::error::{Error, Place, Result, all, count};
+use driftcheck::internals::files::Lock;
+use driftcheck::internals::kernel::Offers;
+use driftcheck::internals::suite::{Case, Filter, Profile, Suite, in_parallel};
+use driftcheck::internals::trial::{Trial, Verdict, missing_ops};
 
 use self::format::{
     FORMAT, Record, SUFFIX, StoredTrial, files, golden_digest, read_versioned, rule_digest,
@@ -169,7 +169,7 @@ fn merge<'a>(
 ) -> Result<Run<'a>> {
     let rerun = format!(
         "run `{}`",
-        driftcheck::shell::command(["driftcheck", "run", "--profile", &profile.name])
+        driftcheck::internals::shell::command(["driftcheck", "run", "--profile", &profile.name])
     );
     let Some((_, newest)) = records.iter().max_by_key(|(_, record)| &record.run) else {
         return Err(Error::new(format!(

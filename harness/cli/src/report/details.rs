@@ -1,10 +1,10 @@
 //! What the page shows of one output of a trial. Its size does not grow with the tensor's.
 
-use driftcheck::compare::worst;
-use driftcheck::number::text::show_figure;
-use driftcheck::suite::{Allowance, Limit};
-use driftcheck::tensor::Tensor;
-use driftcheck::trial::{Check, Trial, allowances, element_rows};
+use driftcheck::internals::compare::worst;
+use driftcheck::internals::number::text::show_figure;
+use driftcheck::internals::suite::{Allowance, Limit};
+use driftcheck::internals::tensor::Tensor;
+use driftcheck::internals::trial::{Check, Trial, allowances, element_rows};
 use serde::Serialize;
 use serde_json::{Value, json};
 

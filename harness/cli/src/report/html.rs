@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use driftcheck::trial::{Status, Trial};
+use driftcheck::internals::trial::{Status, Trial};
 use serde_json::{Value, json};
 
 use super::{Report, details, visible, with_status};

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use driftcheck::trial::{Status, Trial};
+use driftcheck::internals::trial::{Status, Trial};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use quick_xml::writer::ElementWriter;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use driftcheck::trial::Status;
+use driftcheck::internals::trial::Status;
 
 use super::{Report, visible, with_status};
 

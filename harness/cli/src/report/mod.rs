@@ -7,8 +7,8 @@ pub mod markdown;
 
 use std::sync::OnceLock;
 
-use driftcheck::error::count;
-use driftcheck::trial::{Rerun, Status, Trial};
+use driftcheck::internals::error::count;
+use driftcheck::internals::trial::{Rerun, Status, Trial};
 
 use crate::analysis::explain::{Effort, Explanation, explain};
 use crate::records::Run;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use driftcheck::DType;
-use driftcheck::error::{Error, Result};
-use driftcheck::number::text;
-use driftcheck::sweep::{BATCH, pattern_bits};
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::number::text;
+use driftcheck::internals::sweep::{BATCH, pattern_bits};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use driftcheck::digest::Digest;
-use driftcheck::error::{Error, Place, Result, all};
-use driftcheck::files::Lock;
-use driftcheck::sweep::Tally;
+use driftcheck::internals::digest::Digest;
+use driftcheck::internals::error::{Error, Place, Result, all};
+use driftcheck::internals::files::Lock;
+use driftcheck::internals::sweep::Tally;
 use serde::{Deserialize, Serialize};
 
 use super::Shard;

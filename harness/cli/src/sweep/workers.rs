@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use driftcheck::error::{Error, Result};
-use driftcheck::sweep::{BLOCKS_FEATURE, Halt, IN_PROCESS_FEATURE, Job, Sweeper, Tally};
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::sweep::{BLOCKS_FEATURE, Halt, IN_PROCESS_FEATURE, Job, Sweeper, Tally};
 
 use super::Plan;
 use super::progress::Progress;

@@ -1,6 +1,6 @@
 //! The manual's examples, run.
 
-use driftcheck::ops::{Behaviours, OPS};
+use driftcheck::internals::ops::{Behaviours, OPS};
 
 use crate::*;
 
@@ -136,7 +136,7 @@ fn the_readme_shows_real_output() {
 #[test]
 fn each_op_is_defined_and_its_cases_catch_every_behaviour_in_the_table() {
     let (suite, table, definitions) = (
-        driftcheck::suite::Suite::load(&checkout()).unwrap(),
+        driftcheck::internals::suite::Suite::load(&checkout()).unwrap(),
         page("docs/behaviours.md"),
         page("docs/ops.md"),
     );
@@ -156,7 +156,7 @@ fn each_op_is_defined_and_its_cases_catch_every_behaviour_in_the_table() {
             op.name
         );
         for behaviour in behaviours.iter() {
-            let shows = |case: &driftcheck::suite::Case| {
+            let shows = |case: &driftcheck::internals::suite::Case| {
                 !case
                     .compute(Behaviours::of([behaviour]))
                     .unwrap()

@@ -1,7 +1,7 @@
 //! A suite to report on: one C driver, on host profiles of which all but `even` truncate.
 
-use driftcheck::build_facts::TRIPLE;
-use driftcheck::params::Value;
+use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::params::Value;
 
 use super::{Folder, checkout, exits};
 

@@ -4,7 +4,7 @@ use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Single
 use rustc_apfloat::{Float, Round};
 
 use super::{DType, Format};
-use crate::limits::NUMBER_CHARS;
+use crate::max_size::NUMBER_CHARS;
 
 /// The stored bits of the element that `text` spells.
 pub fn parse(text: &str, dtype: DType) -> Result<u64, String> {

@@ -3,7 +3,7 @@
 use super::{Quantization, Spec};
 use crate::document::Node;
 use crate::error::{Error, Result};
-use crate::limits::PRODUCTS;
+use crate::max_size::PRODUCTS;
 use crate::number::DType;
 use crate::params::{Params, Value};
 use crate::tensor::element_count;

@@ -3,6 +3,7 @@
 mod abs;
 mod add;
 mod args;
+mod behaves_as;
 mod behaviour;
 mod cast;
 mod choose_qparams;
@@ -13,7 +14,6 @@ mod dot;
 mod dynamic_quantize;
 mod fake_quant;
 mod fully_connected;
-mod model;
 mod multiply_add;
 mod multiply_by_quantized_multiplier;
 mod qlinear_matmul;
@@ -30,8 +30,8 @@ mod steps;
 mod validate_bias;
 
 pub use args::Args;
+pub use behaves_as::BehavesAs;
 pub use behaviour::{Behaviour, Behaviours};
-pub use model::Model;
 pub use spec::{Quantization, Spec};
 
 use crate::error::Result;

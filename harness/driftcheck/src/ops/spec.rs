@@ -2,7 +2,7 @@
 
 use crate::document::Node;
 use crate::error::Result;
-use crate::limits::TENSOR_ELEMENTS;
+use crate::max_size::TENSOR_ELEMENTS;
 use crate::number::DType;
 use crate::params::{Params, Value};
 use crate::tensor::Tensor;

@@ -10,7 +10,7 @@ use super::tensor_table::{Content, TensorTable};
 use super::{Case, GoldenFrom, variants};
 use crate::document::{Node, Source};
 use crate::error::{Result, all};
-use crate::limits::{CASES_PER_FILE, FILE_ELEMENTS};
+use crate::max_size::{CASES_PER_FILE, FILE_ELEMENTS};
 use crate::number::DType;
 use crate::ops::{self, Args, Op, Spec, is_word};
 use crate::params::{Params, Value};

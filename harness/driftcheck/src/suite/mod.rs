@@ -1,5 +1,6 @@
 //! A suite's files: cases, goldens, profiles and settings.
 
+mod allowance;
 mod case;
 mod case_file;
 mod draft;
@@ -7,6 +8,7 @@ mod filter;
 pub mod golden;
 mod npy;
 mod profile;
+mod read_allowance;
 mod rule;
 mod settings;
 mod tensor_table;
@@ -15,12 +17,13 @@ mod variants;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use self::allowance::{Allowance, Limit, Limits};
 pub use self::case::{Case, GoldenFrom};
 pub use self::case_file::read_cases;
 pub use self::draft::Draft;
 pub use self::filter::{Filter, Globs};
 pub use self::profile::{CargoTest, DriverSpec, Profile};
-pub use self::rule::{Allowance, Limit, Limits, Rule};
+pub use self::rule::Rule;
 pub use self::settings::Accept;
 use self::settings::Settings;
 use crate::document::Source;

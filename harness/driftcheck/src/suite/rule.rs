@@ -1,147 +1,10 @@
 //! One row of a tolerance table: which trials it is for, what it allows them, and why.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
-use super::{Case, Globs};
+use super::{Allowance, Case, Globs, read_allowance};
 use crate::document::Node;
 use crate::error::{Place, Result};
 use crate::number::parse_dtype;
-use crate::number::text::show_f64;
-use crate::ops::{self, Model, Spec};
-
-/// A key that bounds an error. An element may meet any of the first four; a tensor must meet both of the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
-    Steps,
-    Ulps,
-    Abs,
-    Rel,
-    MismatchFraction,
-    Bias,
-}
-
-impl Limit {
-    pub const ALL: [Self; 6] = [
-        Self::Steps,
-        Self::Ulps,
-        Self::Abs,
-        Self::Rel,
-        Self::MismatchFraction,
-        Self::Bias,
-    ];
-    pub const ON_ELEMENTS: [Self; 4] = [Self::Steps, Self::Ulps, Self::Abs, Self::Rel];
-
-    pub fn key(self) -> &'static str {
-        [
-            "steps",
-            "ulps",
-            "abs",
-            "rel",
-            "max_mismatch_fraction",
-            "max_bias",
-        ][self as usize]
-    }
-
-    pub fn is_whole(self) -> bool {
-        matches!(self, Self::Steps | Self::Ulps)
-    }
-
-    /// As a rule spells it.
-    pub fn setting(self, value: f64) -> String {
-        format!(
-            "{} = {}",
-            self.key(),
-            if self.is_whole() {
-                format!("{value:.0}")
-            } else {
-                show_f64(value)
-            }
-        )
-    }
-
-    fn read(self, node: Node<'_>) -> Result<f64> {
-        match (self, node.amount()?) {
-            (_, amount) if self.is_whole() && amount.fract() != 0.0 => {
-                Err(node.expected("a whole number"))
-            }
-            (Self::MismatchFraction, amount) if amount > 1.0 => Err(node.expected("from 0 to 1")),
-            (_, amount) => Ok(amount),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Limits {
-    values: [Option<f64>; Limit::ALL.len()],
-    pub ignore_zero_sign: bool,
-}
-
-impl Limits {
-    pub fn get(&self, limit: Limit) -> Option<f64> {
-        self.values[limit as usize]
-    }
-
-    #[must_use]
-    pub fn with(mut self, limit: Limit, value: f64) -> Self {
-        self.values[limit as usize] = Some(value);
-        self
-    }
-
-    pub fn given(&self) -> impl Iterator<Item = (Limit, f64)> + '_ {
-        Limit::ALL
-            .into_iter()
-            .filter_map(|limit| Some((limit, self.get(limit)?)))
-    }
-}
-
-/// The default allows nothing, which is what a trial with no rule gets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Allowance {
-    pub limits: Limits,
-    pub behaves_as: Option<Model>,
-    pub known_failure: bool,
-    pub unsupported: bool,
-}
-
-impl Allowance {
-    /// A bare known failure may give any wrong answer.
-    pub fn bounds_values(&self) -> bool {
-        !self.known_failure || self.behaves_as.is_some() || self.limits.given().next().is_some()
-    }
-}
-
-impl fmt::Display for Allowance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let flags = [
-            ("ignore_zero_sign", self.limits.ignore_zero_sign),
-            ("known_failure", self.known_failure),
-            ("unsupported", self.unsupported),
-        ];
-        let settings: Vec<String> = (self
-            .behaves_as
-            .iter()
-            .map(|model| format!("behaves_as = {model}")))
-        .chain(
-            self.limits
-                .given()
-                .map(|(limit, value)| limit.setting(value)),
-        )
-        .chain(
-            flags
-                .into_iter()
-                .filter(|&(_, set)| set)
-                .map(|(key, _)| format!("{key} = true")),
-        )
-        .collect();
-        if settings.is_empty() {
-            f.write_str("exact")
-        } else {
-            f.write_str(&settings.join(", "))
-        }
-    }
-}
+use crate::ops::{self, Spec};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -163,34 +26,14 @@ pub struct Rule {
 impl Rule {
     pub(super) fn read(table: Node<'_>) -> Result<Self> {
         let selectors = ["cases", "kernel", "op", "output", "dtype", "precision"];
-        let others = [
-            "ignore_zero_sign",
-            "behaves_as",
-            "known_failure",
-            "unsupported",
-            "reason",
-            "headroom",
-        ];
-        table.table(&[selectors, Limit::ALL.map(Limit::key), others].concat())?;
-
-        let mut limits = Limits {
-            ignore_zero_sign: table.flag("ignore_zero_sign")?,
-            ..Limits::default()
-        };
-        for limit in Limit::ALL {
-            limits.values[limit as usize] = table.optional(limit.key(), |node| limit.read(node))?;
-        }
-        if let Some((first, _)) = limits
-            .given()
-            .next()
-            .filter(|(first, _)| !Limit::ON_ELEMENTS.contains(first))
-        {
-            let cause = format!(
-                "`{}` only narrows a limit; it needs `steps`, `ulps`, `abs` or `rel`",
-                first.key()
-            );
-            return Err(table.require(first.key())?.error(cause));
-        }
+        table.table(
+            &[
+                &selectors[..],
+                &read_allowance::keys(),
+                &["reason", "headroom"],
+            ]
+            .concat(),
+        )?;
 
         let kernel = Globs::read(table, "kernel")?;
         let precision =
@@ -209,12 +52,7 @@ impl Rule {
             output: Globs::read(table, "output")?,
             dtype: Globs::read_names(table, "dtype", |name| parse_dtype(name).map(drop))?,
             precision,
-            allows: Allowance {
-                limits,
-                behaves_as: table.optional("behaves_as", Model::read)?,
-                known_failure: table.flag("known_failure")?,
-                unsupported: table.flag("unsupported")?,
-            },
+            allows: read_allowance::read(table)?,
             reason: table.require("reason")?.sentence()?,
             headroom: table.optional("headroom", Node::sentence)?,
         })

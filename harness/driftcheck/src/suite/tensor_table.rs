@@ -7,7 +7,7 @@ use super::npy::Npy;
 use crate::document::Node;
 use crate::error::{Error, Result};
 use crate::generate::Generator;
-use crate::limits::TENSOR_ELEMENTS;
+use crate::max_size::TENSOR_ELEMENTS;
 use crate::number::DType;
 use crate::ops::{Quantization, Spec, is_word};
 use crate::tensor::{Tensor, element_count};

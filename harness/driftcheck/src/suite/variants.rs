@@ -4,7 +4,7 @@ use toml::de::DeValue;
 
 use crate::document::{Binding, Node};
 use crate::error::{Result, unknown};
-use crate::limits::VARIANTS_PER_CASE;
+use crate::max_size::VARIANTS_PER_CASE;
 use crate::number::DType;
 use crate::number::text::show_f64;
 

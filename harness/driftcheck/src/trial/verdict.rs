@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compare::Comparison;
 use crate::kernel::Reply;
-use crate::ops::Model;
+use crate::ops::BehavesAs;
 use crate::suite::{Allowance, Case};
 use crate::tensor::Answer;
 
@@ -82,7 +82,7 @@ const NO_LONGER_FAILS: &str =
 
 impl Case {
     /// What a kernel that `model` describes would answer. A custom op has no behaviours.
-    pub fn modelled(&self, model: Model, block: Option<usize>) -> Option<Answer> {
+    pub fn modelled(&self, model: BehavesAs, block: Option<usize>) -> Option<Answer> {
         let reference = self.reference.as_ref()?;
         Some(model.answer(block, |with| {
             reference.compute(&self.inputs, self.relevant(with))

@@ -1,6 +1,6 @@
-use driftcheck::ops::Behaviour::*;
-use driftcheck::ops::Behaviours;
-use driftcheck::suite::Case;
+use driftcheck::internals::ops::Behaviour::*;
+use driftcheck::internals::ops::Behaviours;
+use driftcheck::internals::suite::Case;
 
 use crate::{assert_has, case, cases};
 

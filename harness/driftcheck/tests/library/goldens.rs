@@ -1,9 +1,9 @@
-use driftcheck::bless::{Blessing, Kind};
-use driftcheck::document::Source;
-use driftcheck::number::{FLOATS, INTEGERS};
-use driftcheck::suite::golden::{self, Goldens, Stored};
-use driftcheck::suite::{Case, Draft};
-use driftcheck::tensor::{Answer, Tensor};
+use driftcheck::internals::bless::{Blessing, Kind};
+use driftcheck::internals::document::Source;
+use driftcheck::internals::number::{FLOATS, INTEGERS};
+use driftcheck::internals::suite::golden::{self, Goldens, Stored};
+use driftcheck::internals::suite::{Case, Draft};
+use driftcheck::internals::tensor::{Answer, Tensor};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -199,7 +199,7 @@ proptest! {
         name in "[^:\\p{C}]{1,12}",
     ) {
         let tensor = Tensor::from_bits(dtype, &[bits.len()], |index| bits[index]);
-        let spec = driftcheck::ops::Spec::new("y", dtype, tensor.shape());
+        let spec = driftcheck::internals::ops::Spec::new("y", dtype, tensor.shape());
         let draft = Draft { name: name.clone(), op: "custom.a".into(), outputs: vec![(spec, tensor.clone())], ..Draft::default() };
         let written = case(&draft.to_toml());
         prop_assert_eq!(written.pinned[0].as_ref().unwrap().bytes(), tensor.bytes());

@@ -10,10 +10,10 @@ mod rules;
 use std::fs;
 use std::path::Path;
 
-use driftcheck::bless::{Blessing, Change};
-use driftcheck::document::Source;
-use driftcheck::error::Result;
-use driftcheck::suite::{Case, Suite, read_cases};
+use driftcheck::internals::bless::{Blessing, Change};
+use driftcheck::internals::document::Source;
+use driftcheck::internals::error::Result;
+use driftcheck::internals::suite::{Case, Suite, read_cases};
 
 const QUANTIZE: &str = r#"[[case]]
 name = "ties"

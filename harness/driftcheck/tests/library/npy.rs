@@ -1,4 +1,4 @@
-use driftcheck::tensor::Tensor;
+use driftcheck::internals::tensor::Tensor;
 
 use crate::{Folder, assert_has};
 

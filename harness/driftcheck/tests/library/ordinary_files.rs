@@ -66,7 +66,7 @@ fn variants_are_named_by_their_values() {
         vary.type = { signed = { dtype = "i8", zero = -1 }, bytes = { dtype = "u8", zero = 200 } }
         params.output = { dtype = "$type.dtype", scale = 1, zero_point = "$type.zero" }
         inputs.x = { dtype = "f32", shape = "$shape", generate = "ramp" }"#;
-    let told = |case: &driftcheck::suite::Case| {
+    let told = |case: &driftcheck::internals::suite::Case| {
         format!(
             "{} {} {:?}",
             case.id,

@@ -1,8 +1,8 @@
 use driftcheck::DType;
-use driftcheck::kernel::Reply;
-use driftcheck::tensor::{Answer, Tensor};
-use driftcheck::trial::Status::{self, *};
-use driftcheck::trial::{Rerun, Trial};
+use driftcheck::internals::kernel::Reply;
+use driftcheck::internals::tensor::{Answer, Tensor};
+use driftcheck::internals::trial::Status::{self, *};
+use driftcheck::internals::trial::{Rerun, Trial};
 
 use crate::{Folder, QUANTIZE, assert_has};
 

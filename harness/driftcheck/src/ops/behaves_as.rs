@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::{Behaviour, Behaviours};
 use crate::document::Node;
 use crate::error::Result;
-use crate::limits::TENSOR_ELEMENTS;
+use crate::max_size::TENSOR_ELEMENTS;
 use crate::tensor::Answer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Model {
+pub enum BehavesAs {
     Whole(Behaviours),
     /// A vector loop over the first `n − n % lanes` outputs, and a scalar loop over the rest.
     Split {
@@ -21,7 +21,7 @@ pub enum Model {
     },
 }
 
-impl Model {
+impl BehavesAs {
     pub fn read(node: Node<'_>) -> Result<Self> {
         if !node.raw().is_table() {
             return Behaviours::read(node).map(Self::Whole);
@@ -88,7 +88,7 @@ impl Model {
 }
 
 /// As a rule spells it.
-impl fmt::Display for Model {
+impl fmt::Display for BehavesAs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Whole(all) => write!(f, "{all}"),
