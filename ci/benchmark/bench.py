@@ -85,7 +85,7 @@ def blessed_suite(name: str, files: int, cases: int, length: int) -> Path:
 
 def cases() -> None:
     suite = blessed_suite("cases", files=100, cases=50, length=64)
-    output("cc", "-O2", "-Iharness/drivers/c", HERE / "driver.c", "-lm", "-o", WORK / "driver")
+    output("cc", "-O2", "-Iharness/sdk/c", HERE / "driver.c", "-lm", "-o", WORK / "driver")
     pytest = ["pytest", "-q", "-p", "no:cacheprovider", HERE / "pytest_baseline.py"]
     baseline = measure(*pytest, tries=1, SUITE=str(suite))
     test = measure(conformance_binary(), "-q", DRIFTCHECK_ROOT=str(suite))

@@ -1,1 +1,1 @@
-../../drivers/c/driftcheck.h
+../../sdk/c/driftcheck.h

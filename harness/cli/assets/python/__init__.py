@@ -1,1 +1,1 @@
-../../../drivers/python/src/driftcheck/__init__.py
+../../../sdk/python/src/driftcheck/__init__.py

@@ -1,1 +1,1 @@
-../../../drivers/python/src/driftcheck/_call.py
+../../../sdk/python/src/driftcheck/_call.py

@@ -1,1 +1,1 @@
-../../../drivers/python/src/driftcheck/_driver.py
+../../../sdk/python/src/driftcheck/_driver.py

@@ -1,1 +1,1 @@
-../../../drivers/python/src/driftcheck/_wire.py
+../../../sdk/python/src/driftcheck/_wire.py

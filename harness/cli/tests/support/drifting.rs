@@ -43,7 +43,7 @@ pub fn case(name: &str, output: &str, x: &str) -> String {
 }
 
 pub fn compile(suite: &Folder) {
-    let headers = checkout().join("harness/drivers/c");
+    let headers = checkout().join("harness/sdk/c");
     exits(
         0,
         suite

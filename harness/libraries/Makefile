@@ -10,17 +10,17 @@ SYSROOT = target/$*/sysroot
 VERSION = '"$(file <$(SYSROOT)/$(1).version)"'
 
 # An RPATH, unlike a RUNPATH, also finds the libraries' own dependencies.
-COMMON = -O2 -Wall -Wextra -Ic -isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/$(TRIPLET) \
+COMMON = -O2 -Wall -Wextra -I../sdk/c -isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/$(TRIPLET) \
 	-L$(SYSROOT)/usr/lib/$(TRIPLET) -Wl,-rpath-link,$(SYSROOT)/usr/lib/$(TRIPLET) \
 	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/sysroot/usr/lib/$(TRIPLET)'
 
 .PHONY: all
 all: $(foreach arch,x86_64 aarch64 armv7,target/$(arch)/xnnpack) target/aarch64/acl target/armv7/acl
 
-target/%/xnnpack: libraries/xnnpack_driver.c c/driftcheck.h Makefile target/%/sysroot/libxnnpack0.version
+target/%/xnnpack: drivers/xnnpack_driver.c ../sdk/c/driftcheck.h Makefile target/%/sysroot/libxnnpack0.version
 	$(TRIPLET)-gcc $< -o $@ $(COMMON) -DXNNPACK_VERSION=$(call VERSION,libxnnpack0) -lXNNPACK
 
-target/%/acl: libraries/acl_driver.cpp c/driftcheck.h Makefile target/%/sysroot/libarm-compute20.version
+target/%/acl: drivers/acl_driver.cpp ../sdk/c/driftcheck.h Makefile target/%/sysroot/libarm-compute20.version
 	$(TRIPLET)-g++ -std=c++14 $< -o $@ $(COMMON) -DACL_VERSION=$(call VERSION,libarm-compute20) \
 		-larm_compute -larm_compute_core
 

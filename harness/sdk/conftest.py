@@ -37,11 +37,12 @@ def command(tmp_path_factory):
     @functools.cache
     def build(name):
         if name == "python":
-            return [sys.executable, HERE / "sample.py"]
+            return [sys.executable, HERE / "python/tests/sample.py"]
         compiler, runner, _ = BUILDS[name]
         binary = tmp_path_factory.mktemp("build") / "sample"
-        include = f"-I{HERE.parent / 'c'}"
-        subprocess.run([*compiler, *STRICT, include, HERE / "sample.c", "-o", binary], check=True)
+        include = f"-I{HERE / 'c'}"
+        source = HERE / "c/tests/sample.c"
+        subprocess.run([*compiler, *STRICT, include, source, "-o", binary], check=True)
         return [*runner, binary]
 
     return build
@@ -50,7 +51,7 @@ def command(tmp_path_factory):
 @pytest.fixture
 def start(command):
     clients = []
-    env = os.environ | {"PYTHONPATH": str(HERE.parent / "python/src"), "PYTHONUNBUFFERED": ""}
+    env = os.environ | {"PYTHONPATH": str(HERE / "python/src"), "PYTHONUNBUFFERED": ""}
 
     def start(name, *arguments):
         clients.append(Client([*command(name), *arguments], env))
