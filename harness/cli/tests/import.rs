@@ -194,6 +194,14 @@ fn each_skipped_test_is_listed_with_its_reason() {
             "2 nodes",
         ),
         (agreeing().with("dither", 1), "`dither`"),
+        (
+            quantize([-3, -2, 127]).with("precision", DOUBLE.into()),
+            "`precision` is double",
+        ),
+        (
+            agreeing().with("precision", INT8.into()),
+            "`precision` is int8",
+        ),
         (with_input(2, raw(FLOAT4E2M1, &[], &[0])), "float4e2m1"),
         (with_input(2, raw(99, &[], &[0])), "data type 99"),
         (
@@ -227,7 +235,7 @@ fn each_skipped_test_is_listed_with_its_reason() {
             .find(|line| line.starts_with(&format!("skipped  skip_{number}:")));
         assert_has(line.unwrap_or_default(), reason);
     }
-    assert_has(&printed, "1 imported, 12 skipped, 0 failed");
+    assert_has(&printed, "1 imported, 14 skipped, 0 failed");
 }
 
 #[test]

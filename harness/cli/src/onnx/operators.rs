@@ -221,6 +221,18 @@ impl Example<'_> {
     }
 }
 
+/// `precision` names the type that ONNX divides in. Ours divides in f32, which can also stand in
+/// for a 16-bit float when the results agree.
+fn check_precision(data_type: i64) -> Result<()> {
+    match tensors::dtype(data_type) {
+        Ok(DType::F32 | DType::F16 | DType::Bf16) => Ok(()),
+        _ => Err(Obstacle::Unsupported(format!(
+            "its `precision` is {}, and quantize divides in f32",
+            tensors::type_name(data_type)
+        ))),
+    }
+}
+
 fn quantize(example: &Example<'_>) -> Result<Draft> {
     let dtype = match (
         example.optional_input(2)?,
@@ -234,6 +246,9 @@ fn quantize(example: &Example<'_>) -> Result<Draft> {
         return Err(Obstacle::Unsupported(
             "it has `saturate` off, and quantize always saturates".to_string(),
         ));
+    }
+    if let Some(precision) = example.attribute("precision") {
+        check_precision(precision)?;
     }
     let params = example.output_params(dtype, 1, example.attribute("axis").unwrap_or(1))?;
     example.draft(

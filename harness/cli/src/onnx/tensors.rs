@@ -37,19 +37,54 @@ const TYPES: [(&str, Option<DType>); 25] = [
     ("float8e8m0", None),
 ];
 
+fn known_type(number: i64) -> Option<(&'static str, Option<DType>)> {
+    TYPES.get(usize::try_from(number).ok()?).copied()
+}
+
+/// What to call one of ONNX's data types in a message.
+pub fn type_name(number: i64) -> String {
+    match known_type(number) {
+        Some((name, _)) => name.to_string(),
+        None => format!("ONNX's data type {number}"),
+    }
+}
+
 pub fn dtype(number: i64) -> Result<DType, Obstacle> {
-    match usize::try_from(number)
-        .ok()
-        .and_then(|number| TYPES.get(number))
-    {
-        Some(&(_, Some(dtype))) => Ok(dtype),
-        Some((name, None)) => Err(Obstacle::Unsupported(format!(
-            "driftcheck does not have {name} for this op"
-        ))),
-        None => Err(Obstacle::Unsupported(format!(
-            "driftcheck does not have ONNX's data type {number}"
+    match known_type(number) {
+        Some((_, Some(dtype))) => Ok(dtype),
+        _ => Err(Obstacle::Unsupported(format!(
+            "driftcheck does not have {} for this op",
+            type_name(number)
         ))),
     }
+}
+
+/// The elements as little-endian bytes, from whichever of its fields the tensor keeps them in.
+fn stored_bytes(stored: &proto::Tensor, dtype: DType) -> Vec<u8> {
+    if !stored.raw_data.is_empty() {
+        return stored.raw_data.clone();
+    }
+    if dtype == F32 {
+        let values = stored.float_data.iter();
+        return values.flat_map(|value| value.to_le_bytes()).collect();
+    }
+    let low_bytes = |entry: &i32| entry.to_le_bytes().into_iter().take(dtype.size());
+    stored.int32_data.iter().flat_map(low_bytes).collect()
+}
+
+/// ONNX packs two 4-bit elements into a byte, the first in its low half.
+fn unpack_nibbles(dtype: DType, shape: &[usize], bytes: &[u8]) -> Tensor {
+    Tensor::from_bits(dtype, shape, |index| {
+        let byte = bytes[index / 2];
+        let nibble = i64::from(if index % 2 == 0 {
+            byte & 0xf
+        } else {
+            byte >> 4
+        });
+        let is_negative = dtype == I4 && nibble >= 8;
+        let value = if is_negative { nibble - 16 } else { nibble };
+        value.cast_unsigned()
+    })
 }
 
 pub fn convert(stored: &proto::Tensor, file: &Path) -> Result<Tensor, Obstacle> {
@@ -58,7 +93,8 @@ pub fn convert(stored: &proto::Tensor, file: &Path) -> Result<Tensor, Obstacle> 
     };
     if stored.data_type == 0 {
         return Err(damaged("has no type".to_string()).into());
-    } else if stored.is_external {
+    }
+    if stored.is_external {
         return Err(Obstacle::Unsupported(format!(
             "the data of `{}` is in another file",
             stored.name
@@ -69,36 +105,18 @@ pub fn convert(stored: &proto::Tensor, file: &Path) -> Result<Tensor, Obstacle> 
     let shape = shape.map_err(|_| damaged(format!("has the shape {:?}", stored.dims)))?;
     let count = element_count(&shape).map_err(Obstacle::Unsupported)?;
 
-    let bytes: Vec<u8> = match dtype {
-        _ if !stored.raw_data.is_empty() => stored.raw_data.clone(),
-        F32 => stored
-            .float_data
-            .iter()
-            .flat_map(|value| value.to_le_bytes())
-            .collect(),
-        _ => stored
-            .int32_data
-            .iter()
-            .flat_map(|bits| bits.to_le_bytes().into_iter().take(dtype.size()))
-            .collect(),
-    };
+    let bytes = stored_bytes(stored, dtype);
     let needed = (count * dtype.bits() as usize).div_ceil(8);
-    let wrong_size = || {
+    let tensor = match dtype {
+        I4 | U4 if bytes.len() == needed => Some(unpack_nibbles(dtype, &shape, &bytes)),
+        I4 | U4 => None,
+        _ => Tensor::from_bytes(dtype, &shape, &bytes),
+    };
+    tensor.ok_or_else(|| {
+        let present = bytes.len();
         damaged(format!(
-            "has {} bytes, but {dtype} {shape:?} needs {needed}",
-            bytes.len()
+            "has {present} bytes, but {dtype} {shape:?} needs {needed}"
         ))
         .into()
-    };
-    let nibble = |index: usize| bytes[index / 2] >> (index % 2 * 4) & 0xf;
-    match dtype {
-        I4 | U4 if bytes.len() != needed => Err(wrong_size()),
-        I4 => Ok(Tensor::from_bits(dtype, &shape, |index| {
-            ((nibble(index) << 4).cast_signed() >> 4) as u64
-        })),
-        U4 => Ok(Tensor::from_bits(dtype, &shape, |index| {
-            nibble(index).into()
-        })),
-        _ => Tensor::from_bytes(dtype, &shape, &bytes).ok_or_else(wrong_size),
-    }
+    })
 }

@@ -8,6 +8,7 @@ pub const FLOAT: i32 = 1;
 pub const UINT8: i32 = 2;
 pub const INT8: i32 = 3;
 pub const FLOAT16: i32 = 10;
+pub const DOUBLE: i32 = 11;
 pub const FLOAT8E4M3FN: i32 = 17;
 pub const INT4: i32 = 22;
 pub const FLOAT4E2M1: i32 = 23;
