@@ -12,7 +12,8 @@
  *     }
  *
  * No result needs checking: a function that cannot deliver ends the call, by longjmp in C and by an
- * exception in C++. Names that end in an underscore are private.
+ * exception in C++. One driver may mix files of both languages.
+ * Names that end in an underscore are private.
  */
 #ifndef DRIFTCHECK_H
 #define DRIFTCHECK_H
@@ -124,13 +125,13 @@ typedef struct {
     size_t size, capacity;
 } dc_buffer_;
 
-/* Blocks that are handed out in order and kept, so that a call like the last allocates nothing. */
+/* Blocks that are handed out in order, and kept for the next call, which then need not allocate. */
 typedef struct {
     dc_buffer_ *blocks;
     size_t used, count;
 } dc_pool_;
 
-/* For faults after which the two sides cannot find each other's place in the stream. */
+/* Ends the driver, after a fault that leaves it unable to tell where the next request starts. */
 DC_NORETURN_ DC_PRINTF_(1) static inline void dc_die_(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -238,7 +239,8 @@ struct dc_call {
     dc_pool_ pool;
     dc_line_ *lines;
     size_t line_count;
-    jmp_buf stop;
+    jmp_buf stop;  /* where C code jumps to, to end the call */
+    bool catching; /* whether C++ code can throw instead */
 };
 
 static inline bool dc_equal_(const char *a, const char *b) { return strcmp(a, b) == 0; }
@@ -348,17 +350,43 @@ static inline void dc_set_reply_(dc_call *call, const char *status, const char *
     dc_append_text_(&call->reply, text);
 }
 
+/* The kernel and main may be in different languages, so both ways out of a kernel are always ready.
+ * Only C++ can catch an exception. A C++ file therefore leaves a function that does so in this
+ * variable, which is weak so that every file of the program shares it. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern void (*dc_catcher_)(dc_kernel function, dc_call *call);
+__attribute__((weak)) void (*dc_catcher_)(dc_kernel function, dc_call *call);
+#ifdef __cplusplus
+}
+#endif
+
 #ifdef __cpp_exceptions
 struct dc_stop_ {};
+
+static inline void dc_run_catching_(dc_kernel function, dc_call *call) {
+    call->catching = true;
+    try {
+        function(call);
+    } catch (const dc_stop_ &) {
+    } catch (const std::exception &error) {
+        dc_set_reply_(call, "error", error.what());
+    } catch (...) {
+        dc_set_reply_(call, "error", "the kernel threw something that is no std::exception");
+    }
+    call->catching = false;
+}
+
+__attribute__((constructor)) static void dc_share_catcher_(void) { dc_catcher_ = dc_run_catching_; }
 #endif
 
 DC_NORETURN_ static inline void dc_end_(dc_call *call, const char *status, const char *text) {
     dc_set_reply_(call, status, text);
 #ifdef __cpp_exceptions
-    throw dc_stop_();
-#else
-    longjmp(call->stop, 1);
+    if (call->catching) throw dc_stop_();
 #endif
+    longjmp(call->stop, 1);
 }
 
 /* A macro, because the arguments are walked twice: to measure the text, then to write it. */
@@ -598,8 +626,12 @@ static inline void dc_dispatch_(dc_driver *driver) {
         if (!dc_equal_(line->kind, "run") || line->length == 0) continue;
         function = dc_offered_(driver, line->name, line->values[0]);
         if (!function) dc_fail(call, "%s does not offer %s", line->name, line->values[0]);
-        function(call);
-        dc_check_margins_(call);
+        if (dc_catcher_) {
+            dc_catcher_(function, call);
+        } else {
+            function(call);
+        }
+        if (call->reply.size == 0) dc_check_margins_(call);
         return;
     }
     dc_fail(call, "the request names no kernel and op");
@@ -607,18 +639,8 @@ static inline void dc_dispatch_(dc_driver *driver) {
 
 /* Leaves the reply empty if the kernel returned. */
 static inline void dc_run_(dc_driver *driver) {
-#ifdef __cpp_exceptions
-    try {
-        dc_dispatch_(driver);
-    } catch (const dc_stop_ &) {
-    } catch (const std::exception &error) {
-        dc_set_reply_(&driver->call, "error", error.what());
-    } catch (...) {
-        dc_set_reply_(&driver->call, "error", "the kernel threw something that is no std::exception");
-    }
-#else
+    driver->call.catching = false;
     if (setjmp(driver->call.stop) == 0) dc_dispatch_(driver);
-#endif
 }
 
 static inline void dc_reply_(int fd, dc_call *call) {
@@ -649,11 +671,15 @@ static inline void dc_close_(dc_driver *driver) {
 }
 
 static inline int dc_serve(dc_driver *driver) {
+#ifdef __cpp_exceptions
+    /* A static constructor may serve before this file's own constructor has run. */
+    dc_share_catcher_();
+#endif
     dc_append_(&driver->greeting, "\n", 1);
     dc_write_(driver->protocol, driver->greeting.data, driver->greeting.size);
     while (dc_read_request_(&driver->reader, &driver->call)) {
         dc_run_(driver);
-        /* So that what a kernel printed is logged with its own trial. */
+        /* Flushing now keeps what the kernel printed with its own trial. */
         fflush(stdout);
         dc_reply_(driver->protocol, &driver->call);
     }
