@@ -1,4 +1,5 @@
-//! NumPy's `.npy` files. The header is read and checked first, so that nothing is allocated on its word alone.
+//! NumPy's `.npy` files. The header is checked against the limits and the file's size before any
+//! memory is set aside for the data.
 
 use std::error::Error;
 use std::fs::File;
@@ -13,6 +14,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// NumPy itself refuses a longer header.
 const LONGEST_HEADER: usize = 10_000;
+const TRUNCATED_HEADER: &str = "the file is truncated, inside its .npy header";
 
 pub struct Npy {
     path: PathBuf,
@@ -23,77 +25,96 @@ pub struct Npy {
     data_start: u64,
 }
 
-/// The type, whether the order is Fortran's, and the shape.
-fn read_header(file: &mut File) -> Result<(String, bool, Vec<usize>)> {
-    let mut take = |count: usize| {
-        let mut bytes = vec![0; count];
-        file.read_exact(&mut bytes)
-            .map(|()| bytes)
-            .map_err(|_| "the file is truncated, inside its .npy header")
-    };
-    let length_bytes = match take(8)?[..] {
-        [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _] => take(2)?,
-        [0x93, b'N', b'U', b'M', b'P', b'Y', 2 | 3, _] => take(4)?,
+struct Header {
+    /// NumPy's name for the type, such as `<f4`: a byte order, a kind, and a size in bytes.
+    descr: String,
+    fortran_order: bool,
+    shape: Vec<usize>,
+}
+
+fn read_header_bytes<const COUNT: usize>(file: &mut File) -> Result<[u8; COUNT]> {
+    let mut bytes = [0; COUNT];
+    file.read_exact(&mut bytes).map_err(|_| TRUNCATED_HEADER)?;
+    Ok(bytes)
+}
+
+fn read_header(file: &mut File) -> Result<Header> {
+    let length = match read_header_bytes(file)? {
+        [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _] => {
+            usize::from(u16::from_le_bytes(read_header_bytes(file)?))
+        }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', 2 | 3, _] => {
+            u32::from_le_bytes(read_header_bytes(file)?) as usize
+        }
         _ => return Err("this is not a .npy file of version 1 to 3".into()),
     };
-    let length = length_bytes
-        .iter()
-        .rfold(0, |length, &byte| length << 8 | usize::from(byte));
     if length > LONGEST_HEADER {
         return Err(format!("the header is over the limit of {LONGEST_HEADER} bytes").into());
     }
-    let text = String::from_utf8(take(length)?)?;
+    let mut text = vec![0; length];
+    file.read_exact(&mut text).map_err(|_| TRUNCATED_HEADER)?;
+    parse_header(&String::from_utf8(text)?)
+}
+
+fn parse_header(dictionary: &str) -> Result<Header> {
     // With these few changes, the Python dictionary is a TOML inline table.
-    let changes = [
-        (":", "="),
-        ("(", "["),
-        (")", "]"),
-        ("True", "true"),
-        ("False", "false"),
-    ];
-    let table = changes
-        .into_iter()
-        .fold(text, |text, (python, toml)| text.replace(python, toml));
-    let fields = Source::new("", format!("header = {table}")).parse(|top| {
+    let table = dictionary
+        .replace(':', "=")
+        .replace('(', "[")
+        .replace(')', "]")
+        .replace("True", "true")
+        .replace("False", "false");
+    let header = Source::new("", format!("header = {table}")).parse(|top| {
         let header = top.require("header")?;
-        let shape = header
-            .require("shape")?
-            .list(|dim| dim.integer(0..=usize::MAX))?;
-        Ok((
-            header.require("descr").and_then(Node::string)?,
-            header.require("fortran_order")?.bool()?,
-            shape,
-        ))
+        let dimension = |node: Node<'_>| node.integer(0..=usize::MAX);
+        Ok(Header {
+            shape: header.require("shape")?.list(dimension)?,
+            descr: header.require("descr")?.string()?,
+            fortran_order: header.require("fortran_order")?.bool()?,
+        })
     });
-    fields.map_err(|error| {
-        format!(
-            "the header is not that of a plain array: {}",
-            error.problems[0].cause
-        )
-        .into()
+    header.map_err(|error| {
+        let cause = &error.problems[0].cause;
+        format!("the header is not that of a plain array: {cause}").into()
     })
 }
 
-/// The type that `descr`, less its byte order, names. NumPy has no type for some of ours.
+/// The dtype that a NumPy type such as `f4` is, if we have it.
+fn own_dtype(numpy_type: &str) -> Option<DType> {
+    // The ml_dtypes package saves its float8_e5m2 as a float of one byte.
+    if numpy_type == "f1" {
+        return Some(DType::F8E5M2);
+    }
+    let (kind, size) = numpy_type.split_at_checked(1)?;
+    let bits = 8 * u32::from(size.parse::<u8>().ok()?);
+    parse_dtype(&format!("{kind}{bits}")).ok()
+}
+
+/// The NumPy types that can carry a dtype that NumPy lacks. `V` is raw bytes, which is how
+/// ml_dtypes saves most of its types.
+fn carriers(dtype: DType) -> &'static [&'static str] {
+    match dtype {
+        DType::I4 => &["i1"],
+        DType::U4 => &["u1"],
+        DType::Bf16 => &["u2", "V2"],
+        DType::F8E4M3Fn | DType::F8E5M2 => &["u1", "V1"],
+        _ => &[],
+    }
+}
+
+/// The dtype to read the file as. `wanted` is what the case says, if it does.
 fn stored_dtype(descr: &str, wanted: Option<DType>) -> Result<DType> {
-    let unusable = || format!("the file holds NumPy type `{descr}`, which is no dtype of ours");
-    let (kind, size) = descr.split_at_checked(1).ok_or_else(unusable)?;
-    let size: u8 = size.parse().map_err(|_| unusable())?;
-    let own = parse_dtype(&format!("{kind}{}", 8 * u32::from(size))).ok();
-    let is_carrier = |wanted: DType| match wanted {
-        DType::I4 => own == Some(DType::I8),
-        DType::U4 => own == Some(DType::U8),
-        DType::Bf16 | DType::F8E4M3Fn | DType::F8E5M2 => {
-            usize::from(size) == wanted.size() && (kind == "u" || kind == "V" || own.is_none())
-        }
-        _ => false,
-    };
-    match (wanted, own) {
-        (Some(wanted), _) if own == Some(wanted) || is_carrier(wanted) => Ok(wanted),
-        (Some(wanted), Some(own)) => {
+    let numpy_type = descr.trim_start_matches(['<', '>', '|', '=']);
+    match (own_dtype(numpy_type), wanted) {
+        (_, Some(wanted)) if carriers(wanted).contains(&numpy_type) => Ok(wanted),
+        (Some(own), Some(wanted)) if own != wanted => {
             Err(format!("the file holds {own}, but the case says {wanted}").into())
         }
-        (_, own) => Ok(own.ok_or_else(unusable)?),
+        (Some(own), _) => Ok(own),
+        (None, _) => Err(format!(
+            "the file holds NumPy type `{numpy_type}`, which is no dtype of ours"
+        )
+        .into()),
     }
 }
 
@@ -101,28 +122,28 @@ impl Npy {
     /// `dtype` and `shape` are what the case says, if it does.
     pub fn open(path: &Path, dtype: Option<DType>, shape: Option<&[usize]>) -> Result<Self> {
         let mut file = File::open(path)?;
-        let (descr, fortran_order, own_shape) = read_header(&mut file)?;
-        let dtype = stored_dtype(descr.trim_start_matches(['<', '>', '|', '=']), dtype)?;
-        let needed = (element_count(&own_shape)? * dtype.size()) as u64;
-        if let Some(shape) = shape.filter(|&shape| shape != own_shape) {
-            return Err(
-                format!("the file has shape {own_shape:?}, but the case says {shape:?}").into(),
-            );
+        let header = read_header(&mut file)?;
+        let dtype = stored_dtype(&header.descr, dtype)?;
+        let needed = (element_count(&header.shape)? * dtype.size()) as u64;
+        if let Some(shape) = shape.filter(|&shape| shape != header.shape) {
+            let own = header.shape;
+            return Err(format!("the file has shape {own:?}, but the case says {shape:?}").into());
         }
         let data_start = file.stream_position()?;
-        match file.metadata()?.len() - data_start {
-            present if present < needed => {
-                Err(format!("the file is truncated: {present} of {needed} bytes of data").into())
-            }
-            _ => Ok(Self {
-                path: path.to_owned(),
-                dtype,
-                shape: own_shape,
-                big_endian: descr.starts_with('>'),
-                fortran_order,
-                data_start,
-            }),
+        let present = file.metadata()?.len() - data_start;
+        if present < needed {
+            return Err(
+                format!("the file is truncated: {present} of {needed} bytes of data").into(),
+            );
         }
+        Ok(Self {
+            path: path.to_owned(),
+            dtype,
+            shape: header.shape,
+            big_endian: header.descr.starts_with('>'),
+            fortran_order: header.fortran_order,
+            data_start,
+        })
     }
 
     /// `shape` has as many elements as the file's own.
@@ -132,38 +153,42 @@ impl Npy {
         file.seek(SeekFrom::Start(self.data_start))?;
         file.read_exact(tensor.bytes_mut())?;
         if self.big_endian {
-            tensor
-                .bytes_mut()
-                .chunks_mut(self.dtype.size())
-                .for_each(<[u8]>::reverse);
+            for element in tensor.bytes_mut().chunks_mut(self.dtype.size()) {
+                element.reverse();
+            }
         }
         if self.fortran_order {
             tensor = Tensor::from_bits(self.dtype, shape, |index| {
                 tensor.bits(self.column_major(index))
             });
         }
-        let (low, high) = self.dtype.codes();
-        let is_outside = |&index: &usize| !(low..=high).contains(&tensor.integer(index));
-        match (self.dtype.bits() == 4)
-            .then(|| (0..tensor.len()).find(is_outside))
-            .flatten()
-        {
-            Some(index) => Err(format!(
-                "element {index} is {}, which does not fit {}",
-                tensor.show(index),
-                self.dtype
-            )
-            .into()),
-            None => Ok(tensor),
+        if self.dtype.bits() == 4 {
+            check_nibbles(&tensor)?;
         }
+        Ok(tensor)
     }
 
+    /// Where a file in Fortran's order keeps the element with this row-major index.
     fn column_major(&self, row_major: usize) -> usize {
-        self.shape
-            .iter()
-            .rfold((0, row_major), |(at, rest), &dim| {
-                (at * dim + rest % dim, rest / dim)
-            })
-            .0
+        let mut position = 0;
+        let mut rest = row_major;
+        for &length in self.shape.iter().rev() {
+            position = position * length + rest % length;
+            rest /= length;
+        }
+        position
     }
+}
+
+/// A 4-bit element is stored in a whole byte, which can hold values that it cannot.
+fn check_nibbles(tensor: &Tensor) -> Result<()> {
+    let dtype = tensor.dtype();
+    let (low, high) = dtype.codes();
+    for index in 0..tensor.len() {
+        if !(low..=high).contains(&tensor.integer(index)) {
+            let value = tensor.show(index);
+            return Err(format!("element {index} is {value}, which does not fit {dtype}").into());
+        }
+    }
+    Ok(())
 }

@@ -94,3 +94,25 @@ fn bad_files_are_refused() {
         assert_has(&folder(file, keys).error(), &["cases/in/a.toml:4:", cause]);
     }
 }
+
+#[test]
+fn a_one_byte_type_is_never_read_as_another() {
+    let file = |descr| npy(descr, "False", "(1,)", &[0x3c]);
+    for dtype in ["f8e4m3fn", "f8e5m2", "i4", "u4", "i8", "u8"] {
+        for descr in ["'|b1'", "'|S1'"] {
+            let error = folder(&file(descr), &format!(", dtype = '{dtype}'")).error();
+            assert_has(&error, &["no dtype of ours"]);
+        }
+    }
+    let two_letters = npy("'|S2'", "False", "(1,)", b"ab");
+    assert_has(
+        &folder(&two_letters, ", dtype = 'bf16'").error(),
+        &["no dtype of ours"],
+    );
+
+    let e5m2 = file("'<f1'");
+    let error = folder(&e5m2, ", dtype = 'f8e4m3fn'").error();
+    assert_has(&error, &["holds f8e5m2, but the case says f8e4m3fn"]);
+    assert_eq!(read(&e5m2, ", dtype = 'f8e5m2'").1, [1.0]);
+    assert_eq!(read(&file("'<V1'"), ", dtype = 'f8e4m3fn'").1, [1.5]);
+}
