@@ -2,7 +2,7 @@ mod support;
 
 use std::collections::HashMap;
 
-use pulldown_cmark::{Event, Options, Parser, TagEnd};
+use pulldown_cmark::{Event, Options, Parser, TagEnd, TextMergeStream};
 use quick_xml::events::Event as Xml;
 use serde_json::{Value, json};
 use support::drifting::{self, MARKUP, case};
@@ -20,7 +20,8 @@ const ALL: [&str; 7] = [
 
 /// The attributes of each element called `name`.
 fn elements(xml: &str, name: &str) -> Vec<HashMap<String, String>> {
-    let (mut reader, mut found) = (quick_xml::Reader::from_str(xml), Vec::new());
+    let mut reader = quick_xml::Reader::from_str(xml);
+    let mut found = Vec::new();
     let text = |bytes: &[u8]| {
         quick_xml::escape::unescape(str::from_utf8(bytes).unwrap())
             .unwrap()
@@ -44,7 +45,9 @@ fn elements(xml: &str, name: &str) -> Vec<HashMap<String, String>> {
 
 /// Each table row as rendered, which must be with no markup but code.
 fn table_rows(markdown: &str) -> Vec<Vec<String>> {
-    let (mut rows, mut row, mut cell) = (Vec::new(), Vec::new(), String::new());
+    let mut rows = Vec::new();
+    let mut row = Vec::new();
+    let mut cell = String::new();
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         match event {
             Event::Start(_) => cell.clear(),
@@ -92,9 +95,14 @@ fn junit_counts_each_kind_of_fault_and_keeps_names() {
     let xml = suite.read("r.xml");
     let totals = &elements(&xml, "testsuites")[0];
     assert_eq!(
-        ["tests", "failures", "errors", "skipped"].map(|key| &totals[key]),
-        ["12", "3", "2", "2"]
+        ["tests", "failures", "errors"].map(|key| &totals[key]),
+        ["12", "3", "2"]
     );
+    assert!(
+        !totals.contains_key("skipped"),
+        "JUnit's schema has no such attribute"
+    );
+    assert_eq!(elements(&xml, "testsuite")[0]["skipped"], "1");
     assert_eq!(
         ["testcase", "failure", "error", "skipped"].map(|name| elements(&xml, name).len()),
         [12, 3, 2, 2]
@@ -151,6 +159,25 @@ fn markdown_lists_totals_failures_and_causes_as_text() {
             "1 of 2 elements differ, by up to 1 step"
         ]));
     assert_has(&rows.last().unwrap()[4], "[\"truncate\"] reproduces");
+}
+
+#[test]
+fn markdown_leaves_no_address_for_github_to_link() {
+    let name = "<a@example.com> | mailto:b@example.com";
+    let cases = case(name, "dtype = 'i8', scale = 1", "data = [0.75]");
+    let suite = drifting::suite(&cases, &["trunc"]);
+    suite.driftcheck(1, &["run"]);
+    suite.driftcheck(0, &["report", "--markdown", "r.md"]);
+    let markdown = suite.read("r.md");
+    // GitHub links any address that it finds within one run of plain text.
+    let events = TextMergeStream::new(Parser::new_ext(&markdown, Options::ENABLE_TABLES));
+    for event in events {
+        if let Event::Text(text) = event {
+            assert!(!text.contains("@example"), "{text}");
+        }
+    }
+    let test = format!("q::{name}::mine");
+    assert!(table_rows(&markdown).iter().any(|row| row[0] == test));
 }
 
 #[test]

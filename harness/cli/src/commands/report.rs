@@ -33,23 +33,30 @@ pub struct Args {
 
 type Render = fn(&Report<'_>) -> String;
 
-pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let formats: [(_, Render); 3] = [
-        (&args.html, html::render),
-        (&args.junit, junit::render),
-        (&args.markdown, markdown::render),
-    ];
-    let wanted: Vec<(&PathBuf, Render)> = formats
-        .into_iter()
-        .filter_map(|(path, render)| Some((path.as_ref()?, render)))
-        .collect();
-    let paths: Vec<&PathBuf> = wanted.iter().map(|&(path, _)| path).collect();
-    if let Some(again) = (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
-        return Err(
-            Place::file(paths[again].display()).error("each report needs a file of its own")
-        );
+impl Args {
+    /// Each file that was asked for, and what renders it.
+    fn wanted(&self) -> Result<Vec<(&Path, Render)>> {
+        let formats: [(_, Render); 3] = [
+            (&self.html, html::render),
+            (&self.junit, junit::render),
+            (&self.markdown, markdown::render),
+        ];
+        let mut wanted: Vec<(&Path, Render)> = Vec::new();
+        for (path, render) in formats {
+            let Some(path) = path else { continue };
+            if wanted.iter().any(|(earlier, _)| earlier == path) {
+                let place = Place::file(path.display());
+                return Err(place.error("each report needs a file of its own"));
+            }
+            wanted.push((path, render));
+        }
+        Ok(wanted)
     }
+}
 
+pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
+    let wanted = args.wanted()?;
+    let paths: Vec<&Path> = wanted.iter().map(|&(path, _)| path).collect();
     let suite = context.suite()?;
     let runs = args.records.read(&suite)?;
     let report = Report::new(&runs, context.root_args(), args.strict);
@@ -78,7 +85,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
-    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    made.and_then(|()| std::fs::write(path, text))
-        .map_err(io_error(path))
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder).map_err(io_error(path))?;
+    }
+    std::fs::write(path, text).map_err(io_error(path))
 }

@@ -12,101 +12,101 @@ use crate::records::Run;
 
 type Xml = Writer<Vec<u8>>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Passed,
+    Skipped,
+    Failure,
+    Error,
+}
+
 struct Test {
     name: String,
-    /// The element that says why it did not pass.
-    fault: Option<&'static str>,
+    outcome: Outcome,
+    /// The `type` attribute of a failure or an error.
     kind: &'static str,
     message: String,
-    account: String,
+    details: String,
 }
 
 impl Test {
     fn of(trial: &Trial<'_>, report: &Report<'_>) -> Self {
         let status = trial.verdict.status;
-        let (fault, account) = match status {
-            Status::Exact => (None, String::new()),
-            Status::Tolerated | Status::KnownFailure => (None, allowed(trial)),
-            Status::Unsupported => (Some("skipped"), allowed(trial)),
-            Status::Failed => (Some("failure"), trial.describe(report.rerun())),
-            Status::Crashed | Status::TimedOut => (Some("error"), trial.describe(report.rerun())),
+        let (outcome, details) = match status {
+            Status::Exact => (Outcome::Passed, String::new()),
+            Status::Tolerated | Status::KnownFailure => (Outcome::Passed, why_allowed(trial)),
+            Status::Unsupported => (Outcome::Skipped, why_allowed(trial)),
+            Status::Failed => (Outcome::Failure, trial.describe(report.rerun())),
+            Status::Crashed | Status::TimedOut => (Outcome::Error, trial.describe(report.rerun())),
         };
         Self {
             name: trial.name(),
-            fault,
+            outcome,
             kind: status.name(),
             message: trial.headline(),
-            account,
+            details,
         }
     }
 
-    /// Something that went unchecked.
-    fn gap(kind: &'static str, message: String, fault: &'static str) -> Self {
+    /// A test that stands for something that went unchecked.
+    fn gap(kind: &'static str, message: String, outcome: Outcome) -> Self {
         Self {
             name: message.clone(),
-            fault: Some(fault),
+            outcome,
             kind,
             message,
-            account: String::new(),
+            details: String::new(),
         }
     }
 
     fn write(&self, xml: &mut Xml, profile: &str) -> io::Result<()> {
-        let test = element(
-            xml,
-            "testcase",
-            &[("name", &self.name), ("classname", profile)],
-        );
-        if self.fault.is_none() && self.account.is_empty() {
-            return test.write_empty().map(drop);
+        let attributes = [("name", self.name.as_str()), ("classname", profile)];
+        let test = element(xml, "testcase", &attributes);
+        if self.outcome == Outcome::Passed && self.details.is_empty() {
+            test.write_empty()?;
+        } else {
+            test.write_inner_content(|xml| self.write_details(xml))?;
         }
-        let inner = |xml: &mut Xml| {
-            let account = match self.fault {
-                Some(fault @ "skipped") => element(xml, fault, &[("message", &self.message)]),
-                Some(fault) => element(
-                    xml,
-                    fault,
-                    &[("type", self.kind), ("message", &self.message)],
-                ),
-                None => element(xml, "system-out", &[]),
-            };
-            account
-                .write_text_content(BytesText::new(&visible(&self.account)))
-                .map(drop)
+        Ok(())
+    }
+
+    fn write_details(&self, xml: &mut Xml) -> io::Result<()> {
+        let kind = ("type", self.kind);
+        let message = ("message", self.message.as_str());
+        let details = match self.outcome {
+            Outcome::Passed => element(xml, "system-out", &[]),
+            Outcome::Skipped => element(xml, "skipped", &[message]),
+            Outcome::Failure => element(xml, "failure", &[kind, message]),
+            Outcome::Error => element(xml, "error", &[kind, message]),
         };
-        test.write_inner_content(inner).map(drop)
+        details.write_text_content(BytesText::new(&visible(&self.details)))?;
+        Ok(())
     }
 }
 
 /// Why a trial that is not exact passes.
-fn allowed(trial: &Trial<'_>) -> String {
-    let rules = trial
-        .rules
-        .iter()
-        .flatten()
-        .map(|rule| format!("\n{}: {} ({})", rule.place, rule.allows, rule.reason));
-    format!(
-        "{}: {}{}",
-        trial.verdict.status.name(),
-        trial.headline(),
-        rules.collect::<String>()
-    )
+fn why_allowed(trial: &Trial<'_>) -> String {
+    let mut text = format!("{}: {}", trial.verdict.status.name(), trial.headline());
+    for rule in trial.rules.iter().flatten() {
+        text += &format!("\n{}: {} ({})", rule.place, rule.allows, rule.reason);
+    }
+    text
 }
 
 fn tests(run: &Run<'_>, report: &Report<'_>) -> Vec<Test> {
-    let if_partial = if report.is_strict {
-        "failure"
-    } else {
-        "skipped"
-    };
-    (run.trials.iter().map(|trial| Test::of(trial, report)))
-        .chain(
-            run.missing_ops
-                .iter()
-                .map(|cause| Test::gap("missing_op", cause.clone(), "failure")),
-        )
-        .chain(partial(run).map(|cause| Test::gap("partial", cause, if_partial)))
-        .collect()
+    let mut tests = Vec::from_iter(run.trials.iter().map(|trial| Test::of(trial, report)));
+    for cause in &run.missing_ops {
+        tests.push(Test::gap("missing_op", cause.clone(), Outcome::Failure));
+    }
+    if let Some(cause) = partial(run) {
+        let outcome = if report.is_strict {
+            Outcome::Failure
+        } else {
+            Outcome::Skipped
+        };
+        tests.push(Test::gap("partial", cause, outcome));
+    }
+    tests
 }
 
 fn element<'a>(
@@ -114,73 +114,61 @@ fn element<'a>(
     name: &'static str,
     attributes: &[(&str, &str)],
 ) -> ElementWriter<'a, Vec<u8>> {
-    attributes
-        .iter()
-        .fold(xml.create_element(name), |tag, &(key, text)| {
-            tag.with_attribute((key, &*visible(text)))
-        })
+    let mut element = xml.create_element(name);
+    for &(key, text) in attributes {
+        element = element.with_attribute((key, &*visible(text)));
+    }
+    element
 }
 
-fn with_totals<'a, 't>(
-    tag: ElementWriter<'a, Vec<u8>>,
-    tests: impl Iterator<Item = &'t Test> + Clone,
-) -> ElementWriter<'a, Vec<u8>> {
-    let with = |fault| {
-        tests
-            .clone()
-            .filter(|test| test.fault == Some(fault))
-            .count()
-    };
-    [
-        ("tests", tests.clone().count()),
-        ("failures", with("failure")),
-        ("errors", with("error")),
-        ("skipped", with("skipped")),
-    ]
-    .into_iter()
-    .fold(tag, |tag, (key, total)| {
-        tag.with_attribute((key, &*total.to_string()))
-    })
+fn count<'a>(tests: impl IntoIterator<Item = &'a Test>, outcome: Outcome) -> String {
+    let matching = tests.into_iter().filter(|test| test.outcome == outcome);
+    matching.count().to_string()
+}
+
+fn write_properties(xml: &mut Xml, run: &Run<'_>) -> io::Result<()> {
+    for (name, value) in &run.environment {
+        element(xml, "property", &[("name", name), ("value", value)]).write_empty()?;
+    }
+    Ok(())
 }
 
 fn write_suite(xml: &mut Xml, run: &Run<'_>, tests: &[Test]) -> io::Result<()> {
-    let properties = |xml: &mut Xml| {
-        run.environment.iter().try_for_each(|(name, value)| {
-            element(xml, "property", &[("name", name), ("value", value)])
-                .write_empty()
-                .map(drop)
-        })
-    };
-    let inner = |xml: &mut Xml| {
-        element(xml, "properties", &[]).write_inner_content(properties)?;
-        tests
-            .iter()
-            .try_for_each(|test| test.write(xml, &run.profile.name))
-    };
-    with_totals(
-        element(xml, "testsuite", &[("name", &run.profile.name)]),
-        tests.iter(),
-    )
-    .write_inner_content(inner)
-    .map(drop)
+    let attributes: [(&str, &str); 5] = [
+        ("name", &run.profile.name),
+        ("tests", &tests.len().to_string()),
+        ("failures", &count(tests, Outcome::Failure)),
+        ("errors", &count(tests, Outcome::Error)),
+        ("skipped", &count(tests, Outcome::Skipped)),
+    ];
+    element(xml, "testsuite", &attributes).write_inner_content(|xml| {
+        element(xml, "properties", &[]).write_inner_content(|xml| write_properties(xml, run))?;
+        for test in tests {
+            test.write(xml, &run.profile.name)?;
+        }
+        Ok(())
+    })?;
+    Ok(())
 }
 
 fn write(xml: &mut Xml, report: &Report<'_>) -> io::Result<()> {
     let suites: Vec<Vec<Test>> = report.runs.iter().map(|run| tests(run, report)).collect();
-    let inner = |xml: &mut Xml| {
-        report
-            .runs
-            .iter()
-            .zip(&suites)
-            .try_for_each(|(run, tests)| write_suite(xml, run, tests))
-    };
+    let all_tests = || suites.iter().flatten();
+    // JUnit's schema allows `skipped` on each `testsuite`, but not here.
+    let attributes: [(&str, &str); 4] = [
+        ("name", "driftcheck"),
+        ("tests", &all_tests().count().to_string()),
+        ("failures", &count(all_tests(), Outcome::Failure)),
+        ("errors", &count(all_tests(), Outcome::Error)),
+    ];
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    with_totals(
-        element(xml, "testsuites", &[("name", "driftcheck")]),
-        suites.iter().flatten(),
-    )
-    .write_inner_content(inner)
-    .map(drop)
+    element(xml, "testsuites", &attributes).write_inner_content(|xml| {
+        for (run, tests) in report.runs.iter().zip(&suites) {
+            write_suite(xml, run, tests)?;
+        }
+        Ok(())
+    })?;
+    Ok(())
 }
 
 pub fn render(report: &Report<'_>) -> String {

@@ -1,4 +1,5 @@
-//! A summary for a pull request. Each table has a budget, so the whole stays under GitHub's limit for a comment.
+//! A summary for a pull request. Each table has a budget, so that the whole stays under GitHub's
+//! limit for a comment.
 
 use std::collections::BTreeMap;
 
@@ -6,66 +7,107 @@ use driftcheck::internals::trial::Status;
 
 use super::{Report, visible, with_status};
 
-/// In bytes. With the headings they come to under 60,000.
+// The budgets are in bytes. With the headings, they come to under 60,000.
 const GAPS_BUDGET: usize = 6_000;
 const PROFILES_BUDGET: usize = 6_000;
 const FAILURES_BUDGET: usize = 25_000;
 const DRIFT_BUDGET: usize = 20_000;
 const CELL_CHARACTERS: usize = 240;
 
-/// Text of the user's, as code: that is the one place where GitHub makes no links, mentions or emoji.
+/// The user's text as code, which is the one place where GitHub makes no links, mentions or emoji.
 fn code(text: &str) -> String {
     let mut text = visible(text).replace('\n', " ");
     if let Some((end, _)) = text.char_indices().nth(CELL_CHARACTERS) {
         text.replace_range(end.., "…");
     }
-    if !text.is_empty() && !text.contains(['`', '|', '\\', '<']) {
-        return format!("`{text}`");
+    // Renderers disagree on how to escape these characters between backticks in a table.
+    if text.is_empty() || text.contains(['`', '|', '\\', '<']) {
+        html_code(&text)
+    } else {
+        format!("`{text}`")
     }
-    // Renderers disagree on how to escape those between backticks in a table, and agree on character references.
-    let escape = |c: char| {
-        if c.is_ascii_punctuation() {
-            format!("&#{};", u32::from(c))
-        } else {
-            c.to_string()
-        }
-    };
-    format!(
-        "<code>{}</code>",
-        text.chars().map(escape).collect::<String>()
-    )
 }
 
-/// Nothing if there are no rows.
+/// An HTML `code` element, with all punctuation written as character references.
+fn html_code(text: &str) -> String {
+    let mut html = String::from("<code>");
+    for character in text.chars() {
+        if character.is_ascii_punctuation() {
+            html += &format!("&#{};", u32::from(character));
+        } else {
+            html.push(character);
+        }
+        // GitHub looks for e-mail addresses after it has decoded the references. It finds none
+        // that is split between two elements.
+        if character == '@' {
+            html += "</code><code>";
+        }
+    }
+    html + "</code>"
+}
+
+/// A table with as many of the rows as fit in `budget`, or nothing if there are no rows.
 fn table(
     title: &str,
     headings: &[&str],
     budget: usize,
     mut rows: impl Iterator<Item = Vec<String>>,
 ) -> String {
-    let (mut body, mut left_out) = (String::new(), 0);
+    let mut body = String::new();
     while let Some(row) = rows.next() {
         let line = format!("| {} |\n", row.join(" | "));
         if body.len() + line.len() > budget {
-            left_out = 1 + rows.by_ref().count();
+            let left_out = 1 + rows.count();
+            body += &format!("\n… and {left_out} more, which the HTML report shows.\n");
             break;
         }
         body += &line;
     }
-    if left_out > 0 {
-        body += &format!("\n… and {left_out} more, which the HTML report shows.\n");
-    } else if body.is_empty() {
+    if body.is_empty() {
         return body;
     }
-    format!(
-        "\n### {title}\n\n| {} |\n{}|\n{body}",
-        headings.join(" | "),
-        "|---".repeat(headings.len())
-    )
+    let rule = "|---".repeat(headings.len());
+    let headings = headings.join(" | ");
+    format!("\n### {title}\n\n| {headings} |\n{rule}|\n{body}")
+}
+
+fn gaps(report: &Report<'_>) -> String {
+    let gaps = report.gaps();
+    let rows = gaps.iter().map(|gap| vec![code(gap)]);
+    table("Not checked", &["cause"], GAPS_BUDGET, rows)
+}
+
+/// A row for each profile, and a column for each status that occurs.
+fn totals(report: &Report<'_>) -> String {
+    let occurs = |status: &Status| report.trials().any(|trial| trial.verdict.status == *status);
+    let statuses: Vec<Status> = Status::ALL.into_iter().filter(occurs).collect();
+    let mut headings = vec!["profile"];
+    headings.extend(statuses.iter().map(|status| status.name()));
+    let rows = report.runs.iter().map(|run| {
+        let mut row = vec![code(&run.profile.label())];
+        for &status in &statuses {
+            row.push(with_status(run, status).to_string());
+        }
+        row
+    });
+    table("Trials", &headings, PROFILES_BUDGET, rows)
+}
+
+fn failures(report: &Report<'_>) -> String {
+    let headings = ["test", "profile", "status", "what happened"];
+    let rows = report.failures().map(|trial| {
+        vec![
+            code(&trial.name()),
+            code(&trial.profile.name),
+            trial.verdict.status.name().to_string(),
+            code(&trial.headline()),
+        ]
+    });
+    table("Failures", &headings, FAILURES_BUDGET, rows)
 }
 
 /// Profiles that drift alike share a row.
-fn drift(report: &Report<'_>) -> impl Iterator<Item = Vec<String>> {
+fn drift(report: &Report<'_>) -> String {
     let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for found in report.explanations() {
         let differing = format!("{} of {}", found.mismatches, found.outputs);
@@ -74,7 +116,8 @@ fn drift(report: &Report<'_>) -> impl Iterator<Item = Vec<String>> {
             .or_default()
             .push(&found.profile);
     }
-    alike
+    let headings = ["op", "kernel", "profiles", "outputs", "explanation"];
+    let rows = alike
         .into_iter()
         .map(|((op, kernel, differing, summary), profiles)| {
             vec![
@@ -84,53 +127,18 @@ fn drift(report: &Report<'_>) -> impl Iterator<Item = Vec<String>> {
                 differing,
                 code(&summary),
             ]
-        })
+        });
+    table("Drift from the goldens", &headings, DRIFT_BUDGET, rows)
 }
 
 pub fn render(report: &Report<'_>) -> String {
-    let occurs = |status: &Status| report.trials().any(|trial| trial.verdict.status == *status);
-    let statuses: Vec<Status> = Status::ALL.into_iter().filter(occurs).collect();
-    let columns: Vec<&str> = std::iter::once("profile")
-        .chain(statuses.iter().map(|status| status.name()))
-        .collect();
-    let profiles = report.runs.iter().map(|run| {
-        let totals = statuses
-            .iter()
-            .map(|&status| with_status(run, status).to_string());
-        std::iter::once(code(&run.profile.label()))
-            .chain(totals)
-            .collect()
-    });
-    let failures = report.failures().map(|trial| {
-        let status = trial.verdict.status.name().to_string();
-        vec![
-            code(&trial.name()),
-            code(&trial.profile.name),
-            status,
-            code(&trial.headline()),
-        ]
-    });
-    [
-        format!("## driftcheck: {}\n", report.verdict()),
-        table(
-            "Not checked",
-            &["cause"],
-            GAPS_BUDGET,
-            report.gaps().iter().map(|gap| vec![code(gap)]),
-        ),
-        table("Trials", &columns, PROFILES_BUDGET, profiles),
-        table(
-            "Failures",
-            &["test", "profile", "status", "what happened"],
-            FAILURES_BUDGET,
-            failures,
-        ),
-        table(
-            "Drift from the goldens",
-            &["op", "kernel", "profiles", "outputs", "explanation"],
-            DRIFT_BUDGET,
-            drift(report),
-        ),
-    ]
-    .concat()
+    let title = format!("## driftcheck: {}\n", report.verdict());
+    let sections = [
+        title,
+        gaps(report),
+        totals(report),
+        failures(report),
+        drift(report),
+    ];
+    sections.concat()
 }
