@@ -12,7 +12,11 @@ use crate::terminal::{GREEN, RED, YELLOW, paint};
 
 /// Turn another project's tests into cases with pinned outputs
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  driftcheck import onnx onnx/backend/test/data/node")]
+#[command(
+    after_help = "Example, with the last release of ONNX that ships its node tests as files:
+  python3 -m pip install --no-deps --target onnx-1.22 'onnx==1.22.*'
+  driftcheck import onnx onnx-1.22/onnx/backend/test/data/node"
+)]
 pub struct Args {
     #[command(subcommand)]
     source: Source,
