@@ -3,9 +3,17 @@ mod support;
 use std::collections::BTreeSet;
 
 use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::document::{Node, Source};
+use driftcheck::internals::suite::Suite;
+use driftcheck::internals::targets::TARGETS;
 use support::{Folder, assert_has, checkout, exits};
 
-const THREE_PROFILES: [&str; 3] = ["aarch64", "armv7", "x86_64"];
+fn default_targets() -> Vec<&'static str> {
+    let defaults = TARGETS.iter().filter(|target| target.is_default);
+    let mut names = Vec::from_iter(defaults.map(|target| target.name.as_str()));
+    names.sort_unstable();
+    names
+}
 
 /// Runs the suite, and returns the profiles on which the built-in hard cases came out exact.
 #[track_caller]
@@ -31,10 +39,10 @@ fn started(language: &str) -> Folder {
 
 #[test]
 fn the_c_suite_passes_on_the_host_and_catches_a_wrong_kernel() {
-    let (suite, host) = (started("c"), architecture(TRIPLE));
+    let suite = started("c");
+    let host = architecture(TRIPLE);
     assert_eq!(exact_on(&suite, &["--profile", host]), [host]);
     suite.edit("driver.c", "nearbyintf", "roundf");
-    std::fs::remove_dir_all(suite.path("target")).unwrap();
     assert_has(
         &suite.driftcheck(1, &["run", "--profile", host]).stdout,
         "FAIL example::halves::mine",
@@ -44,7 +52,7 @@ fn the_c_suite_passes_on_the_host_and_catches_a_wrong_kernel() {
 #[test]
 #[ignore = "needs qemu and the Arm compilers"]
 fn the_c_suite_passes_on_three_profiles() {
-    assert_eq!(exact_on(&started("c"), &[]), THREE_PROFILES);
+    assert_eq!(exact_on(&started("c"), &[]), default_targets());
 }
 
 #[test]
@@ -59,7 +67,7 @@ fn the_rust_suite_passes_on_three_profiles_and_under_cargo() {
     let suite = started("rust");
     // So that the test does not move with new releases of dependencies.
     std::fs::copy(checkout().join("Cargo.lock"), suite.path("Cargo.lock")).unwrap();
-    assert_eq!(exact_on(&suite, &[]), THREE_PROFILES);
+    assert_eq!(exact_on(&suite, &[]), default_targets());
     for target in [&[][..], &["--target", "armv7-unknown-linux-gnueabihf"]] {
         let printed = exits(
             0,
@@ -147,10 +155,64 @@ fn a_suite_that_exists_gets_only_the_cases_and_their_goldens() {
 
 #[test]
 fn a_new_suite_with_every_case_passes() {
-    let (suite, host) = (Folder::empty(), architecture(TRIPLE));
+    let suite = Folder::empty();
+    let host = architecture(TRIPLE);
     suite.driftcheck(0, &["init", "--lang", "c", "--cases", "all"]);
     assert!(suite.path("golden/conv2d.toml").is_file());
     assert_eq!(exact_on(&suite, &["--profile", host]), [host]);
+}
+
+#[test]
+fn the_checkout_has_the_settings_that_the_table_of_targets_gives() {
+    let suite = started("rust");
+    for file in [".cargo/config.toml", "Cross.toml"] {
+        let ours = std::fs::read_to_string(checkout().join(file)).unwrap();
+        assert_eq!(ours, suite.read(file), "copy the {file} that `init` writes");
+    }
+    let bundled = Suite::load(checkout()).unwrap();
+    let workflow = std::fs::read_to_string(checkout().join(".github/workflows/ci.yml")).unwrap();
+    for target in TARGETS.iter() {
+        let profile = bundled.profile(&target.name).unwrap();
+        assert_eq!(profile.target, target.triple);
+        if let Some(emulator) = &target.emulator {
+            assert_eq!(profile.runner, emulator.runner());
+            assert_eq!(profile.env["QEMU_CPU"], emulator.cpu);
+        }
+        if target.is_default {
+            assert_has(&workflow, &format!("target: {},", target.name));
+        }
+    }
+}
+
+#[test]
+fn cargos_runner_uses_qemu_only_on_another_architecture_or_when_asked() {
+    let suite = started("rust");
+    let config = Source::new("config.toml", suite.read(".cargo/config.toml"));
+    let runner = config.parse(|top| {
+        let target = top
+            .require("target")?
+            .require("aarch64-unknown-linux-gnu")?;
+        target.require("runner")?.list(Node::string)
+    });
+    let runner = runner.unwrap();
+    suite.write_script("bin/qemu-aarch64", "echo qemu $QEMU_CPU");
+    let run_on = |machine: &str, cpu: &str| {
+        suite.write_script("bin/uname", &format!("echo {machine}"));
+        let mut command = suite.command(&runner[0]);
+        command.args(&runner[1..]).args(["echo", "native"]);
+        exits(0, command.env("QEMU_CPU", cpu)).stdout
+    };
+    assert_eq!(run_on("x86_64", ""), "qemu cortex-a53\n");
+    assert_eq!(run_on("aarch64", ""), "native\n");
+    assert_eq!(run_on("aarch64", "max"), "qemu max\n");
+}
+
+#[test]
+fn a_suite_inside_a_cargo_project_is_told_where_cross_looks() {
+    let project = Folder::empty();
+    project.write("Cargo.toml", "[workspace]");
+    let printed = project.driftcheck(0, &["init", "--root", "member"]);
+    assert_has(&printed.stdout, "move Cross.toml");
 }
 
 #[test]

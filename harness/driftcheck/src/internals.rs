@@ -16,6 +16,7 @@ expose!(
     compare,
     digest,
     document,
+    emulation,
     error,
     files,
     kernel,
@@ -27,6 +28,7 @@ expose!(
     suite,
     sweep,
     table,
+    targets,
     tensor,
     trial
 );

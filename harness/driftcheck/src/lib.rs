@@ -25,6 +25,7 @@ mod build_facts;
 mod compare;
 mod digest;
 mod document;
+mod emulation;
 mod error;
 mod files;
 mod kernel;
@@ -36,6 +37,7 @@ mod shell;
 mod suite;
 mod sweep;
 mod table;
+mod targets;
 mod tensor;
 mod trial;
 

@@ -1,13 +1,16 @@
 use std::path::Path;
 use std::process::Command;
 
-use driftcheck::internals::error::Result;
-use driftcheck::internals::suite::Profile;
+use driftcheck::internals::emulation::is_qemu;
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::suite::{DriverSpec, Profile};
+use driftcheck::internals::targets;
 use serde_json::json;
 
 use super::{Context, Outcome, ProfileArgs};
-use crate::drivers::toolchain::{c_compiler, c_versions, first_line, is_program};
-use crate::terminal::{BOLD, GREEN, RED, paint};
+use crate::drivers::launch::{build_command, driver_program, runner_here};
+use crate::drivers::toolchain::{CCompiler, Env, find_program, first_line};
+use crate::terminal::{self, BOLD, GREEN, RED, paint};
 
 /// Check that this machine has what each profile needs; exit 2 if it does not
 #[derive(clap::Args)]
@@ -25,101 +28,153 @@ struct Check {
     detail: String,
 }
 
-fn check(need: impl Into<String>, found: Option<String>, advice: impl Into<String>) -> Check {
-    Check {
-        need: need.into(),
-        ok: found.is_some(),
-        detail: found.unwrap_or_else(|| advice.into()),
+impl Check {
+    fn line(&self) -> String {
+        let status = if self.ok {
+            paint(GREEN, "ok     ")
+        } else {
+            paint(RED, "MISSING")
+        };
+        format!("  {status} {}: {}", self.need, self.detail)
     }
 }
 
-fn program(root: &Path, name: &str) -> Check {
-    let advice = if name.starts_with("qemu-") {
-        "install qemu-user"
-    } else {
-        "install it, or put it on PATH"
+/// The checks of one profile, as they are made.
+struct Examination<'a> {
+    root: &'a Path,
+    profile: &'a Profile,
+    checks: Vec<Check>,
+}
+
+fn examine(root: &Path, profile: &Profile) -> Vec<Check> {
+    let mut examination = Examination {
+        root,
+        profile,
+        checks: Vec::new(),
     };
-    check(
-        name,
-        is_program(root, name).then(|| "found".to_string()),
-        advice,
-    )
-}
-
-fn checks(root: &Path, profile: &Profile) -> Vec<Check> {
-    let runners = std::iter::once(&profile.runner)
-        .chain(profile.drivers.iter().flat_map(|driver| &driver.runner));
-    let mut checks = Vec::new();
-    for runner in runners.filter(|runner| !runner.is_empty()) {
-        checks.push(program(root, &runner[0]));
-        if let Some([_, sysroot]) = runner
-            .windows(2)
-            .find(|pair| runner[0].contains("qemu") && pair[0] == "-L")
-        {
-            let found = root.join(sysroot).is_dir().then(|| "found".to_string());
-            checks.push(check(sysroot, found, "install the target's C library"));
-        }
-    }
-    let target = &profile.target;
     if profile.cargo.is_some() {
-        let folder = first_line(
-            Command::new("rustc")
-                .args(["--print", "target-libdir", "--target", target])
-                .current_dir(root),
-        );
-        let advice = format!("run `rustup target add {target}`");
-        checks.push(check(
-            format!("Rust's library for {target}"),
-            folder.filter(|folder| Path::new(folder).is_dir()),
-            advice,
-        ));
-        checks.push(program(root, "cargo"));
-        let advice = "install gcc for the target, which also links Rust";
-        checks.push(check(
-            c_compiler(profile),
-            c_versions(profile).map(|(compiler, _)| compiler),
-            advice,
-        ));
+        examination.check_cargo();
     }
     for driver in &profile.drivers {
-        let runs_here = driver.runner.as_ref().unwrap_or(&profile.runner).is_empty();
-        checks.extend(
-            driver
-                .build
-                .as_ref()
-                .or(runs_here.then_some(&driver.command))
-                .map(|command| program(root, &command[0])),
-        );
+        examination.check_driver(driver);
     }
-    checks
+    examination.checks
+}
+
+impl Examination<'_> {
+    fn add(&mut self, need: &str, found: Option<String>, advice: &str) {
+        let check = Check {
+            need: need.to_string(),
+            ok: found.is_some(),
+            detail: found.unwrap_or_else(|| advice.to_string()),
+        };
+        let is_repeat = |earlier: &Check| earlier.need == need && earlier.ok == check.ok;
+        if !self.checks.iter().any(is_repeat) {
+            self.checks.push(check);
+        }
+    }
+
+    /// Adds the Debian packages to some advice, if the table of targets has them.
+    fn with_packages(&self, advice: &str) -> String {
+        match targets::find(&self.profile.target) {
+            Some(target) if !target.packages.is_empty() => {
+                let packages = target.packages.join(" ");
+                format!("{advice}; on Debian, `apt install {packages}`")
+            }
+            _ => advice.to_string(),
+        }
+    }
+
+    fn check_program(&mut self, name: &str, env: &Env) {
+        let advice = if is_qemu(name) {
+            "install qemu-user"
+        } else {
+            "install it, or put it on PATH"
+        };
+        let found = find_program(self.root, env, name).map(|_| "found".to_string());
+        self.add(name, found, advice);
+    }
+
+    fn check_runner(&mut self, runner: &[String], env: &Env) {
+        let Some(program) = runner.first() else {
+            return;
+        };
+        self.check_program(program, env);
+        if is_qemu(program)
+            && let Some([_, sysroot]) = runner.windows(2).find(|pair| pair[0] == "-L")
+        {
+            let found = self
+                .root
+                .join(sysroot)
+                .is_dir()
+                .then(|| "found".to_string());
+            let advice = self.with_packages("install the target's C library");
+            self.add(sysroot, found, &advice);
+        }
+    }
+
+    fn check_compiler(&mut self, compiler: &CCompiler) {
+        let version = compiler.probe(self.root).map(|facts| facts.version);
+        let advice = self.with_packages("install a C compiler and C library for the target");
+        self.add(&compiler.command, version, &advice);
+    }
+
+    fn check_cargo(&mut self) {
+        let Profile { target, env, .. } = self.profile;
+        self.check_runner(&runner_here(&self.profile.start()), env);
+        let library = first_line(
+            Command::new("rustc")
+                .args(["--print", "target-libdir", "--target", target])
+                .envs(env)
+                .current_dir(self.root),
+        );
+        self.add(
+            &format!("Rust's library for {target}"),
+            library.filter(|folder| Path::new(folder).is_dir()),
+            &format!("run `rustup target add {target}`"),
+        );
+        self.check_program("cargo", env);
+        // Rust needs the C compiler too, as its linker.
+        self.check_compiler(&CCompiler::of_cargo(self.profile));
+    }
+
+    fn check_driver(&mut self, driver: &DriverSpec) {
+        let program = driver_program(self.root, self.profile, driver);
+        self.check_runner(&program.runner, &program.env);
+        if let Some(build) = build_command(self.profile, driver) {
+            self.check_program(&build[0], &program.env);
+        } else if program.runner.is_empty() {
+            // Behind a runner, the command may be on another machine.
+            self.check_program(&program.command[0], &program.env);
+        }
+        if let Some(compiler) = CCompiler::of_driver(self.profile, driver) {
+            self.check_compiler(&compiler);
+        }
+    }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
-    let (mut lines, mut listed, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut profiles = Vec::new();
+    let mut problems = Vec::new();
     for profile in args.profiles.chosen(&suite)? {
-        let checks = checks(&suite.root, profile);
+        let checks = examine(&suite.root, profile);
         lines.push(paint(BOLD, profile.label()));
-        for Check { need, ok, detail } in &checks {
-            lines.push(format!(
-                "  {} {need}: {detail}",
-                if *ok {
-                    paint(GREEN, "ok     ")
-                } else {
-                    paint(RED, "MISSING")
-                }
-            ));
-            missing.extend((!ok).then(|| {
-                Err::<(), _>(profile.place.error(format!("{need} is missing; {detail}")))
-            }));
+        lines.extend(checks.iter().map(Check::line));
+        for missing in checks.iter().filter(|check| !check.ok) {
+            let cause = format!("{} is missing; {}", missing.need, missing.detail);
+            problems.extend(profile.place.error(cause).problems);
         }
-        listed.push(json!({ "name": profile.name, "checks": checks }));
+        profiles.push(json!({ "name": profile.name, "checks": checks }));
     }
-    driftcheck::internals::error::all(missing)
-        .inspect_err(|_| crate::terminal::note(lines.join("\n")))?;
+    if !problems.is_empty() {
+        terminal::note(lines.join("\n"));
+        return Err(Error { problems });
+    }
     Ok(Outcome {
         lines,
-        json: json!({ "profiles": listed }),
+        json: json!({ "profiles": profiles }),
         passed: true,
     })
 }

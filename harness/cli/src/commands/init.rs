@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use driftcheck::internals::bless::{Blessing, Kind};
 use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use driftcheck::internals::document::Source;
-use driftcheck::internals::error::{Error, Place, Result, all, count, unknown};
+use driftcheck::internals::error::{Error, Place, Problem, Result, count, unknown};
 use driftcheck::internals::files::io_error;
-use driftcheck::internals::shell;
 use driftcheck::internals::suite::{Suite, read_cases};
+use driftcheck::internals::{shell, table};
 use serde_json::json;
 
-use super::init_templates::{self, BUILT_IN_CASES, File, Language, OFFERED};
+use super::init_templates::{self, File, Language, OFFERED};
 use super::{Context, Outcome};
 use crate::terminal::{GREEN, paint};
 
@@ -34,41 +34,23 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let root = context.root.as_deref().unwrap_or(Path::new("."));
-    let copied = built_in_cases(&args.cases)?;
-    let is_new = copied.is_empty()
-        || !(root.join("cases").is_dir() || root.join("driftcheck.toml").is_file());
-    let unoffered: Vec<&str> = copied
-        .iter()
-        .map(|&(op, _)| op)
-        .filter(|&op| op != OFFERED)
-        .collect();
+    let mut files = chosen_cases(&args.cases)?;
+    let has_suite = root.join("cases").is_dir() || root.join("driftcheck.toml").is_file();
+    let is_new = files.is_empty() || !has_suite;
 
-    let mut files = Vec::from_iter(
-        copied
-            .iter()
-            .map(|(op, text)| (format!("cases/{op}.toml"), text.to_string())),
-    );
+    let mut advice = Vec::new();
     if is_new {
-        files.extend(init_templates::suite(
-            args.lang,
-            args.library.as_deref(),
-            &unoffered,
-        )?);
+        let ops = files.iter().filter_map(File::case_stem);
+        let unoffered: Vec<&str> = ops.filter(|&op| op != OFFERED).collect();
+        advice = next_steps(args.lang, unoffered.len(), root, context);
+        let suite = init_templates::suite(args.lang, args.library.as_deref(), &unoffered)?;
+        files.extend(suite);
     }
-    let goldens = case_files(&files).map(|(stem, _)| format!("golden/{stem}.toml"));
-    let paths: BTreeSet<String> = files
-        .iter()
-        .map(|(path, _)| path.clone())
-        .chain(goldens)
-        .collect();
-    refuse_to_overwrite(root, &paths, is_new)?;
 
-    for (path, text) in &files {
-        let path = root.join(path);
-        let folder = path.parent().unwrap_or(root);
-        std::fs::create_dir_all(folder)
-            .and_then(|()| std::fs::write(&path, text))
-            .map_err(io_error(&path))?;
+    let paths = paths_with_goldens(&files);
+    refuse_to_overwrite(root, &paths, is_new)?;
+    for file in &files {
+        write(root, file)?;
     }
     let cases = bless(root, &files)?;
 
@@ -77,15 +59,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         .map(|path| format!("{} {path}", paint(GREEN, "wrote")))
         .collect();
     lines.push(format!("\n{}, with goldens", count(cases, "case")));
-    if is_new {
-        lines.extend((!unoffered.is_empty()).then(|| {
-            format!(
-                "arch-configs/common.toml skips {} that no kernel offers yet.",
-                count(unoffered.len(), "op")
-            )
-        }));
-        lines.extend(next_steps(args.lang, context));
-    }
+    lines.extend(advice);
     Ok(Outcome {
         lines,
         json: json!({ "files": paths, "cases": cases }),
@@ -93,66 +67,89 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     })
 }
 
-fn built_in_cases(names: &[String]) -> Result<Vec<(&'static str, &'static str)>> {
-    let known = || BUILT_IN_CASES.iter().map(|&(op, _)| op).chain(["all"]);
-    let mistakes = names.iter().filter(|name| !known().any(|op| op == *name));
-    all(mistakes.map(|name| Err::<(), _>(Error::new(unknown("op", name, known())))))?;
-    Ok(BUILT_IN_CASES
-        .iter()
-        .copied()
-        .filter(|(op, _)| names.iter().any(|name| name == op || name == "all"))
+fn fail_on(problems: Vec<Problem>) -> Result<()> {
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(Error { problems })
+    }
+}
+
+/// The built-in case files that `--cases` names.
+fn chosen_cases(names: &[String]) -> Result<Vec<File>> {
+    let built_in = init_templates::built_in_cases();
+    let known: Vec<&str> = built_in.keys().copied().chain(["all"]).collect();
+    let names: BTreeSet<&str> = names.iter().map(String::as_str).collect();
+    let mut problems = Vec::new();
+    for name in names.iter().filter(|name| !known.contains(name)) {
+        problems.extend(Error::new(unknown("op", name, known.clone())).problems);
+    }
+    fail_on(problems)?;
+    Ok(built_in
+        .into_iter()
+        .filter(|(op, _)| names.contains(op) || names.contains("all"))
+        .map(|(op, text)| File::new(format!("cases/{op}.toml"), text))
         .collect())
 }
 
-/// The stem and text of each.
-fn case_files(files: &[File]) -> impl Iterator<Item = (&str, &String)> {
-    files.iter().filter_map(|(path, text)| {
-        Some((path.strip_prefix("cases/")?.strip_suffix(".toml")?, text))
-    })
+fn paths_with_goldens(files: &[File]) -> BTreeSet<String> {
+    let mut paths = BTreeSet::new();
+    for file in files {
+        paths.insert(file.path.clone());
+        if let Some(stem) = file.case_stem() {
+            paths.insert(format!("golden/{stem}.toml"));
+        }
+    }
+    paths
+}
+
+/// What is in the way of a new file: anything at its path, even a link that leads nowhere, or a
+/// file where one of its folders has to be.
+fn obstacle(path: &Path) -> Option<PathBuf> {
+    let nearest = path
+        .ancestors()
+        .find(|part| part.symlink_metadata().is_ok())?;
+    let is_in_the_way = nearest == path || !nearest.is_dir();
+    is_in_the_way.then(|| nearest.to_owned())
 }
 
 fn refuse_to_overwrite(root: &Path, paths: &BTreeSet<String>, is_new: bool) -> Result<()> {
-    // A link that leads nowhere is in the way too, and so is a file where a folder has to be.
-    let is_there = |path: &Path| path.symlink_metadata().is_ok();
-    let obstacle = |path: &String| {
-        let path = root.join(path);
-        let nearest = path.ancestors().find(|part| is_there(part))?;
-        (nearest == path || !nearest.is_dir()).then(|| nearest.to_owned())
-    };
-    let refuse =
-        |path: PathBuf| Err::<(), _>(Place::file(path.display()).error("this is already there"));
-    all(paths.iter().filter_map(obstacle).map(refuse))
-        .map(drop)
-        .map_err(|mut error| {
-            let hint = if is_new {
-                "; `--root DIR` starts the suite in a folder of its own"
-            } else {
-                ""
-            };
-            error.problems.extend(
-                Error::new(format!(
-                    "`init` overwrites nothing, so it wrote nothing{hint}"
-                ))
-                .problems,
-            );
-            error
-        })
+    let obstacles: BTreeSet<PathBuf> = paths
+        .iter()
+        .filter_map(|path| obstacle(&root.join(path)))
+        .collect();
+    if obstacles.is_empty() {
+        return Ok(());
+    }
+    let mut problems = Vec::new();
+    for path in obstacles {
+        let error = Place::file(path.display()).error("this is already there");
+        problems.extend(error.problems);
+    }
+    let mut summary = "`init` overwrites nothing, so it wrote nothing".to_string();
+    if is_new {
+        summary += "; `--root DIR` starts the suite in a folder of its own";
+    }
+    problems.extend(Error::new(summary).problems);
+    Err(Error { problems })
 }
 
-/// Makes the goldens of the new cases alone, whatever state the rest of the suite is in. Returns how many.
+fn write(root: &Path, file: &File) -> Result<()> {
+    let path = root.join(&file.path);
+    std::fs::create_dir_all(path.parent().unwrap_or(root)).map_err(io_error(&path))?;
+    std::fs::write(&path, &file.text).map_err(io_error(&path))
+}
+
+/// Makes the goldens of the new cases alone, whatever state the rest of the suite is in.
+/// Returns how many cases there are.
 fn bless(root: &Path, files: &[File]) -> Result<usize> {
-    let read = |(stem, text): (&str, &String)| {
-        read_cases(
-            &Source::new(format!("cases/{stem}.toml"), text.clone()),
-            stem,
-            root,
-            &|_| true,
-        )
-    };
-    let cases = all(case_files(files).map(read))?
-        .into_iter()
-        .flatten()
-        .collect();
+    let mut cases = Vec::new();
+    for file in files {
+        if let Some(stem) = file.case_stem() {
+            let source = Source::new(&file.path, file.text.clone());
+            cases.extend(read_cases(&source, stem, root, &|_| true)?);
+        }
+    }
     let suite = Suite {
         root: root.to_owned(),
         cases,
@@ -165,43 +162,64 @@ fn bless(root: &Path, files: &[File]) -> Result<usize> {
         check: false,
     }
     .run(&mut |_| Ok(None))?;
-    all(changes
-        .iter()
-        .filter(|change| change.kind == Kind::Failed)
-        .map(|change| Err::<(), _>(Error::new(change))))?;
+    let failures = changes.iter().filter(|change| change.kind == Kind::Failed);
+    fail_on(
+        failures
+            .flat_map(|change| Error::new(change).problems)
+            .collect(),
+    )?;
     Ok(suite.cases.len())
 }
 
-fn next_steps(language: Language, context: &Context) -> Vec<String> {
-    let root_args = context.root_args();
-    let command = |words: &[&'static str]| {
-        shell::command(
-            ["driftcheck"]
-                .iter()
-                .chain(words)
-                .copied()
-                .chain(root_args.iter().map(String::as_str)),
-        )
+/// Whether a folder above the suite has a Cargo manifest.
+fn is_inside_cargo_project(root: &Path) -> bool {
+    let root = std::path::absolute(root).unwrap_or_default();
+    let mut folders_above = root.ancestors().skip(1);
+    folders_above.any(|folder| folder.join("Cargo.toml").is_file())
+}
+
+/// What to tell the owner of a new suite. `skipped_ops` have cases and no kernel.
+fn next_steps(
+    language: Language,
+    skipped_ops: usize,
+    root: &Path,
+    context: &Context,
+) -> Vec<String> {
+    let mut lines = Vec::new();
+    if skipped_ops > 0 {
+        let ops = count(skipped_ops, "op");
+        lines.push(format!(
+            "arch-configs/common.toml skips {ops} that no kernel offers yet."
+        ));
+    }
+    if language == Language::Rust && is_inside_cargo_project(root) {
+        lines.push(
+            "The suite is a Cargo workspace of its own. If you make it a member of another, \
+             move Cross.toml to that workspace's root: cross reads no other."
+                .to_string(),
+        );
+    }
+    let kernel = match language {
+        Language::Rust => "The kernel is in src/lib.rs, and `cargo test` tests it too.",
+        Language::C => "The kernel is in driver.c.",
+        Language::Python => {
+            "The kernel is in driver.py. It needs NumPy: `python3 -m pip install numpy`."
+        }
     };
-    let step = |words, does: &str| vec![format!("  {}", command(words)), does.to_string()];
-    let on_host = ["run", "--profile", architecture(TRIPLE)];
-    let everywhere = [
-        step(&on_host, "runs it on this machine"),
-        step(&["doctor"], "says what the other profiles need"),
-        step(&["run"], "runs them all"),
-    ];
-    let (advice, steps) = match language {
-        Language::Rust => (
-            "The kernel is in src/lib.rs, and `cargo test` tests it too.",
-            &everywhere[..],
-        ),
-        Language::C => ("The kernel is in driver.c.", &everywhere[..]),
-        Language::Python => (
-            "The kernel is in driver.py. It needs NumPy: `python3 -m pip install numpy`.",
-            &everywhere[..1],
-        ),
+    lines.push(kernel.to_string());
+
+    let step = |args: &[&str], effect: &str| {
+        let mut words = vec!["driftcheck".to_string()];
+        words.extend(args.iter().map(|arg| arg.to_string()));
+        words.extend(context.root_args());
+        vec![format!("  {}", shell::command(words)), effect.to_string()]
     };
-    std::iter::once(advice.to_string())
-        .chain(driftcheck::internals::table::lines(steps))
-        .collect()
+    let host = architecture(TRIPLE);
+    let mut steps = vec![step(&["run", "--profile", host], "runs it on this machine")];
+    if language != Language::Python {
+        steps.push(step(&["doctor"], "says what the other profiles need"));
+        steps.push(step(&["run"], "runs them all"));
+    }
+    lines.extend(table::lines(&steps));
+    lines
 }

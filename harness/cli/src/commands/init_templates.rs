@@ -1,35 +1,22 @@
-//! The files that `init` writes. `assets/` links to those that the repository has already.
+//! The files that `init` writes. `assets/` links to those that the repository has already, so that
+//! `cargo package` takes them along.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
+use driftcheck::internals::ops::OPS;
 use driftcheck::internals::params::Value;
+use include_dir::{Dir, include_dir};
+
+use super::init_targets;
 
 /// The one op that the templates' kernels offer.
 pub const OFFERED: &str = "quantize";
 
-/// A path from the suite's root, and the text for it.
-pub type File = (String, String);
-
-macro_rules! embed {
-    ($($path:literal <- $source:literal,)*) => {
-        [$(($path.to_string(), include_str!(concat!("../../", $source)).to_string())),*].into()
-    };
-}
-
-macro_rules! by_op {
-    ($($op:ident)*) => {
-        &[$((stringify!($op), include_str!(concat!("../../assets/cases/", stringify!($op), ".toml")))),*]
-    };
-}
-
-pub const BUILT_IN_CASES: &[(&str, &str)] = by_op! {
-    abs add cast choose_qparams conv2d dequantize divide dot dynamic_quantize fake_quant fully_connected multiply_add
-    multiply_by_quantized_multiplier qlinear_matmul quantize quantize_multiplier reciprocal reduce_mean requantize
-    safe_cast validate_bias
-};
+static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/cases");
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
@@ -38,69 +25,112 @@ pub enum Language {
     Python,
 }
 
-struct Emulated {
-    target: &'static str,
-    /// Debian's name for the target, in its compiler and its libraries' folder.
-    triplet: &'static str,
-    qemu: &'static str,
-    cpu: &'static str,
+pub struct File {
+    /// The path from the suite's root.
+    pub path: String,
+    pub text: String,
 }
 
-const EMULATED: [Emulated; 2] = [
-    Emulated {
-        target: "aarch64-unknown-linux-gnu",
-        triplet: "aarch64-linux-gnu",
-        qemu: "qemu-aarch64",
-        cpu: "cortex-a53",
-    },
-    Emulated {
-        target: "armv7-unknown-linux-gnueabihf",
-        triplet: "arm-linux-gnueabihf",
-        qemu: "qemu-arm",
-        cpu: "cortex-a15",
-    },
-];
-
-fn profile(language: Language, emulated: Option<&Emulated>) -> File {
-    let target = emulated.map_or(TRIPLE, |emulated| emulated.target);
-    let name = architecture(target);
-    let mut text = format!("extends = \"common\"\ntarget = \"{target}\"\ndefault = true\n");
-    if let Some(Emulated {
-        triplet, qemu, cpu, ..
-    }) = emulated
-    {
-        text += &format!(
-            "runner = [\"{qemu}\", \"-L\", \"/usr/{triplet}\"]\nenv = {{ QEMU_CPU = \"{cpu}\" }}\n"
-        );
-    }
-    text += &match language {
-        Language::Rust => "cargo = { test = \"conformance\" }\n".to_string(),
-        Language::C => {
-            let compiler = emulated.map_or("cc".to_string(), |emulated| {
-                format!("{}-gcc", emulated.triplet)
-            });
-            let driver = format!("target/{name}/driver");
-            format!(
-                "\n[[driver]]\nbuild = [\"make\", \"CC={compiler}\", \"{driver}\"]\ncommand = [\"{driver}\"]\n"
-            )
+impl File {
+    pub fn new(path: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            path: path.into(),
+            text: text.into(),
         }
-        Language::Python => "\n[[driver]]\ncommand = [\"python3\", \"driver.py\"]\n".to_string(),
-    };
-    (format!("arch-configs/{name}.toml"), text)
+    }
+
+    /// The path under `cases/` without its extension, if this is a case file.
+    pub fn case_stem(&self) -> Option<&str> {
+        self.path.strip_prefix("cases/")?.strip_suffix(".toml")
+    }
 }
 
-/// `unoffered` are ops that get cases and have no kernel yet.
+/// The text of `cases/<op>.toml`, for each op.
+pub fn built_in_cases() -> BTreeMap<&'static str, &'static str> {
+    let cases_of = |op: &str| CASES.get_file(format!("{op}.toml"))?.contents_utf8();
+    OPS.iter()
+        .filter_map(|op| Some((op.name, cases_of(op.name)?)))
+        .collect()
+}
+
+/// A whole suite, but for its goldens. `unoffered` are ops that get cases and have no kernel yet.
+pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> Result<Vec<File>> {
+    let mut files = match language {
+        Language::Rust => rust_files(library)?,
+        Language::C => c_files(),
+        Language::Python => python_files(),
+    };
+    files.push(File::new(
+        "cases/example.toml",
+        include_str!("../../templates/example.toml"),
+    ));
+    files.push(common_table(unoffered));
+    files.extend(init_targets::profiles(language, TRIPLE));
+    Ok(files)
+}
+
+fn rust_files(library: Option<&Path>) -> Result<Vec<File>> {
+    let library = dependency(library, Path::new(env!("CARGO_MANIFEST_DIR")))?;
+    let manifest = include_str!("../../templates/rust/manifest.toml");
+    Ok(vec![
+        File::new("Cargo.toml", manifest.replace("{library}", &library)),
+        File::new("src/lib.rs", include_str!("../../templates/rust/lib.rs")),
+        File::new(
+            "tests/conformance.rs",
+            include_str!("../../templates/rust/conformance.rs"),
+        ),
+        File::new(".gitignore", "target/\n"),
+        init_targets::cargo_config(),
+        init_targets::cross_config(),
+    ])
+}
+
+fn c_files() -> Vec<File> {
+    vec![
+        File::new("driver.c", include_str!("../../templates/c/driver.c")),
+        File::new("driftcheck.h", include_str!("../../assets/driftcheck.h")),
+        File::new("Makefile", include_str!("../../templates/c/Makefile")),
+        File::new(".gitignore", "target/\n"),
+    ]
+}
+
+fn python_files() -> Vec<File> {
+    vec![
+        File::new(
+            "driver.py",
+            include_str!("../../templates/python/driver.py"),
+        ),
+        File::new(
+            "driftcheck/__init__.py",
+            include_str!("../../assets/python/__init__.py"),
+        ),
+        File::new(
+            "driftcheck/_call.py",
+            include_str!("../../assets/python/_call.py"),
+        ),
+        File::new(
+            "driftcheck/_driver.py",
+            include_str!("../../assets/python/_driver.py"),
+        ),
+        File::new(
+            "driftcheck/_wire.py",
+            include_str!("../../assets/python/_wire.py"),
+        ),
+        File::new(".gitignore", "target/\n__pycache__/\n"),
+    ]
+}
+
 fn common_table(unoffered: &[&str]) -> File {
     let mut text = include_str!("../../templates/common.toml").to_string();
     if !unoffered.is_empty() {
-        let ops: String = unoffered
-            .iter()
-            .map(|op| format!("    \"{op}\",\n"))
-            .collect();
-        text += &format!("\n[[skip]]\nop = [\n{ops}]\n");
+        text += "\n[[skip]]\nop = [\n";
+        for op in unoffered {
+            text += &format!("    \"{op}\",\n");
+        }
+        text += "]\n";
         text += "reason = \"No kernel offers these yet. Move each to `require` when one does.\"\n";
     }
-    ("arch-configs/common.toml".to_string(), text)
+    File::new("arch-configs/common.toml", text)
 }
 
 fn is_crate(folder: &Path) -> bool {
@@ -124,69 +154,20 @@ fn dependency(chosen: Option<&Path>, command_source: &Path) -> Result<String> {
     let folder = match chosen {
         Some(folder) if is_crate(folder) => Some(folder.canonicalize().map_err(io_error(folder))?),
         Some(folder) => {
-            return Err(Place::file(folder.display())
-                .error("`--library` must be the driftcheck library's folder, with Cargo.toml and src/lib.rs in it"));
+            return Err(Place::file(folder.display()).error(
+                "`--library` must be the driftcheck library's folder, \
+                 with Cargo.toml and src/lib.rs in it",
+            ));
         }
         None => library_beside(command_source),
     };
     Ok(match folder {
-        Some(folder) => format!(
-            "{{ path = {} }}",
-            Value::Text(folder.display().to_string()).to_toml()
-        ),
+        Some(folder) => {
+            let path = Value::Text(folder.display().to_string()).to_toml();
+            format!("{{ path = {path} }}")
+        }
         None => format!("\"={}\"", env!("CARGO_PKG_VERSION")),
     })
-}
-
-/// A whole suite, but for its goldens.
-pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> Result<Vec<File>> {
-    let mut files: Vec<File> = match language {
-        Language::Rust => embed! {
-            "src/lib.rs" <- "templates/rust/lib.rs",
-            "tests/conformance.rs" <- "templates/rust/conformance.rs",
-            ".cargo/config.toml" <- "assets/cargo-config.toml",
-            "Cross.toml" <- "assets/Cross.toml",
-        },
-        Language::C => embed! {
-            "driver.c" <- "templates/c/driver.c",
-            "driftcheck.h" <- "assets/driftcheck.h",
-            "Makefile" <- "templates/c/Makefile",
-        },
-        Language::Python => embed! {
-            "driver.py" <- "templates/python/driver.py",
-            "driftcheck/__init__.py" <- "assets/python/__init__.py",
-            "driftcheck/_call.py" <- "assets/python/_call.py",
-            "driftcheck/_driver.py" <- "assets/python/_driver.py",
-            "driftcheck/_wire.py" <- "assets/python/_wire.py",
-        },
-    };
-    if language == Language::Rust {
-        let library = dependency(library, Path::new(env!("CARGO_MANIFEST_DIR")))?;
-        let manifest =
-            include_str!("../../templates/rust/manifest.toml").replace("{library}", &library);
-        files.push(("Cargo.toml".to_string(), manifest));
-    }
-    let ignored = if language == Language::Python {
-        "target/\n__pycache__/\n"
-    } else {
-        "target/\n"
-    };
-    files.extend([
-        (".gitignore".to_string(), ignored.to_string()),
-        (
-            "cases/example.toml".to_string(),
-            include_str!("../../templates/example.toml").to_string(),
-        ),
-        common_table(unoffered),
-        profile(language, None),
-    ]);
-    if language != Language::Python {
-        let foreign = EMULATED
-            .iter()
-            .filter(|emulated| architecture(emulated.target) != architecture(TRIPLE));
-        files.extend(foreign.map(|emulated| profile(language, Some(emulated))));
-    }
-    Ok(files)
 }
 
 #[cfg(test)]
@@ -195,11 +176,14 @@ mod tests {
 
     #[test]
     fn every_op_has_built_in_cases() {
-        let with_cases: Vec<&str> = BUILT_IN_CASES.iter().map(|&(op, _)| op).collect();
-        assert_eq!(
-            with_cases,
-            driftcheck::internals::ops::OPS.map(|op| op.name)
-        );
+        let cases = built_in_cases();
+        for op in OPS.iter() {
+            assert!(
+                cases.contains_key(op.name),
+                "cases/{}.toml is missing",
+                op.name
+            );
+        }
     }
 
     #[test]

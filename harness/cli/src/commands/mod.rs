@@ -10,6 +10,7 @@ mod eval;
 mod explain;
 mod import;
 mod init;
+mod init_targets;
 mod init_templates;
 mod report;
 mod run;

@@ -1,23 +1,20 @@
 //! Building a profile's test binary and drivers, so that no stale binary is ever run.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
+use std::fmt::Write;
+use std::path::Path;
 
 use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::emulation::Start;
 use driftcheck::internals::error::Result;
-use driftcheck::internals::shell;
-use driftcheck::internals::suite::{CargoTest, DriverSpec, Profile};
+use driftcheck::internals::suite::{DriverSpec, Profile};
 
-use super::children::Group;
+use super::build::run_build;
+use super::cargo::CargoBuild;
 use super::driver::Program;
-use super::{Session, toolchain};
-use crate::records::file_safe;
+use super::toolchain::{CCompiler, CompilerFacts};
+use super::{Session, environment};
 use crate::terminal;
-
-const BUILD_LINES_SHOWN: usize = 40;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Launch {
@@ -33,36 +30,9 @@ pub struct Launch {
 pub struct Built<'a> {
     profile: &'a Profile,
     programs: Vec<Program>,
+    /// The C compiler that this machine built them with, if it used one.
+    compiler: Option<CompilerFacts>,
     in_container: bool,
-}
-
-/// Runs a build to its end, and returns what it printed.
-fn run_build(build: &Program) -> Result<String> {
-    let fail = |cause: std::io::Error| build.place.error(build.cannot_start(&cause));
-    let (mut output, into_output) = std::io::pipe().map_err(fail)?;
-    let mut command = build.to_command();
-    command
-        .stdin(Stdio::null())
-        .stdout(into_output.try_clone().map_err(fail)?)
-        .stderr(into_output);
-    let mut group = Group::spawn(&mut command).map_err(fail)?;
-    // It holds our end of the pipe open.
-    drop(command);
-    let mut bytes = Vec::new();
-    output.read_to_end(&mut bytes).map_err(fail)?;
-    let text = String::from_utf8_lossy(&bytes).into_owned();
-    if group.leader.wait().map_err(fail)?.success() {
-        return Ok(text);
-    }
-    let lines: Vec<&str> = text
-        .lines()
-        .filter(|line| !line.starts_with("{\"reason\""))
-        .collect();
-    let end = lines[lines.len().saturating_sub(BUILD_LINES_SHOWN)..].join("\n| ");
-    let command = shell::command(&build.command);
-    Err(build.place.error(format!(
-        "the build `{command}` failed; `driftcheck doctor` checks the toolchain\n| {end}"
-    )))
 }
 
 impl Launch {
@@ -75,11 +45,14 @@ impl Launch {
     }
 
     pub fn to_args(&self) -> Vec<String> {
-        [("--cross", self.cross), ("--release", self.release)]
-            .iter()
-            .filter(|(_, set)| *set)
-            .map(|(flag, _)| flag.to_string())
-            .collect()
+        let mut args = Vec::new();
+        if self.cross {
+            args.push("--cross".to_string());
+        }
+        if self.release {
+            args.push("--release".to_string());
+        }
+        args
     }
 
     pub fn build<'a>(&self, root: &Path, profile: &'a Profile) -> Result<Built<'a>> {
@@ -90,145 +63,139 @@ impl Launch {
         }
         let _spinner = terminal::progress(format!("building {}", profile.name), None);
         let in_container = self.cross && profile.cargo.is_some() && profile.target != TRIPLE;
-        let rust = profile
-            .cargo
-            .iter()
-            .map(|cargo| self.build_test(root, profile, cargo, in_container));
-        let programs = rust
-            .chain(
-                profile
-                    .drivers
-                    .iter()
-                    .map(|driver| build_driver(root, profile, driver)),
-            )
-            .collect::<Result<_>>()?;
+        let compiler = if in_container {
+            None
+        } else {
+            CCompiler::of_profile(profile).and_then(|compiler| compiler.probe(root))
+        };
+
+        let mut programs = Vec::new();
+        if let Some(test) = &profile.cargo {
+            let cargo = CargoBuild {
+                root,
+                profile,
+                test,
+                compiler: compiler.as_ref(),
+                in_container,
+                release: self.release,
+            };
+            programs.push(cargo.run()?);
+        }
+        for driver in &profile.drivers {
+            programs.push(build_driver(root, profile, driver)?);
+        }
         Ok(Built {
             profile,
             programs,
+            compiler,
             in_container,
-        })
-    }
-
-    fn build_test(
-        &self,
-        root: &Path,
-        profile: &Profile,
-        cargo: &CargoTest,
-        in_container: bool,
-    ) -> Result<Program> {
-        let mut env = profile.env.clone();
-        // Sharing a folder would rebuild everything at each change of profile.
-        if ["CFLAGS", "RUSTFLAGS"]
-            .iter()
-            .any(|flags| env.contains_key(*flags))
-        {
-            let shared = std::env::var_os("CARGO_TARGET_DIR")
-                .map_or_else(|| root.join("target"), PathBuf::from);
-            let own = shared
-                .join("driftcheck-build")
-                .join(file_safe(&profile.name));
-            env.entry("CARGO_TARGET_DIR".to_string())
-                .or_insert(own.display().to_string());
-        }
-        let mut words = vec![
-            if in_container { "cross" } else { "cargo" },
-            "test",
-            "--test",
-            &cargo.test,
-        ];
-        words.extend(cargo.package.iter().flat_map(|package| ["-p", package]));
-        // Without `--target`, a host build shares its files with plain `cargo test`.
-        words.extend(
-            (profile.target != TRIPLE)
-                .then_some(["--target", &profile.target])
-                .into_iter()
-                .flatten(),
-        );
-        words.extend(self.release.then_some("--release"));
-        let with = |more: &[&str]| {
-            [&words[..], more]
-                .concat()
-                .into_iter()
-                .map(String::from)
-                .collect()
-        };
-
-        let command = with(&["--no-run", "--message-format=json-render-diagnostics"]);
-        let mut program = Program {
-            place: profile.place.clone(),
-            runner: Vec::new(),
-            command,
-            env,
-            folder: root.to_owned(),
-            timeout: cargo.timeout,
-        };
-        let messages = run_build(&program)?;
-        program
-            .env
-            .insert("DRIFTCHECK_SERVE".to_string(), "1".to_string());
-        if in_container {
-            // cross keeps stdin open only for a terminal, and forwards only the variables that Cross.toml lists.
-            let forwarded = profile
-                .env
-                .keys()
-                .map(String::as_str)
-                .chain(["DRIFTCHECK_SERVE"])
-                .flat_map(|name| ["-e", name]);
-            let options = std::env::var("CROSS_CONTAINER_OPTS").unwrap_or_default()
-                + " -i "
-                + &shell::command(forwarded);
-            program
-                .env
-                .insert("CROSS_CONTAINER_OPTS".to_string(), options);
-            return Ok(Program {
-                command: with(&[]),
-                timeout: cargo.timeout.max(Duration::from_secs(60)),
-                ..program
-            });
-        }
-        let binary = messages
-            .lines()
-            .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
-            .find_map(|message| {
-                message["executable"]
-                    .as_str()
-                    .filter(|_| {
-                        message["target"]["name"] == cargo.test
-                            && message["target"]["kind"][0] == "test"
-                    })
-                    .map(String::from)
-            });
-        let binary = binary.ok_or_else(|| {
-            profile
-                .place
-                .error(format!("cargo built no test binary `{}`", cargo.test))
-        })?;
-        Ok(Program {
-            runner: profile.runner.clone(),
-            command: vec![binary],
-            ..program
         })
     }
 }
 
-fn build_driver(root: &Path, profile: &Profile, driver: &DriverSpec) -> Result<Program> {
+/// The runner that a program for `target` needs on this machine.
+pub fn runner_here(start: &Start<'_>) -> Vec<String> {
+    if start.is_native_on(TRIPLE) {
+        Vec::new()
+    } else {
+        start.runner.to_vec()
+    }
+}
+
+/// Fits a program that its profile describes to this machine.
+pub(super) fn on_this_machine(mut program: Program, target: &str) -> Program {
+    let start = program.start_on(target);
+    let runner = runner_here(&start);
+    // A Rust binary reports this variable as its CPU, so it must agree with the runner's `-cpu`.
+    if let Some(cpu) = start.emulated_cpu(TRIPLE).map(String::from) {
+        program.env.insert("QEMU_CPU".to_string(), cpu);
+    }
+    program.runner = runner;
+    program
+}
+
+impl Program {
+    pub fn start_on<'a>(&'a self, target: &'a str) -> Start<'a> {
+        Start {
+            target,
+            runner: &self.runner,
+            command: &self.command,
+            env: &self.env,
+        }
+    }
+}
+
+/// The profile's name as one folder name that make and shells take as it is. Any other byte is
+/// written as `+` and its code, so that two names never give the same folder.
+pub(super) fn folder_name(profile: &Profile) -> String {
+    let mut name = String::new();
+    for byte in profile.name.bytes() {
+        if byte.is_ascii_alphanumeric() || b"_-.".contains(&byte) {
+            name.push(char::from(byte));
+        } else {
+            write!(name, "+{byte:02X}").expect("writing to memory cannot fail");
+        }
+    }
+    name
+}
+
+/// Replaces each `{profile}` in a command. `${profile}` belongs to a shell, and stays.
+fn expand(words: &[String], profile: &Profile) -> Vec<String> {
+    const SHELL_VARIABLE: &str = "${profile}";
+    let name = folder_name(profile);
+    let expand_word = |word: &String| {
+        let pieces = word.split(SHELL_VARIABLE);
+        Vec::from_iter(pieces.map(|piece| piece.replace("{profile}", &name))).join(SHELL_VARIABLE)
+    };
+    words.iter().map(expand_word).collect()
+}
+
+/// A driver as its profile describes it, before it is built.
+pub fn driver_program(root: &Path, profile: &Profile, driver: &DriverSpec) -> Program {
+    let mut env = profile.env.clone();
+    env.extend(driver.env.clone());
+    // Python's cached bytecode misses an edit that keeps a file's size within the same second.
+    env.entry("PYTHONDONTWRITEBYTECODE".to_string())
+        .or_insert("1".to_string());
     let program = Program {
         place: driver.place.clone(),
         runner: driver.runner.as_ref().unwrap_or(&profile.runner).clone(),
-        command: driver.command.clone(),
-        env: profile
-            .env
-            .clone()
-            .into_iter()
-            .chain(driver.env.clone())
-            .collect(),
+        command: expand(&driver.command, profile),
+        env,
         folder: root.to_owned(),
         timeout: driver.timeout,
     };
-    if let Some(build) = &driver.build {
+    on_this_machine(program, &profile.target)
+}
+
+/// The command that builds a driver, if it has one.
+pub fn build_command(profile: &Profile, driver: &DriverSpec) -> Option<Vec<String>> {
+    let build = driver.build.as_ref()?;
+    let mut words = expand(build, profile);
+    if is_first_template(build) {
+        words.insert(1, "-B".to_string());
+    }
+    Some(words)
+}
+
+/// Whether this is the `build` that the first release of `init` wrote. Its Makefile does not notice
+/// a changed header, compiler or flag, so make has to be told to rebuild.
+fn is_first_template(build: &[String]) -> bool {
+    let [make, compiler, goal] = build else {
+        return false;
+    };
+    make == "make"
+        && compiler.starts_with("CC=")
+        && goal.starts_with("target/")
+        && goal.ends_with("/driver")
+}
+
+fn build_driver(root: &Path, profile: &Profile, driver: &DriverSpec) -> Result<Program> {
+    let program = driver_program(root, profile, driver);
+    if let Some(command) = build_command(profile, driver) {
         run_build(&Program {
             runner: Vec::new(),
-            command: build.clone(),
+            command,
             ..program.clone()
         })?;
     }
@@ -242,23 +209,11 @@ impl Built<'_> {
 
     /// What a record says of where its numbers came from.
     pub fn environment(&self, session: &Session) -> BTreeMap<String, String> {
-        let mut environment = toolchain::describe(self.profile, self.in_container);
-        for driver in &session.drivers {
-            let is_rust = driver.greeting.facts.contains_key("triple");
-            let name = driver
-                .greeting
-                .offers
-                .pairs()
-                .next()
-                .filter(|_| !is_rust)
-                .map_or("rust", |(kernel, _)| kernel);
-            let facts = driver
-                .greeting
-                .facts
-                .iter()
-                .filter(|(_, text)| !text.is_empty());
-            environment.extend(facts.map(|(key, text)| (format!("{name}.{key}"), text.clone())));
-        }
-        environment
+        environment::describe(
+            self.profile,
+            session,
+            self.compiler.as_ref(),
+            self.in_container,
+        )
     }
 }

@@ -1,8 +1,11 @@
 //! Kernels in other processes: building them, starting them, and surviving whatever they do.
 
+mod build;
+mod cargo;
 mod children;
 mod driver;
-mod launch;
+mod environment;
+pub mod launch;
 mod session;
 pub mod toolchain;
 mod wire;

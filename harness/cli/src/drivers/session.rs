@@ -17,9 +17,10 @@ pub struct Session {
 fn check_label(driver: &Driver, profile: &Profile) -> Result<(), String> {
     let (greeting, expected) = (&driver.greeting, architecture(&profile.target));
     if greeting.facts.contains_key("triple") {
-        // A driver's own `env` counts too.
+        // A driver's own `env` and runner count too.
         let mut profile = profile.clone();
         profile.env.extend(driver.program.env.clone());
+        profile.runner = driver.program.runner.clone();
         build_facts::check(&greeting.facts, &profile)?;
     }
     match &greeting.target {

@@ -1,33 +1,36 @@
 //! Asking this machine what it has.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
-use driftcheck::internals::shell;
-use driftcheck::internals::suite::Profile;
+use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::digest::Digest;
+use driftcheck::internals::suite::{DriverSpec, Profile};
+use driftcheck::internals::targets::{self, architecture};
 
+/// The variables that a profile or a driver sets, on top of ours.
+pub type Env = BTreeMap<String, String>;
+
+/// The value that a program with this `env` sees.
+pub fn variable(env: &Env, name: &str) -> Option<String> {
+    env.get(name).cloned().or(std::env::var(name).ok())
+}
+
+/// What a command prints, if it succeeds.
 fn output(command: &mut Command) -> Option<String> {
-    let output = command
-        .stdin(Stdio::null())
-        .output()
-        .ok()
-        .filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    let output = command.stdin(Stdio::null()).output().ok()?;
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    output.status.success().then_some(printed)
 }
 
 pub fn first_line(command: &mut Command) -> Option<String> {
     output(command)?.lines().next().map(String::from)
 }
 
-pub fn is_program(root: &Path, name: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    if name.contains('/') {
-        root.join(name).is_file()
-    } else {
-        std::env::split_paths(&path).any(|folder| folder.join(name).is_file())
-    }
+/// The executable file that `name` means in the suite's folder.
+pub fn find_program(root: &Path, env: &Env, name: &str) -> Option<PathBuf> {
+    which::which_in(name, variable(env, "PATH"), root).ok()
 }
 
 pub fn host_cpu() -> String {
@@ -40,104 +43,109 @@ pub fn host_cpu() -> String {
         .to_string()
 }
 
-/// The compiler that the `cc` crate picks for the profile's target.
-pub fn c_compiler(profile: &Profile) -> String {
-    let (target, is_host) = (&profile.target, profile.target == TRIPLE);
-    let variables = [
-        format!("CC_{target}"),
-        format!("CC_{}", target.replace('-', "_")),
-        "CC".to_string(),
-    ];
-    let chosen = variables
-        .iter()
-        .find_map(|name| profile.env.get(name).cloned().or(std::env::var(name).ok()));
-    let gnu_name = || {
-        format!(
-            "{}-gcc",
-            target.replace("-unknown-", "-").replace("armv7-", "arm-")
-        )
-    };
-    chosen.unwrap_or_else(|| {
-        if is_host {
-            "cc".to_string()
-        } else {
-            gnu_name()
+/// The C compiler that a build uses.
+pub struct CCompiler {
+    /// One or more words, such as `ccache gcc`.
+    pub command: String,
+    env: Env,
+}
+
+pub struct CompilerFacts {
+    /// The compiler's command and version.
+    pub version: String,
+    /// The version of the C library that it builds against, if that is glibc.
+    pub libc: Option<String>,
+    /// A digest that changes when another compiler takes this one's name.
+    pub identity: String,
+}
+
+impl CCompiler {
+    /// The compiler of the first of the profile's builds that has one.
+    pub fn of_profile(profile: &Profile) -> Option<Self> {
+        if profile.cargo.is_some() {
+            return Some(Self::of_cargo(profile));
         }
-    })
-}
+        let mut drivers = profile.drivers.iter();
+        drivers.find_map(|driver| Self::of_driver(profile, driver))
+    }
 
-/// The versions of that compiler and of the C library that it builds against.
-pub fn c_versions(profile: &Profile) -> Option<(String, Option<String>)> {
-    let compiler = c_compiler(profile);
-    let macros = output(
-        Command::new(&compiler).args(["-dM", "-E", "-include", "limits.h", "-x", "c", "-"]),
-    )?;
-    let value = |name: &str| {
-        macros.lines().find_map(|line| {
-            line.strip_prefix("#define ")?
-                .strip_prefix(name)?
-                .strip_prefix(' ')
+    /// The compiler that the `cc` crate picks for the profile's target.
+    pub fn of_cargo(profile: &Profile) -> Self {
+        let target = &profile.target;
+        let kind = if target == TRIPLE { "HOST" } else { "TARGET" };
+        let variables = [
+            format!("CC_{target}"),
+            format!("CC_{}", target.replace('-', "_")),
+            format!("{kind}_CC"),
+            "CC".to_string(),
+        ];
+        let chosen = variables
+            .iter()
+            .find_map(|name| variable(&profile.env, name));
+        Self {
+            command: chosen.unwrap_or_else(|| usual_compiler(target)),
+            env: profile.env.clone(),
+        }
+    }
+
+    /// The compiler that a driver's `build` uses, or `None` if nothing says that it uses one.
+    pub fn of_driver(profile: &Profile, driver: &DriverSpec) -> Option<Self> {
+        let build = driver.build.as_ref()?;
+        let mut env = profile.env.clone();
+        env.extend(driver.env.clone());
+
+        let program = build[0].rsplit('/').next().unwrap_or_default();
+        let compilers = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
+        let command = if program.split('-').any(|part| compilers.contains(&part)) {
+            build[0].clone()
+        } else if let Some(argument) = build.iter().rev().find_map(|word| word.strip_prefix("CC="))
+        {
+            argument.to_string()
+        } else if ["make", "gmake", "cmake", "meson", "ninja"].contains(&program) {
+            variable(&env, "CC").unwrap_or_else(|| usual_compiler(&profile.target))
+        } else {
+            env.get("CC")?.clone()
+        };
+        Some(Self { command, env })
+    }
+
+    /// Asks the compiler about itself. `None` means that it, or its C library, is missing.
+    pub fn probe(&self, root: &Path) -> Option<CompilerFacts> {
+        let mut words = self.command.split_whitespace();
+        let program = find_program(root, &self.env, words.next()?)?;
+        let macros = output(
+            Command::new(&program)
+                .args(words)
+                .args(["-dM", "-E", "-include", "limits.h", "-x", "c", "-"])
+                .envs(&self.env)
+                .current_dir(root),
+        )?;
+        let value = |name: &str| {
+            let start = format!("#define {name} ");
+            macros.lines().find_map(|line| line.strip_prefix(&start))
+        };
+        let version = value("__VERSION__").unwrap_or_default().trim_matches('"');
+        let glibc = value("__GLIBC__").zip(value("__GLIBC_MINOR__"));
+
+        // The macros tell the version, even behind a wrapper. The file tells what a wrapper adds.
+        let mut sorted_macros = Vec::from_iter(macros.lines());
+        sorted_macros.sort_unstable();
+        let identity = Digest::default()
+            .with(&self.command)
+            .with(sorted_macros.concat())
+            .with(std::fs::read(&program).unwrap_or_default());
+        Some(CompilerFacts {
+            version: format!("{} {version}", self.command),
+            libc: glibc.map(|(major, minor)| format!("glibc {major}.{minor}")),
+            identity: identity.finish(),
         })
-    };
-    let libc = value("__GLIBC__")
-        .zip(value("__GLIBC_MINOR__"))
-        .map(|(major, minor)| format!("glibc {major}.{minor}"));
-    Some((
-        format!("{compiler} {}", value("__VERSION__")?.trim_matches('"')),
-        libc,
-    ))
+    }
 }
 
-/// The tools behind a profile. Those of this machine say nothing of a container's.
-pub fn describe(profile: &Profile, in_container: bool) -> BTreeMap<String, String> {
-    let qemu = profile
-        .runner
-        .first()
-        .filter(|runner| runner.contains("qemu") && !in_container);
-    let compiles =
-        profile.cargo.is_some() || profile.drivers.iter().any(|driver| driver.build.is_some());
-    let (compiler, libc) = (compiles && !in_container)
-        .then(|| c_versions(profile))
-        .flatten()
-        .unzip();
-    let flags = |name: &str| {
-        Some(
-            profile
-                .env
-                .get(name)
-                .cloned()
-                .or(std::env::var(name).ok())
-                .unwrap_or_default(),
-        )
-    };
-    let runner = if in_container {
-        "cross".to_string()
-    } else {
-        shell::command(&profile.runner)
-    };
-    let facts = [
-        ("driftcheck", Some(env!("CARGO_PKG_VERSION").to_string())),
-        ("target", Some(profile.target.clone())),
-        (
-            "cpu",
-            profile
-                .qemu_cpu()
-                .map(String::from)
-                .or(runner.is_empty().then(host_cpu)),
-        ),
-        ("host_cpu", Some(host_cpu())),
-        ("runner", Some(runner)),
-        (
-            "qemu",
-            qemu.and_then(|qemu| first_line(Command::new(qemu).arg("--version"))),
-        ),
-        ("compiler", compiler),
-        ("libc", libc.flatten()),
-        ("CFLAGS", flags("CFLAGS")),
-        ("RUSTFLAGS", flags("RUSTFLAGS")),
-    ];
-    facts
-        .into_iter()
-        .filter_map(|(key, value)| Some((key.to_string(), value?)))
-        .collect()
+fn usual_compiler(triple: &str) -> String {
+    match targets::find(triple) {
+        _ if triple == TRIPLE => "cc".to_string(),
+        Some(target) => target.compiler.clone(),
+        None => format!("{}-gcc", triple.replace("-unknown-", "-")),
+    }
 }

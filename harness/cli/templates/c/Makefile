@@ -1,7 +1,11 @@
-# Each file in arch-configs/ names its compiler, and builds target/<profile>/driver.
+# Builds target/<profile>/driver. Each file in arch-configs/ may set CC and the flags in its `env`.
 
 CFLAGS ?= -O2 -Wall -Wextra
 
-target/%/driver: driver.c driftcheck.h Makefile arch-configs/%.toml
+# The driver is compiled on every run, because make cannot see that a header, a flag or the compiler
+# has changed, and a stale driver would pass for the new code. If that gets slow, set CC to "ccache cc".
+.PHONY: always
+
+target/%/driver: always
 	mkdir -p $(@D)
-	$(CC) $(CFLAGS) driver.c -o $@ -lm
+	$(CC) $(CPPFLAGS) $(CFLAGS) driver.c -o $@.$$$$ $(LDFLAGS) $(LDLIBS) -lm && mv $@.$$$$ $@

@@ -8,6 +8,7 @@ pub mod onnx;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -67,6 +68,12 @@ impl Folder {
         fs::write(self.path(file), content).unwrap();
     }
 
+    /// Writes a shell script that can be run.
+    pub fn write_script(&self, file: &str, body: &str) {
+        self.write(file, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(self.path(file), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
     pub fn read(&self, file: &str) -> String {
         fs::read_to_string(self.path(file)).unwrap()
     }
@@ -79,7 +86,8 @@ impl Folder {
 
     /// Every file, by its path from here.
     pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
-        let (mut files, mut pending) = (BTreeMap::new(), vec![self.path("")]);
+        let mut files = BTreeMap::new();
+        let mut pending = vec![self.path("")];
         while let Some(path) = pending.pop() {
             if path.is_dir() {
                 pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
@@ -101,10 +109,15 @@ impl Folder {
             .current_dir(self.0.path())
             .env_remove("CI")
             .env_remove("PYTHONPATH");
-        // Kept between runs, so that the library is built once.
+        // This folder is kept between runs, so that the library is built only once.
         command
             .env("CARGO_TARGET_DIR", checkout().join("target/install"))
             .env("CARGO_PROFILE_DEV_DEBUG", "false");
+        // Programs in the folder's own bin/ stand in for the real ones.
+        let mut path = self.path("bin").into_os_string();
+        path.push(":");
+        path.push(std::env::var_os("PATH").unwrap());
+        command.env("PATH", path);
         command
     }
 

@@ -71,10 +71,8 @@ impl NodeTest {
 
     /// Writes it as `tests/<name>`.
     pub fn write(&self, folder: &Folder, name: &str) {
-        let (mut node, mut graph) = (
-            [field(4, self.op), field(7, self.domain)].concat(),
-            Vec::new(),
-        );
+        let mut node = [field(4, self.op), field(7, self.domain)].concat();
+        let mut graph = Vec::new();
         for (attribute, value) in &self.attributes {
             let mut encoded = field(1, attribute);
             int64::encode(3, value, &mut encoded);

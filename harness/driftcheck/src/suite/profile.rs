@@ -1,11 +1,13 @@
 //! A file in `arch-configs/`: a target, how to run it, and its tolerance table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
 use super::{Case, Globs, Rule};
+use crate::build_facts::BUILD_HOST;
 use crate::document::{Node, Source};
+use crate::emulation::Start;
 use crate::error::{Place, Result, all, both, unknown};
 use crate::files::toml_stems;
 use crate::ops;
@@ -94,15 +96,43 @@ impl Profile {
             .any(|skip| skip.cases.matches(&case.id) && skip.op.matches(&case.op))
     }
 
-    pub fn qemu_cpu(&self) -> Option<&str> {
-        self.env.get("QEMU_CPU").map(String::as_str)
+    /// How the profile starts a program that has no runner or `env` of its own.
+    pub fn start(&self) -> Start<'_> {
+        Start {
+            target: &self.target,
+            runner: &self.runner,
+            command: &[],
+            env: &self.env,
+        }
+    }
+
+    /// The CPU that is emulated for the profile's programs, if they all have the same one.
+    fn emulated_cpu(&self) -> Option<String> {
+        let mut cpus = BTreeSet::new();
+        if self.cargo.is_some() || self.drivers.is_empty() {
+            cpus.insert(self.start().emulated_cpu(BUILD_HOST).map(String::from));
+        }
+        for driver in &self.drivers {
+            let mut env = self.env.clone();
+            env.extend(driver.env.clone());
+            let start = Start {
+                target: &self.target,
+                runner: driver.runner.as_ref().unwrap_or(&self.runner),
+                command: &driver.command,
+                env: &env,
+            };
+            cpus.insert(start.emulated_cpu(BUILD_HOST).map(String::from));
+        }
+        let first = cpus.pop_first()?;
+        first.filter(|_| cpus.is_empty())
     }
 
     /// The name, and the CPU if it is emulated.
     pub fn label(&self) -> String {
-        self.qemu_cpu().map_or(self.name.clone(), |cpu| {
-            format!("{} (qemu {cpu})", self.name)
-        })
+        match self.emulated_cpu() {
+            Some(cpu) => format!("{} (qemu {cpu})", self.name),
+            None => self.name.clone(),
+        }
     }
 }
 

@@ -1,1 +1,0 @@
-../../../sdk/python/src/driftcheck/__init__.py

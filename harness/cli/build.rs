@@ -1,0 +1,5 @@
+//! `init` embeds whole folders, and cargo would not otherwise notice a new file in one.
+
+fn main() {
+    println!("cargo::rerun-if-changed=assets/cases");
+}

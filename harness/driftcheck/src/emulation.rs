@@ -1,0 +1,117 @@
+//! Whether a program runs on the host's own CPU or on an emulated one, and on which.
+
+use std::collections::BTreeMap;
+
+use crate::targets::{self, architecture};
+
+/// How a profile asks for one program to be started.
+pub struct Start<'a> {
+    pub target: &'a str,
+    pub runner: &'a [String],
+    pub command: &'a [String],
+    pub env: &'a BTreeMap<String, String>,
+}
+
+impl<'a> Start<'a> {
+    /// The words before the program under test. A command can start qemu itself, with no runner.
+    fn emulator_words(&self) -> Vec<&'a str> {
+        let mut words = Vec::from_iter(self.runner);
+        if self.command.first().is_some_and(|name| is_qemu(name)) {
+            words.extend(self.command);
+        }
+        // One word can be a whole command line, as after `sh -c`.
+        let words = words.into_iter().flat_map(|word| word.split_whitespace());
+        words.map(|word| word.trim_matches(['"', '\''])).collect()
+    }
+
+    /// Whether the runner or the command names qemu.
+    pub fn names_qemu(&self) -> bool {
+        self.emulator_words().into_iter().any(is_qemu)
+    }
+
+    /// The CPU that qemu is told to emulate. Its last `-cpu` option wins over `QEMU_CPU`.
+    pub fn requested_cpu(&self) -> Option<&'a str> {
+        let words = self.emulator_words();
+        let option = words
+            .windows(2)
+            .rfind(|pair| matches!(pair[0], "-cpu" | "--cpu"))
+            .map(|pair| pair[1]);
+        let assignment = words
+            .iter()
+            .rev()
+            .find_map(|word| word.strip_prefix("QEMU_CPU="));
+        let variable = self.env.get("QEMU_CPU").map(String::as_str);
+        option.or(assignment).or(variable)
+    }
+
+    /// Whether the program runs on the CPU of a machine whose triple is `host`.
+    ///
+    /// A target's usual emulator only stands in for a machine of that architecture, so such a
+    /// machine leaves it out. Any other runner or CPU was chosen for its own sake, and is kept.
+    pub fn is_native_on(&self, host: &str) -> bool {
+        if architecture(self.target) != architecture(host) {
+            return false;
+        }
+        if self.emulator_words().is_empty() {
+            return true;
+        }
+        let usual = targets::find(self.target).and_then(|target| target.emulator.as_ref());
+        usual.is_some_and(|emulator| {
+            self.runner == emulator.runner()
+                && self.requested_cpu().is_none_or(|cpu| cpu == emulator.cpu)
+        })
+    }
+
+    /// The CPU that is emulated when the program is started on `host`, if the profile names one.
+    pub fn emulated_cpu(&self, host: &str) -> Option<&'a str> {
+        self.requested_cpu().filter(|_| !self.is_native_on(host))
+    }
+}
+
+pub fn is_qemu(program: &str) -> bool {
+    let file_name = program.rsplit('/').next().unwrap_or(program);
+    file_name.starts_with("qemu")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const X86: &str = "x86_64-unknown-linux-gnu";
+    const ARM: &str = "aarch64-unknown-linux-gnu";
+    const USUAL: [&str; 3] = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"];
+
+    /// The CPU that an aarch64 program gets on `host`, where `None` is the host's own.
+    fn cpu(host: &str, runner: &[&str], variable: &str) -> Option<String> {
+        let runner: Vec<String> = runner.iter().map(|word| word.to_string()).collect();
+        let start = Start {
+            target: ARM,
+            runner: &runner,
+            command: &[],
+            env: &BTreeMap::from([("QEMU_CPU".to_string(), variable.to_string())]),
+        };
+        start.emulated_cpu(host).map(String::from)
+    }
+
+    #[test]
+    fn the_runner_overrides_the_variable() {
+        for runner in [
+            &["qemu-aarch64", "-cpu", "max"][..],
+            &["qemu-aarch64", "-cpu", "cortex-a72", "--cpu", "max"],
+            &["env", "QEMU_CPU=max", "qemu-aarch64"],
+            &["sh", "-c", "exec qemu-aarch64 -cpu 'max' \"$@\"", "sh"],
+        ] {
+            assert_eq!(cpu(X86, runner, "cortex-a53").unwrap(), "max", "{runner:?}");
+        }
+    }
+
+    #[test]
+    fn an_arm_host_leaves_out_only_the_usual_emulator() {
+        assert_eq!(cpu(X86, &USUAL, "cortex-a53").unwrap(), "cortex-a53");
+        assert_eq!(cpu(ARM, &USUAL, "cortex-a53"), None);
+        assert_eq!(cpu(ARM, &[], "cortex-a53"), None);
+        assert_eq!(cpu(ARM, &USUAL, "cortex-a76").unwrap(), "cortex-a76");
+        let insistent = [&USUAL[..], &["-cpu", "cortex-a53"]].concat();
+        assert_eq!(cpu(ARM, &insistent, "cortex-a53").unwrap(), "cortex-a53");
+    }
+}
