@@ -7,6 +7,7 @@ mod json;
 mod onnx;
 mod records;
 mod report;
+mod running;
 mod save;
 mod shrink;
 mod sweep;
@@ -16,7 +17,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use commands::{Command, Context};
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::shell;
+
+use crate::commands::{Command, Context};
+
+const CHECK_FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -42,30 +49,40 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Cli {
-        root,
-        json,
-        command,
-    } = Cli::parse();
-    let printed = command.run(&Context { root, json }).and_then(|outcome| {
-        terminal::print(&if json {
-            format!("{:#}", outcome.json)
-        } else {
-            outcome.lines.join("\n")
-        })?;
-        Ok(outcome.passed)
-    });
-    match printed {
-        Ok(passed) => ExitCode::from(u8::from(!passed)),
+    let cli = Cli::parse();
+    if let Some(root) = &cli.root {
+        shell::repeat_root(root);
+    }
+    let context = Context {
+        root: cli.root,
+        json: cli.json,
+    };
+    match run_and_print(&cli.command, &context) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(CHECK_FAILED),
         Err(error) => {
-            terminal::complain(&error);
-            if json {
-                let _ = terminal::print(&format!(
-                    "{:#}",
-                    serde_json::json!({ "errors": error.problems })
-                ));
-            }
-            ExitCode::from(2)
+            print_error(&error, &context);
+            ExitCode::from(BAD_INPUT)
         }
+    }
+}
+
+/// Returns whether the command's checks passed.
+fn run_and_print(command: &Command, context: &Context) -> Result<bool> {
+    let outcome = command.run(context)?;
+    if context.json {
+        terminal::print(&format!("{:#}", outcome.json))?;
+    } else {
+        terminal::print(&outcome.lines.join("\n"))?;
+    }
+    Ok(outcome.passed)
+}
+
+fn print_error(error: &Error, context: &Context) {
+    terminal::complain(error);
+    if context.json {
+        let errors = serde_json::json!({ "errors": error.problems });
+        // The error is on stderr already, and there is nowhere left to report another.
+        let _ = terminal::print(&format!("{errors:#}"));
     }
 }

@@ -59,6 +59,6 @@ pub fn append(suite: &Suite, origin: &Case, mut draft: Draft) -> Result<String> 
 pub fn advice(id: &str) -> String {
     format!(
         "saved as {id}; run `{}` to give it a golden",
-        driftcheck::internals::shell::command(["driftcheck", "bless", id])
+        driftcheck::internals::shell::Invocation::new("bless").exact(id)
     )
 }

@@ -1,18 +1,19 @@
 //! Regenerating goldens. Nothing here reads or writes a tolerance.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::compare::Comparison;
-use crate::error::{Error, Place, Result};
-use crate::files::{Lock, toml_stems};
+use crate::error::{Error, Place, Result, all};
+use crate::files::Lock;
 use crate::max_size::TOML_BYTES;
+use crate::ops::Spec;
 use crate::suite::golden::{self, Goldens, Stored, Summary, Values};
-use crate::suite::{Case, Limits, Suite};
-use crate::tensor::Answer;
+use crate::suite::{Case, Limits, Listing, Suite};
+use crate::tensor::{Answer, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,6 +25,7 @@ pub enum Kind {
     Failed,
 }
 
+/// What blessing does to one case's golden.
 #[derive(Debug, Serialize)]
 pub struct Change {
     pub case: String,
@@ -33,213 +35,270 @@ pub struct Change {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = ["added", "changed", "removed", "FAILED"][self.kind as usize];
-        write!(
-            f,
-            "{kind:8}{}{}{}",
-            self.case,
-            if self.detail.is_empty() { "" } else { ": " },
-            self.detail
-        )
+        let kind = match self.kind {
+            Kind::Added => "added",
+            Kind::Changed => "changed",
+            Kind::Removed => "removed",
+            Kind::Failed => "FAILED",
+        };
+        write!(f, "{kind:8}{}", self.case)?;
+        if !self.detail.is_empty() {
+            write!(f, ": {}", self.detail)?;
+        }
+        Ok(())
     }
 }
 
 pub struct Blessing<'a> {
     pub suite: &'a Suite,
-    /// `None` blesses every case, and removes the goldens that have none.
+    /// Which cases to bless. `None` blesses every case, and removes the goldens that have none.
     pub only: Option<&'a dyn Fn(&Case) -> bool>,
     /// Write nothing.
     pub check: bool,
 }
 
-/// The answer of a case's `golden_from` kernel or registered reference; `None` if that is not at hand.
-pub type Ask<'a> = &'a mut dyn FnMut(&Case) -> Result<Option<Result<Answer, String>>>;
+/// A case's new golden, or why there is none.
+pub type Attempt = Result<Answer, String>;
 
-/// A case, with its new golden or why there is none.
-type Answered<'a> = (&'a Case, Result<Answer, String>);
+/// Calls a case's `golden_from` kernel or registered reference. It returns `None` if that is not at hand.
+pub type Ask<'a> = &'a mut dyn FnMut(&Case) -> Result<Option<Attempt>>;
+
+/// The attempt for each chosen case, by the stem of its file.
+pub struct Attempts<'a>(BTreeMap<String, Vec<(&'a Case, Attempt)>>);
+
+/// What is to become of one golden file.
+struct FilePlan {
+    path: PathBuf,
+    action: Action,
+    changes: Vec<Change>,
+}
+
+enum Action {
+    Keep,
+    Write(String),
+    Remove,
+}
 
 pub fn refuse_under_ci() -> Result<()> {
     match std::env::var_os("CI") {
         Some(value) if !value.is_empty() => Err(Error::new(
-            "refusing to bless while CI is set: goldens are for people to review; `driftcheck bless --check` previews",
+            "refusing to bless while CI is set: goldens are for people to review; \
+             `bless` with `--check` previews",
         )),
         _ => Ok(()),
     }
 }
 
-fn answer_for(case: &Case, ask: Ask<'_>) -> Result<Result<Answer, String>> {
-    let asked = if case.golden_from.is_some() || case.reference.is_none() {
-        ask(case)?
-    } else {
-        None
-    };
-    let (answer, source) = match (asked, &case.golden_from) {
-        (Some(answer), from) => (
-            answer,
-            if from.is_some() {
-                "the kernel"
-            } else {
-                "the reference"
-            },
-        ),
-        // What was recorded elsewhere stands for as long as the case does.
-        (None, from) => match (
-            from.is_none().then(|| case.own_answer()).flatten(),
-            case.golden(),
-        ) {
-            (Some(own), _) => (Ok(own), "the reference"),
-            (None, Ok(golden)) => (Ok(golden.clone()), "the golden"),
-            (None, Err(_)) => {
-                let needs = from.as_ref().map_or_else(
-                    || format!("`data` in its outputs, `golden_from`, or a registered reference for {}", case.op),
-                    |from| {
-                        format!(
-                            "kernel `{}` on profile {}, which `driftcheck bless` can run",
-                            from.kernel, from.profile
-                        )
-                    },
-                );
-                return Err(case
-                    .place
-                    .error(format!("the golden of `{}` needs {needs}", case.id)));
-            }
-        },
-    };
-    Ok(answer.and_then(|answer| case.check_pins(&answer, source).map(|()| answer)))
-}
-
-fn what_moved(case: &Case, old: &Stored, new: &Answer) -> String {
-    let mut parts = Vec::from_iter(
-        (old.case_digest != case.digest()).then(|| "the case has changed".to_string()),
-    );
-    if old.refusal.as_deref() != new.refusal() {
-        let before = old
-            .refusal
-            .as_ref()
-            .map_or("accepted".to_string(), |kind| format!("refused {kind}"));
-        parts.push(format!("{before} -> {}", new.decision()));
-    }
-    for (spec, tensor) in case.outputs.iter().zip(new.tensors()) {
-        let moved = match old.outputs.get(&spec.name) {
-            Some(Values::Whole(before)) if before.is_like(tensor) => {
-                before.differences(tensor).next().map(|first| {
-                    let summary = Comparison::of(spec, before, tensor, &Limits::default())
-                        .summary(spec.dtype);
-                    format!(
-                        "{summary} ([{first}] {} -> {})",
-                        before.show(first),
-                        tensor.show(first)
-                    )
-                })
-            }
-            Some(Values::Summary(before)) => Some(Summary::of(tensor))
-                .filter(|after| after != before)
-                .map(|after| format!("{} -> {}", before.figures, after.figures)),
-            _ => Some(format!("now {} {:?}", spec.dtype, spec.shape)),
-        };
-        parts.push(format!(
-            "{}: {}",
-            spec.name,
-            moved.as_deref().unwrap_or("no value moved")
-        ));
-    }
-    parts.join("; ")
-}
-
-/// A golden that is too large to be read again must not replace one that can be.
-fn readable_text(file: &Path, goldens: &Goldens) -> Result<String> {
-    let (text, limit) = (golden::to_toml(goldens), TOML_BYTES >> 20);
-    if text.len() as u64 > TOML_BYTES {
-        let cause = format!(
-            "this would be over the limit of {limit} MiB; shrink its cases, or split their file"
-        );
-        return Err(Place::file(file.display()).error(cause));
-    }
-    Ok(text)
-}
-
-impl Blessing<'_> {
+impl<'a> Blessing<'a> {
     pub fn run(&self, ask: Ask<'_>) -> Result<Vec<Change>> {
-        // Every answer comes first, so that an error leaves every file as it was.
-        let mut files: BTreeMap<String, Vec<Answered<'_>>> = BTreeMap::new();
-        for case in
-            self.suite.cases.iter().filter(|case| {
-                case.included_from.is_none() && self.only.is_none_or(|only| only(case))
-            })
-        {
-            files
-                .entry(case.stem().to_string())
-                .or_default()
-                .push((case, answer_for(case, ask)?));
-        }
-        let folder = self.suite.root.join("golden");
-        let lock = (!self.check).then(|| Lock::folder(&folder)).transpose()?;
-        if self.only.is_none() {
-            for stem in toml_stems(&folder)? {
-                files.entry(stem).or_default();
+        self.store(self.attempt(ask)?)
+    }
+
+    /// The first half of `run`, which touches no file.
+    pub fn attempt(&self, ask: Ask<'_>) -> Result<Attempts<'a>> {
+        let mut by_stem: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for case in &self.suite.cases {
+            if case.included_from.is_none() && self.only.is_none_or(|only| only(case)) {
+                let in_file = by_stem.entry(case.stem().to_string()).or_default();
+                in_file.push((case, attempt(case, ask)?));
             }
         }
+        Ok(Attempts(by_stem))
+    }
+
+    /// The second half of `run`. Every file is read and planned before any is written, so bad input changes nothing.
+    pub fn store(&self, Attempts(mut by_stem): Attempts<'_>) -> Result<Vec<Change>> {
+        // The files are read under the lock, since another process may have just blessed their other cases.
+        let lock = if self.check {
+            None
+        } else {
+            Some(Lock::folder(&self.suite.root.join("golden"))?)
+        };
+        if self.only.is_none() {
+            for stem in self.stems_to_tidy()? {
+                by_stem.entry(stem).or_default();
+            }
+        }
+        let plans = all(by_stem.iter().map(|(stem, it)| self.plan(stem, it)))?;
 
         let mut changes = Vec::new();
-        for (stem, answers) in &files {
-            // Read under the lock: another process may have just blessed the file's other cases.
-            let file = Path::new("golden").join(format!("{stem}.toml"));
-            let mut goldens = golden::read(&self.suite.root, &file)?;
-            let in_file = self.update(stem, &mut goldens, answers);
-            match &lock {
-                Some(_) if in_file.iter().all(|change| change.kind == Kind::Failed) => {}
-                Some(lock) if goldens.is_empty() => lock.remove(&self.suite.root.join(file))?,
-                Some(lock) => lock.write(
-                    &self.suite.root.join(&file),
-                    readable_text(&file, &goldens)?,
-                )?,
-                None => {}
-            }
-            changes.extend(in_file);
+        for plan in plans {
+            let done = match (&lock, plan.action) {
+                (Some(lock), Action::Write(text)) => lock.write(&plan.path, text),
+                (Some(lock), Action::Remove) => lock.remove(&plan.path),
+                _ => Ok(()),
+            };
+            done.map_err(|error| with_changes_made(error, &changes))?;
+            changes.extend(plan.changes);
         }
         Ok(changes)
     }
 
-    fn update(&self, stem: &str, goldens: &mut Goldens, answers: &[Answered<'_>]) -> Vec<Change> {
+    /// Every golden file, except those whose case file has only been set aside.
+    fn stems_to_tidy(&self) -> Result<Vec<String>> {
+        let root = &self.suite.root;
+        let set_aside = Listing::of(root, Path::new("cases"))?.set_aside;
+        let mut stems = Listing::of(root, Path::new("golden"))?.stems;
+        stems.retain(|stem| !set_aside.iter().any(|(aside, _)| aside == stem));
+        Ok(stems)
+    }
+
+    fn plan(&self, stem: &str, attempts: &[(&Case, Attempt)]) -> Result<FilePlan> {
+        let file = Path::new("golden").join(format!("{stem}.toml"));
+        let mut goldens = golden::read(&self.suite.root, &file)?;
         let mut changes = Vec::new();
-        for (case, answer) in answers {
-            let (kind, detail) = match (answer, goldens.get(&case.name)) {
-                (Err(cause), _) => (Kind::Failed, format!("{}: {cause}", case.place)),
-                (Ok(answer), Some(old))
-                    if old.case_digest == case.digest() && old.holds(case, answer) =>
-                {
-                    continue;
-                }
-                (Ok(answer), Some(old)) => (Kind::Changed, what_moved(case, old, answer)),
-                (Ok(_), None) => (Kind::Added, String::new()),
-            };
-            goldens.extend(
-                answer
-                    .iter()
-                    .map(|answer| (case.name.clone(), Stored::new(case, answer))),
-            );
-            changes.push(Change {
-                case: case.id.clone(),
-                kind,
-                detail,
-            });
+        for (case, attempt) in attempts {
+            changes.extend(update(&mut goldens, case, attempt));
         }
         if self.only.is_none() {
-            let names: std::collections::HashSet<&String> =
-                answers.iter().map(|(case, _)| &case.name).collect();
-            let removed = |name| Change {
-                case: format!("{stem}::{name}"),
-                kind: Kind::Removed,
-                detail: "it has no case".to_string(),
-            };
-            changes.extend(
-                goldens
-                    .keys()
-                    .filter(|name| !names.contains(name))
-                    .map(removed),
-            );
-            goldens.retain(|name, _| names.contains(name));
+            changes.extend(remove_orphans(&mut goldens, stem, attempts));
         }
-        changes
+        let action = if changes.iter().all(|change| change.kind == Kind::Failed) {
+            Action::Keep
+        } else if goldens.is_empty() {
+            Action::Remove
+        } else {
+            Action::Write(readable_text(&file, &goldens)?)
+        };
+        Ok(FilePlan {
+            path: self.suite.root.join(file),
+            action,
+            changes,
+        })
     }
+}
+
+/// A write can still fail part way through the files, as on a full disk. The error then tells what was done before it.
+fn with_changes_made(mut error: Error, changes: &[Change]) -> Error {
+    for change in changes.iter().filter(|change| change.kind != Kind::Failed) {
+        let made = Error::new(format!("already done before that error: {change}"));
+        error.problems.extend(made.problems);
+    }
+    error
+}
+
+fn attempt(case: &Case, ask: Ask<'_>) -> Result<Attempt> {
+    let (attempt, source) = best_source(case, ask)?;
+    Ok(attempt.and_then(|answer| case.check_pins(&answer, source).map(|()| answer)))
+}
+
+/// The answer of the best source that is at hand, and what to call that source.
+fn best_source(case: &Case, ask: Ask<'_>) -> Result<(Attempt, &'static str)> {
+    let needs = if let Some(from) = &case.golden_from {
+        if let Some(attempt) = ask(case)? {
+            return Ok((attempt, "the kernel"));
+        }
+        let (kernel, profile) = (&from.kernel, &from.profile);
+        let command = case.bless_command();
+        format!("kernel `{kernel}` on profile {profile}, which `{command}` can run")
+    } else {
+        if case.reference.is_none()
+            && let Some(attempt) = ask(case)?
+        {
+            return Ok((attempt, "the reference"));
+        }
+        if let Some(own) = case.own_answer() {
+            return Ok((Ok(own), "the reference"));
+        }
+        let op = &case.op;
+        format!("`data` in its outputs, `golden_from`, or a registered reference for {op}")
+    };
+    // A golden that was recorded elsewhere stands for as long as the case is unchanged.
+    match case.golden() {
+        Ok(golden) => Ok((Ok(golden.clone()), "the golden")),
+        Err(_) => Err(case
+            .place
+            .error(format!("the golden of `{}` needs {needs}", case.id))),
+    }
+}
+
+/// Stores the attempt in `goldens`. Returns `None` if the golden was up to date.
+fn update(goldens: &mut Goldens, case: &Case, attempt: &Attempt) -> Option<Change> {
+    let change = |kind, detail| {
+        Some(Change {
+            case: case.id.clone(),
+            kind,
+            detail,
+        })
+    };
+    let answer = match attempt {
+        Ok(answer) => answer,
+        Err(cause) => return change(Kind::Failed, format!("{}: {cause}", case.place)),
+    };
+    let is_current = |old: &Stored| old.case_digest == case.digest() && old.holds(case, answer);
+    if goldens.get(&case.name).is_some_and(is_current) {
+        return None;
+    }
+    match goldens.insert(case.name.clone(), Stored::new(case, answer)) {
+        Some(old) => change(Kind::Changed, what_moved(case, &old, answer)),
+        None => change(Kind::Added, String::new()),
+    }
+}
+
+fn remove_orphans(goldens: &mut Goldens, stem: &str, attempts: &[(&Case, Attempt)]) -> Vec<Change> {
+    let names: HashSet<&String> = attempts.iter().map(|(case, _)| &case.name).collect();
+    let mut changes = Vec::new();
+    for name in goldens.keys().filter(|name| !names.contains(name)) {
+        changes.push(Change {
+            case: format!("{stem}::{name}"),
+            kind: Kind::Removed,
+            detail: "it has no case".to_string(),
+        });
+    }
+    goldens.retain(|name, _| names.contains(name));
+    changes
+}
+
+fn what_moved(case: &Case, old: &Stored, new: &Answer) -> String {
+    let mut parts = Vec::new();
+    if old.case_digest != case.digest() {
+        parts.push("the case has changed".to_string());
+    }
+    if old.refusal.as_deref() != new.refusal() {
+        let before = match &old.refusal {
+            Some(kind) => format!("refused {kind}"),
+            None => "accepted".to_string(),
+        };
+        parts.push(format!("{before} -> {}", new.decision()));
+    }
+    for (spec, tensor) in case.outputs.iter().zip(new.tensors()) {
+        let moved = how_output_moved(spec, old.outputs.get(&spec.name), tensor);
+        let moved = moved.as_deref().unwrap_or("no value moved");
+        parts.push(format!("{}: {moved}", spec.name));
+    }
+    for name in old.outputs.keys() {
+        if !case.outputs.iter().any(|spec| spec.name == *name) {
+            parts.push(format!("{name}: no longer an output"));
+        }
+    }
+    parts.join("; ")
+}
+
+/// `None` if it holds the same values.
+fn how_output_moved(spec: &Spec, old: Option<&Values>, new: &Tensor) -> Option<String> {
+    match old {
+        Some(Values::Whole(old)) if old.is_like(new) => {
+            let first = old.differences(new).next()?;
+            let summary = Comparison::of(spec, old, new, &Limits::default()).summary(spec.dtype);
+            let (before, after) = (old.show(first), new.show(first));
+            Some(format!("{summary} ([{first}] {before} -> {after})"))
+        }
+        Some(Values::Summary(old)) => {
+            let new = Summary::of(new);
+            (new != *old).then(|| format!("{} -> {}", old.figures, new.figures))
+        }
+        _ => Some(format!("now {} {:?}", spec.dtype, spec.shape)),
+    }
+}
+
+/// A golden that is too large to be read again must not replace one that can be.
+fn readable_text(file: &Path, goldens: &Goldens) -> Result<String> {
+    let text = golden::to_toml(goldens);
+    if text.len() as u64 > TOML_BYTES {
+        return Err(Place::file(file.display()).error(format!(
+            "this would be over the limit of {} MiB; shrink its cases, or split their file",
+            TOML_BYTES >> 20
+        )));
+    }
+    Ok(text)
 }

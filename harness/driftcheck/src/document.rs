@@ -3,14 +3,17 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::string::FromUtf8Error;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{Error, Place, Result, all, unknown};
 use crate::max_size::TOML_BYTES;
+use crate::mistakes::refuse;
 use crate::number::{DType, parse_dtype, text};
 
+/// The text of a file, and the name that errors give it.
 pub struct Source {
     file: String,
     text: String,
@@ -38,10 +41,11 @@ impl Source {
                 "over the limit of {limit} MiB; large tensors belong in .npy files"
             )));
         }
-        Ok(Self::new(
-            file,
-            std::fs::read_to_string(path).map_err(|cause| place.error(cause))?,
-        ))
+        let bytes = std::fs::read(path).map_err(|cause| place.error(cause))?;
+        match String::from_utf8(bytes) {
+            Ok(text) => Ok(Self::new(file, text)),
+            Err(error) => Err(not_utf8(place, &error)),
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -59,22 +63,20 @@ impl Source {
         self.place(self.text.len().saturating_sub(1)).error(cause)
     }
 
+    fn syntax_error(&self, error: &toml::de::Error) -> Error {
+        let is_marker = |&&start: &&usize| self.text[start..].starts_with("<<<<<<<");
+        if let Some(&marker) = self.line_starts.iter().find(is_marker) {
+            return self
+                .place(marker)
+                .error("a merge conflict marker is still here");
+        }
+        let offset = error.span().map_or(0, |span| span.start);
+        self.place(offset).error(error.message())
+    }
+
     /// Parses the text, and hands its top table to `read`.
     pub fn parse<T>(&self, read: impl FnOnce(Node<'_>) -> Result<T>) -> Result<T> {
-        let table = DeTable::parse(&self.text).map_err(|error| {
-            match self
-                .line_starts
-                .iter()
-                .find(|&&start| self.text[start..].starts_with("<<<<<<<"))
-            {
-                Some(&marker) => self
-                    .place(marker)
-                    .error("a merge conflict marker is still here"),
-                None => self
-                    .place(error.span().map_or(0, |span| span.start))
-                    .error(error.message()),
-            }
-        })?;
+        let table = DeTable::parse(&self.text).map_err(|error| self.syntax_error(&error))?;
         let value = Spanned::new(0..0, DeValue::Table(table.into_inner()));
         read(Node {
             source: self,
@@ -83,6 +85,15 @@ impl Source {
             bindings: &[],
         })
     }
+}
+
+fn not_utf8(mut place: Place, error: &FromUtf8Error) -> Error {
+    let (valid, rest) = error.as_bytes().split_at(error.utf8_error().valid_up_to());
+    place.line = Some(1 + valid.iter().filter(|&&byte| byte == b'\n').count());
+    place.error(format!(
+        "the byte {:#04x} is not valid UTF-8; save this file as UTF-8",
+        rest[0]
+    ))
 }
 
 /// What the string `"$name"` stands for.
@@ -136,18 +147,18 @@ impl<'a> Node<'a> {
     }
 
     fn child(self, key: &'a str, value: &'a Spanned<DeValue<'a>>) -> Self {
-        let bound = || {
-            let mut path = value.get_ref().as_str()?.strip_prefix('$')?.split('.');
-            let name = path.next()?;
-            path.try_fold(
-                self.bindings.iter().find(|(bound, _)| *bound == name)?.1,
-                Node::get,
-            )
-        };
-        Self {
-            key,
-            ..bound().unwrap_or(Self { value, ..self })
-        }
+        let node = self
+            .bound_value(value.get_ref())
+            .unwrap_or(Self { value, ..self });
+        Self { key, ..node }
+    }
+
+    /// What `value` stands for, if it is a string such as `"$name.key"` and that name is bound.
+    fn bound_value(self, value: &DeValue<'_>) -> Option<Self> {
+        let mut path = value.as_str()?.strip_prefix('$')?.split('.');
+        let name = path.next()?;
+        let &(_, bound) = self.bindings.iter().find(|(known, _)| *known == name)?;
+        path.try_fold(bound, Node::get)
     }
 
     pub fn get(self, key: &str) -> Option<Self> {
@@ -184,16 +195,13 @@ impl<'a> Node<'a> {
             .raw()
             .as_table()
             .ok_or_else(|| self.expected("a table"))?;
-        all(table
+        let strays = table
             .keys()
-            .filter(|key| !known.contains(&key.get_ref().as_ref()))
-            .map(|key| -> Result<()> {
-                Err(self.source.place(key.span().start).error(unknown(
-                    "key",
-                    key.get_ref(),
-                    known.iter().copied(),
-                )))
-            }))?;
+            .filter(|key| !known.contains(&key.get_ref().as_ref()));
+        refuse(strays.map(|key| {
+            let cause = unknown("key", key.get_ref(), known.iter().copied());
+            self.source.place(key.span().start).error(cause)
+        }))?;
         Ok(self)
     }
 
@@ -232,7 +240,7 @@ impl<'a> Node<'a> {
         self.str().map(String::from)
     }
 
-    /// A string that says something.
+    /// A string with at least one word, with its runs of white space made single spaces.
     pub fn sentence(self) -> Result<String> {
         let words: Vec<&str> = self.str()?.split_whitespace().collect();
         if words.is_empty() {
@@ -291,21 +299,19 @@ impl<'a> Node<'a> {
 
     /// The stored bits of this number as an element of `dtype`.
     pub fn element(self, dtype: DType) -> Result<u64> {
-        match self.raw() {
+        let parsed = match self.raw() {
             DeValue::Float(float) => text::parse(float.as_str(), dtype),
             DeValue::String(string) => text::parse(string, dtype),
+            // TOML says that the integer -0 is 0, so it takes the long way with the other radixes.
             DeValue::Integer(integer) if integer.radix() == 10 && integer.as_str() != "-0" => {
                 text::parse(integer.as_str(), dtype)
             }
-            _ => text::parse(
-                &self
-                    .whole()
-                    .ok_or_else(|| self.expected("a number"))?
-                    .to_string(),
-                dtype,
-            ),
-        }
-        .map_err(|cause| self.error(format!("`{}`: {cause}", self.key)))
+            _ => {
+                let whole = self.whole().ok_or_else(|| self.expected("a number"))?;
+                text::parse(&whole.to_string(), dtype)
+            }
+        };
+        parsed.map_err(|cause| self.error(format!("`{}`: {cause}", self.key)))
     }
 
     pub fn number(self, dtype: DType) -> Result<f64> {

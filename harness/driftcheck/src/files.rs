@@ -6,44 +6,57 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Place, Result};
 
+const DRAFT: &str = ".driftcheck-draft";
+/// Linux gives up on a chain of symbolic links at this length too.
+const LONGEST_CHAIN: usize = 40;
+
 /// Exclusive use of a folder among driftcheck processes. The system frees it when its holder dies.
 pub struct Lock {
+    /// With every symbolic link resolved.
     folder: PathBuf,
     _held: File,
 }
 
 impl Lock {
+    /// Creates the folder if need be, and waits until no other process holds it.
     pub fn folder(folder: &Path) -> Result<Self> {
-        let held = fs::create_dir_all(folder).and_then(|()| File::open(folder));
-        let held = held
-            .and_then(|held| held.lock().map(|()| held))
-            .map_err(io_error(folder))?;
-        let lock = Self {
-            folder: folder.to_owned(),
-            _held: held,
-        };
-        // Only a killed writer leaves one.
-        let _ = fs::remove_file(lock.draft());
+        let lock = Self::acquire(folder).map_err(io_error(folder))?;
+        // A draft is still there only if its writer was killed.
+        let _ = fs::remove_file(lock.folder.join(DRAFT));
         Ok(lock)
     }
 
-    fn draft(&self) -> PathBuf {
-        self.folder.join(".driftcheck-draft")
+    fn acquire(folder: &Path) -> io::Result<Self> {
+        fs::create_dir_all(folder)?;
+        let held = File::open(folder)?;
+        held.lock()?;
+        Ok(Self {
+            folder: folder.canonicalize()?,
+            _held: held,
+        })
     }
 
-    /// Replaces `path`, which lies somewhere under the locked folder.
+    /// Replaces the file at `path`, which lies under the locked folder. If that is a symbolic link, the link stays and
+    /// the file that it leads to is replaced.
     pub fn write(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-        let draft = self.draft();
-        let written = (|| {
-            let mut file = File::create(&draft)?;
-            file.write_all(content.as_ref())?;
-            file.sync_data()?;
-            fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
-            fs::rename(&draft, path)
-        })();
+        self.replace(path, content.as_ref()).map_err(io_error(path))
+    }
+
+    fn replace(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let target = follow_links(path)?;
+        let parent = target.parent().unwrap_or(&self.folder);
+        fs::create_dir_all(parent)?;
+        // A rename cannot cross file systems, so a file that lies elsewhere has its draft beside it.
+        let draft = if parent.canonicalize()?.starts_with(&self.folder) {
+            self.folder.join(DRAFT)
+        } else {
+            parent.join(format!("{DRAFT}-{}", std::process::id()))
+        };
+        let written = write_then_rename(&draft, &target, content);
+        if written.is_err() {
+            let _ = fs::remove_file(&draft);
+        }
         written
-            .inspect_err(|_| drop(fs::remove_file(&draft)))
-            .map_err(io_error(path))
     }
 
     pub fn remove(&self, path: &Path) -> Result<()> {
@@ -51,38 +64,28 @@ impl Lock {
     }
 }
 
-pub fn io_error(path: &Path) -> impl Fn(io::Error) -> Error + '_ {
-    move |cause| Place::file(path.display()).error(cause)
+/// Where `path` leads, whether or not a file is there yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..LONGEST_CHAIN {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        path = path.with_file_name(path.read_link()?);
+    }
+    Err(rustix::io::Errno::LOOP.into())
 }
 
-/// The `.toml` files under `folder`, as sorted `/`-separated paths without the extension.
-pub fn toml_stems(folder: &Path) -> Result<Vec<String>> {
-    if !folder.exists() {
-        return Ok(Vec::new());
+fn write_then_rename(draft: &Path, target: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = File::create(draft)?;
+    if let Ok(old) = target.metadata() {
+        file.set_permissions(old.permissions())?;
     }
-    // Editors leave hidden files beside the real ones.
-    let visible =
-        |entry: &walkdir::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let mut stems = Vec::new();
-    for entry in walkdir::WalkDir::new(folder)
-        .min_depth(1)
-        .follow_links(true)
-        .into_iter()
-        .filter_entry(visible)
-    {
-        let entry = entry.map_err(Error::new)?;
-        let relative = entry
-            .path()
-            .strip_prefix(folder)
-            .unwrap_or(entry.path())
-            .to_string_lossy();
-        stems.extend(
-            relative
-                .strip_suffix(".toml")
-                .filter(|_| entry.file_type().is_file())
-                .map(String::from),
-        );
-    }
-    stems.sort();
-    Ok(stems)
+    file.write_all(content)?;
+    file.sync_data()?;
+    fs::rename(draft, target)
+}
+
+pub fn io_error(path: &Path) -> impl Fn(io::Error) -> Error + '_ {
+    move |cause| Place::file(path.display()).error(cause)
 }

@@ -21,6 +21,7 @@ expose!(
     files,
     kernel,
     max_size,
+    mistakes,
     number,
     ops,
     params,

@@ -2,7 +2,10 @@
 
 use anstream::adapter::strip_str;
 
-/// The characters that show, without those that only set a colour.
+/// The spaces between two columns.
+const GAP: usize = 2;
+
+/// How many characters of `cell` show. Those that only set a colour do not.
 fn width(cell: &str) -> usize {
     strip_str(cell).map(|text| text.chars().count()).sum()
 }
@@ -10,21 +13,19 @@ fn width(cell: &str) -> usize {
 /// One line for each row, with the columns aligned.
 pub fn lines(rows: &[Vec<String>]) -> Vec<String> {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let widest = |column: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| width(cell))
-            .max()
-    };
-    let widths: Vec<usize> = (0..columns)
-        .map(|column| widest(column).unwrap_or(0))
-        .collect();
+    let mut widths = vec![0; columns];
+    for row in rows {
+        for (widest, cell) in widths.iter_mut().zip(row) {
+            *widest = width(cell).max(*widest);
+        }
+    }
     let line = |row: &Vec<String>| {
-        let cells = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, widest)| cell.clone() + &" ".repeat(widest - width(cell) + 2));
-        cells.collect::<String>().trim_end().to_string()
+        let mut line = String::new();
+        for (cell, widest) in row.iter().zip(&widths) {
+            line += cell;
+            line += &" ".repeat(widest - width(cell) + GAP);
+        }
+        line.trim_end().to_string()
     };
     rows.iter().map(line).collect()
 }

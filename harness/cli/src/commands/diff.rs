@@ -1,17 +1,18 @@
+//! `driftcheck diff`.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use driftcheck::internals::error::{Result, count};
-use driftcheck::internals::kernel::Reply;
-use driftcheck::internals::suite::{Case, Filter};
-use driftcheck::internals::table;
-use driftcheck::internals::tensor::{Answer, Tensor, coordinates};
-use driftcheck::internals::trial::{Trial, element_rows};
+use driftcheck::internals::trial::Trial;
 use serde_json::{Map, Value, json};
 
-use super::{Context, Outcome, RecordArgs, diff_base};
-use crate::json;
-use crate::terminal::{CYAN, DIM, paint, style_of};
+use super::context::{Context, Outcome};
+use super::diff_base;
+use super::shared_args::{FilterArgs, RecordArgs};
+use crate::records::{self, Run};
+use crate::report::hunk::{Hunk, Side};
+use crate::terminal::{paint, style_of};
 
 /// Show where the profiles disagree, even where a rule tolerates it
 #[derive(clap::Args)]
@@ -20,8 +21,8 @@ use crate::terminal::{CYAN, DIM, paint, style_of};
   driftcheck diff fake_quant --profile x86_64 --profile aarch64
   driftcheck diff --base ../records-of-main")]
 pub struct Args {
-    /// Part of a test's name (case id, `::`, kernel), or a glob for all of it
-    filter: Option<String>,
+    #[command(flatten)]
+    filters: FilterArgs,
     /// Show what moved since the earlier records in this folder instead
     #[arg(long, value_name = "DIR")]
     base: Option<PathBuf>,
@@ -36,202 +37,115 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let (suite, filter) = (context.suite()?, Filter::new(args.filter.as_deref()));
-    let runs = crate::records::narrow(args.records.read(&suite)?, &filter)?;
-    if let Some(base) = &args.base {
-        return diff_base::run(&runs, base, args.rows);
-    }
+    let suite = context.suite()?;
+    let filter = args.filters.filter(&suite);
+    let runs = records::narrow(args.records.read(&suite)?, &filter)?;
+    let mut outcome = match &args.base {
+        Some(base) => diff_base::compare(&runs, base, &filter, args.rows)?,
+        None => compare_profiles(&runs, args),
+    };
+    outcome.lines.extend(records::partial_notice(&runs));
+    outcome.json["not_run"] = runs.iter().map(|run| run.not_run).sum::<usize>().into();
+    Ok(outcome)
+}
 
+fn compare_profiles(runs: &[Run<'_>], args: &Args) -> Outcome {
     let mut by_test: BTreeMap<(&str, &str), Vec<&Trial<'_>>> = BTreeMap::new();
     for trial in runs.iter().flat_map(|run| &run.trials) {
-        by_test
-            .entry((&trial.case.id, &trial.kernel))
-            .or_default()
-            .push(trial);
+        let key = (trial.case.id.as_str(), trial.kernel.as_str());
+        by_test.entry(key).or_default().push(trial);
     }
-    let (mut lines, mut differences, mut disagreements) = (Vec::new(), Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut differences = Vec::new();
+    let mut disagreements = 0;
     for trials in by_test.values() {
-        let camps = camps(trials);
-        disagreements += usize::from(camps.len() > 1);
-        if camps.len() > 1 || (args.all && trials[0].verdict.mismatches() > 0) {
-            let names = |camp: &[&Trial<'_>]| {
-                camp.iter()
-                    .map(|trial| trial.profile.name.as_str())
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            };
-            let sides: Vec<(String, &Reply)> = camps
-                .iter()
-                .map(|camp| (names(camp), &camp[0].reply))
-                .collect();
-            let hunk = Hunk::new(trials[0], &sides, args.rows);
-            lines.extend(hunk.lines);
-            lines.extend(verdict_lines(trials));
-            let statuses: Map<_, _> = trials
-                .iter()
-                .map(|trial| (trial.profile.name.clone(), json!(trial.verdict.status)))
-                .collect();
-            let Trial { case, kernel, .. } = trials[0];
-            differences.push(json!({
-                "case": case.id,
-                "op": case.op,
-                "kernel": kernel,
-                "profiles": statuses,
-                "elements": hunk.elements,
-            }));
+        let sides = sides(trials);
+        if sides.len() > 1 {
+            disagreements += 1;
+        } else if !args.all || trials[0].verdict.mismatches() == 0 {
+            continue;
         }
+        let hunk = Hunk::new(trials[0], &sides, args.rows);
+        lines.extend(hunk.lines);
+        lines.extend(verdict_lines(trials));
+        lines.push(String::new());
+        differences.push(to_json(trials, hunk.elements));
     }
     let compared = by_test.values().filter(|trials| trials.len() > 1).count();
-    let not_run: usize = runs.iter().map(|run| run.not_run).sum();
+    let tests = count(compared, "test");
     lines.push(format!(
-        "profiles disagree on {} of {} that more than one of them ran",
-        disagreements,
-        count(compared, "test")
+        "profiles disagree on {disagreements} of {tests} that more than one of them ran"
     ));
-    lines.extend(crate::records::partial_notice(&runs));
-    Ok(Outcome {
+    Outcome {
         lines,
-        json: json!({ "differences": differences, "compared": compared, "not_run": not_run }),
+        json: json!({ "differences": differences, "compared": compared }),
         passed: true,
-    })
+    }
 }
 
-/// The trials, grouped by what the kernel gave.
-fn camps<'a>(trials: &[&'a Trial<'a>]) -> Vec<Vec<&'a Trial<'a>>> {
-    let mut camps: Vec<Vec<&Trial<'_>>> = Vec::new();
-    for &trial in trials {
-        match camps
-            .iter_mut()
-            .find(|camp| camp[0].reply.is_like(&trial.reply))
-        {
-            Some(camp) => camp.push(trial),
-            None => camps.push(vec![trial]),
+/// The profiles of one test's `trials`, grouped by what the kernel gave.
+fn sides<'a>(trials: &[&'a Trial<'a>]) -> Vec<Side<'a>> {
+    let mut sides: Vec<Side<'_>> = Vec::new();
+    for Trial { profile, reply, .. } in trials {
+        match sides.iter_mut().find(|side| side.reply.is_like(reply)) {
+            Some(side) => side.names.push(&profile.name),
+            None => sides.push(Side {
+                names: vec![&profile.name],
+                reply,
+            }),
         }
     }
-    camps
+    sides
 }
 
-/// `-` for the profiles that gave the golden, and `+` for the others.
+/// Profiles that gave the same reply, and were judged alike.
+struct Judgement<'a> {
+    first: &'a Trial<'a>,
+    account: String,
+    profiles: Vec<&'a str>,
+}
+
+/// A line that starts with `-` for the profiles that gave the golden, and one with `+` for each other result.
 fn verdict_lines(trials: &[&Trial<'_>]) -> Vec<String> {
-    let mut told: Vec<(&Trial<'_>, String, Vec<&str>)> = Vec::new();
+    let mut judgements: Vec<Judgement<'_>> = Vec::new();
     for &trial in trials {
-        let rule = trial
-            .rules
-            .iter()
-            .flatten()
-            .next()
-            .map_or(String::new(), |rule| format!(" ({})", rule.place));
-        let account = format!(
-            "{}: {}{rule}",
-            trial.verdict.status.name(),
-            trial.headline()
-        );
-        match told
-            .iter_mut()
-            .find(|(other, known, _)| *known == account && other.reply.is_like(&trial.reply))
-        {
-            Some((.., names)) => names.push(&trial.profile.name),
-            None => told.push((trial, account, vec![&trial.profile.name])),
+        let mut account = format!("{}: {}", trial.verdict.status.name(), trial.headline());
+        if let Some(rule) = trial.rules.iter().flatten().next() {
+            account += &format!(" ({})", rule.place);
+        }
+        let is_alike =
+            |it: &Judgement<'_>| it.account == account && it.first.reply.is_like(&trial.reply);
+        match judgements.iter().position(is_alike) {
+            Some(at) => judgements[at].profiles.push(&trial.profile.name),
+            None => judgements.push(Judgement {
+                first: trial,
+                account,
+                profiles: vec![&trial.profile.name],
+            }),
         }
     }
-    let line = |(trial, account, names): (&Trial<'_>, String, Vec<&str>)| {
-        let sign = if trial.reply.answer().is_some() && trial.verdict.mismatches() == 0 {
-            '-'
-        } else {
-            '+'
-        };
-        paint(
-            style_of(trial.verdict.status),
-            format_args!("{sign} {}: {account}", names.join(", ")),
-        )
+    let line = |judgement: &Judgement<'_>| {
+        let Trial { reply, verdict, .. } = judgement.first;
+        let gave_golden = reply.answer().is_some() && verdict.mismatches() == 0;
+        let sign = if gave_golden { '-' } else { '+' };
+        let profiles = judgement.profiles.join(", ");
+        let text = format!("{sign} {profiles}: {}", judgement.account);
+        paint(style_of(verdict.status), text)
     };
-    told.into_iter().map(line).chain([String::new()]).collect()
+    judgements.iter().map(line).collect()
 }
 
-/// The golden and several replies to one test, side by side where those replies differ.
-pub struct Hunk {
-    pub lines: Vec<String>,
-    pub elements: Vec<Value>,
-}
-
-impl Hunk {
-    pub fn new(trial: &Trial<'_>, sides: &[(String, &Reply)], rows: usize) -> Self {
-        let case = trial.case;
-        let heading = format!(
-            "{} {}",
-            paint(CYAN, format_args!("@@ {} @@", trial.name())),
-            paint(DIM, &case.place)
-        );
-        let mut hunk = Self {
-            lines: vec![heading],
-            elements: Vec::new(),
-        };
-        let answers = sides
-            .iter()
-            .filter_map(|(name, reply)| Some((name.as_str(), reply.answer()?)));
-        let answers: Vec<(&str, &Answer)> = case
-            .golden()
-            .ok()
-            .map(|golden| ("golden", golden))
-            .into_iter()
-            .chain(answers)
-            .collect();
-        if answers
-            .iter()
-            .any(|(_, answer)| answer.tensors().is_empty())
-        {
-            let (names, decisions) = answers
-                .iter()
-                .map(|(name, answer)| (name.to_string(), answer.decision()))
-                .unzip();
-            hunk.push_table(&[names, decisions]);
-        } else {
-            (0..case.outputs.len())
-                .for_each(|output| hunk.push_output(case, output, &answers, rows));
-        }
-        hunk
+fn to_json(trials: &[&Trial<'_>], elements: Vec<Value>) -> Value {
+    let mut statuses = Map::new();
+    for trial in trials {
+        statuses.insert(trial.profile.name.clone(), json!(trial.verdict.status));
     }
-
-    fn push_table(&mut self, rows: &[Vec<String>]) {
-        self.lines
-            .extend(table::lines(rows).iter().map(|line| format!("  {line}")));
-    }
-
-    fn push_output(
-        &mut self,
-        case: &Case,
-        output: usize,
-        answers: &[(&str, &Answer)],
-        rows: usize,
-    ) {
-        let columns: Vec<(&str, &Tensor)> = answers
-            .iter()
-            .map(|&(name, answer)| (name, &answer.tensors()[output]))
-            .collect();
-        // A single reply is set against the golden; several, against each other.
-        let compared = &columns[usize::from(case.golden().is_ok() && columns.len() > 2)..];
-        let Some(((_, first), others)) = compared.split_first() else {
-            return;
-        };
-        let mut differing = (0..first.len()).filter(|&index| {
-            others
-                .iter()
-                .any(|(_, other)| first.differs_at(other, index))
-        });
-        let shown: Vec<usize> = differing.by_ref().take(rows).collect();
-        let (spec, more) = (&case.outputs[output], differing.count());
-        if !shown.is_empty() {
-            self.lines
-                .extend((case.outputs.len() > 1).then(|| format!("  {}:", spec.name)));
-            self.push_table(&element_rows(case, output, &columns, &shown));
-        }
-        self.lines
-            .extend((more > 0).then(|| paint(DIM, format_args!("  ... and {more} more"))));
-        self.elements.extend(shown.iter().map(|&index| {
-            let named = columns.iter().flat_map(|(names, tensor)| names.split(", ").map(move |name| (name, tensor)));
-            let values: Map<_, _> =
-                named.map(|(name, tensor)| (name.to_string(), json::in_tensor(tensor, index))).collect();
-            json!({ "output": spec.name, "index": coordinates(index, &spec.shape), "values": values })
-        }));
-    }
+    let Trial { case, kernel, .. } = trials[0];
+    json!({
+        "case": case.id,
+        "op": case.op,
+        "kernel": kernel,
+        "profiles": statuses,
+        "elements": elements,
+    })
 }

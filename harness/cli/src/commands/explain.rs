@@ -1,8 +1,7 @@
 use driftcheck::internals::error::{Result, count};
-use driftcheck::internals::suite::Filter;
 use serde_json::{Map, Value, json};
 
-use super::{Context, Outcome, RecordArgs};
+use super::{Context, FilterArgs, Outcome, RecordArgs};
 use crate::analysis::explain::{Effort, Explanation, explain};
 use crate::terminal::{self, BOLD, DIM, GREEN, YELLOW, paint};
 use crate::{json, records};
@@ -13,18 +12,15 @@ use crate::{json, records};
     after_help = "Examples:\n  driftcheck explain\n  driftcheck explain quantize --profile armv7"
 )]
 pub struct Args {
-    /// Part of a test's name (case id, `::`, kernel), or a glob for all of it
-    filter: Option<String>,
+    #[command(flatten)]
+    filters: FilterArgs,
     #[command(flatten)]
     records: RecordArgs,
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
-    let runs = records::narrow(
-        args.records.read(&suite)?,
-        &Filter::new(args.filter.as_deref()),
-    )?;
+    let runs = records::narrow(args.records.read(&suite)?, &args.filters.filter(&suite))?;
     let _spinner = terminal::progress("trying sets of behaviours".to_string(), None);
     let explanations = explain(&runs, Effort::Full);
 

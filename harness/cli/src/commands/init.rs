@@ -6,8 +6,9 @@ use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use driftcheck::internals::document::Source;
 use driftcheck::internals::error::{Error, Place, Problem, Result, count, unknown};
 use driftcheck::internals::files::io_error;
+use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Suite, read_cases};
-use driftcheck::internals::{shell, table};
+use driftcheck::internals::table;
 use serde_json::json;
 
 use super::init_templates::{self, File, Language, OFFERED};
@@ -42,7 +43,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     if is_new {
         let ops = files.iter().filter_map(File::case_stem);
         let unoffered: Vec<&str> = ops.filter(|&op| op != OFFERED).collect();
-        advice = next_steps(args.lang, unoffered.len(), root, context);
+        advice = next_steps(args.lang, unoffered.len(), root);
         let suite = init_templates::suite(args.lang, args.library.as_deref(), &unoffered)?;
         files.extend(suite);
     }
@@ -179,12 +180,7 @@ fn is_inside_cargo_project(root: &Path) -> bool {
 }
 
 /// What to tell the owner of a new suite. `skipped_ops` have cases and no kernel.
-fn next_steps(
-    language: Language,
-    skipped_ops: usize,
-    root: &Path,
-    context: &Context,
-) -> Vec<String> {
+fn next_steps(language: Language, skipped_ops: usize, root: &Path) -> Vec<String> {
     let mut lines = Vec::new();
     if skipped_ops > 0 {
         let ops = count(skipped_ops, "op");
@@ -208,17 +204,15 @@ fn next_steps(
     };
     lines.push(kernel.to_string());
 
-    let step = |args: &[&str], effect: &str| {
-        let mut words = vec!["driftcheck".to_string()];
-        words.extend(args.iter().map(|arg| arg.to_string()));
-        words.extend(context.root_args());
-        vec![format!("  {}", shell::command(words)), effect.to_string()]
-    };
-    let host = architecture(TRIPLE);
-    let mut steps = vec![step(&["run", "--profile", host], "runs it on this machine")];
+    let step = |command: Invocation, effect: &str| vec![format!("  {command}"), effect.to_string()];
+    let on_host = Invocation::new("run").profile(architecture(TRIPLE));
+    let mut steps = vec![step(on_host, "runs it on this machine")];
     if language != Language::Python {
-        steps.push(step(&["doctor"], "says what the other profiles need"));
-        steps.push(step(&["run"], "runs them all"));
+        steps.push(step(
+            Invocation::new("doctor"),
+            "says what the other profiles need",
+        ));
+        steps.push(step(Invocation::new("run"), "runs them all"));
     }
     lines.extend(table::lines(&steps));
     lines

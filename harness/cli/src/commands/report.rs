@@ -59,7 +59,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let paths: Vec<&Path> = wanted.iter().map(|&(path, _)| path).collect();
     let suite = context.suite()?;
     let runs = args.records.read(&suite)?;
-    let report = Report::new(&runs, context.root_args(), args.strict);
+    let report = Report::new(&runs, args.strict);
     all(wanted
         .iter()
         .map(|(path, render)| write(path, &render(&report))))?;
@@ -75,6 +75,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         "trials": report.trials().count(),
         "failed": report.failures().count(),
         "not_run": runs.iter().map(|run| run.not_run).sum::<usize>(),
+        "driver_faults": Vec::from_iter(runs.iter().flat_map(|run| &run.driver_faults)),
         "missing_ops": Vec::from_iter(runs.iter().flat_map(|run| &run.missing_ops)),
     });
     Ok(Outcome {

@@ -125,7 +125,7 @@ impl<'a> Sweeping<'a> {
         );
         if was.case_digest != self.case.digest()
             || was.rule_digest != rule_digest(&rules)
-            || was.profile_digest != profile_digest(profile)
+            || !records::is_same_profile(&was.profile_digest, profile)
         {
             return Err(Error::new(format!(
                 "the shards of {} are stale: the case, its rule or the profile has changed",

@@ -7,7 +7,7 @@ use driftcheck::internals::error::Result;
 use driftcheck::internals::shell;
 
 use super::children::Group;
-use super::driver::Program;
+use super::program::Program;
 
 const LINES_SHOWN: usize = 40;
 

@@ -14,8 +14,8 @@ use driftcheck::internals::suite::{CargoTest, Profile};
 use serde_json::Value;
 
 use super::build::run_build;
-use super::driver::Program;
 use super::launch::{folder_name, on_this_machine};
+use super::program::Program;
 use super::toolchain::{CompilerFacts, first_line, variable};
 
 /// cross has to start a container and cargo before the test binary can answer.

@@ -12,13 +12,14 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 /// Time for a runner such as ssh or podman to pass SIGTERM on.
 const GRACE: Duration = Duration::from_millis(200);
 
+/// Every group that is alive.
 fn groups() -> MutexGuard<'static, Vec<Pid>> {
     static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
     GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Their groups are not the terminal's, so Ctrl-C reaches only us.
-fn end_all_when_we_are_told_to() {
+/// The children's groups are not the terminal's, so Ctrl-C reaches only us, and we have to pass it on.
+fn pass_on_signals() {
     let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])
     else {
         return;
@@ -27,7 +28,7 @@ fn end_all_when_we_are_told_to() {
         let Some(signal) = signals.forever().next() else {
             return;
         };
-        // Held to the end, so that no driver is restarted and no trial is recorded as crashed.
+        // The lock is held until we exit, so that no driver is restarted and no trial is recorded as crashed.
         let groups = groups();
         for (sent, pause) in [(Signal::TERM, GRACE), (Signal::KILL, GRACE / 10)] {
             for &group in groups.iter() {
@@ -40,6 +41,7 @@ fn end_all_when_we_are_told_to() {
     });
 }
 
+/// A child and all of its own children. Dropping it ends them.
 pub struct Group {
     pub leader: Child,
 }
@@ -47,7 +49,7 @@ pub struct Group {
 impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         static WATCH: Once = Once::new();
-        WATCH.call_once(end_all_when_we_are_told_to);
+        WATCH.call_once(pass_on_signals);
         let mut groups = groups();
         let leader = command.process_group(0).spawn()?;
         groups.push(Pid::from_child(&leader));

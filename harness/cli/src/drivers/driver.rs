@@ -1,162 +1,71 @@
-//! One driver process. A fault fails the call at hand, and the next call gets a new process.
+//! A driver across all of its processes. It decides whether a fault belongs to the request at hand or to the driver as
+//! a whole, and starts a new process after each.
 
-use std::collections::BTreeMap;
-use std::io::{self, BufReader, BufWriter, ErrorKind};
-use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
-use std::time::Duration;
+use std::io::{self, BufReader, BufWriter};
 
 use driftcheck::internals::build_facts::{TRIPLE, architecture};
-use driftcheck::internals::digest::Digest;
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::kernel::protocol::{self, Greeting};
-use driftcheck::internals::kernel::{Reply, Request};
+use driftcheck::internals::kernel::{REFERENCE, Reply, Request};
 use driftcheck::internals::shell;
 use driftcheck::internals::tensor::Tensor;
-use signal_hook::consts::SIGILL;
 
-use super::toolchain::host_cpu;
+use super::process::{Fault, FaultKind, Process};
+use super::program::Program;
 use super::wire::Wire;
 
-/// Loading a library or a container can take longer than any trial.
-const TIME_TO_START: Duration = Duration::from_secs(10);
-const TIME_TO_END: Duration = Duration::from_secs(2);
-
-/// How to start a driver.
-#[derive(Clone)]
-pub struct Program {
+/// Something that a driver did wrong after an answer, which no one request can be blamed for.
+pub struct LateFault {
     pub place: Place,
-    pub runner: Vec<String>,
-    pub command: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub folder: PathBuf,
-    pub timeout: Duration,
+    /// The kernel that it had answered for last. It is empty if there was none.
+    pub last_kernel: String,
+    fault: Fault,
 }
 
-impl Program {
-    pub fn words(&self) -> impl Iterator<Item = &String> {
-        self.runner.iter().chain(&self.command)
+impl LateFault {
+    /// Whether stray bytes may have been taken for the answers to other requests.
+    pub fn may_garble_answers(&self) -> bool {
+        self.fault.kind == FaultKind::StrayBytes
     }
 
-    pub fn to_command(&self) -> Command {
-        let mut words = self.words();
-        let name = words.next().expect("a command has a program");
-        // What a relative path means beside a new working folder varies by platform.
-        let mut command = Command::new(if name.contains('/') {
-            self.folder.join(name)
-        } else {
-            name.into()
-        });
-        command
-            .args(words)
-            .envs(&self.env)
-            .current_dir(&self.folder);
-        command
-    }
-
-    pub fn cannot_start(&self, cause: &io::Error) -> String {
-        let name = self.words().next().map_or("", String::as_str);
-        format!("cannot start `{name}`: {cause}; `driftcheck doctor` lists what this profile needs")
-    }
-
-    /// Of the command and the files that it names, so that a sweep is not resumed with another build.
-    pub fn digest(&self) -> String {
-        let content = |word: &String| {
-            std::fs::read(self.folder.join(word)).unwrap_or_else(|_| word.clone().into_bytes())
-        };
-        self.command
-            .iter()
-            .fold(Digest::default(), |digest, word| digest.with(content(word)))
-            .finish()
-    }
-
-    fn cpu(&self) -> String {
-        let flagged = self
-            .runner
-            .windows(2)
-            .find(|pair| pair[0] == "-cpu")
-            .map(|pair| &pair[1]);
-        match flagged.or(self.env.get("QEMU_CPU")) {
-            Some(model) => format!("qemu's {model}"),
-            None if self.runner.is_empty() => host_cpu(),
-            None => format!("the CPU behind `{}`", shell::command(&self.runner)),
+    /// `last_trial` names what the driver had answered last, if that is known.
+    pub fn account(&self, last_trial: Option<&str>) -> String {
+        let Fault { deed, stderr, .. } = &self.fault;
+        let mut account = format!("after it had answered, the driver {deed}");
+        if let Some(name) = last_trial {
+            account += &format!("; its last answer was to {name}");
         }
-    }
-
-    fn ending(&self, status: ExitStatus) -> String {
-        // A shell or ssh in between reports a signal as 128 plus its number.
-        let signal = status.signal().or(status.code().map(|code| code - 128));
-        match signal.and_then(|signal| Some((signal, signal_hook::low_level::signal_name(signal)?)))
-        {
-            Some((SIGILL, name)) => format!(
-                "was killed by {name}: it used an instruction that {} lacks",
-                self.cpu()
-            ),
-            Some((_, name)) => format!("was killed by {name}"),
-            None => format!(
-                "exited with status {} before its answer was complete",
-                status.code().unwrap_or_default()
-            ),
-        }
-    }
-
-    fn fault(&self, mut wire: Wire, error: &io::Error, allowed: Duration) -> Reply {
-        let what = match error.kind() {
-            ErrorKind::TimedOut => {
-                format!("gave no complete answer within {} s", allowed.as_secs_f64())
-            }
-            ErrorKind::InvalidData => format!("broke the protocol with {error}"),
-            _ => wire
-                .close(TIME_TO_END)
-                .map_or("closed its pipes".to_string(), |status| self.ending(status)),
-        };
-        let stderr = wire.stderr_lines();
-        let stderr = if stderr.is_empty() {
-            String::new()
-        } else {
-            format!("\nthe end of its stderr:\n| {}", stderr.join("\n| "))
-        };
-        let account = format!("the driver {what}{stderr}");
-        if error.kind() == ErrorKind::TimedOut {
-            Reply::TimedOut(account)
-        } else {
-            Reply::Crashed(account)
-        }
-    }
-
-    fn start(&self) -> Result<(BufReader<Wire>, Greeting), Reply> {
-        let wire = Wire::spawn(self.to_command())
-            .map_err(|cause| Reply::Crashed(self.cannot_start(&cause)))?;
-        let (mut wire, allowed) = (BufReader::new(wire), self.timeout.max(TIME_TO_START));
-        wire.get_mut().allow(allowed);
-        match Greeting::read(&mut wire) {
-            Ok(greeting) => Ok((wire, greeting)),
-            Err(error) => Err(self.fault(wire.into_inner(), &error, allowed)),
-        }
+        account + stderr
     }
 }
 
 pub struct Driver {
     pub program: Program,
     pub greeting: Greeting,
-    wire: Option<BufReader<Wire>>,
+    process: Option<Process>,
+    /// Whether the present process has answered anything yet.
+    has_answered: bool,
+    last_kernel: String,
+    pub(super) late_faults: Vec<LateFault>,
 }
 
 impl Driver {
-    /// A driver that cannot even greet is a fault of the set-up: there are no trials yet to blame.
+    /// A driver that cannot even greet is a fault of the set-up, as there are no trials yet to blame.
     pub fn start(program: &Program) -> Result<Self> {
-        let (wire, greeting) = program.start().map_err(|fault| {
-            program.place.error(format!(
-                "no greeting from `{}`: {}",
-                shell::command(program.words()),
-                fault.account()
-            ))
+        let (process, greeting) = Process::start(program).map_err(|fault| {
+            let command = shell::command(program.words());
+            let account = fault.into_reply().account();
+            program
+                .place
+                .error(format!("no greeting from `{command}`: {account}"))
         })?;
         Ok(Self {
             program: program.clone(),
             greeting,
-            wire: Some(wire),
+            process: Some(process),
+            has_answered: false,
+            last_kernel: String::new(),
+            late_faults: Vec::new(),
         })
     }
 
@@ -165,61 +74,93 @@ impl Driver {
             && self.greeting.target.as_deref() == Some(architecture(TRIPLE))
     }
 
-    fn exchange<T>(
-        &mut self,
-        send: impl FnOnce(&mut BufWriter<&mut Wire>) -> io::Result<()>,
-        receive: impl FnOnce(&mut BufReader<Wire>) -> io::Result<T>,
-    ) -> Result<T, Reply> {
-        let mut wire = match self.wire.take() {
-            Some(wire) => wire,
-            None => self.program.start()?.0,
-        };
-        wire.get_mut().allow(self.program.timeout);
-        let sent = send(&mut BufWriter::new(wire.get_mut()));
-        let received = sent.and_then(|()| receive(&mut wire)).and_then(|received| {
-            // They would pass for the start of the next reply.
-            let has_surplus = !wire.buffer().is_empty() || wire.get_mut().has_surplus();
-            if has_surplus {
-                Err(io::Error::new(
-                    ErrorKind::InvalidData,
-                    "more bytes than the outputs hold",
-                ))
-            } else {
-                Ok(received)
-            }
-        });
-        match received {
-            Ok(received) => {
-                self.wire = Some(wire);
-                Ok(received)
-            }
-            Err(error) => Err(self
-                .program
-                .fault(wire.into_inner(), &error, self.program.timeout)),
-        }
-    }
-
     pub fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply {
         let reply = self.exchange(
             |to| protocol::write_request(to, request, inputs),
             |from| protocol::read_reply(from, request),
         );
-        reply.unwrap_or_else(|fault| fault)
+        if request.kernel != REFERENCE {
+            self.last_kernel.clone_from(&request.kernel);
+        }
+        reply.unwrap_or_else(Fault::into_reply)
     }
 
     /// Has the driver do a piece of a sweep by itself.
     pub fn sweep<T: serde::de::DeserializeOwned>(&mut self, json: &str) -> Result<T, Reply> {
-        self.exchange(
+        let result = self.exchange(
             |to| protocol::write_sweep(to, json),
             |from| Ok(serde_json::from_str(&protocol::read_sweep_reply(from)?)?),
-        )
+        );
+        result.map_err(Fault::into_reply)
+    }
+
+    /// Ends the present process, and notes a late fault if it does not end well. The next call starts another.
+    pub(super) fn end_process(&mut self) {
+        if let Some(process) = self.process.take()
+            && let Err(fault) = process.finish(&self.program)
+        {
+            self.note_late(fault);
+        }
+    }
+
+    /// A fault in a process that has answered before may have been left over from an earlier request. So the request
+    /// gets a second try on a new process, and is blamed only if it fails there too.
+    fn exchange<T>(
+        &mut self,
+        send: impl Fn(&mut BufWriter<&mut Wire>) -> io::Result<()>,
+        receive: impl Fn(&mut BufReader<Wire>) -> io::Result<T>,
+    ) -> Result<T, Fault> {
+        let mut suspect = None;
+        loop {
+            let process = self.ready_process()?;
+            let fault = match process.exchange(&self.program, &send, &receive) {
+                Ok((process, answer)) => {
+                    if let Some(fault) = suspect {
+                        self.note_late(fault);
+                    }
+                    self.process = Some(process);
+                    self.has_answered = true;
+                    return Ok(answer);
+                }
+                Err(fault) => fault,
+            };
+            // A second try at a request that was read and never answered would only double the wait.
+            let hung_on_request = fault.kind == FaultKind::Silent && !fault.left_request_unread;
+            if !self.has_answered || hung_on_request {
+                return Err(fault);
+            }
+            suspect = Some(fault);
+        }
+    }
+
+    /// Takes the present process, or starts a new one if that is gone or has written something unasked.
+    fn ready_process(&mut self) -> Result<Process, Fault> {
+        match self.process.take() {
+            Some(process) if !self.has_answered => return Ok(process),
+            Some(process) => match process.check_quiet() {
+                Ok(process) => return Ok(process),
+                Err(fault) => self.note_late(fault),
+            },
+            None => {}
+        }
+        self.has_answered = false;
+        let (process, _) = Process::start(&self.program)?;
+        Ok(process)
+    }
+
+    fn note_late(&mut self, fault: Fault) {
+        self.late_faults.push(LateFault {
+            place: self.program.place.clone(),
+            last_kernel: self.last_kernel.clone(),
+            fault,
+        });
     }
 }
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        if let Some(wire) = &mut self.wire {
-            wire.get_mut().close(TIME_TO_END);
+        if let Some(process) = self.process.take() {
+            process.dismiss();
         }
     }
 }

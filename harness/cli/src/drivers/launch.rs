@@ -11,7 +11,7 @@ use driftcheck::internals::suite::{DriverSpec, Profile};
 
 use super::build::run_build;
 use super::cargo::CargoBuild;
-use super::driver::Program;
+use super::program::Program;
 use super::toolchain::{CCompiler, CompilerFacts};
 use super::{Session, environment};
 use crate::terminal;

@@ -5,10 +5,15 @@ mod cargo;
 mod children;
 mod driver;
 mod environment;
+mod golden_sources;
 pub mod launch;
+mod process;
+mod program;
 mod session;
 pub mod toolchain;
 mod wire;
 
+pub use driver::LateFault;
+pub use golden_sources::GoldenSources;
 pub use launch::{Built, Launch};
 pub use session::Session;

@@ -2,20 +2,23 @@
 
 use driftcheck::internals::build_facts::{self, architecture};
 use driftcheck::internals::error::{Error, Result, unknown};
-use driftcheck::internals::kernel::{Kernels, Offers, REFERENCE, Reply, Request};
+use driftcheck::internals::kernel::{Filling, Kernels, Offers, REFERENCE, Reply, Request};
+use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::Profile;
 use driftcheck::internals::tensor::Tensor;
 
-use super::driver::{Driver, Program};
+use super::driver::{Driver, LateFault};
+use super::program::Program;
 
 pub struct Session {
     pub drivers: Vec<Driver>,
     offers: Offers,
 }
 
-/// A run is never mislabelled: what a driver says of itself must fit the profile.
+/// What a driver says of itself must fit the profile, so that a run is never mislabelled.
 fn check_label(driver: &Driver, profile: &Profile) -> Result<(), String> {
-    let (greeting, expected) = (&driver.greeting, architecture(&profile.target));
+    let greeting = &driver.greeting;
+    let expected = architecture(&profile.target);
     if greeting.facts.contains_key("triple") {
         // A driver's own `env` and runner count too.
         let mut profile = profile.clone();
@@ -61,37 +64,59 @@ impl Session {
     }
 
     pub fn require(&self, kernel: &str, op: &str) -> Result<()> {
-        let known = self
-            .offers
-            .pairs()
-            .filter(|&(_, offered)| offered == op)
-            .map(|(kernel, _)| kernel);
         if self.offers.has(kernel, op) {
-            Ok(())
-        } else {
-            Err(Error::new(unknown(&format!("{op} kernel"), kernel, known)))
+            return Ok(());
         }
+        let kind = format!("{op} kernel");
+        Err(Error::new(unknown(&kind, kernel, self.offers.for_op(op))))
     }
 
     /// At least one and up to `count` sessions, each with its own process of just the driver that has the kernel.
     pub fn into_workers(mut self, kernel: &str, op: &str, count: usize) -> Result<Vec<Self>> {
         self.drivers
             .retain(|driver| driver.greeting.offers.has(kernel, op));
-        let another = |_| {
-            Ok(Self {
+        let mut sessions = Vec::new();
+        for _ in 1..count {
+            sessions.push(Self {
                 drivers: vec![Driver::start(&self.drivers[0].program)?],
                 offers: self.offers.clone(),
-            })
-        };
-        let mut sessions = (1..count).map(another).collect::<Result<Vec<_>>>()?;
+            });
+        }
         sessions.push(self);
         Ok(sessions)
     }
 
-    fn driver_of(&mut self, kernel: &str, op: &str) -> Option<&mut Driver> {
-        self.drivers
-            .iter_mut()
-            .find(|driver| driver.greeting.offers.has(kernel, op))
+    /// Ends every driver. It is an error if one misbehaved after an answer: it wrote surplus bytes, crashed, hung or
+    /// exited with another status than 0. No result of this session should be trusted until this has passed.
+    pub fn finish(mut self) -> Result<()> {
+        self.end_processes();
+        let faults = self.take_late_faults();
+        refuse(
+            faults
+                .iter()
+                .map(|fault| fault.place.error(fault.account(None))),
+        )
+    }
+
+    /// Ends each driver's present process. A later call starts another.
+    pub fn end_processes(&mut self) {
+        for driver in &mut self.drivers {
+            driver.end_process();
+        }
+    }
+
+    /// What the drivers have done wrong after their answers, since this was last asked.
+    pub fn take_late_faults(&mut self) -> Vec<LateFault> {
+        let drivers = self.drivers.iter_mut();
+        drivers
+            .flat_map(|driver| driver.late_faults.drain(..))
+            .collect()
+    }
+
+    /// The position of the driver that serves `request`.
+    fn driver_for(&self, request: &Request) -> Option<usize> {
+        let serves = |driver: &Driver| driver.greeting.offers.has(&request.kernel, &request.op);
+        self.drivers.iter().position(serves)
     }
 }
 
@@ -101,12 +126,17 @@ impl Kernels for Session {
     }
 
     fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply {
-        match self.driver_of(&request.kernel, &request.op) {
-            Some(driver) => driver.call(request, inputs),
-            None => Reply::Error(format!(
-                "no driver offers {} as kernel `{}`",
-                request.op, request.kernel
-            )),
+        let Request { kernel, op, .. } = request;
+        match self.driver_for(request) {
+            Some(at) => self.drivers[at].call(request, inputs),
+            None => Reply::Error(format!("no driver offers {op} as kernel `{kernel}`")),
+        }
+    }
+
+    fn filling(&self, request: &Request) -> Filling {
+        match self.driver_for(request) {
+            Some(at) => self.drivers[at].greeting.filling(),
+            None => Filling::Unknown,
         }
     }
 }

@@ -1,37 +1,48 @@
-//! A record on disk: one JSON file for each run of a profile. docs/ci.md describes it.
+//! A record on disk: one JSON file for each run of a profile. docs/records.md describes it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use driftcheck::internals::digest::Digest;
-use driftcheck::internals::error::{Place, Result, all};
+use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::kernel::{Offers, Reply};
+use driftcheck::internals::ops::Spec;
 use driftcheck::internals::suite::golden::WHOLE_UP_TO;
-use driftcheck::internals::suite::{Case, Rule};
+use driftcheck::internals::suite::{Case, Filter, Profile, Rule};
 use driftcheck::internals::tensor::{Answer, Tensor};
 use driftcheck::internals::trial::{Status, Trial, allowances};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 pub const FORMAT: u32 = 1;
-pub const SUFFIX: &str = ".record.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub format: u32,
     pub profile: String,
-    /// Of the target and how it is run.
+    /// See [`profile_digest`].
     pub profile_digest: String,
     pub run: String,
     pub filter: Option<String>,
     pub environment: BTreeMap<String, String>,
     pub offers: Offers,
+    /// What drivers did wrong after their answers. It stands for as long as any of the record's trials does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub driver_faults: Vec<String>,
     pub trials: Vec<StoredTrial>,
 }
 
-#[derive(Serialize, Deserialize)]
+impl Record {
+    pub fn remove_trials(&mut self, filter: &Filter) {
+        self.trials
+            .retain(|trial| !filter.takes_trial(&trial.case, &trial.kernel));
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StoredTrial {
     pub run: String,
     pub case: String,
@@ -40,12 +51,15 @@ pub struct StoredTrial {
     pub golden_digest: Option<String>,
     pub rule_digest: String,
     pub precision: Option<u32>,
+    /// No rule asked for the precision, though the kernel's could have been measured.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unmeasured: bool,
     pub status: Status,
     pub note: Option<String>,
     reply: StoredReply,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum StoredReply {
     /// Each output's bytes in base64. A large one that equals the golden keeps only its digest.
@@ -64,70 +78,118 @@ pub fn golden_digest(case: &Case) -> Option<String> {
     case.golden().ok().map(Answer::digest)
 }
 
-/// Of what the rules allow, so that moving or rewording one outdates nothing.
+/// A digest of what the rules allow, so that moving or rewording one outdates nothing.
 pub fn rule_digest(rules: &[Option<&Rule>]) -> String {
-    allowances(rules)
-        .iter()
-        .fold(Digest::default(), |digest, allows| {
-            digest.with(allows.to_string())
-        })
-        .finish()
+    let mut digest = Digest::default();
+    for allows in allowances(rules) {
+        digest = digest.with(allows.to_string());
+    }
+    digest.finish()
+}
+
+/// A digest of everything in a profile that can change a reply. Rules, skips and requirements are judged on reading.
+pub fn profile_digest(profile: &Profile) -> String {
+    let cargo = profile.cargo.as_ref();
+    let cargo = cargo.map(|it| json!([it.package, it.test, it.timeout.as_secs_f64()]));
+    let drivers = profile.drivers.iter();
+    let drivers = drivers.map(|it| {
+        json!([
+            it.build,
+            it.command,
+            it.env,
+            it.runner,
+            it.timeout.as_secs_f64()
+        ])
+    });
+    let launching = json!([profile.runner, cargo, Vec::from_iter(drivers)]);
+    target_and_env(profile).with(launching.to_string()).finish()
+}
+
+/// Whether a record or a sweep's shard that holds `digest` was made by this profile as it is now.
+pub fn is_same_profile(digest: &str, profile: &Profile) -> bool {
+    // The first release digested only the target and `env`, and its records stay as fresh as they were.
+    digest == profile_digest(profile) || digest == target_and_env(profile).finish()
+}
+
+fn target_and_env(profile: &Profile) -> Digest {
+    let mut digest = Digest::default().with(&profile.target);
+    for (key, value) in &profile.env {
+        digest = digest.with(key).with(value);
+    }
+    digest
+}
+
+impl StoredReply {
+    /// `golden_digest` is that of the reply's case.
+    fn new(reply: &Reply, golden_digest: Option<&str>) -> Self {
+        match reply {
+            Reply::Answer(answer @ Answer::Outputs(tensors)) => {
+                let digest = answer.digest();
+                let is_large = tensors.iter().any(|tensor| tensor.len() > WHOLE_UP_TO);
+                let encode = |tensor: &Tensor| BASE64_STANDARD.encode(tensor.bytes());
+                let bytes = if is_large && golden_digest == Some(&digest) {
+                    None
+                } else {
+                    Some(tensors.iter().map(encode).collect())
+                };
+                Self::Outputs { digest, bytes }
+            }
+            Reply::Answer(Answer::Refused(kind)) => Self::Refused(kind.clone()),
+            Reply::Unsupported(why) => Self::Unsupported(why.clone()),
+            Reply::Error(why) => Self::Error(why.clone()),
+            Reply::Crashed(why) => Self::Crashed(why.clone()),
+            Reply::TimedOut(why) => Self::TimedOut(why.clone()),
+        }
+    }
+
+    /// Whether both are the same answer, or the same kind of reply without one.
+    fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Outputs { digest, .. }, Self::Outputs { digest: theirs, .. }) => {
+                digest == theirs
+            }
+            (Self::Refused(kind), Self::Refused(theirs)) => kind == theirs,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
 }
 
 impl StoredTrial {
-    pub fn new(trial: &Trial<'_>, run: &str) -> Self {
-        let golden_digest = golden_digest(trial.case);
-        let reply = match &trial.reply {
-            Reply::Answer(answer @ Answer::Outputs(tensors)) => {
-                let digest = answer.digest();
-                let is_kept = golden_digest.as_ref() != Some(&digest)
-                    || tensors.iter().all(|tensor| tensor.len() <= WHOLE_UP_TO);
-                let bytes = is_kept.then(|| {
-                    tensors
-                        .iter()
-                        .map(|tensor| BASE64_STANDARD.encode(tensor.bytes()))
-                        .collect()
-                });
-                StoredReply::Outputs { digest, bytes }
-            }
-            Reply::Answer(Answer::Refused(kind)) => StoredReply::Refused(kind.clone()),
-            Reply::Unsupported(why) => StoredReply::Unsupported(why.clone()),
-            Reply::Error(why) => StoredReply::Error(why.clone()),
-            Reply::Crashed(why) => StoredReply::Crashed(why.clone()),
-            Reply::TimedOut(why) => StoredReply::TimedOut(why.clone()),
-        };
+    /// `run` is the run's id, and `offers` has its kernels.
+    pub fn new(trial: &Trial<'_>, run: &str, offers: &Offers) -> Self {
+        let Trial { case, kernel, .. } = trial;
+        let golden_digest = golden_digest(case);
         Self {
             run: run.to_string(),
-            case: trial.case.id.clone(),
-            kernel: trial.kernel.clone(),
-            case_digest: trial.case.digest().to_string(),
+            case: case.id.clone(),
+            kernel: kernel.clone(),
+            case_digest: case.digest().to_string(),
+            reply: StoredReply::new(&trial.reply, golden_digest.as_deref()),
             golden_digest,
             rule_digest: rule_digest(&trial.rules),
             precision: trial.precision,
+            unmeasured: offers.has(kernel, "abs") && !trial.profile.asks_precision(case, kernel),
             status: trial.verdict.status,
             note: trial.verdict.note.clone(),
-            reply,
         }
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}::{}", self.case, self.kernel)
     }
 
     /// `None` if the outputs are damaged, or were a golden that the case no longer has.
     pub fn reply(&self, case: &Case) -> Option<Reply> {
         Some(match &self.reply {
             StoredReply::Outputs { digest, bytes } => {
-                let tensor = |(spec, text): (&driftcheck::internals::ops::Spec, _)| {
-                    Tensor::from_bytes(spec.dtype, &spec.shape, &BASE64_STANDARD.decode(text).ok()?)
-                };
                 let answer = match bytes {
-                    Some(bytes) => Answer::Outputs(
-                        case.outputs
-                            .iter()
-                            .zip(bytes)
-                            .map(tensor)
-                            .collect::<Option<_>>()?,
-                    ),
+                    Some(bytes) => decode(&case.outputs, bytes)?,
                     None => case.golden().ok()?.clone(),
                 };
-                Reply::Answer(Some(answer).filter(|answer| answer.digest() == *digest)?)
+                if answer.digest() != *digest {
+                    return None;
+                }
+                Reply::Answer(answer)
             }
             StoredReply::Refused(kind) => Reply::Answer(Answer::Refused(kind.clone())),
             StoredReply::Unsupported(why) => Reply::Unsupported(why.clone()),
@@ -137,28 +199,29 @@ impl StoredTrial {
         })
     }
 
+    /// Whether both gave the same reply to the same question, and either can stand for the other.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        match (&self.reply, &other.reply) {
-            (StoredReply::Outputs { digest, .. }, StoredReply::Outputs { digest: theirs, .. }) => {
-                digest == theirs
-            }
-            (ours, theirs) => ours == theirs,
-        }
+        self.reply.is_like(&other.reply)
+            && self.case_digest == other.case_digest
+            && self.status.passes() == other.status.passes()
     }
 
-    pub fn is_same_as(&self, reply: &Reply) -> bool {
-        match (&self.reply, reply) {
-            (StoredReply::Outputs { digest, .. }, Reply::Answer(answer)) => {
-                *digest == answer.digest()
-            }
-            (StoredReply::Refused(kind), Reply::Answer(answer)) => answer.refusal() == Some(kind),
-            (StoredReply::Unsupported(_), Reply::Unsupported(_))
-            | (StoredReply::Error(_), Reply::Error(_))
-            | (StoredReply::Crashed(_), Reply::Crashed(_))
-            | (StoredReply::TimedOut(_), Reply::TimedOut(_)) => true,
-            _ => false,
-        }
+    pub fn has_reply(&self, reply: &Reply) -> bool {
+        self.reply
+            .is_like(&StoredReply::new(reply, self.golden_digest.as_deref()))
     }
+}
+
+fn decode(specs: &[Spec], outputs: &[String]) -> Option<Answer> {
+    if specs.len() != outputs.len() {
+        return None;
+    }
+    let mut tensors = Vec::new();
+    for (spec, text) in specs.iter().zip(outputs) {
+        let bytes = BASE64_STANDARD.decode(text).ok()?;
+        tensors.push(Tensor::from_bytes(spec.dtype, &spec.shape, &bytes)?);
+    }
+    Some(Answer::Outputs(tensors))
 }
 
 /// Reads a JSON file that has a `format` version.
@@ -182,15 +245,13 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
             "this record is {state} ({error}); delete it and run again"
         ))
     };
-    match serde_json::from_slice::<Version>(&bytes)
-        .map_err(damaged)?
-        .format
-    {
-        FORMAT => serde_json::from_slice(&bytes).map_err(damaged),
-        other => Err(place(1).error(format!(
-            "this record has format version {other}, newer than {FORMAT}; upgrade driftcheck"
-        ))),
+    let Version { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    if format != FORMAT {
+        return Err(place(1).error(format!(
+            "this record has format version {format}, newer than {FORMAT}; upgrade driftcheck"
+        )));
     }
+    serde_json::from_slice(&bytes).map_err(damaged)
 }
 
 /// The files in `folder` whose names end in `suffix`, sorted.
@@ -198,10 +259,13 @@ pub fn files(folder: &Path, suffix: &str) -> Result<Vec<PathBuf>> {
     if !folder.exists() {
         return Ok(Vec::new());
     }
-    let entries = folder.read_dir().map_err(io_error(folder))?;
-    let mut paths =
-        all(entries.map(|entry| entry.map(|entry| entry.path()).map_err(io_error(folder))))?;
-    paths.retain(|path| path.to_string_lossy().ends_with(suffix));
+    let mut paths = Vec::new();
+    for entry in folder.read_dir().map_err(io_error(folder))? {
+        let path = entry.map_err(io_error(folder))?.path();
+        if path.to_string_lossy().ends_with(suffix) {
+            paths.push(path);
+        }
+    }
     paths.sort();
     Ok(paths)
 }

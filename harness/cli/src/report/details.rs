@@ -1,10 +1,9 @@
 //! What the page shows of one output of a trial. Its size does not grow with the tensor's.
 
-use driftcheck::internals::compare::worst;
 use driftcheck::internals::number::text::show_figure;
 use driftcheck::internals::suite::{Allowance, Limit};
 use driftcheck::internals::tensor::Tensor;
-use driftcheck::internals::trial::{Check, Trial, allowances, element_rows};
+use driftcheck::internals::trial::{Check, Contrast, Trial, allowances, element_rows};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -24,6 +23,19 @@ struct Map {
     lines: Vec<String>,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    elements: usize,
+    differing: usize,
+}
+
+impl Cell {
+    /// `None` for a cell that lies beyond the tensor.
+    fn digit(&self) -> Option<String> {
+        (self.elements > 0).then(|| (9 * self.differing).div_ceil(self.elements).to_string())
+    }
+}
+
 impl Map {
     fn of(golden: &Tensor, actual: &Tensor) -> Self {
         let row_length = match golden.shape() {
@@ -33,27 +45,23 @@ impl Map {
                 .div_ceil(MAP_ROWS)
                 .next_multiple_of(MAP_COLUMNS),
         };
-        let cell = [
-            golden.len().div_ceil(row_length).div_ceil(MAP_ROWS),
-            row_length.div_ceil(MAP_COLUMNS),
-        ];
-        // Elements that differ, and all elements.
-        let mut cells = [[(0_usize, 0_usize); MAP_COLUMNS]; MAP_ROWS];
+        let cell_height = golden.len().div_ceil(row_length).div_ceil(MAP_ROWS);
+        let cell_width = row_length.div_ceil(MAP_COLUMNS);
+        let mut cells = [[Cell::default(); MAP_COLUMNS]; MAP_ROWS];
         for index in 0..golden.len() {
-            let (differing, all) =
-                &mut cells[index / row_length / cell[0]][index % row_length / cell[1]];
-            *differing += usize::from(golden.differs_at(actual, index));
-            *all += 1;
+            let (row, column) = (index / row_length, index % row_length);
+            let cell = &mut cells[row / cell_height][column / cell_width];
+            cell.elements += 1;
+            if golden.differs_at(actual, index) {
+                cell.differing += 1;
+            }
         }
-        let digit = |&(differing, all): &(usize, usize)| {
-            (all > 0).then(|| (9 * differing).div_ceil(all).to_string())
-        };
         let lines = cells
             .iter()
-            .map(|row| row.iter().filter_map(digit).collect::<String>());
+            .map(|row| row.iter().filter_map(Cell::digit).collect::<String>());
         Self {
             row_length,
-            cell,
+            cell: [cell_height, cell_width],
             lines: lines.filter(|line| !line.is_empty()).collect(),
         }
     }
@@ -73,52 +81,36 @@ fn tolerance_used(check: &Check, allows: &Allowance) -> Value {
 }
 
 fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Value> {
-    let (case, check, spec) = (
-        trial.case,
-        trial.verdict.checks.get(output)?,
-        &trial.case.outputs[output],
-    );
-    let (golden, actual) = (
-        &case.golden().ok()?.tensors()[output],
-        &trial.reply.answer()?.tensors()[output],
-    );
-    let modelled = allows
-        .behaves_as
-        .filter(|_| check.from_expected.mismatches > 0);
-    let modelled = modelled.and_then(|model| case.modelled(model, None));
-    let modelled = modelled.as_ref().map(|answer| &answer.tensors()[output]);
+    let case = trial.case;
+    let check = trial.verdict.checks.get(output)?;
+    let spec = &case.outputs[output];
+    let mut contrast = Contrast::of(trial, output)?;
+    if check.from_expected.mismatches > 0 {
+        contrast = contrast.with_model(case, output, allows);
+    }
+    let Contrast { golden, actual, .. } = contrast;
 
-    let mut indices = worst(
-        modelled.unwrap_or(golden),
-        actual,
-        &allows.limits,
-        VALUES_SHOWN,
-    );
+    let mut indices = contrast.worst(&allows.limits, VALUES_SHOWN);
     let is_equal = indices.is_empty();
     if is_equal {
         indices.extend(0..golden.len().min(VALUES_SHOWN));
     }
-    let columns = [
-        ("golden", Some(golden)),
-        ("behaves_as", modelled),
-        ("actual", Some(actual)),
-    ];
-    let columns: Vec<_> = columns
-        .into_iter()
-        .filter_map(|(name, tensor)| Some((name, tensor?)))
-        .collect();
-    let bars = histogram(golden, actual)
-        .into_iter()
-        .map(|(bucket, count)| json!([bucket.to_string(), count]));
+    let bars = histogram(golden, actual).into_iter();
+    let bars = bars.map(|(bucket, count)| json!([bucket.to_string(), count]));
+    let map = (check.from_golden.mismatches > 0).then(|| Map::of(golden, actual));
+    let from_model = allows
+        .behaves_as
+        .is_some()
+        .then(|| check.from_expected.summary(spec.dtype));
     Some(json!({
         "title": format!("{}: {} {:?}", spec.name, spec.dtype, spec.shape),
         "unit": if spec.dtype.is_float() { "ULPs" } else { "steps" },
         "histogram": Value::from_iter(bars),
-        "map": (check.from_golden.mismatches > 0).then(|| Map::of(golden, actual)),
-        "values": element_rows(case, output, &columns, &indices),
+        "map": map,
+        "values": element_rows(case, output, &contrast.columns(), &indices),
         "is_equal": is_equal,
         "used": tolerance_used(check, allows),
-        "from_model": allows.behaves_as.map(|_| check.from_expected.summary(spec.dtype)),
+        "from_model": from_model,
         "beyond": if allows.bounds_values() { check.from_expected.violations } else { 0 },
     }))
 }

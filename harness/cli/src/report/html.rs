@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use driftcheck::internals::trial::{Status, Trial};
 use serde_json::{Value, json};
 
-use super::{Report, details, visible, with_status};
+use super::details;
+use super::shared::{Report, visible};
 
 /// Values that many trials have in common, each stored once and referred to by its position.
 #[derive(Default)]
@@ -39,7 +40,7 @@ fn profiles_disagree(row: &Row<'_>) -> bool {
         .any(|(ours, theirs)| !ours.is_like(theirs))
 }
 
-/// Those with a failure come first.
+/// A row for each test. Those with a failure come first.
 fn rows<'a>(report: &Report<'a>) -> Vec<Row<'a>> {
     let mut by_test: BTreeMap<(&str, &str), Row<'a>> = BTreeMap::new();
     for (column, run) in report.runs.iter().enumerate() {
@@ -61,12 +62,14 @@ fn trial_data(
     explanation: Option<usize>,
     shared: &mut Shared,
 ) -> Value {
-    let mut rules: Vec<_> = trial.rules.iter().flatten().collect();
-    rules.dedup_by_key(|rule| &rule.place);
-    let rules = rules.iter().map(|rule| {
-        shared.add(json!({ "place": rule.place.to_string(), "allows": rule.allows.to_string(), "reason": rule.reason }))
-    });
-    let rules: Vec<usize> = rules.collect();
+    let mut rules = Vec::new();
+    for rule in trial.distinct_rules() {
+        rules.push(shared.add(json!({
+            "place": rule.place.to_string(),
+            "allows": rule.allows.to_string(),
+            "reason": rule.reason,
+        })));
+    }
     json!({
         "status": trial.verdict.status,
         "mismatches": trial.verdict.mismatches(),
@@ -80,16 +83,13 @@ fn trial_data(
 
 fn data(report: &Report<'_>) -> Value {
     let mut shared = Shared::default();
-    let explained = report.explanations().iter().map(|found| {
-        let lines: Vec<String> = std::iter::once(found.summary())
-            .chain(found.details())
-            .collect();
-        (
-            [&found.profile, &found.kernel, &found.op],
-            shared.add(lines.into()),
-        )
-    });
-    let explained: HashMap<[&String; 3], usize> = explained.collect();
+    let mut explained: HashMap<[&String; 3], usize> = HashMap::new();
+    for found in report.explanations() {
+        let mut lines = vec![found.summary()];
+        lines.extend(found.details());
+        let key = [&found.profile, &found.kernel, &found.op];
+        explained.insert(key, shared.add(lines.into()));
+    }
 
     let mut tests = Vec::new();
     for row in rows(report) {
@@ -104,7 +104,8 @@ fn data(report: &Report<'_>) -> Value {
             let data = trial_data(trial, details::outputs(trial), explanation, &mut shared);
             Some(shared.add(data))
         };
-        let (cells, case): (Vec<Option<usize>>, _) = (row.iter().map(cell).collect(), first.case);
+        let cells: Vec<Option<usize>> = row.iter().map(cell).collect();
+        let case = first.case;
         tests.push(json!({
             "id": case.id,
             "op": case.op,
@@ -115,8 +116,13 @@ fn data(report: &Report<'_>) -> Value {
         }));
     }
     let profiles = report.runs.iter().map(|run| {
-        let totals = Status::ALL.map(|status| with_status(run, status));
-        json!({ "name": run.profile.name, "label": run.profile.label(), "environment": run.environment, "totals": totals })
+        let totals = Status::ALL.map(|status| run.with_status(status));
+        json!({
+            "name": run.profile.name,
+            "label": run.profile.label(),
+            "environment": run.environment,
+            "totals": totals,
+        })
     });
     let statuses = Status::ALL.map(|status| json!({ "name": status, "passes": status.passes() }));
     json!({

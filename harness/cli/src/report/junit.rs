@@ -7,7 +7,7 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use quick_xml::writer::ElementWriter;
 
-use super::{Report, partial, visible};
+use super::shared::{Report, partial, visible};
 use crate::records::Run;
 
 type Xml = Writer<Vec<u8>>;
@@ -97,6 +97,9 @@ fn tests(run: &Run<'_>, report: &Report<'_>) -> Vec<Test> {
     let mut tests = Vec::from_iter(run.trials.iter().map(|trial| Test::of(trial, report)));
     for cause in &run.missing_ops {
         tests.push(Test::gap("missing_op", cause.clone(), Outcome::Failure));
+    }
+    for cause in &run.driver_faults {
+        tests.push(Test::gap("driver_fault", cause.clone(), Outcome::Failure));
     }
     if let Some(cause) = partial(run) {
         let outcome = if report.is_strict {

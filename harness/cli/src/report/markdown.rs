@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use driftcheck::internals::trial::Status;
 
-use super::{Report, visible, with_status};
+use super::shared::{Report, visible};
 
 // The budgets are in bytes. With the headings, they come to under 60,000.
 const GAPS_BUDGET: usize = 6_000;
@@ -86,7 +86,7 @@ fn totals(report: &Report<'_>) -> String {
     let rows = report.runs.iter().map(|run| {
         let mut row = vec![code(&run.profile.label())];
         for &status in &statuses {
-            row.push(with_status(run, status).to_string());
+            row.push(run.with_status(status).to_string());
         }
         row
     });

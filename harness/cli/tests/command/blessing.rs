@@ -11,7 +11,7 @@ fn check_previews_and_ci_refuses() {
     suite.write("cases/a.toml", &small_cases().replace("0.4", "0.8"));
     suite
         .run("run")
-        .expect(1, &["run `driftcheck bless a::three`"]);
+        .expect(1, &["run `driftcheck bless --exact a::three`"]);
     suite
         .run("bless --check")
         .expect(1, &["changed a::three", "[1] 4 -> 5"]);

@@ -172,7 +172,7 @@ fn included_cases_keep_their_own_goldens() {
     std::fs::remove_file(suite.path("golden/a.toml")).unwrap();
     suite
         .run("run --root inner")
-        .expect(1, &["driftcheck bless a::two --root .."]);
+        .expect(1, &["driftcheck bless --exact a::two --root inner/.."]);
 }
 
 #[test]

@@ -1,256 +1,209 @@
-//! Trials as libtest-mimic tests.
+//! Trials as the tests of a test binary.
 
-use std::collections::HashSet;
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use libtest_mimic::{Arguments, Completion, Failed, Trial as Test};
+use libtest_mimic::{Completion, Failed, Trial as Test};
 
-use crate::bless::{Blessing, Kind, refuse_under_ci};
-use crate::build_facts::{self, TRIPLE};
-use crate::error::{Error, Result, all};
-use crate::kernel::{Kernels, REFERENCE, Registry, Request};
-use crate::suite::{Case, Profile, Suite};
-use crate::trial::{self, Precisions, Rerun, Status, Trial};
+use super::arguments::TestArguments;
+use super::{blessing, profile_choice, stdout};
+use crate::error::{Error, Result};
+use crate::kernel::{Kernels, Offers, Registry};
+use crate::mistakes::{did_you_mean, refuse};
+use crate::suite::{Case, Profile, Rule, Suite};
+use crate::trial::{Precisions, Rerun, Roster, Status, Trial, unknown_kernels};
 
 /// Stands in the kernel's place in the name of a case that has none.
 const NO_KERNEL: &str = "no-kernel";
+/// The exit status of the standard harness when a test fails.
+const TESTS_FAILED: u8 = 101;
 
+/// What every test shares.
 struct Context {
     suite: Suite,
     profile: Profile,
     registry: Registry,
+    offers: Offers,
     precisions: Precisions,
+    /// The position of the case, and the kernel, of each trial that was declined.
+    declined: Mutex<Vec<(usize, String)>>,
 }
 
 pub fn run(registry: Registry, root: &Path, bless: bool) -> Result<ExitCode> {
-    let mut args = Arguments::from_args();
-    args.test_threads = args
-        .test_threads
-        .or_else(|| std::env::var("RUST_TEST_THREADS").ok()?.parse().ok());
-    // nextest starts a process for each test, so each must load no more than its own case.
-    let only = args
-        .filter
-        .as_deref()
-        .filter(|_| args.exact)
-        .map(|name| name.rsplit_once("::").map_or(name, |(id, _)| id));
-    let load = || {
-        if only.is_some() {
-            Suite::load_part(root, only)
-        } else {
-            Suite::load(root)
-        }
+    let args = TestArguments::parse();
+    let is_whole = args.only_case().is_none();
+    let load = || match args.only_case() {
+        Some(id) => Suite::load_part(root, Some(id)),
+        None => Suite::load(root),
     };
-
-    let mut suite = load()?;
-    let profile = choose_profile(&suite)?;
-    if bless && !args.list {
-        bless_chosen(&suite, &profile, &registry, &args)?;
-        suite = load()?;
-    }
-    // With drivers in the profile, only `driftcheck run` sees every kernel.
-    if profile.drivers.is_empty() {
-        all(trial::missing_ops(&profile, (&registry).offers())
-            .into_iter()
-            .map(|cause| -> Result<()> { Err(Error::new(cause)) }))?;
-    }
-
-    let context = Arc::new(Context {
+    let suite = load()?;
+    let mut context = Context {
+        profile: profile_choice::choose(&suite)?,
         suite,
-        profile,
+        offers: (&registry).offers().clone(),
         registry,
         precisions: Precisions::default(),
-    });
-    let tests: Vec<Test> = (0..context.suite.cases.len())
-        .flat_map(|index| tests_of(&context, index))
-        .collect();
-    if only.is_none() && tests.iter().all(Test::has_ignored_flag) {
-        return Err(Error::new(
-            "no kernel of this binary offers any of the cases, so nothing would be checked",
-        ));
+        declined: Mutex::default(),
+    };
+    if bless && !args.is_listing() {
+        context.bless(&args)?;
+        context.suite = load()?;
     }
-    let tests = if args.list && args.ignored {
-        ignore_declined(&context, tests).map_err(Error::new)?
-    } else {
-        tests
-    };
-    Ok(libtest_mimic::run(&args, tests).exit_code())
+    context.check_set_up(is_whole)?;
+
+    let context = Arc::new(context);
+    let positions = 0..context.suite.cases.len();
+    let make_tests = || positions.flat_map(|at| tests_of(&context, at, &args));
+    // Listing the ignored tests calls kernels, whose printing must stay out of the list.
+    let tests: Vec<Test> = stdout::diverted(|| make_tests().collect()).map_err(Error::new)?;
+    note_idle_filters(&args, &tests);
+    let conclusion = args.run(tests);
+
+    if is_whole && let Err(error) = refuse(context.declined_ops().iter().map(Error::new)) {
+        eprintln!("{error}");
+        return Ok(ExitCode::from(TESTS_FAILED));
+    }
+    Ok(conclusion.exit_code())
 }
 
-fn choose_profile(suite: &Suite) -> Result<Profile> {
-    let for_triple: Vec<&Profile> = suite
-        .profiles
-        .iter()
-        .filter(|profile| profile.target == TRIPLE)
-        .collect();
-    let defaults: Vec<&Profile> = for_triple
-        .iter()
-        .copied()
-        .filter(|profile| profile.is_default)
-        .collect();
-    let named = std::env::var("DRIFTCHECK_PROFILE")
-        .ok()
-        .filter(|name| !name.is_empty());
-    let profile = match (named, &for_triple[..], &defaults[..]) {
-        (Some(name), ..) => suite.profile(&name)?,
-        (None, [only], _) | (None, _, [only]) => only,
-        (None, [], _) => {
-            eprintln!(
-                "note: no profile in arch-configs/ is for {TRIPLE}, so results must be exact"
-            );
-            return Ok(Profile::exact(TRIPLE));
+/// `cargo test` gives its filters to every test binary, so one that matches nothing here is not an error.
+fn note_idle_filters(args: &TestArguments, tests: &[Test]) {
+    let names = || tests.iter().map(Test::name);
+    for filter in args.filters() {
+        if !names().any(|name| args.matches(filter, name)) {
+            let hint = did_you_mean(filter, names());
+            eprintln!("note: the filter `{filter}` matches none of driftcheck's tests{hint}");
         }
-        (None, several, _) => {
-            let names: Vec<&str> = several
-                .iter()
-                .map(|profile| profile.name.as_str())
-                .collect();
-            let advice = "give just one of them `default = true`, or set DRIFTCHECK_PROFILE";
-            return Err(Error::new(format!(
-                "the profiles {} are all for {TRIPLE}; {advice}",
-                names.join(", ")
-            )));
-        }
-    };
-    build_facts::check(&build_facts::of_this_binary(), profile)
-        .map_err(|cause| profile.place.error(cause))?;
-    Ok(profile.clone())
+    }
 }
 
-fn bless_chosen(
-    suite: &Suite,
-    profile: &Profile,
-    mut registry: &Registry,
-    args: &Arguments,
-) -> Result<()> {
-    refuse_under_ci()?;
-    let offers = registry.offers().clone();
-    let is_chosen = |case: &Case| {
-        let is_run = |kernel| {
-            !args.is_filtered_out(&Test::test(format!("{}::{kernel}", case.id), || Ok(())))
+fn test_name(case: &Case, kernel: &str) -> String {
+    format!("{}::{kernel}", case.id)
+}
+
+fn tests_of(context: &Arc<Context>, position: usize, args: &TestArguments) -> Vec<Test> {
+    let case = &context.suite.cases[position];
+    let is_skipped = context.profile.binding_skip(case).is_some();
+    let mut tests = Vec::new();
+    for kernel in context.offers.for_case(case) {
+        let name = test_name(case, kernel);
+        // Whether a trial is declined shows only once it has run. nextest learns which tests are ignored from the
+        // listing, and would show one that is declined later as passed, so `--ignored` asks the kernel now.
+        let is_asked = !is_skipped && args.wants_ignored() && args.chooses(&name);
+        let is_ignored = is_skipped || (is_asked && context.declines(position, kernel));
+
+        let context = Arc::clone(context);
+        let kernel = kernel.to_string();
+        let test = Test::ignorable_test(name, move || context.run_test(position, &kernel));
+        tests.push(test.with_ignored_flag(is_ignored));
+    }
+    if tests.is_empty() {
+        let error = context.roster().no_kernel(case);
+        let test = Test::test(test_name(case, NO_KERNEL), move || Err(error.into()));
+        tests.push(test.with_ignored_flag(context.excuses_no_kernel(case)));
+    }
+    tests
+}
+
+impl Context {
+    fn roster(&self) -> Roster<'_> {
+        Roster {
+            profile: &self.profile,
+            offers: &self.offers,
+        }
+    }
+
+    /// With drivers in the profile, only `driftcheck run` sees every kernel.
+    fn sees_every_kernel(&self) -> bool {
+        self.profile.drivers.is_empty()
+    }
+
+    fn excuses_no_kernel(&self, case: &Case) -> bool {
+        self.profile.skips(case) || !self.sees_every_kernel()
+    }
+
+    /// `is_whole` says that every case of the suite is loaded.
+    fn check_set_up(&self, is_whole: bool) -> Result<()> {
+        let roster = self.roster();
+        let cases = &self.suite.cases;
+        if self.sees_every_kernel() {
+            refuse(roster.missing_ops().iter().map(Error::new))?;
+            roster.require_golden_sources(cases)?;
+            // A case with no kernel at all fails as a test of its own.
+            if self.suite.profiles.len() <= 1 {
+                let runnable = cases.iter().filter(|case| !roster.lacks_kernel(case));
+                unknown_kernels(runnable, &[roster])?;
+            }
+            if is_whole {
+                roster.require_sound_rules(cases)?;
+            }
+        }
+        let is_ignored =
+            |case| roster.kernels_for(case).next().is_none() && self.excuses_no_kernel(case);
+        if is_whole && cases.iter().all(is_ignored) {
+            return Err(Error::new(
+                "every case is skipped or has no kernel in this binary, so nothing would be checked",
+            ));
+        }
+        Ok(())
+    }
+
+    fn bless(&self, args: &TestArguments) -> Result<()> {
+        let is_chosen = |case: &Case| {
+            let mut kernels: Vec<&str> = self.offers.for_case(case).collect();
+            if kernels.is_empty() {
+                kernels.push(NO_KERNEL);
+            }
+            let is_named = kernels.iter().any(|it| args.chooses(&test_name(case, it)));
+            let would_run = self.roster().kernels_for(case).next().is_some();
+            is_named && !(args.wants_ignored() && would_run)
         };
-        let mut kernels = offers.for_case(case).peekable();
-        if kernels.peek().is_none() {
-            is_run(NO_KERNEL)
-        } else {
-            kernels.any(is_run)
+        let only = args.is_filtered().then_some(&is_chosen as _);
+        blessing::bless(&self.suite, &self.profile, &self.registry, only)
+    }
+
+    fn run_trial(&self, position: usize, kernel: &str) -> Trial<'_> {
+        let case = &self.suite.cases[position];
+        let mut registry = &self.registry;
+        let trial = Trial::run(&self.profile, case, kernel, &mut registry, &self.precisions);
+        if trial.verdict.status == Status::Unsupported {
+            self.declined().push((position, kernel.to_string()));
         }
-    };
-    let is_filtered = args.filter.is_some() || !args.skip.is_empty();
-    let blessing = Blessing {
-        suite,
-        only: is_filtered.then_some(&is_chosen as &dyn Fn(&Case) -> bool),
-        check: false,
-    };
-    let changes = blessing.run(&mut |case| {
-        let kernel = match &case.golden_from {
-            Some(from) => (from.profile == profile.name).then_some(from.kernel.as_str()),
-            None => Some(REFERENCE),
-        };
-        let kernel = kernel.filter(|kernel| offers.has(kernel, &case.op));
-        Ok(kernel.map(|kernel| {
-            registry
-                .call(&Request::new(case, kernel), &case.inputs)
-                .into_answer()
-        }))
-    })?;
-    changes.iter().for_each(|change| eprintln!("{change}"));
-    match changes
-        .iter()
-        .filter(|change| change.kind == Kind::Failed)
-        .count()
-    {
-        0 => Ok(()),
-        failed => Err(Error::new(format!(
-            "{} could not be blessed",
-            crate::error::count(failed, "case")
-        ))),
+        trial
     }
-}
 
-fn tests_of(context: &Arc<Context>, index: usize) -> Vec<Test> {
-    let (case, profile, registry) = (
-        &context.suite.cases[index],
-        &context.profile,
-        &context.registry,
-    );
-    let test = |kernel: &str| {
-        let (context, kernel) = (Arc::clone(context), kernel.to_string());
-        Test::ignorable_test(format!("{}::{kernel}", case.id), move || {
-            run_trial(&context, index, &kernel)
-        })
-    };
-    let tests: Vec<Test> = registry.offers().for_case(case).map(test).collect();
-    if !tests.is_empty() {
-        return tests;
-    }
-    let error = trial::no_kernel(profile, case);
-    let test = Test::test(format!("{}::{NO_KERNEL}", case.id), move || {
-        Err(error.into())
-    });
-    vec![test.with_ignored_flag(profile.skips(case) || !profile.drivers.is_empty())]
-}
-
-/// nextest learns which tests are ignored from the listing, and would show one that is declined later as passed.
-/// So the kernels that may decline are asked now.
-fn ignore_declined(context: &Context, tests: Vec<Test>) -> std::io::Result<Vec<Test>> {
-    let Context {
-        suite,
-        profile,
-        registry,
-        precisions,
-    } = context;
-    let listing = super::divert_stdout()?;
-    let mut declined = HashSet::new();
-    for case in &suite.cases {
-        let may_decline = |kernel: &&str| {
-            profile
-                .rules
-                .iter()
-                .any(|rule| rule.allows.unsupported && rule.concerns(case, kernel))
-        };
-        let trials = registry
-            .offers()
-            .for_case(case)
-            .filter(may_decline)
-            .map(|kernel| Trial::run(profile, case, kernel, &mut &*registry, precisions));
-        declined.extend(
-            trials
-                .filter(|trial| trial.verdict.status == Status::Unsupported)
-                .map(|trial| trial.name()),
-        );
-    }
-    std::io::stdout().flush()?;
-    rustix::stdio::dup2_stdout(listing)?;
-    let mark = |test: Test| {
-        if declined.contains(test.name()) {
-            test.with_ignored_flag(true)
-        } else {
-            test
+    fn run_test(&self, position: usize, kernel: &str) -> Result<Completion, Failed> {
+        let trial = self.run_trial(position, kernel);
+        match trial.verdict.status {
+            Status::Unsupported => Ok(Completion::ignored_with(trial.headline())),
+            status if status.passes() => Ok(Completion::Completed),
+            _ => Err(trial.describe(Rerun::Cargo).into()),
         }
-    };
-    Ok(tests.into_iter().map(mark).collect())
-}
+    }
 
-fn run_trial(context: &Context, index: usize, kernel: &str) -> Result<Completion, Failed> {
-    let Context {
-        suite,
-        profile,
-        registry,
-        precisions,
-    } = context;
-    let trial = Trial::run(
-        profile,
-        &suite.cases[index],
-        kernel,
-        &mut &*registry,
-        precisions,
-    );
-    match trial.verdict.status {
-        Status::Unsupported => Ok(Completion::ignored_with(trial.headline())),
-        status if status.passes() => Ok(Completion::Completed),
-        _ => Err(trial.describe(Rerun::Cargo).into()),
+    /// Calls the kernel only if a rule would let it decline.
+    fn declines(&self, position: usize, kernel: &str) -> bool {
+        let case = &self.suite.cases[position];
+        let allows_it = |rule: &Rule| rule.allows.unsupported;
+        self.profile.rules.last(case, kernel, allows_it).is_some()
+            && self.run_trial(position, kernel).verdict.status == Status::Unsupported
+    }
+
+    fn declined(&self) -> MutexGuard<'_, Vec<(usize, String)>> {
+        self.declined.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The required ops of which a kernel has declined every case.
+    fn declined_ops(&self) -> Vec<String> {
+        let mut declined = self.declined();
+        // Under `--ignored` a trial runs twice.
+        declined.sort();
+        declined.dedup();
+        let cases = &self.suite.cases;
+        let pairs = declined
+            .iter()
+            .map(|(at, kernel)| (&*cases[*at].op, &**kernel));
+        self.roster().declined_ops(cases, pairs)
     }
 }

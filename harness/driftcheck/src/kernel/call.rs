@@ -55,7 +55,7 @@ impl<E: std::error::Error> From<E> for Stop {
 pub struct Call<'a> {
     pub(super) request: &'a Request,
     pub(super) inputs: &'a [&'a [u8]],
-    /// Each can be taken once.
+    /// An output becomes `None` once the kernel has taken it.
     pub(super) outputs: Vec<Option<&'a mut [u8]>>,
 }
 
@@ -92,18 +92,17 @@ fn parse<T: FromStr>(key: &str, word: &str) -> Result<T, Stop> {
 impl<'a> Call<'a> {
     /// An input's elements, in row-major order.
     pub fn input<T: Element>(&self, name: &str) -> Result<&'a [T], Stop> {
-        Ok(bytemuck::cast_slice(
-            self.inputs[typed_position::<T>(&self.request.inputs, "input", name)?],
-        ))
+        let at = typed_position::<T>(&self.request.inputs, "input", name)?;
+        Ok(bytemuck::cast_slice(self.inputs[at]))
     }
 
     /// An output's elements, to be written. They start as junk.
     pub fn output<T: Element>(&mut self, name: &str) -> Result<&'a mut [T], Stop> {
-        let bytes =
-            self.outputs[typed_position::<T>(&self.request.outputs, "output", name)?].take();
-        bytes
-            .map(bytemuck::cast_slice_mut)
-            .ok_or_else(|| Stop::error(format_args!("the output `{name}` was taken twice")))
+        let at = typed_position::<T>(&self.request.outputs, "output", name)?;
+        match self.outputs[at].take() {
+            Some(bytes) => Ok(bytemuck::cast_slice_mut(bytes)),
+            None => Err(Stop::error(format!("the output `{name}` was taken twice"))),
+        }
     }
 
     fn spec(&self, name: &str) -> Result<&'a Spec, Stop> {

@@ -1,3 +1,5 @@
+//! The Rust types that a kernel sees a tensor's elements as.
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::number::DType;

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
 
-use super::{Offers, REFERENCE, Reply, Request};
+use super::{Filling, Offers, REFERENCE, Reply, Request};
 use crate::number::parse_dtype;
 use crate::ops::Spec;
 use crate::tensor::{Answer, Tensor, element_count};
 
 const VERSION: &str = "1";
-/// A request's header holds every scale, so only those from a driver are kept short.
+/// A request's header holds every scale, so only the headers that a driver sends are kept short.
 const LONGEST_REPLY_HEADER: u64 = 1 << 20;
+/// A driver with this feature honours a request's `filler` line.
+pub const FILLER_FEATURE: &str = "filler";
 
 fn garbage(cause: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.into())
@@ -36,9 +38,14 @@ fn read_line(from: &mut io::Take<impl BufRead>) -> io::Result<String> {
 
 /// The lines up to an empty one.
 fn read_header(from: &mut io::Take<impl BufRead>) -> io::Result<Vec<String>> {
-    std::iter::repeat_with(|| read_line(from))
-        .take_while(|line| !line.as_ref().is_ok_and(String::is_empty))
-        .collect()
+    let mut lines = Vec::new();
+    loop {
+        let line = read_line(from)?;
+        if line.is_empty() {
+            return Ok(lines);
+        }
+        lines.push(line);
+    }
 }
 
 /// A line's first word, and the rest.
@@ -56,7 +63,7 @@ pub struct Greeting {
     pub offers: Offers,
     /// How the driver was built, and what it runs on.
     pub facts: BTreeMap<String, String>,
-    /// What a Rust test binary can do beyond the protocol.
+    /// What the driver can do beyond what every driver must.
     pub features: Vec<String>,
 }
 
@@ -64,21 +71,21 @@ impl Greeting {
     pub fn write(&self, to: &mut impl Write) -> io::Result<()> {
         // The first newline ends whatever was printed before the protocol had the output to itself.
         writeln!(to, "\ndriftcheck {VERSION}")?;
-        self.target
-            .iter()
-            .try_for_each(|target| writeln!(to, "target {target}"))?;
-        self.offers
-            .pairs()
-            .try_for_each(|(kernel, op)| match kernel {
-                REFERENCE => writeln!(to, "reference {op}"),
-                _ => writeln!(to, "kernel {kernel} {op}"),
-            })?;
-        self.facts
-            .iter()
-            .try_for_each(|(key, text)| writeln!(to, "fact {key} {}", one_line(text)))?;
-        self.features
-            .iter()
-            .try_for_each(|feature| writeln!(to, "feature {feature}"))?;
+        if let Some(target) = &self.target {
+            writeln!(to, "target {target}")?;
+        }
+        for (kernel, op) in self.offers.pairs() {
+            match kernel {
+                REFERENCE => writeln!(to, "reference {op}")?,
+                _ => writeln!(to, "kernel {kernel} {op}")?,
+            }
+        }
+        for (key, text) in &self.facts {
+            writeln!(to, "fact {key} {}", one_line(text))?;
+        }
+        for feature in &self.features {
+            writeln!(to, "feature {feature}")?;
+        }
         writeln!(to)?;
         to.flush()
     }
@@ -99,24 +106,47 @@ impl Greeting {
         }
         let mut greeting = Self::default();
         for line in read_header(from)? {
-            let (key, rest) = split(&line);
-            match (key, &rest.split_whitespace().collect::<Vec<_>>()[..]) {
-                ("target", [target]) => greeting.target = Some(target.to_string()),
-                ("kernel", [kernel, op]) => drop(greeting.offers.add(kernel, op)),
-                ("reference", [op]) => drop(greeting.offers.add(REFERENCE, op)),
-                ("target" | "kernel", _) => {
-                    return Err(garbage(format!("the malformed line {}", excerpt(&line))));
-                }
-                ("fact", _) => drop(
-                    greeting
-                        .facts
-                        .insert(split(rest).0.to_string(), split(rest).1.to_string()),
-                ),
-                ("feature", _) => greeting.features.push(rest.to_string()),
-                _ => {}
-            }
+            greeting.add_line(&line)?;
         }
         Ok(greeting)
+    }
+
+    fn add_line(&mut self, line: &str) -> io::Result<()> {
+        let (key, rest) = split(line);
+        let words: Vec<&str> = rest.split_whitespace().collect();
+        match (key, &words[..]) {
+            ("target", [target]) => self.target = Some(target.to_string()),
+            ("kernel", [kernel, op]) => {
+                self.offers.add(kernel, op);
+            }
+            ("reference", [op]) => {
+                self.offers.add(REFERENCE, op);
+            }
+            ("target" | "kernel", _) => {
+                return Err(garbage(format!("the malformed line {}", excerpt(line))));
+            }
+            ("fact", _) => {
+                let (name, text) = split(rest);
+                self.facts.insert(name.to_string(), text.to_string());
+            }
+            ("feature", _) => self.features.push(rest.to_string()),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What this driver's outputs hold before a kernel writes them.
+    pub fn filling(&self) -> Filling {
+        if self.features.iter().any(|it| it == FILLER_FEATURE) {
+            return Filling::AsRequested;
+        }
+        // Earlier releases of the C header and of the Rust library are known by the facts that they always send.
+        let has_fact = |key: &str| self.facts.contains_key(key);
+        if (has_fact("compiler") && !has_fact("python")) || has_fact("rustc") {
+            Filling::Fixed
+        } else {
+            Filling::Unknown
+        }
     }
 }
 
@@ -124,25 +154,36 @@ pub fn write_request(to: &mut impl Write, request: &Request, inputs: &[Tensor]) 
     writeln!(to, "run {} {}", request.kernel, request.op)?;
     for (key, words) in &request.params {
         write!(to, "param {key}")?;
-        words.iter().try_for_each(|word| write!(to, " {word}"))?;
+        for word in words {
+            write!(to, " {word}")?;
+        }
         writeln!(to)?;
     }
-    for (role, specs) in [("input", &request.inputs), ("output", &request.outputs)] {
-        for spec in specs {
-            write!(to, "{role} {} {}", spec.name, spec.dtype)?;
-            spec.shape.iter().try_for_each(|dim| write!(to, " {dim}"))?;
-            writeln!(to)?;
-        }
+    for spec in &request.inputs {
+        write_spec(to, "input", spec)?;
     }
-    request
-        .block
-        .iter()
-        .try_for_each(|block| writeln!(to, "block {block}"))?;
+    for spec in &request.outputs {
+        write_spec(to, "output", spec)?;
+    }
+    if let Some(block) = request.block {
+        writeln!(to, "block {block}")?;
+    }
+    if let Some(filler) = request.filler {
+        writeln!(to, "filler {filler}")?;
+    }
     writeln!(to)?;
-    inputs
-        .iter()
-        .try_for_each(|input| to.write_all(input.bytes()))?;
+    for input in inputs {
+        to.write_all(input.bytes())?;
+    }
     to.flush()
+}
+
+fn write_spec(to: &mut impl Write, role: &str, spec: &Spec) -> io::Result<()> {
+    write!(to, "{role} {} {}", spec.name, spec.dtype)?;
+    for length in &spec.shape {
+        write!(to, " {length}")?;
+    }
+    writeln!(to)
 }
 
 pub enum Message {
@@ -157,23 +198,20 @@ pub fn write_sweep(to: &mut impl Write, json: &str) -> io::Result<()> {
 }
 
 fn parse_spec(line: &str, words: &[&str]) -> io::Result<Spec> {
-    let [name, dtype, dims @ ..] = words else {
-        return Err(garbage(excerpt(line)));
+    let malformed = || garbage(excerpt(line));
+    let [name, dtype, lengths @ ..] = words else {
+        return Err(malformed());
     };
-    let shape: Vec<usize> = dims
-        .iter()
-        .map(|dim| dim.parse())
-        .collect::<Result<_, _>>()
-        .map_err(|_| garbage(excerpt(line)))?;
+    let mut shape = Vec::new();
+    for length in lengths {
+        shape.push(length.parse().map_err(|_| malformed())?);
+    }
     element_count(&shape).map_err(garbage)?;
-    Ok(Spec::new(
-        name,
-        parse_dtype(dtype).map_err(garbage)?,
-        &shape,
-    ))
+    let dtype = parse_dtype(dtype).map_err(garbage)?;
+    Ok(Spec::new(name, dtype, &shape))
 }
 
-/// A message's header; `None` at the end of input.
+/// Reads a message's header. Returns `None` at the end of input.
 pub fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message>> {
     if from.fill_buf()?.is_empty() {
         return Ok(None);
@@ -181,18 +219,21 @@ pub fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message>> {
     let mut request = Request::default();
     for line in read_header(&mut from.take(u64::MAX))? {
         let (key, rest) = split(&line);
-        match (key, &rest.split(' ').collect::<Vec<_>>()[..]) {
+        let words: Vec<&str> = rest.split(' ').collect();
+        match (key, &words[..]) {
             ("sweep", _) => return Ok(Some(Message::Sweep(rest.to_string()))),
             ("run", [kernel, op]) => {
-                (request.kernel, request.op) = (kernel.to_string(), op.to_string())
+                request.kernel = kernel.to_string();
+                request.op = op.to_string();
             }
-            ("param", [key, words @ ..]) => request.params.push((
-                key.to_string(),
-                words.iter().map(|&word| word.into()).collect(),
-            )),
+            ("param", [name, values @ ..]) => {
+                let values = values.iter().map(|value| value.to_string());
+                request.params.push((name.to_string(), values.collect()));
+            }
             ("input", words) => request.inputs.push(parse_spec(&line, words)?),
             ("output", words) => request.outputs.push(parse_spec(&line, words)?),
             ("block", _) => request.block = rest.parse().ok().filter(|&block| block > 0),
+            ("filler", _) => request.filler = rest.parse().ok(),
             _ => {}
         }
     }
@@ -203,40 +244,50 @@ pub fn write_reply(to: &mut impl Write, reply: &Reply) -> io::Result<()> {
     match reply {
         Reply::Answer(Answer::Outputs(outputs)) => {
             write!(to, "ok\n\n")?;
-            outputs
-                .iter()
-                .try_for_each(|output| to.write_all(output.bytes()))
+            for output in outputs {
+                to.write_all(output.bytes())?;
+            }
         }
-        Reply::Answer(Answer::Refused(kind)) => write!(to, "refused {}\n\n", one_line(kind)),
-        Reply::Unsupported(why) => write!(to, "unsupported {}\n\n", one_line(why)),
+        Reply::Answer(Answer::Refused(kind)) => write!(to, "refused {}\n\n", one_line(kind))?,
+        Reply::Unsupported(why) => write!(to, "unsupported {}\n\n", one_line(why))?,
         Reply::Error(why) | Reply::Crashed(why) | Reply::TimedOut(why) => {
-            write!(to, "error {}\n\n", one_line(why))
+            write!(to, "error {}\n\n", one_line(why))?;
         }
-    }?;
+    }
     to.flush()
 }
 
 pub fn read_reply(from: &mut impl BufRead, request: &Request) -> io::Result<Reply> {
+    let misplaced = |line: &str| garbage(format!("{} where a reply should start", excerpt(line)));
     let header = read_header(&mut from.take(LONGEST_REPLY_HEADER))?;
     for line in &header {
-        return Ok(match split(line.trim_end()) {
-            ("ok", "") => {
-                let mut outputs = request.junk_outputs();
-                outputs
-                    .iter_mut()
-                    .try_for_each(|output| from.read_exact(output.bytes_mut()))?;
-                Reply::Answer(Answer::Outputs(outputs))
-            }
-            ("refused", kind) => Reply::Answer(Answer::Refused(kind.to_string())),
-            ("unsupported", why) => Reply::Unsupported(why.to_string()),
-            ("error", why) => Reply::Error(why.to_string()),
-            _ => continue,
-        });
+        match split(line.trim_end()) {
+            ("ok", "") => return read_outputs(from, request),
+            ("refused", kind) => return Ok(Reply::Answer(Answer::Refused(kind.to_string()))),
+            ("unsupported", why) => return Ok(Reply::Unsupported(why.to_string())),
+            ("error", why) => return Ok(Reply::Error(why.to_string())),
+            // An unknown line is skipped, but raw bytes that happen to end in a newline are not a line.
+            _ if !is_text(line) => return Err(misplaced(line)),
+            _ => {}
+        }
     }
-    Err(garbage(format!(
-        "{} where a reply should start",
-        excerpt(header.first().map_or("", String::as_str))
-    )))
+    Err(misplaced(header.first().map_or("", String::as_str)))
+}
+
+fn is_text(line: &str) -> bool {
+    let is_raw = |c: char| match c {
+        '\t' | '\r' | '\x1b' => false,
+        _ => c.is_control() || c == char::REPLACEMENT_CHARACTER,
+    };
+    !line.contains(is_raw)
+}
+
+fn read_outputs(from: &mut impl Read, request: &Request) -> io::Result<Reply> {
+    let mut outputs = request.junk_outputs();
+    for output in &mut outputs {
+        from.read_exact(output.bytes_mut())?;
+    }
+    Ok(Reply::of_outputs(&request.outputs, outputs))
 }
 
 pub fn read_sweep_reply(from: &mut impl BufRead) -> io::Result<String> {
@@ -278,6 +329,7 @@ mod tests {
     fn garbage_and_short_replies_are_errors() {
         let kind = |bytes: &[u8]| reply_to_two_bytes(bytes).unwrap_err().kind();
         assert_eq!(kind(b"okay\n\n12"), io::ErrorKind::InvalidData);
+        assert_eq!(kind(b"\x07\nok\n\n12"), io::ErrorKind::InvalidData);
         assert_eq!(kind(b"\n"), io::ErrorKind::InvalidData);
         assert_eq!(kind(&vec![0xff; 2 << 20]), io::ErrorKind::InvalidData);
         assert_eq!(kind(b"ok\n\n1"), io::ErrorKind::UnexpectedEof);

@@ -1,100 +1,115 @@
-//! Choosing things by name: globs in files, and the filter on a command line.
+//! The filters on a command line.
 
-use glob::Pattern;
+use super::Case;
+use super::glob::Glob;
+use crate::error::{Error, Result};
+use crate::mistakes::{HINTED, did_you_mean, refuse};
 
-use crate::document::Node;
-use crate::error::Result;
-
-/// Any of several globs. Without any, it matches everything.
-#[derive(Clone, Debug, Default)]
-pub struct Globs(Option<Vec<Pattern>>);
-
-fn has_wildcard(text: &str) -> bool {
-    text.contains(['*', '?', '['])
-}
-
-/// A `*` already crosses `/`, so `**` means the same.
-fn pattern(text: &str) -> Result<Pattern, glob::PatternError> {
-    Pattern::new(&text.replace("**", "*"))
-}
-
-impl Globs {
-    pub fn read(table: Node<'_>, key: &str) -> Result<Self> {
-        Self::read_names(table, key, |_| Ok(()))
-    }
-
-    /// `check` sees each name that has no wildcard, so that a typo is caught.
-    pub fn read_names(
-        table: Node<'_>,
-        key: &str,
-        check: impl Fn(&str) -> Result<(), String>,
-    ) -> Result<Self> {
-        let read = |item: Node<'_>| {
-            let text = item.str()?;
-            if !has_wildcard(text) {
-                check(text).map_err(|cause| item.error(cause))?;
-            }
-            pattern(text)
-                .map_err(|cause| item.error(format!("`{text}` is not a glob: {}", cause.msg)))
-        };
-        table.optional(key, |node| node.one_or_list(read)).map(Self)
-    }
-
-    pub fn is_given(&self) -> bool {
-        self.0.is_some()
-    }
-
-    /// Whether it lists its names one by one.
-    pub fn is_literal(&self) -> bool {
-        self.0.as_ref().is_some_and(|patterns| {
-            !patterns
-                .iter()
-                .any(|pattern| has_wildcard(pattern.as_str()))
-        })
-    }
-
-    pub fn matches(&self, name: &str) -> bool {
-        let matches = |pattern: &Pattern| pattern.as_str() == name || pattern.matches(name);
-        self.0
-            .as_ref()
-            .is_none_or(|patterns| patterns.iter().any(matches))
-    }
-}
-
-/// Part of a test's name, as for `cargo test`; or a glob for all of it.
+/// Chooses the trials that any of its terms matches. With no terms, it chooses all.
+///
+/// A term is part of a test's name, as for `cargo test`, or a glob for all of it. In an exact filter it is a whole test
+/// name or a whole case id.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    text: String,
-    glob: Option<Pattern>,
+    terms: Vec<Glob>,
+    is_exact: bool,
 }
 
 impl Filter {
-    pub fn new(text: Option<&str>) -> Self {
-        let text = text.unwrap_or_default();
+    pub fn new(texts: &[String], is_exact: bool) -> Self {
+        // An empty term is part of every name.
+        if !is_exact && texts.iter().any(String::is_empty) {
+            return Self::default();
+        }
+        let term = |text: &String| match Glob::new(text) {
+            Ok(glob) if !is_exact => glob,
+            _ => Glob::literal(text),
+        };
         Self {
-            text: text.to_string(),
-            glob: has_wildcard(text).then(|| pattern(text).ok()).flatten(),
+            terms: texts.iter().map(term).collect(),
+            is_exact,
         }
     }
 
-    pub fn text(&self) -> Option<&str> {
-        Some(self.text.as_str()).filter(|text| !text.is_empty())
+    /// The same filter, except that a term which names one of `cases` is not also read as a glob.
+    #[must_use]
+    pub fn among(mut self, cases: &[Case]) -> Self {
+        for term in self.terms.iter_mut().filter(|term| !term.is_literal()) {
+            if cases.iter().any(|case| names_case(term.text(), &case.id)) {
+                *term = Glob::literal(term.text());
+            }
+        }
+        self
     }
 
-    fn matches(&self, name: &str) -> bool {
-        name.contains(&self.text) || self.glob.as_ref().is_some_and(|glob| glob.matches(name))
+    pub fn texts(&self) -> Vec<String> {
+        self.terms.iter().map(|term| term.text().into()).collect()
     }
 
-    /// Whether it names the case, or one of the case's tests in full.
+    pub fn is_exact(&self) -> bool {
+        self.is_exact
+    }
+
+    pub fn takes_all(&self) -> bool {
+        self.terms.is_empty()
+    }
+
+    fn matches(&self, term: &Glob, name: &str) -> bool {
+        term.matches(name) || (!self.is_exact && name.contains(term.text()))
+    }
+
+    fn term_takes_case(&self, term: &Glob, id: &str) -> bool {
+        self.matches(term, id) || names_case(term.text(), id)
+    }
+
+    fn term_takes_trial(&self, term: &Glob, id: &str, kernel: &str) -> bool {
+        self.matches(term, id) || self.matches(term, &[id, "::", kernel].concat())
+    }
+
+    /// Whether it matches the case's id, or starts like the full name of one of the case's tests.
     pub fn takes_case(&self, id: &str) -> bool {
-        self.matches(id)
-            || self
-                .text
-                .strip_prefix(id)
-                .is_some_and(|rest| rest.starts_with("::"))
+        self.takes_all() || self.terms.iter().any(|it| self.term_takes_case(it, id))
     }
 
     pub fn takes_trial(&self, id: &str, kernel: &str) -> bool {
-        self.matches(id) || self.matches(&format!("{id}::{kernel}"))
+        let takes = |term| self.term_takes_trial(term, id, kernel);
+        self.takes_all() || self.terms.iter().any(takes)
     }
+
+    /// Refuses each term that takes none of the cases with these `ids`. `kind` says what they are, as in "no case".
+    pub fn require_cases(&self, ids: &[&str], kind: &str) -> Result<()> {
+        let is_idle = |term: &&Glob| !ids.iter().any(|id| self.term_takes_case(term, id));
+        let idle = self.terms.iter().filter(is_idle);
+        refuse_terms(idle, kind, || ids.iter())
+    }
+
+    /// Refuses each term that takes none of `trials`, which are pairs of a case id and a kernel.
+    pub fn require_trials(&self, trials: &[(&str, &str)], kind: &str) -> Result<()> {
+        let is_idle = |term: &&Glob| {
+            let takes = |&(id, kernel): &(&str, &str)| self.term_takes_trial(term, id, kernel);
+            !trials.iter().any(takes)
+        };
+        let names = || trials.iter().map(|(id, kernel)| format!("{id}::{kernel}"));
+        refuse_terms(self.terms.iter().filter(is_idle), kind, names)
+    }
+}
+
+/// Whether `text` is the id, alone or with a kernel after it.
+fn names_case(text: &str, id: &str) -> bool {
+    let rest = text.strip_prefix(id);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+}
+
+fn refuse_terms<'a, Names: Iterator<Item: AsRef<str>>>(
+    terms: impl Iterator<Item = &'a Glob>,
+    kind: &str,
+    names: impl Fn() -> Names,
+) -> Result<()> {
+    refuse(terms.enumerate().map(|(position, term)| {
+        let mut cause = format!("the filter `{}` matches no {kind}", term.text());
+        if position < HINTED {
+            cause += &did_you_mean(term.text(), names());
+        }
+        Error::new(cause)
+    }))
 }

@@ -1,7 +1,7 @@
 //! Golden files: one for each case file, with the answers in short rows of exact text.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::path::Path;
 
 use toml_writer::{ToTomlKey, ToTomlValue};
@@ -11,13 +11,17 @@ use super::tensor_table::read_shape;
 use crate::document::{Node, Source};
 use crate::error::Result;
 use crate::number::{DType, text};
+use crate::ops::Spec;
+use crate::shell::Invocation;
 use crate::tensor::{Answer, Tensor};
 
 const FORMAT: u32 = 1;
+const HEADING: &str =
+    "# Written by `driftcheck bless`. A row starts with the index of its first element.";
 /// A larger tensor is stored as a summary, if the reference can compute it again.
 pub const WHOLE_UP_TO: usize = 1024;
 
-/// By case name.
+/// One file's goldens, by the name of their case.
 pub type Goldens = BTreeMap<String, Stored>;
 
 #[derive(Clone, Debug)]
@@ -38,37 +42,33 @@ pub struct Summary {
     dtype: DType,
     shape: Vec<usize>,
     digest: String,
-    /// For a reviewer.
+    /// The minimum, maximum and mean, for a reviewer to read.
     pub figures: String,
 }
 
 impl Summary {
     pub fn of(tensor: &Tensor) -> Self {
-        let finite = tensor.values().filter(|value| value.is_finite());
-        let (min, max, sum, count) = finite.fold(
-            (f64::INFINITY, f64::NEG_INFINITY, 0.0, 0),
-            |(min, max, sum, count), value| {
-                // Which zero `min` and `max` prefer depends on the machine.
-                (
-                    min.min(value + 0.0),
-                    max.max(value + 0.0),
-                    sum + value,
-                    count + 1,
-                )
-            },
-        );
-        let show = |value| {
-            if count == 0 {
-                "none".to_string()
-            } else {
-                text::show(tensor.dtype().encode(value), tensor.dtype())
-            }
+        let mut min = f64::INFINITY;
+        let mut max = f64::NEG_INFINITY;
+        let mut sum = 0.0;
+        let mut finite = 0;
+        for value in tensor.values().filter(|value| value.is_finite()) {
+            // Which zero `min` and `max` prefer depends on the machine. Adding 0 turns -0 into 0.
+            min = min.min(value + 0.0);
+            max = max.max(value + 0.0);
+            sum += value;
+            finite += 1;
+        }
+        let show = |value| match finite {
+            0 => "none".to_string(),
+            _ => text::show(tensor.dtype().encode(value), tensor.dtype()),
         };
-        let (mean, others) = (text::show_f64(sum / count as f64), tensor.len() - count);
         let figures = format!(
-            "min {}, max {}, mean {mean}, not finite {others}",
+            "min {}, max {}, mean {}, not finite {}",
             show(min),
-            show(max)
+            show(max),
+            text::show_f64(sum / finite as f64),
+            tensor.len() - finite
         );
         Self {
             dtype: tensor.dtype(),
@@ -89,82 +89,72 @@ impl Values {
 
     fn read(table: Node<'_>) -> Result<Self> {
         table.table(&["dtype", "shape", "rows", "digest", "summary"])?;
-        let (dtype, shape) = (
-            table.require("dtype")?.dtype()?,
-            read_shape(table.require("shape")?)?,
-        );
-        let Some(rows) = table.get("rows") else {
-            let (digest, figures) = (
-                table.require("digest")?.string()?,
-                table.require("summary")?.string()?,
-            );
-            return Ok(Self::Summary(Summary {
+        let dtype = table.require("dtype")?.dtype()?;
+        let shape = read_shape(table.require("shape")?)?;
+        Ok(match table.get("rows") {
+            Some(rows) => Self::Whole(read_rows(rows, dtype, &shape)?),
+            None => Self::Summary(Summary {
                 dtype,
                 shape,
-                digest,
-                figures,
-            }));
-        };
-        let mut elements = Vec::new();
-        for row in rows.items()? {
-            let values = row
-                .str()?
-                .split_once(':')
-                .filter(|(start, _)| start.trim().parse() == Ok(elements.len()));
-            let (_, values) = values.ok_or_else(|| {
-                row.error(format!("this row should start with `{}:`", elements.len()))
-            })?;
-            for value in values.split_ascii_whitespace() {
-                elements.push(text::parse(value, dtype).map_err(|cause| row.error(cause))?);
-            }
-        }
-        if elements.len() != shape.iter().product::<usize>() {
-            return Err(rows.error(format!(
-                "the rows hold {} elements, which is not shape {shape:?}",
-                elements.len()
-            )));
-        }
-        Ok(Self::Whole(Tensor::from_bits(dtype, &shape, |index| {
-            elements[index]
-        })))
+                digest: table.require("digest")?.string()?,
+                figures: table.require("summary")?.string()?,
+            }),
+        })
     }
 
-    fn write(&self, toml: &mut String) -> std::fmt::Result {
+    fn write(&self, toml: &mut String) -> fmt::Result {
+        let (dtype, shape) = match self {
+            Self::Whole(tensor) => (tensor.dtype(), tensor.shape()),
+            Self::Summary(summary) => (summary.dtype, summary.shape.as_slice()),
+        };
+        writeln!(toml, "dtype = \"{dtype}\"\nshape = {shape:?}")?;
         match self {
-            Self::Summary(Summary {
-                dtype,
-                shape,
-                digest,
-                figures,
-            }) => {
-                let (digest, figures) = (digest.to_toml_value(), figures.to_toml_value());
-                writeln!(
-                    toml,
-                    "dtype = \"{dtype}\"\nshape = {shape:?}\ndigest = {digest}\nsummary = {figures}"
-                )
-            }
-            Self::Whole(tensor) => {
-                let dtype = tensor.dtype();
-                let per_row = if dtype.is_float() {
-                    4 / dtype.size().div_ceil(4)
-                } else {
-                    8 / dtype.size().div_ceil(2)
-                };
-                writeln!(
-                    toml,
-                    "dtype = \"{dtype}\"\nshape = {:?}\nrows = [",
-                    tensor.shape()
-                )?;
-                for start in (0..tensor.len()).step_by(per_row) {
-                    let row: Vec<String> = (start..tensor.len().min(start + per_row))
-                        .map(|index| tensor.show(index))
-                        .collect();
-                    writeln!(toml, "  \"{start}: {}\",", row.join(" "))?;
-                }
-                writeln!(toml, "]")
+            Self::Whole(tensor) => write_rows(toml, tensor),
+            Self::Summary(summary) => {
+                writeln!(toml, "digest = {}", summary.digest.to_toml_value())?;
+                writeln!(toml, "summary = {}", summary.figures.to_toml_value())
             }
         }
     }
+}
+
+fn read_rows(rows: Node<'_>, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+    let mut elements = Vec::new();
+    for row in rows.items()? {
+        let next = elements.len();
+        let values = match row.str()?.split_once(':') {
+            Some((start, values)) if start.trim().parse() == Ok(next) => values,
+            _ => return Err(row.error(format!("this row should start with `{next}:`"))),
+        };
+        for value in values.split_ascii_whitespace() {
+            elements.push(text::parse(value, dtype).map_err(|cause| row.error(cause))?);
+        }
+    }
+    if elements.len() != shape.iter().product::<usize>() {
+        return Err(rows.error(format!(
+            "the rows hold {} elements, which is not shape {shape:?}",
+            elements.len()
+        )));
+    }
+    Ok(Tensor::from_bits(dtype, shape, |index| elements[index]))
+}
+
+fn write_rows(toml: &mut String, tensor: &Tensor) -> fmt::Result {
+    // Wider elements get shorter rows, so that every line stays short.
+    let per_row = match (tensor.dtype().is_float(), tensor.dtype().size()) {
+        (_, 8) => 2,
+        (true, _) | (false, 4) => 4,
+        (false, _) => 8,
+    };
+    writeln!(toml, "rows = [")?;
+    for start in (0..tensor.len()).step_by(per_row) {
+        write!(toml, "  \"{start}:")?;
+        for index in start..tensor.len().min(start + per_row) {
+            write!(toml, " {}", tensor.show(index))?;
+        }
+        writeln!(toml, "\",")?;
+    }
+    writeln!(toml, "]")
 }
 
 impl Stored {
@@ -191,7 +181,7 @@ impl Stored {
 
     /// Whether this is the golden that `answer` would be stored as.
     pub fn holds(&self, case: &Case, answer: &Answer) -> bool {
-        let holds = |(spec, tensor): (&crate::ops::Spec, _)| {
+        let holds = |(spec, tensor): (&Spec, _)| {
             self.outputs
                 .get(&spec.name)
                 .is_some_and(|values| values.holds(tensor))
@@ -206,7 +196,7 @@ impl Stored {
         if let Some(kind) = &self.refusal {
             return Some(Answer::Refused(kind.clone()));
         }
-        let whole = |spec: &crate::ops::Spec| match self.outputs.get(&spec.name)? {
+        let whole = |spec: &Spec| match self.outputs.get(&spec.name)? {
             Values::Whole(tensor)
                 if tensor.dtype() == spec.dtype && tensor.shape() == spec.shape =>
             {
@@ -247,102 +237,111 @@ pub fn read(root: &Path, file: &Path) -> Result<Goldens> {
 }
 
 pub fn parse(source: &Source) -> Result<Goldens> {
+    let mut is_too_new = false;
     let parsed = source.parse(|top| {
-        if let Some(format) = top
-            .get("format")
-            .filter(|format| format.integer(FORMAT + 1..=u32::MAX).is_ok())
+        if let Some(format) = top.get("format")
+            && format.integer(FORMAT + 1..=u32::MAX).is_ok()
         {
-            return Ok(Err(format.error(format!(
+            is_too_new = true;
+            return Err(format.error(format!(
                 "this golden has a newer format version than {FORMAT}; upgrade driftcheck"
-            ))));
+            )));
         }
         if top.get("end").is_none() {
             return Err(source.error_at_end("the file is truncated: it has no `[end]`"));
         }
-        top.table(&["format", "case", "end"])?
-            .require("format")?
-            .integer(FORMAT..=FORMAT)?;
-        let mut goldens = Goldens::new();
-        top.sections("case", |table| {
-            let (name, stored) = Stored::read(table)?;
-            goldens
-                .insert(name, stored)
-                .map_or(Ok(()), |_| Err(table.error("this case has two goldens")))
-        })?;
-        Ok(Ok(goldens))
+        top.table(&["format", "case", "end"])?;
+        top.require("format")?.integer(FORMAT..=FORMAT)?;
+        read_entries(top)
     });
-    let mend = |cause: &str| {
-        format!("{cause} (restore this golden, or delete it and run `driftcheck bless`)")
-    };
-    parsed.map_err(|error| error.map_cause(mend))?
+    if is_too_new {
+        return parsed;
+    }
+    let bless = Invocation::new("bless");
+    let with_advice =
+        |cause: &str| format!("{cause} (restore this golden, or delete it and run `{bless}`)");
+    parsed.map_err(|error| error.map_cause(with_advice))
+}
+
+fn read_entries(top: Node<'_>) -> Result<Goldens> {
+    let mut goldens = Goldens::new();
+    top.sections("case", |table| {
+        let (name, stored) = Stored::read(table)?;
+        match goldens.insert(name, stored) {
+            Some(_) => Err(table.error("this case has two goldens")),
+            None => Ok(()),
+        }
+    })?;
+    Ok(goldens)
 }
 
 pub fn to_toml(goldens: &Goldens) -> String {
-    let mut toml = format!(
-        "# Written by `driftcheck bless`. A row starts with the index of its first element.\nformat = {FORMAT}\n"
-    );
-    let written = goldens.iter().try_for_each(|(name, stored)| {
-        writeln!(
-            toml,
-            "\n[[case]]\nname = {}\ncase_digest = {}",
-            name.to_toml_value(),
-            stored.case_digest.to_toml_value()
-        )?;
-        stored
-            .refusal
-            .iter()
-            .try_for_each(|kind| writeln!(toml, "refused = {}", kind.to_toml_value()))?;
-        stored.outputs.iter().try_for_each(|(output, values)| {
+    let mut toml = String::new();
+    write_file(&mut toml, goldens).expect("writing to a string cannot fail");
+    toml
+}
+
+fn write_file(toml: &mut String, goldens: &Goldens) -> fmt::Result {
+    writeln!(toml, "{HEADING}\nformat = {FORMAT}")?;
+    for (name, stored) in goldens {
+        writeln!(toml, "\n[[case]]\nname = {}", name.to_toml_value())?;
+        writeln!(toml, "case_digest = {}", stored.case_digest.to_toml_value())?;
+        if let Some(kind) = &stored.refusal {
+            writeln!(toml, "refused = {}", kind.to_toml_value())?;
+        }
+        for (output, values) in &stored.outputs {
             writeln!(toml, "[case.outputs.{}]", output.to_toml_key())?;
-            values.write(&mut toml)
-        })
-    });
-    written.expect("writing to a string cannot fail");
-    toml + "\n[end]\n"
+            values.write(toml)?;
+        }
+    }
+    writeln!(toml, "\n[end]")
 }
 
 impl Case {
     /// The golden; or why it cannot be trusted, and what mends that.
     pub fn golden(&self) -> Result<&Answer, &str> {
-        self.golden
-            .get_or_init(|| self.check_golden())
-            .as_ref()
-            .map_err(String::as_str)
+        let checked = self.golden.get_or_init(|| self.check_golden());
+        checked.as_ref().map_err(String::as_str)
+    }
+
+    /// The command that blesses this case and no other.
+    pub fn bless_command(&self) -> Invocation {
+        let command = Invocation::new("bless").exact(&self.id);
+        match &self.included_from {
+            Some(suite) => command.in_suite(suite),
+            None => command,
+        }
     }
 
     /// `problem`, with the command that mends it.
     pub fn needs_blessing(&self, problem: &str) -> String {
-        let root = self
-            .included_from
-            .iter()
-            .flat_map(|suite| ["--root", suite]);
-        let command =
-            crate::shell::command(["driftcheck", "bless", &self.id].into_iter().chain(root));
-        format!("{problem}; run `{command}`, or `DRIFTCHECK_BLESS=1 cargo test`")
+        format!("{problem}; run `{}`", self.bless_command())
     }
 
     fn check_golden(&self) -> Result<Answer, String> {
-        let own = self
-            .golden_from
-            .is_none()
-            .then(|| self.own_answer())
-            .flatten();
-        own.iter()
-            .try_for_each(|own| self.check_pins(own, "the reference"))?;
-        let stored = self
-            .stored
-            .as_ref()
-            .ok_or_else(|| self.needs_blessing("the golden is missing"))?;
-        if stored.case_digest != self.digest() {
-            return Err(self
-                .needs_blessing("the golden is stale: the case has changed since it was blessed"));
-        }
-        let golden = match own {
-            Some(own) => stored.holds(self, &own).then_some(own),
-            None => stored.answer(self),
+        let own = match self.golden_from {
+            Some(_) => None,
+            None => self.own_answer(),
         };
-        let golden = golden
-            .ok_or_else(|| self.needs_blessing("the golden is not what the reference gives"))?;
-        self.check_pins(&golden, "the golden").map(|()| golden)
+        if let Some(own) = &own {
+            self.check_pins(own, "the reference")?;
+        }
+        let Some(stored) = &self.stored else {
+            return Err(self.needs_blessing("the golden is missing"));
+        };
+        if stored.case_digest != self.digest() {
+            let problem = "the golden is stale: the case has changed since it was blessed";
+            return Err(self.needs_blessing(problem));
+        }
+        let mismatch = || self.needs_blessing("the golden is not what the reference gives");
+        match own {
+            Some(own) if stored.holds(self, &own) => Ok(own),
+            Some(_) => Err(mismatch()),
+            None => {
+                let golden = stored.answer(self).ok_or_else(mismatch)?;
+                self.check_pins(&golden, "the golden")?;
+                Ok(golden)
+            }
+        }
     }
 }

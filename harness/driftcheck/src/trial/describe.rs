@@ -1,236 +1,206 @@
 //! A trial, told to the person who has to mend it.
 
-use super::{Check, Status, Trial};
+use super::{Check, Rerun, Status, Trial, allowances};
 use crate::compare::worst;
 use crate::number::text::{show_figure, show_with_bits};
-use crate::suite::{Allowance, Case, Rule};
+use crate::suite::{Allowance, Case, Limits};
+use crate::table;
 use crate::tensor::{Tensor, coordinates};
-use crate::{shell, table};
 
 const WORST_SHOWN: usize = 8;
 
-/// Who runs the trial again.
-#[derive(Clone, Copy)]
-pub enum Rerun<'a> {
-    /// `driftcheck run`, with these further arguments.
-    Command(&'a [String]),
-    /// `cargo test`, in the package that has this test binary.
-    Cargo,
-}
-
-/// A heading and a row for each of `indices`: where it is, the inputs there, each of `columns`, and the value before
-/// rounding.
+/// A heading, and a row for each of `indices`. A row has the element's position, the inputs there, its value in each of
+/// `columns`, and its value before rounding.
 pub fn element_rows(
     case: &Case,
     output: usize,
     columns: &[(&str, &Tensor)],
     indices: &[usize],
 ) -> Vec<Vec<String>> {
-    let is_elementwise = case.is_elementwise();
-    let inputs = case
-        .input_specs
-        .iter()
-        .map(|spec| spec.name.as_str())
-        .zip(&case.inputs)
-        .filter(|_| is_elementwise);
-    let columns: Vec<(&str, &Tensor)> = inputs.chain(columns.iter().copied()).collect();
-    let rounds = indices
-        .iter()
-        .any(|&index| case.before_rounding(output, index).is_some());
+    let mut shown: Vec<(&str, &Tensor)> = Vec::new();
+    if case.is_elementwise() {
+        let names = case.input_specs.iter().map(|spec| spec.name.as_str());
+        shown.extend(names.zip(&case.inputs));
+    }
+    shown.extend(columns);
 
-    let headings = ["index"]
-        .into_iter()
-        .chain(columns.iter().map(|&(name, _)| name))
-        .chain(rounds.then_some("before rounding"));
-    let row = |&index: &usize| {
-        let values = columns
-            .iter()
-            .map(|(_, tensor)| show_with_bits(tensor.bits(index), tensor.dtype()));
-        let unrounded = case.before_rounding(output, index).map(show_unrounded);
-        [format!(
-            "{:?}",
-            coordinates(index, &case.outputs[output].shape)
-        )]
-        .into_iter()
-        .chain(values)
-        .chain(unrounded)
-        .collect()
-    };
-    std::iter::once(headings.map(String::from).collect())
-        .chain(indices.iter().map(row))
-        .collect()
+    let mut heading = vec!["index".to_string()];
+    heading.extend(shown.iter().map(|(name, _)| name.to_string()));
+    let mut rows = Vec::new();
+    let mut is_rounded = false;
+    for &index in indices {
+        let position = coordinates(index, &case.outputs[output].shape);
+        let mut row = vec![format!("{position:?}")];
+        for (_, tensor) in &shown {
+            row.push(show_with_bits(tensor.bits(index), tensor.dtype()));
+        }
+        if let Some(value) = case.before_rounding(output, index) {
+            row.push(show_unrounded(value));
+            is_rounded = true;
+        }
+        rows.push(row);
+    }
+    if is_rounded {
+        heading.push("before rounding".to_string());
+    }
+    rows.insert(0, heading);
+    rows
 }
 
-/// Four decimals, unless that would make it look like a tie or a whole step when it is not.
+/// Shows four decimals, or more if four would make the value look like a tie or a whole step when it is not.
 fn show_unrounded(value: f64) -> String {
     if !value.is_finite() || value.abs() >= 1e12 {
         return show_figure(value);
     }
-    let is_telling = |text: &String| {
-        text.parse()
-            .is_ok_and(|shown: f64| shown == value || (shown * 2.0).fract() != 0.0)
-    };
-    let text = (4..=12)
-        .map(|decimals| format!("{value:.decimals$}"))
-        .find(is_telling);
-    text.map_or_else(
-        || format!("{value:?}"),
-        |text| text.trim_end_matches('0').trim_end_matches('.').to_string(),
-    )
+    for decimals in 4..=12 {
+        let text = format!("{value:.decimals$}");
+        let shown: f64 = text.parse().unwrap_or(value);
+        let looks_special = (shown * 2.0).fract() == 0.0;
+        if shown == value || !looks_special {
+            return text.trim_end_matches('0').trim_end_matches('.').to_string();
+        }
+    }
+    format!("{value:?}")
+}
+
+/// One output of a trial, beside what it is compared with.
+pub struct Contrast<'a> {
+    pub golden: &'a Tensor,
+    pub actual: &'a Tensor,
+    /// What the rule's `behaves_as` gives.
+    modelled: Option<Tensor>,
+}
+
+impl<'a> Contrast<'a> {
+    /// `None` unless both the golden and the kernel have outputs.
+    pub fn of(trial: &'a Trial<'_>, output: usize) -> Option<Self> {
+        Some(Self {
+            golden: trial.case.golden().ok()?.tensors().get(output)?,
+            actual: trial.reply.answer()?.tensors().get(output)?,
+            modelled: None,
+        })
+    }
+
+    /// Adds what the `behaves_as` of `allows` gives, if it has one. That runs the reference again.
+    #[must_use]
+    pub fn with_model(mut self, case: &Case, output: usize, allows: &Allowance) -> Self {
+        let answer = case.expected_under(allows);
+        self.modelled = answer.and_then(|answer| answer.tensors().get(output).cloned());
+        self
+    }
+
+    /// The indices of up to `count` elements, furthest from what the rule expects first.
+    pub fn worst(&self, limits: &Limits, count: usize) -> Vec<usize> {
+        let expected = self.modelled.as_ref().unwrap_or(self.golden);
+        worst(expected, self.actual, limits, count)
+    }
+
+    /// The columns for [`element_rows`].
+    pub fn columns(&self) -> Vec<(&'static str, &Tensor)> {
+        let mut columns = vec![("golden", self.golden)];
+        if let Some(modelled) = &self.modelled {
+            columns.push(("behaves_as", modelled));
+        }
+        columns.push(("actual", self.actual));
+        columns
+    }
 }
 
 impl Trial<'_> {
     /// One line on what differs.
     pub fn headline(&self) -> String {
-        let differing = self
-            .verdict
-            .checks
-            .iter()
-            .enumerate()
-            .filter(|(_, check)| check.from_golden.mismatches > 0);
-        let summaries: Vec<String> = differing
-            .map(|(output, check)| self.summary(output, check))
-            .collect();
-        match &self.verdict.note {
-            Some(note) => note.lines().next().unwrap_or_default().to_string(),
-            None if summaries.is_empty() => "equal to the golden".to_string(),
-            None => summaries.join("; "),
+        if let Some(note) = &self.verdict.note {
+            return note.lines().next().unwrap_or_default().to_string();
         }
+        let mut summaries = Vec::new();
+        for (output, check) in self.verdict.checks.iter().enumerate() {
+            if check.from_golden.mismatches > 0 {
+                summaries.push(self.summary(output, check));
+            }
+        }
+        if summaries.is_empty() {
+            return "equal to the golden".to_string();
+        }
+        summaries.join("; ")
     }
 
     fn summary(&self, output: usize, check: &Check) -> String {
         let spec = &self.case.outputs[output];
-        let name = if self.case.outputs.len() > 1 {
-            format!("{}: ", spec.name)
+        let summary = check.from_golden.summary(spec.dtype);
+        if self.case.outputs.len() > 1 {
+            format!("{}: {summary}", spec.name)
         } else {
-            String::new()
-        };
-        name + &check.from_golden.summary(spec.dtype)
-    }
-
-    fn describe_output(
-        &self,
-        output: usize,
-        check: &Check,
-        rule: Option<&Rule>,
-    ) -> Option<Vec<String>> {
-        let allows = rule.map_or_else(Allowance::default, |rule| rule.allows);
-        let (golden, actual) = (
-            &self.case.golden().ok()?.tensors()[output],
-            &self.reply.answer()?.tensors()[output],
-        );
-        let modelled = allows
-            .behaves_as
-            .and_then(|model| self.case.modelled(model, None));
-        let modelled = modelled.as_ref().map(|answer| &answer.tensors()[output]);
-        let (found, limits) = (&check.from_expected, &allows.limits);
-
-        let why = match found.broken_tensor_limit(limits) {
-            _ if rule.is_none() => "no rule matches, so it must be exact".to_string(),
-            Some(limit) if found.violations == 0 => {
-                format!(
-                    "`{}` would have to be {}",
-                    limit.key(),
-                    show_figure(found.used(limit))
-                )
-            }
-            _ if modelled.is_some() => {
-                format!("{} not what `behaves_as` allows", are(found.violations))
-            }
-            _ => format!("{} beyond what the rule allows", are(found.violations)),
-        };
-        let columns: Vec<_> = [
-            ("golden", Some(golden)),
-            ("behaves_as", modelled),
-            ("actual", Some(actual)),
-        ]
-        .into_iter()
-        .filter_map(|(name, tensor)| Some((name, tensor?)))
-        .collect();
-        let indices = worst(modelled.unwrap_or(golden), actual, limits, WORST_SHOWN);
-        let mut lines = vec![format!("{}; {why}", self.summary(output, check))];
-        lines.extend(table::lines(&element_rows(
-            self.case, output, &columns, &indices,
-        )));
-        lines.extend(
-            (found.mismatches > WORST_SHOWN as u64)
-                .then(|| format!("... and {} more", found.mismatches - WORST_SHOWN as u64)),
-        );
-        Some(lines)
-    }
-
-    fn rerun(&self, how: Rerun<'_>) -> String {
-        let (name, profile) = (self.name(), self.profile);
-        match how {
-            Rerun::Command(more) => {
-                let more = more.iter().map(String::as_str);
-                shell::command(
-                    ["driftcheck", "run", &name, "--profile", &profile.name]
-                        .into_iter()
-                        .chain(more),
-                )
-            }
-            Rerun::Cargo => shell::command([
-                "cargo",
-                "test",
-                "--target",
-                &profile.target,
-                "--",
-                "--exact",
-                &name,
-            ]),
+            summary
         }
     }
 
     /// The whole account of a trial that did not pass.
     pub fn describe(&self, rerun: Rerun<'_>) -> String {
-        let mut lines: Vec<String> = self
-            .verdict
-            .note
-            .iter()
-            .flat_map(|note| note.lines())
-            .map(String::from)
-            .collect();
-        for (output, (check, rule)) in self.verdict.checks.iter().zip(&self.rules).enumerate() {
-            if self.verdict.note.is_none()
-                && !check.meets(&rule.map_or_else(Allowance::default, |rule| rule.allows))
-            {
-                lines.extend(
-                    self.describe_output(output, check, *rule)
-                        .unwrap_or_default(),
-                );
-            }
+        let mut lines: Vec<String> = match &self.verdict.note {
+            Some(note) => note.lines().map(String::from).collect(),
+            None => self.describe_outputs(),
+        };
+        for rule in self.distinct_rules() {
+            let (place, allows, reason) = (&rule.place, &rule.allows, &rule.reason);
+            lines.push(format!("rule   {place}: {allows} ({reason})"));
         }
-        let mut rules: Vec<&Rule> = self.rules.iter().flatten().copied().collect();
-        rules.dedup_by_key(|rule| &rule.place);
-        lines.extend(
-            rules
-                .iter()
-                .map(|rule| format!("rule   {}: {} ({})", rule.place, rule.allows, rule.reason)),
-        );
-        lines.extend(
-            self.precision
-                .map(|bits| format!("kernel {bits}-bit, as measured")),
-        );
+        if let Some(bits) = self.precision {
+            lines.push(format!("kernel {bits}-bit, as measured"));
+        }
         lines.push(format!("case   {}", self.case.place));
-        lines.push(format!("rerun  {}", self.rerun(rerun)));
-        if matches!(rerun, Rerun::Cargo) && self.profile.cargo.is_some() {
-            lines.push(format!("or     {}", self.rerun(Rerun::Command(&[]))));
-        }
+        lines.extend(self.rerun_lines(rerun));
+
         let heading = match self.verdict.status {
             Status::Crashed => "CRASH",
             Status::TimedOut => "TIMEOUT",
             _ => "FAIL",
         };
-        format!(
-            "{heading} {} on {}\n  {}",
-            self.name(),
-            self.profile.label(),
-            lines.join("\n  ")
-        )
+        let body = lines.join("\n  ");
+        let profile = self.profile.label();
+        format!("{heading} {} on {profile}\n  {body}", self.name())
+    }
+
+    /// For each output that breaks its rule, why it does, and its worst elements.
+    fn describe_outputs(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        let outputs = self.verdict.checks.iter().zip(allowances(&self.rules));
+        for (output, (check, allows)) in outputs.enumerate() {
+            let Some(contrast) = Contrast::of(self, output).filter(|_| !check.meets(&allows))
+            else {
+                continue;
+            };
+            let contrast = contrast.with_model(self.case, output, &allows);
+            let why = match self.rules[output] {
+                Some(_) => broken_limit(check, &allows, contrast.modelled.is_some()),
+                None => "no rule matches, so it must be exact".to_string(),
+            };
+            lines.push(format!("{}; {why}", self.summary(output, check)));
+
+            let indices = contrast.worst(&allows.limits, WORST_SHOWN);
+            let rows = element_rows(self.case, output, &contrast.columns(), &indices);
+            lines.extend(table::lines(&rows));
+            let mismatches = check.from_expected.mismatches;
+            if mismatches > WORST_SHOWN as u64 {
+                lines.push(format!("... and {} more", mismatches - WORST_SHOWN as u64));
+            }
+        }
+        lines
     }
 }
 
-fn are(count: u64) -> String {
-    format!("{count} {}", if count == 1 { "is" } else { "are" })
+/// Says which part of a rule an output breaks.
+fn broken_limit(check: &Check, allows: &Allowance, is_modelled: bool) -> String {
+    let found = &check.from_expected;
+    if found.violations == 0
+        && let Some(limit) = found.broken_tensor_limit(&allows.limits)
+    {
+        let needed = show_figure(found.used(limit));
+        return format!("`{}` would have to be {needed}", limit.key());
+    }
+    let verb = if found.violations == 1 { "is" } else { "are" };
+    if is_modelled {
+        format!("{} {verb} not what `behaves_as` allows", found.violations)
+    } else {
+        format!("{} {verb} beyond what the rule allows", found.violations)
+    }
 }

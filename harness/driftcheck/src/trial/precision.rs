@@ -9,7 +9,7 @@ use crate::ops::Spec;
 use crate::suite::{Case, Profile};
 use crate::tensor::Tensor;
 
-/// Long enough for a vector body and a tail.
+/// How many values are tried, which is enough for a vector body and a tail.
 const PROBES: usize = 35;
 
 /// Each kernel of one profile is measured once, when a rule first asks.
@@ -24,11 +24,7 @@ impl Precisions {
         kernel: &str,
         kernels: &mut dyn Kernels,
     ) -> Option<u32> {
-        if !profile
-            .rules
-            .iter()
-            .any(|rule| rule.precision.is_some() && rule.concerns(case, kernel))
-        {
+        if !profile.asks_precision(case, kernel) {
             return None;
         }
         let mut measured = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -62,7 +58,9 @@ fn measure(kernel: &str, kernels: &mut dyn Kernels) -> Option<u32> {
     };
     if y.is_sorted_by(|a, b| a < b) {
         Some(32)
+    } else if y.iter().all(is_half) {
+        Some(16)
     } else {
-        y.iter().all(is_half).then_some(16)
+        None
     }
 }

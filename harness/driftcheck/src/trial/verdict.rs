@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::compare::Comparison;
-use crate::kernel::Reply;
+use crate::kernel::{Reply, invalid_code};
 use crate::ops::BehavesAs;
 use crate::suite::{Allowance, Case};
 use crate::tensor::Answer;
@@ -32,15 +32,15 @@ impl Status {
     ];
 
     pub fn name(self) -> &'static str {
-        [
-            "exact",
-            "tolerated",
-            "known_failure",
-            "unsupported",
-            "failed",
-            "crashed",
-            "timed_out",
-        ][self as usize]
+        match self {
+            Self::Exact => "exact",
+            Self::Tolerated => "tolerated",
+            Self::KnownFailure => "known_failure",
+            Self::Unsupported => "unsupported",
+            Self::Failed => "failed",
+            Self::Crashed => "crashed",
+            Self::TimedOut => "timed_out",
+        }
     }
 
     pub fn passes(self) -> bool {
@@ -52,7 +52,7 @@ impl Status {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Check {
     pub from_golden: Comparison,
-    /// From what the rule expects: the golden, or the result of its `behaves_as`.
+    /// The distance from what the rule expects: the golden, or the result of its `behaves_as`.
     pub from_expected: Comparison,
 }
 
@@ -61,7 +61,8 @@ impl Check {
         !allows.bounds_values() || self.from_expected.meets(&allows.limits)
     }
 
-    fn mismatches(&self) -> bool {
+    /// Whether it differs from the golden by more than the sign of a zero that the rule ignores.
+    pub(super) fn mismatches(&self) -> bool {
         self.from_golden.mismatches > self.from_golden.forgiven
     }
 }
@@ -71,13 +72,13 @@ pub struct Verdict {
     pub status: Status,
     /// What happened, where the checks do not show it.
     pub note: Option<String>,
-    /// For each output. Empty unless both the golden and the kernel have outputs.
+    /// One for each output. It is empty unless both the golden and the kernel have outputs.
     pub checks: Vec<Check>,
-    /// One of them accepted what the other refused, or they refused for different reasons.
+    /// Whether the golden or the kernel accepted what the other refused, or they refused for different reasons.
     pub decision_differs: bool,
 }
 
-const NO_LONGER_FAILS: &str =
+pub(super) const NO_LONGER_FAILS: &str =
     "this is marked as a known failure, but it passes; remove or narrow the rule";
 
 impl Case {
@@ -87,6 +88,11 @@ impl Case {
         Some(model.answer(block, |with| {
             reference.compute(&self.inputs, self.relevant(with))
         }))
+    }
+
+    /// What the `behaves_as` of `allows` gives, if it has one.
+    pub fn expected_under(&self, allows: &Allowance) -> Option<Answer> {
+        self.modelled(allows.behaves_as?, None)
     }
 }
 
@@ -109,111 +115,111 @@ impl Verdict {
         let Reply::Answer(actual) = reply else {
             return Self::unanswered(reply, allows);
         };
-        let modelled: Vec<Option<Answer>> = allows
-            .iter()
-            .map(|allows| case.modelled(allows.behaves_as?, None))
-            .collect();
-        if golden.tensors().is_empty() || actual.tensors().is_empty() {
-            return Self::of_decision(
-                golden,
-                modelled[0].as_ref().unwrap_or(golden),
-                actual,
-                &allows[0],
-            );
+        // A fresh reply has been through this check, but one from an earlier release's record has not.
+        if let Some(cause) = invalid_code(&case.outputs, actual.tensors()) {
+            return Self::unanswered(&Reply::Error(cause), allows);
         }
-        let check = |output: usize| {
+        if golden.tensors().is_empty() || actual.tensors().is_empty() {
+            return Self::of_decision(case, golden, actual, allows);
+        }
+        let check = |(output, spec)| {
+            let allows: &Allowance = &allows[output];
             let compare = |expected: &Answer| {
-                Comparison::of(
-                    &case.outputs[output],
-                    &expected.tensors()[output],
-                    &actual.tensors()[output],
-                    &allows[output].limits,
-                )
+                let expected = &expected.tensors()[output];
+                Comparison::of(spec, expected, &actual.tensors()[output], &allows.limits)
             };
             let from_golden = compare(golden);
+            let modelled = case.expected_under(allows);
             Check {
                 from_golden,
-                from_expected: modelled[output].as_ref().map_or(from_golden, compare),
+                from_expected: modelled.as_ref().map_or(from_golden, compare),
             }
         };
-        Self::of_checks((0..case.outputs.len()).map(check).collect(), allows)
+        Self::of_checks(case.outputs.iter().enumerate().map(check).collect(), allows)
     }
 
+    /// Judges a reply that is not an answer.
     pub fn unanswered(reply: &Reply, allows: &[Allowance]) -> Self {
         let account = reply.account();
         match reply {
-            Reply::Unsupported(_) if allows.iter().any(|allows| allows.unsupported) => {
-                Self::bare(Status::Unsupported, Some(account))
-            }
-            Reply::Unsupported(_) => Self::failed(format!(
-                "{account}; only a rule with `unsupported = true` allows that"
-            )),
+            Reply::Unsupported(_) => Self::declined(account, allows),
             Reply::Crashed(_) => Self::bare(Status::Crashed, Some(account)),
             Reply::TimedOut(_) => Self::bare(Status::TimedOut, Some(account)),
             Reply::Error(_) | Reply::Answer(_) => Self::failed(account),
         }
     }
 
-    fn of_decision(
-        golden: &Answer,
-        expected: &Answer,
-        actual: &Answer,
-        allows: &Allowance,
-    ) -> Self {
-        let decision_differs = golden.refusal() != actual.refusal();
-        let contrast = |source: &str, answer: &Answer| {
-            format!(
-                "the kernel {}, but {source} is: {}",
-                actual.decision(),
-                answer.decision()
-            )
-        };
-        let note = decision_differs.then(|| contrast("the golden", golden));
-        let (status, note) = match (decision_differs, allows.known_failure) {
-            _ if allows.bounds_values() && expected.refusal() != actual.refusal() => (
-                Status::Failed,
-                note.or_else(|| Some(contrast("what `behaves_as` gives", expected))),
-            ),
-            (false, true) => (Status::Failed, Some(NO_LONGER_FAILS.to_string())),
-            (true, true) => (Status::KnownFailure, note),
-            (true, false) => (Status::Tolerated, note),
-            (false, false) => (Status::Exact, None),
-        };
-        Self {
-            decision_differs,
-            ..Self::bare(status, note)
+    /// Declining leaves every output unchecked, so the rule of every output has to allow it.
+    fn declined(account: String, allows: &[Allowance]) -> Self {
+        let allowing = allows.iter().filter(|allows| allows.unsupported).count();
+        if allowing == 0 {
+            Self::failed(format!(
+                "{account}; only a rule with `unsupported = true` allows that"
+            ))
+        } else if allowing < allows.len() {
+            Self::failed(format!(
+                "{account}; the rule of every output needs `unsupported = true` to allow that"
+            ))
+        } else {
+            Self::bare(Status::Unsupported, Some(account))
         }
     }
 
-    pub fn of_checks(checks: Vec<Check>, allows: &[Allowance]) -> Self {
-        let pairs = || checks.iter().zip(allows);
-        let is_known = allows.iter().any(|allows| allows.known_failure);
-        let (status, note) = if is_known
-            && !pairs().any(|(check, allows)| allows.known_failure && check.mismatches())
-        {
-            (Status::Failed, Some(NO_LONGER_FAILS.to_string()))
-        } else if !pairs().all(|(check, allows)| check.meets(allows)) {
-            (Status::Failed, None)
-        } else if is_known {
-            (Status::KnownFailure, None)
-        } else if checks.iter().any(|check| check.from_golden.mismatches > 0) {
-            (Status::Tolerated, None)
-        } else {
-            (Status::Exact, None)
+    /// Judges an answer where the golden or the kernel has no outputs. A refusal takes the place of every output, so the
+    /// rule of every output has to allow it.
+    fn of_decision(case: &Case, golden: &Answer, actual: &Answer, allows: &[Allowance]) -> Self {
+        let contrast = |source: &str, answer: &Answer| {
+            let (ours, theirs) = (actual.decision(), answer.decision());
+            format!("the kernel {ours}, but {source} is: {theirs}")
         };
-        Self {
-            checks,
-            ..Self::bare(status, note)
-        }
+        let decision_differs = golden.refusal() != actual.refusal();
+        let golden_note = decision_differs.then(|| contrast("the golden", golden));
+        let objection = |allows: &Allowance| {
+            let modelled = case.expected_under(allows);
+            let expected = modelled.as_ref().unwrap_or(golden);
+            if !allows.bounds_values() || expected.refusal() == actual.refusal() {
+                return None;
+            }
+            let model_note = || contrast("what `behaves_as` gives", expected);
+            Some(golden_note.clone().unwrap_or_else(model_note))
+        };
+        let is_known = allows.iter().any(|allows| allows.known_failure);
+
+        let mut verdict = match allows.iter().find_map(objection) {
+            Some(note) => Self::failed(note),
+            None if is_known && decision_differs => Self::bare(Status::KnownFailure, golden_note),
+            None if is_known => Self::failed(NO_LONGER_FAILS.to_string()),
+            None if decision_differs => Self::bare(Status::Tolerated, golden_note),
+            None => Self::bare(Status::Exact, None),
+        };
+        verdict.decision_differs = decision_differs;
+        verdict
+    }
+
+    pub fn of_checks(checks: Vec<Check>, allows: &[Allowance]) -> Self {
+        let outputs = || checks.iter().zip(allows);
+        let is_known = allows.iter().any(|allows| allows.known_failure);
+        let fails_as_known = outputs().any(|(check, it)| it.known_failure && check.mismatches());
+
+        let mut verdict = if is_known && !fails_as_known {
+            Self::failed(NO_LONGER_FAILS.to_string())
+        } else if !outputs().all(|(check, allows)| check.meets(allows)) {
+            Self::bare(Status::Failed, None)
+        } else if is_known {
+            Self::bare(Status::KnownFailure, None)
+        } else if checks.iter().any(|check| check.from_golden.mismatches > 0) {
+            Self::bare(Status::Tolerated, None)
+        } else {
+            Self::bare(Status::Exact, None)
+        };
+        verdict.checks = checks;
+        verdict
     }
 
     /// Elements that differ from the golden. A different decision counts as one.
     pub fn mismatches(&self) -> u64 {
-        self.checks
-            .iter()
-            .map(|check| check.from_golden.mismatches)
-            .sum::<u64>()
-            + u64::from(self.decision_differs)
+        let per_output = self.checks.iter().map(|it| it.from_golden.mismatches);
+        per_output.sum::<u64>() + u64::from(self.decision_differs)
     }
 
     pub fn max_error(&self) -> f64 {

@@ -31,7 +31,10 @@ fn a_released_golden_is_still_fresh() {
 #[test]
 fn a_golden_that_cannot_be_trusted_names_the_mend() {
     let folder = Folder::with(&[("cases/a.toml", QUANTIZE)]);
-    assert_has(&problem(&folder), &["missing", "driftcheck bless a::ties"]);
+    assert_has(
+        &problem(&folder),
+        &["missing", "driftcheck bless --exact a::ties"],
+    );
     folder.write("golden/a.toml", RELEASED.replace("3 5 3", "3 4 3"));
     assert_has(
         &problem(&folder),

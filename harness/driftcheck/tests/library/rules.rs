@@ -105,6 +105,6 @@ FAIL a::ties::mine on p
   [0]    0.25 (3e800000)   3       4       3.5
   rule   arch-configs/base.toml:1: steps = 1 (why)
   case   cases/a.toml:1
-  rerun  driftcheck run a::ties::mine --profile p";
+  rerun  driftcheck run --exact a::ties::mine --profile p";
     assert_eq!(judge("steps = 1", codes([4, 5, 1, 127])).1, expected);
 }

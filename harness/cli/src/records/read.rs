@@ -1,0 +1,158 @@
+//! Reading records back as trials, judged again, and refusing those that no longer describe the suite.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::Path;
+
+use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::kernel::Offers;
+use driftcheck::internals::shell::Invocation;
+use driftcheck::internals::suite::{Case, Profile, Suite, in_parallel};
+use driftcheck::internals::trial::{Roster, Trial, Verdict, unknown_kernels};
+
+use super::format::{StoredTrial, golden_digest, is_same_profile, rule_digest};
+use super::run::Run;
+use super::store::{RecordFile, read_folder, refuse_conflicts};
+
+/// What each of `profiles` gave. Absent, empty, stale and conflicting records are errors.
+pub fn read<'a>(suite: &'a Suite, profiles: &[&'a Profile], folder: &Path) -> Result<Vec<Run<'a>>> {
+    let files = read_folder(folder)?;
+    let mut by_profile: HashMap<&str, Vec<&RecordFile>> = HashMap::new();
+    for file in &files {
+        by_profile
+            .entry(&file.record.profile)
+            .or_default()
+            .push(file);
+    }
+    let ids = suite.cases.iter().map(|case| case.id.as_str());
+    let reader = Reader {
+        cases: &suite.cases,
+        positions: ids.zip(0..).collect(),
+    };
+    let runs = all(in_parallel(profiles, |&profile| {
+        let files = by_profile.get(profile.name.as_str());
+        reader.merge(profile, files.map_or(&[], Vec::as_slice))
+    }))?;
+    if runs.len() == suite.profiles.len() {
+        let rosters: Vec<Roster<'_>> = runs.iter().map(Run::roster).collect();
+        // A case with no kernel at all makes the records partial instead.
+        let has_kernel = |case: &&Case| rosters.iter().any(|it| !it.lacks_kernel(case));
+        unknown_kernels(suite.cases.iter().filter(has_kernel), &rosters)?;
+    }
+    Ok(runs)
+}
+
+struct Reader<'a> {
+    cases: &'a [Case],
+    /// Where each id is in `cases`.
+    positions: HashMap<&'a str, usize>,
+}
+
+impl<'a> Reader<'a> {
+    /// All of one profile's records, as one run.
+    fn merge(&self, profile: &'a Profile, files: &[&RecordFile]) -> Result<Run<'a>> {
+        let name = &profile.name;
+        let rerun = format!("run `{}`", Invocation::new("run").profile(name));
+        let Some(newest) = files.iter().max_by_key(|file| &file.record.run) else {
+            return Err(Error::new(format!(
+                "there are no records for profile {name}; {rerun}, or choose others with --profile"
+            )));
+        };
+        let is_stale = |file: &&&RecordFile| !is_same_profile(&file.record.profile_digest, profile);
+        if let Some(stale) = files.iter().find(is_stale) {
+            return Err(stale.place.error(format!(
+                "this record is stale: the profile's runner, `cargo`, drivers, `target` or `env` has changed; {rerun}"
+            )));
+        }
+        let roster = Roster {
+            profile,
+            offers: &newest.record.offers,
+        };
+
+        let mut trials = BTreeMap::new();
+        for RecordFile { place, record } in files {
+            for stored in &record.trials {
+                let trial = self
+                    .revive(stored, profile, roster.offers)
+                    .map_err(|problem| {
+                        place.error(format!(
+                            "the record of {} {problem}; {rerun}",
+                            stored.name()
+                        ))
+                    })?;
+                trials.insert(
+                    (self.positions[stored.case.as_str()], &stored.kernel),
+                    trial,
+                );
+            }
+        }
+        refuse_conflicts(files, &format!("delete one of them, or {rerun}"))?;
+        let trials: Vec<Trial<'a>> = trials.into_values().collect();
+
+        let faults = files.iter().flat_map(|file| &file.record.driver_faults);
+        let faults: BTreeSet<&String> = faults.collect();
+        let mut run = Run {
+            profile,
+            environment: newest.record.environment.clone(),
+            offers: roster.offers.clone(),
+            not_run: self.count_not_run(roster, &trials),
+            trials,
+            missing_ops: roster.missing_ops(),
+            driver_faults: faults.into_iter().cloned().collect(),
+        };
+        run.missing_ops.extend(run.declined_ops(self.cases));
+        if run.is_empty() {
+            let cause = format!("this record has no trials, so nothing was checked on {name}");
+            return Err(newest.place.error(cause));
+        }
+        roster.require_sound_rules(self.cases)?;
+        Ok(run)
+    }
+
+    /// The stored trial, judged again. It is an error if anything that it was judged by has changed.
+    fn revive(
+        &self,
+        stored: &StoredTrial,
+        profile: &'a Profile,
+        offers: &Offers,
+    ) -> Result<Trial<'a>, &'static str> {
+        let kernel = &stored.kernel;
+        let case = match self.positions.get(stored.case.as_str()) {
+            Some(&at) if self.cases[at].is_for(kernel) => &self.cases[at],
+            _ => return Err("is stale: its case is gone"),
+        };
+        if stored.case_digest != case.digest() {
+            return Err("is stale: its case has changed");
+        }
+        if stored.golden_digest != golden_digest(case) {
+            return Err("is stale: its golden has changed");
+        }
+        if !offers.has(kernel, &case.op) {
+            return Err("is stale: a later run found that its kernel no longer offers the op");
+        }
+        let reply = stored
+            .reply(case)
+            .ok_or("is damaged: its outputs do not match their digest")?;
+        let mut trial = Trial::judge(profile, case, kernel, stored.precision, reply);
+        let lacks_precision = stored.unmeasured && profile.asks_precision(case, kernel);
+        if lacks_precision || stored.rule_digest != rule_digest(&trial.rules) {
+            return Err("is stale: its rule has changed");
+        }
+        // Only a run can see that a user's reference has moved.
+        if trial.verdict.status.passes() && !stored.status.passes() {
+            trial.verdict = Verdict::failed(stored.note.clone().unwrap_or_default());
+        }
+        Ok(trial)
+    }
+
+    /// A case that has no kernel counts as one trial, since it was not checked either.
+    fn count_not_run(&self, roster: Roster<'_>, trials: &[Trial<'_>]) -> usize {
+        let recorded: HashSet<(&str, &str)> = trials
+            .iter()
+            .map(|trial| (trial.case.id.as_str(), trial.kernel.as_str()))
+            .collect();
+        let mut expected = roster.trials(self.cases);
+        expected.retain(|(case, kernel)| !recorded.contains(&(case.id.as_str(), kernel)));
+        let without_kernel = self.cases.iter().filter(|case| roster.lacks_kernel(case));
+        expected.len() + without_kernel.count()
+    }
+}

@@ -1,0 +1,93 @@
+//! What one profile gave, whether it has just run or was read from records.
+
+use std::collections::BTreeMap;
+
+use driftcheck::internals::error::{Error, Result, count};
+use driftcheck::internals::kernel::Offers;
+use driftcheck::internals::mistakes::refuse;
+use driftcheck::internals::shell::Invocation;
+use driftcheck::internals::suite::{Case, Filter, Profile};
+use driftcheck::internals::trial::{Roster, Status, Trial};
+
+pub struct Run<'a> {
+    pub profile: &'a Profile,
+    pub environment: BTreeMap<String, String>,
+    pub offers: Offers,
+    pub trials: Vec<Trial<'a>>,
+    /// Each is a failure: `require` lists an op that was not offered, or whose every case was declined.
+    pub missing_ops: Vec<String>,
+    /// Each is a failure: a driver misbehaved after it had answered.
+    pub driver_faults: Vec<String>,
+    /// How many trials the suite has and the records lack.
+    pub not_run: usize,
+}
+
+impl Run<'_> {
+    pub fn roster(&self) -> Roster<'_> {
+        Roster {
+            profile: self.profile,
+            offers: &self.offers,
+        }
+    }
+
+    /// A sentence for each required op of which its kernel declined every one of the suite's `cases`.
+    pub fn declined_ops(&self, cases: &[Case]) -> Vec<String> {
+        let trials = self.trials.iter();
+        let declined = trials.filter(|trial| trial.verdict.status == Status::Unsupported);
+        let pairs = declined.map(|trial| (trial.case.op.as_str(), trial.kernel.as_str()));
+        self.roster().declined_ops(cases, pairs)
+    }
+
+    /// The failures that belong to no one trial.
+    pub fn other_failures(&self) -> impl Iterator<Item = &String> {
+        self.missing_ops.iter().chain(&self.driver_faults)
+    }
+
+    /// Whether it has nothing to show, good or bad.
+    pub fn is_empty(&self) -> bool {
+        self.trials.is_empty() && self.other_failures().next().is_none()
+    }
+
+    pub fn with_status(&self, status: Status) -> usize {
+        let statuses = self.trials.iter().map(|trial| trial.verdict.status);
+        statuses.filter(|&it| it == status).count()
+    }
+
+    /// The case id and kernel of each trial.
+    pub fn tests(&self) -> impl Iterator<Item = (&str, &str)> {
+        let trials = self.trials.iter();
+        trials.map(|trial| (trial.case.id.as_str(), trial.kernel.as_str()))
+    }
+}
+
+/// Keeps only the trials that `filter` takes. It is an error if one of its terms takes none.
+pub fn narrow<'a>(mut runs: Vec<Run<'a>>, filter: &Filter) -> Result<Vec<Run<'a>>> {
+    let tests: Vec<(&str, &str)> = runs.iter().flat_map(Run::tests).collect();
+    filter.require_trials(&tests, "recorded trial")?;
+    for run in &mut runs {
+        run.trials
+            .retain(|trial| filter.takes_trial(&trial.case.id, &trial.kernel));
+    }
+    Ok(runs)
+}
+
+pub fn partial_notice(runs: &[Run<'_>]) -> Option<String> {
+    let not_run: usize = runs.iter().map(|run| run.not_run).sum();
+    if not_run == 0 {
+        return None;
+    }
+    let lacking = count(not_run, "trial");
+    Some(format!("the records are partial: they lack {lacking}"))
+}
+
+pub fn require_whole(runs: &[Run<'_>]) -> Result<()> {
+    let partial = runs.iter().filter(|run| run.not_run > 0);
+    refuse(partial.map(|run| {
+        let name = &run.profile.name;
+        let lacking = count(run.not_run, "trial");
+        let rerun = Invocation::new("run").profile(name);
+        Error::new(format!(
+            "the records of {name} are partial: they lack {lacking}; run `{rerun}`, with no filter"
+        ))
+    }))
+}

@@ -1,0 +1,109 @@
+//! What the HTML, JUnit and Markdown reports share.
+
+use std::sync::OnceLock;
+
+use driftcheck::internals::error::count;
+use driftcheck::internals::trial::{Rerun, Trial};
+
+use crate::analysis::explain::{Effort, Explanation, explain};
+use crate::records::Run;
+
+pub struct Report<'a> {
+    pub(super) runs: &'a [Run<'a>],
+    /// Whether a partial record counts as a failure.
+    pub(super) is_strict: bool,
+    explanations: OnceLock<Vec<Explanation>>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(runs: &'a [Run<'a>], is_strict: bool) -> Self {
+        Self {
+            runs,
+            is_strict,
+            explanations: OnceLock::new(),
+        }
+    }
+
+    pub fn trials(&self) -> impl Iterator<Item = &'a Trial<'a>> + use<'a> {
+        self.runs.iter().flat_map(|run| &run.trials)
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &'a Trial<'a>> + use<'a> {
+        self.trials().filter(|trial| !trial.verdict.status.passes())
+    }
+
+    /// A sentence for each thing that went unchecked, or that went wrong outside any trial.
+    pub fn gaps(&self) -> Vec<String> {
+        let mut gaps = Vec::new();
+        for run in self.runs {
+            gaps.extend(partial(run));
+            gaps.extend(run.other_failures().cloned());
+        }
+        gaps
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.failures().next().is_none() && self.gaps().is_empty()
+    }
+
+    /// One line, with no text of the user's in it.
+    pub fn verdict(&self) -> String {
+        let trials = count(self.trials().count(), "trial");
+        let mut verdict = match self.failures().count() {
+            0 => format!("no failures in {trials}"),
+            failed => format!("{failed} of {trials} failed"),
+        };
+        let missing: usize = self.runs.iter().map(|run| run.missing_ops.len()).sum();
+        if missing > 0 {
+            verdict += &format!("; {} missing", count(missing, "required op"));
+        }
+        if self.runs.iter().any(|run| !run.driver_faults.is_empty()) {
+            verdict += "; a driver misbehaved after it had answered";
+        }
+        if self.runs.iter().any(|run| run.not_run > 0) {
+            verdict += "; the records are partial";
+        }
+        verdict
+    }
+
+    pub(super) fn explanations(&self) -> &[Explanation] {
+        self.explanations
+            .get_or_init(|| explain(self.runs, Effort::Full))
+    }
+
+    pub(super) fn rerun(&self) -> Rerun<'_> {
+        Rerun::Command(&[])
+    }
+}
+
+/// Says that the run's records are partial, if they are.
+pub(super) fn partial(run: &Run<'_>) -> Option<String> {
+    if run.not_run == 0 {
+        return None;
+    }
+    let name = &run.profile.name;
+    let trials = count(run.not_run, "trial");
+    Some(format!(
+        "the records of {name} are partial: {trials} not run"
+    ))
+}
+
+/// Spells out the characters that XML forbids, or that would hide or reorder the text around them.
+pub(super) fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let needs_spelling = match character {
+            '\n' => false,
+            // These separate lines and paragraphs, or set the direction of the text.
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+            '\u{fffe}' | '\u{ffff}' => true,
+            _ => character.is_control(),
+        };
+        if needs_spelling {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}

@@ -1,0 +1,47 @@
+//! What a kernel is asked to do.
+
+use crate::ops::Spec;
+use crate::suite::Case;
+use crate::tensor::Tensor;
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub kernel: String,
+    pub op: String,
+    /// Each key, with its values as percent-encoded words.
+    pub params: Vec<(String, Vec<String>)>,
+    pub inputs: Vec<Spec>,
+    pub outputs: Vec<Spec>,
+    /// Call the kernel on this many elements at a time. It is for elementwise ops, and only Rust kernels know it.
+    pub block: Option<usize>,
+    /// The byte to fill the outputs with beforehand, in place of the usual one.
+    pub filler: Option<u8>,
+}
+
+impl Request {
+    pub fn new(case: &Case, kernel: &str) -> Self {
+        // A kernel learns a tensor's quantization from the parameters.
+        let unquantized = |spec: &Spec| Spec::new(&spec.name, spec.dtype, &spec.shape);
+        Self {
+            kernel: kernel.to_string(),
+            op: case.op.clone(),
+            params: case.param_words(),
+            inputs: case.input_specs.iter().map(unquantized).collect(),
+            outputs: case.outputs.iter().map(unquantized).collect(),
+            block: None,
+            filler: None,
+        }
+    }
+
+    /// The outputs as they are before a kernel writes them.
+    pub fn junk_outputs(&self) -> Vec<Tensor> {
+        let junk = |spec: &Spec| {
+            let mut tensor = Tensor::junk(spec.dtype, &spec.shape);
+            if let Some(filler) = self.filler {
+                tensor.bytes_mut().fill(filler);
+            }
+            tensor
+        };
+        self.outputs.iter().map(junk).collect()
+    }
+}

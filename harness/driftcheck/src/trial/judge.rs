@@ -1,0 +1,129 @@
+//! Running one trial, and judging its reply.
+
+use super::verdict::NO_LONGER_FAILS;
+use super::{Precisions, Status, Verdict};
+use crate::kernel::{Kernels, REFERENCE, Reply, Request};
+use crate::suite::{Allowance, Case, Profile, Rule};
+
+pub struct Trial<'a> {
+    pub profile: &'a Profile,
+    pub case: &'a Case,
+    pub kernel: String,
+    /// The kernel's precision in bits, if a rule asked for it to be measured.
+    pub precision: Option<u32>,
+    /// The rule for each output.
+    pub rules: Vec<Option<&'a Rule>>,
+    pub reply: Reply,
+    pub verdict: Verdict,
+}
+
+/// What each of `rules` allows. Where there is no rule, nothing is allowed.
+pub fn allowances(rules: &[Option<&Rule>]) -> Vec<Allowance> {
+    let given = rules.iter().map(|rule| rule.map(|rule| &rule.allows));
+    given.map(|it| it.cloned().unwrap_or_default()).collect()
+}
+
+impl<'a> Trial<'a> {
+    pub fn run(
+        profile: &'a Profile,
+        case: &'a Case,
+        kernel: &str,
+        kernels: &mut dyn Kernels,
+        precisions: &Precisions,
+    ) -> Self {
+        let precision = precisions.for_trial(profile, case, kernel, kernels);
+        let reply = kernels.call(&Request::new(case, kernel), &case.inputs);
+        let mut trial = Self::judge(profile, case, kernel, precision, reply);
+        if let Err(cause) = check_custom_reference(profile, case, kernels) {
+            trial.verdict = Verdict::failed(cause);
+        }
+        trial
+    }
+
+    pub fn judge(
+        profile: &'a Profile,
+        case: &'a Case,
+        kernel: &str,
+        precision: Option<u32>,
+        reply: Reply,
+    ) -> Self {
+        let rules = profile.rules_for(case, kernel, precision);
+        let mut verdict = match case.golden() {
+            Ok(golden) => Verdict::of(case, golden, &reply, &allowances(&rules)),
+            Err(cause) => Verdict::failed(cause.to_string()),
+        };
+        if verdict.status == Status::KnownFailure
+            && let Some(rule) = expired_known_failure(&rules, &verdict)
+        {
+            verdict.status = Status::Failed;
+            verdict.note = Some(format!("{NO_LONGER_FAILS} at {}", rule.place));
+        }
+        Self {
+            profile,
+            case,
+            kernel: kernel.to_string(),
+            precision,
+            rules,
+            reply,
+            verdict,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}::{}", self.case.id, self.kernel)
+    }
+
+    /// The rules that apply to any output, each once.
+    pub fn distinct_rules(&self) -> Vec<&'a Rule> {
+        let mut distinct: Vec<&Rule> = Vec::new();
+        for &rule in self.rules.iter().flatten() {
+            if !distinct.iter().any(|known| known.key() == rule.key()) {
+                distinct.push(rule);
+            }
+        }
+        distinct
+    }
+}
+
+/// A known failure whose own outputs are all right. Another rule's wrong output must not keep it alive.
+fn expired_known_failure<'a>(rules: &[Option<&'a Rule>], verdict: &Verdict) -> Option<&'a Rule> {
+    let outputs = rules.iter().zip(&verdict.checks);
+    let judged = outputs.filter_map(|(&rule, check)| Some((rule?, check)));
+    let still_fails = |known: &Rule| {
+        let mut judged = judged.clone();
+        judged.any(|(rule, check)| rule.key() == known.key() && check.mismatches())
+    };
+    let mut rules = judged.clone().map(|(rule, _)| rule);
+    rules.find(|rule| rule.allows.known_failure && !still_fails(rule))
+}
+
+/// A golden that came from a user's reference must still be what that reference gives.
+fn check_custom_reference(
+    profile: &Profile,
+    case: &Case,
+    kernels: &mut dyn Kernels,
+) -> Result<(), String> {
+    if case.golden_from.is_some() || !kernels.offers().has(REFERENCE, &case.op) {
+        return Ok(());
+    }
+    let Ok(golden) = case.golden() else {
+        return Ok(());
+    };
+    let reply = kernels.call(&Request::new(case, REFERENCE), &case.inputs);
+    let answer = reply
+        .into_answer()
+        .map_err(|cause| format!("the reference gave no answer: {cause}"))?;
+    if answer.equals(golden) {
+        return Ok(());
+    }
+    let (here, source) = (&profile.name, &profile.reference_profile);
+    if here == source {
+        return Err(case.needs_blessing("the golden is not what the reference gives"));
+    }
+    Err(format!(
+        "the golden is not what the reference gives on {here}, and goldens are taken on {source}\n\
+         if this case passes on {source}, the reference of {} differs between targets, which blessing cannot mend\n\
+         make it give the same bits everywhere, or give the case `golden_from`",
+        case.op
+    ))
+}

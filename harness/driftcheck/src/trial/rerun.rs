@@ -1,0 +1,79 @@
+//! The commands that run one trial again.
+
+use super::Trial;
+use crate::shell::{self, Invocation};
+
+/// The variables that choose a test binary's suite and profile.
+const CHOOSING_VARIABLES: [&str; 2] = ["DRIFTCHECK_ROOT", "DRIFTCHECK_PROFILE"];
+/// The variables of a profile that a test binary must be built or run with.
+const CHECKED_VARIABLES: [&str; 3] = ["CFLAGS", "RUSTFLAGS", "QEMU_CPU"];
+
+/// Who runs the trial again.
+#[derive(Clone, Copy)]
+pub enum Rerun<'a> {
+    /// `driftcheck run`, with these further flags.
+    Command(&'a [String]),
+    /// `cargo test`, in the package that has this test binary.
+    Cargo,
+}
+
+impl Trial<'_> {
+    /// The lines that end the account of a failure, each a label and a command.
+    pub(super) fn rerun_lines(&self, rerun: Rerun<'_>) -> Vec<String> {
+        if let Rerun::Command(flags) = rerun {
+            return vec![format!("rerun  {}", self.run_command().flags(flags))];
+        }
+        let cargo = self.cargo_command();
+        let mut lines = vec![format!("rerun  {cargo}")];
+        if self.profile.cargo.is_some() {
+            lines.push(format!("or     {}", self.run_command()));
+        }
+        if self.can_be_blessed_here() {
+            lines.push(format!("bless  DRIFTCHECK_BLESS=1 {cargo}"));
+        }
+        lines
+    }
+
+    fn run_command(&self) -> Invocation {
+        let run = Invocation::new("run").exact(&self.name());
+        run.profile(&self.profile.name)
+    }
+
+    fn cargo_command(&self) -> String {
+        let mut parts = Vec::new();
+        for variable in CHOOSING_VARIABLES {
+            if let Ok(value) = std::env::var(variable) {
+                parts.push(format!("{variable}={}", shell::quote(&value)));
+            }
+        }
+        for variable in CHECKED_VARIABLES {
+            if let Some(value) = self.profile.env.get(variable) {
+                parts.push(format!("{variable}={}", shell::quote(value)));
+            }
+        }
+        let name = self.name();
+        let mut words = vec!["cargo", "test", "--target", &self.profile.target];
+        if !cfg!(debug_assertions) {
+            words.push("--release");
+        }
+        words.extend(["--", "--exact"]);
+        if name.starts_with('-') {
+            words.push("--");
+        }
+        words.push(&name);
+        parts.push(shell::command(words));
+        parts.join(" ")
+    }
+
+    /// Whether the golden needs blessing, and this test binary would bless it.
+    fn can_be_blessed_here(&self) -> bool {
+        let Self { case, profile, .. } = self;
+        let advice = case.needs_blessing("");
+        let note = self.verdict.note.as_deref().unwrap_or_default();
+        let is_source = case
+            .golden_from
+            .as_ref()
+            .is_none_or(|from| from.profile == profile.name);
+        note.ends_with(&advice) && case.included_from.is_none() && is_source
+    }
+}
