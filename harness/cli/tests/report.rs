@@ -125,7 +125,10 @@ fn junit_counts_each_kind_of_fault_and_keeps_names() {
             .iter()
             .any(|property| property["name"] == "mine.compiler")
     );
-    assert_has(&xml, "driftcheck run --exact q::error::mine --profile trunc");
+    assert_has(
+        &xml,
+        "driftcheck run --exact q::error::mine --profile trunc",
+    );
 }
 
 #[test]

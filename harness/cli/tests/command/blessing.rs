@@ -140,3 +140,78 @@ fn past_a_limit_is_refused_under_a_cap_on_memory() {
     )
     .expect(2, &["limit"]);
 }
+
+#[test]
+fn an_unwritten_output_is_not_blessed_but_a_result_like_the_filler_is() {
+    let suite = Suite::new(&small_cases());
+    // 43.5 / 0.5 + 3 is 0x5a.
+    let like_filler = quantize_case("a", 0.5, "data = [43.5, 43.5, 43.5, 43.5]");
+    suite.write("cases/a.toml", &recorded(&like_filler));
+    suite
+        .run_edited("skip", "bless")
+        .expect(1, &["y[0] was never written"]);
+    suite
+        .run_edited("accumulate", "bless")
+        .expect(1, &["y[0] depends on what the output held"]);
+    suite.run("bless").expect(0, &["added"]);
+    assert!(suite.read("golden/a.toml").contains("0: 90 90 90 90"));
+}
+
+#[test]
+fn the_filler_of_an_old_driver_is_blessed_only_if_something_vouches_for_it() {
+    let suite = faults::faulty("old_header", 60, "");
+    let case = |data: &str| {
+        let case = recorded(ABS_CASE).replace("mine", "theirs");
+        suite.write("cases/a.toml", &case.replace("-2", data));
+    };
+    case("1, 2, 3");
+    suite
+        .run("bless")
+        .expect(1, &["y[2] holds the filler 0x5a"]);
+    case("1, 2, 'bits:da5a5a5a'");
+    suite.run("bless").expect(0, &[]);
+}
+
+#[test]
+fn an_unreadable_golden_stops_bless_before_it_changes_another() {
+    let suite = Suite::new(&small_cases());
+    let golden = suite.read("golden/a.toml");
+    suite.edit("cases/a.toml", "0.4", "0.8");
+    suite.write("golden/z.toml", "format = 1");
+    suite
+        .run("bless")
+        .expect(2, &["golden/z.toml:1", "truncated"]);
+    assert_eq!(suite.read("golden/a.toml"), golden);
+}
+
+#[test]
+fn a_write_that_fails_tells_what_was_already_changed() {
+    let suite = Suite::new(&small_cases());
+    suite.edit("cases/a.toml", "0.4", "0.8");
+    suite.write("cases/z/b.toml", ABS_CASE);
+    suite.write("golden/z", "This file is where a folder has to be.");
+    suite
+        .run("bless")
+        .expect(2, &["golden/z/b.toml", "changed a::three"]);
+}
+
+#[test]
+fn a_linked_golden_stays_a_link() {
+    let suite = Suite::new(&small_cases());
+    fs::remove_file(suite.path("golden/a.toml")).unwrap();
+    std::os::unix::fs::symlink("../store/a.toml", suite.path("golden/a.toml")).unwrap();
+    for (x, codes) in [("0.4", "3 4 3"), ("0.8", "3 5 3")] {
+        suite.write("cases/a.toml", &small_cases().replace("0.4", x));
+        suite.run("bless").expect(0, &[]);
+        assert!(suite.path("golden/a.toml").is_symlink());
+        assert!(suite.read("store/a.toml").contains(codes));
+    }
+}
+
+#[test]
+fn a_reference_that_differs_between_profiles_is_not_sent_to_bless() {
+    let suite = Suite::new(CUSTOM);
+    suite.profile("other", "reference", "");
+    let ran = suite.run("run").expect(1, &["differs between targets"]);
+    assert!(!ran.text.contains("driftcheck bless"), "{}", ran.text);
+}

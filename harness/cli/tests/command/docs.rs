@@ -52,7 +52,7 @@ fn toml_examples_are_valid() {
             0.5,
             "data = [0.25, 0.75, -0.25, inf]",
         ));
-        suite.write("common/cases/layers.toml", "");
+        suite.write("common/cases/layers.toml", &small_cases());
         let file = example
             .lines()
             .next()

@@ -9,7 +9,7 @@ const DRIVER: &str = concat!(
 );
 
 /// The middle one of its three cases meets the fault.
-fn faulty(fault: &str, timeout: u32, more: &str) -> Suite {
+pub fn faulty(fault: &str, timeout: u32, more: &str) -> Suite {
     let suite = Suite::new(
         "[[case]]\nname = 'a'\nop = 'abs'\nvary.n = [2, 3, 4]\ninputs.x = { dtype = 'f32', shape = ['$n'], generate = 'ramp' }",
     );
@@ -104,4 +104,55 @@ fn a_runner_may_be_any_command_prefix() {
         .run("run")
         .expect(1, &["killed by SIGABRT", "2 exact"]);
     assert_eq!(suite.read("host"), "root@board\n");
+}
+
+#[test]
+fn a_fault_after_an_answer_fails_the_driver_and_no_innocent_trial() {
+    for (fault, told) in [
+        ("late_bytes", "broke the protocol"),
+        ("late_line", "broke the protocol"),
+        ("late_answer", "broke the protocol"),
+        (
+            "late_crash",
+            "SIGKILL; its last answer was to a::a/n=3::theirs",
+        ),
+        ("end_status", "exited with status 3"),
+        ("end_signal", "SIGTERM"),
+        ("end_bytes", "more bytes"),
+    ] {
+        let suite = faulty(fault, 60, "");
+        let json = suite.json("run", 1);
+        let statuses = column(&json["trials"], "status");
+        assert_eq!(statuses, json!(["exact", "exact", "exact"]), "{fault}");
+        let account = json["driver_faults"][0].as_str().unwrap();
+        assert!(account.contains(told), "{fault}: {account}");
+        suite.strict_report().expect(1, &["after it had answered"]);
+        // Nothing comes after this trial to stumble over the fault.
+        suite.run("run n=3").expect(1, &["after it had answered"]);
+    }
+}
+
+#[test]
+fn a_driver_that_ends_badly_blesses_nothing() {
+    let suite = faulty("end_status", 60, "");
+    let golden = suite.read("golden/a.toml");
+    let cases = recorded(&suite.read("cases/a.toml")).replace("mine", "theirs");
+    suite.write("cases/a.toml", &cases);
+    suite
+        .run("bless")
+        .expect(2, &["no golden was changed", "status 3"]);
+    assert_eq!(suite.read("golden/a.toml"), golden);
+}
+
+#[test]
+fn a_code_outside_its_type_fails_under_every_rule() {
+    let case = quantize_case("a", 1.0, "data = [5]").replace("i8", "i4");
+    let suite = Suite::new(&case);
+    let outside = "y[0] is 8, which is outside the range of i4";
+    for keys in ["steps = 1", "known_failure = true"] {
+        suite.profile("host", "unclamped_i4", &rule(keys));
+        suite.run("run").expect(1, &[outside]);
+    }
+    suite.write("cases/a.toml", &recorded(&case));
+    suite.run("bless").expect(1, &["FAILED", outside]);
 }

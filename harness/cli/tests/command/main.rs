@@ -2,12 +2,15 @@
 
 mod analysis;
 mod blessing;
+mod breakage;
 mod docs;
 mod faults;
+mod printed_commands;
 mod records;
 mod running;
 mod sweeping;
 mod test_binary;
+mod unchecked;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,6 +40,24 @@ fn hard_cases() -> String {
 fn small_cases() -> String {
     quantize_case("three", 0.5, "data = [0.25, 0.4, -0.25]")
         + &quantize_case("two", 0.5, "data = [1, 2]")
+}
+
+/// A case of an op that the fixture also offers.
+const ABS_CASE: &str =
+    "[[case]]\nname = 'abs'\nop = 'abs'\ninputs.x = { dtype = 'f32', data = [-2] }\n";
+
+/// `cases`, with `key` added to each.
+fn with_key(cases: &str, key: &str) -> String {
+    cases.replace("op =", &format!("{key}\nop ="))
+}
+
+/// Makes the fixture's kernel the source of each case's golden.
+fn recorded(cases: &str) -> String {
+    with_key(cases, "golden_from = { kernel = 'mine', profile = 'host' }")
+}
+
+fn skip(keys: &str) -> String {
+    format!("[[skip]]\n{keys}\nreason = 'For the test.'\n")
 }
 
 fn rule(keys: &str) -> String {
@@ -115,6 +136,13 @@ impl Suite {
         fs::read_to_string(self.path(file)).unwrap()
     }
 
+    #[track_caller]
+    fn edit(&self, file: &str, from: &str, to: &str) {
+        let text = self.read(file);
+        assert!(text.contains(from), "{from:?} is not in:\n{text}");
+        self.write(file, &text.replace(from, to));
+    }
+
     /// A profile whose driver is the fixture. `more` may start with top-level keys.
     fn profile(&self, name: &str, fault: &str, more: &str) {
         let driver = format!(
@@ -139,6 +167,15 @@ impl Suite {
 
     fn run(&self, args: &str) -> Ran {
         Ran::of(&mut self.program(COMMAND, args))
+    }
+
+    /// Runs with a fault that the profile does not mention, as if the kernel's source had been edited.
+    fn run_edited(&self, fault: &str, args: &str) -> Ran {
+        Ran::of(self.program(COMMAND, args).env("EDIT", fault))
+    }
+
+    fn strict_report(&self) -> Ran {
+        self.run("report --strict --markdown report.md")
     }
 
     #[track_caller]

@@ -1,4 +1,5 @@
 use std::fs;
+use std::process::Stdio;
 
 use serde_json::json;
 
@@ -105,19 +106,18 @@ fn copied_records_merge_unless_they_conflict_or_are_damaged() {
     with_copy(&first[..first.len() / 2]).expect(2, &["record.json:1:", "truncated"]);
     with_copy(&first.replace("\"format\":1", "\"format\":2")).expect(2, &["newer"]);
     with_copy(&first.replace("AwQD", "AwQE")).expect(2, &["do not match their digest"]);
-    suite.profile("host", "truncate", "");
-    suite.run("run").expect(1, &[]);
+    suite.run_edited("truncate", "run").expect(1, &[]);
     with_copy(&first).expect(2, &["conflicts with", "a::three::mine"]);
 }
+
+const RELEASED_PROFILE: &str =
+    "target = 'x86_64-unknown-linux-gnu'\n[[driver]]\ncommand = ['driver']";
 
 /// Format 1, as released. Every later version must still read it.
 #[test]
 fn a_released_record_still_opens() {
     let suite = Suite::new(&small_cases());
-    suite.write(
-        "arch-configs/host.toml",
-        "target = 'x86_64-unknown-linux-gnu'",
-    );
+    suite.write("arch-configs/host.toml", RELEASED_PROFILE);
     suite.write(
         "target/driftcheck/host.1.record.json",
         include_str!("fixtures/format-1.json"),
@@ -143,4 +143,91 @@ fn diff_with_a_base_says_which_way_things_moved() {
         [json!(["host", "other"]), json!(["further", "closer"])]
     );
     suite.run("diff --base cases").expect(2, &["no records"]);
+}
+
+#[test]
+fn a_released_shard_still_merges() {
+    let suite = Suite::new(&small_cases());
+    suite.write("arch-configs/host.toml", RELEASED_PROFILE);
+    suite.write(
+        "shards/a.sweep.json",
+        include_str!("fixtures/format-1.sweep.json"),
+    );
+    let merged = suite.json("sweep a::three --kernel mine --merge shards", 0);
+    assert_eq!(merged["profiles"][0]["inputs"], 8390);
+}
+
+#[test]
+fn whatever_in_a_profile_can_change_a_result_makes_it_stale() {
+    let suite = Suite::new(&small_cases());
+    let profile = suite.read("arch-configs/host.toml");
+    suite.run("run").expect(0, &[]);
+    suite
+        .run("sweep a::two --kernel mine --range 1..1.001")
+        .expect(0, &[]);
+    for (from, to, code) in [
+        ("[[driver]]", "runner = ['env']\n[[driver]]", 2),
+        ("[[driver]]", "cargo.test = 't'\n[[driver]]", 2),
+        ("command =", "runner = ['env']\ncommand =", 2),
+        ("command =", "build = ['true']\ncommand =", 2),
+        ("command =", "timeout = 5\ncommand =", 2),
+        ("command = [", "command = ['env', ", 2),
+        ("FAULT = ''", "FAULT = 'floor'", 2),
+        ("[[driver]]", "# A comment.\ndefault = true\n[[driver]]", 0),
+    ] {
+        suite.write("arch-configs/host.toml", &profile.replace(from, to));
+        let told: &[&str] = if code == 2 { &["stale"] } else { &[] };
+        suite.strict_report().expect(code, told);
+        suite
+            .run("sweep a::two --kernel mine --merge")
+            .expect(code, told);
+    }
+    suite.profile("host", "", &rule("precision = 32\nknown_failure = true"));
+    suite.strict_report().expect(2, &["its rule has changed"]);
+}
+
+#[test]
+fn an_older_run_never_replaces_a_newer_one() {
+    // The newer run fails, fails on one trial alone, or never gets as far as a record.
+    for (fault, args, verdict) in [
+        ("truncate", "run", "1 of 2 trials failed"),
+        ("truncate", "run three", "1 of 2 trials failed"),
+        ("typo", "run", "no records"),
+    ] {
+        let suite = Suite::new(&small_cases());
+        let mut older = suite.program(COMMAND, "run");
+        let mut older = older
+            .env("EDIT", "gated")
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        eventually(|| suite.path("waiting").exists());
+        assert_ne!(suite.run_edited(fault, args).code, Some(0));
+        suite.write("gate", "");
+        assert!(older.wait().unwrap().success());
+        let report = suite.strict_report();
+        assert!(report.text.contains(verdict), "{}", report.text);
+    }
+}
+
+#[test]
+fn a_run_replaces_a_record_that_was_copied_in_under_another_name() {
+    let suite = Suite::new(&small_cases());
+    suite.run("run").expect(0, &[]);
+    let renamed = suite.path("target/driftcheck/job.7.record.json");
+    fs::rename(record_files(&suite).remove(0), &renamed).unwrap();
+    suite.run("run").expect(0, &[]);
+    assert!(!renamed.exists());
+}
+
+#[test]
+fn diff_with_a_base_says_what_it_could_not_compare() {
+    let suite = Suite::new(&small_cases());
+    suite.run("run").expect(0, &[]);
+    fs::rename(suite.path("target/driftcheck"), suite.path("base")).unwrap();
+    suite.run("run two").expect(0, &[]);
+    let told = ["partial", "only in the earlier records: 1 trial"];
+    suite.run("diff --base base").expect(0, &told);
+    let vanished = &suite.json("diff --base base", 0)["vanished"];
+    assert_eq!(column(vanished, "case"), json!(["a::three"]));
 }

@@ -114,3 +114,83 @@ fn it_blesses_what_the_command_does() {
     test(&suite, "three", &[bless]).expect(0, &[]);
     assert_eq!(suite.read("golden/a.toml"), golden);
 }
+
+#[test]
+fn it_takes_the_arguments_of_the_standard_harness() {
+    let suite = suite(&(small_cases() + ABS_CASE));
+    for (args, told) in [
+        (
+            "two three",
+            "2 passed; 0 failed; 0 ignored; 0 measured; 1 filtered out",
+        ),
+        ("two --no-capture three --skip thr", "1 passed"),
+        ("--exact a::two::mine a::abs::mine a::thr", "2 passed"),
+        ("--exact --skip two", "3 passed"),
+        ("-q --format pretty --nocapture --no-capture", "3 passed"),
+        (
+            "--test --bench -Z unstable-options --report-time",
+            "3 passed",
+        ),
+        ("twi", "did you mean `a::two::mine`"),
+    ] {
+        test(&suite, args, &[]).expect(0, &[told]);
+    }
+}
+
+#[test]
+fn an_ignored_test_runs_when_it_is_asked_for() {
+    let suite = suite(&small_cases());
+    let tables = skip("cases = 'a::three'") + &rule("unsupported = true");
+    suite.write(
+        "arch-configs/host.toml",
+        &format!("target = '{TRIPLE}'\n{tables}"),
+    );
+    let floor = [("FAULT", "floor")];
+    test(&suite, "", &floor).expect(0, &["1 passed; 0 failed; 1 ignored"]);
+    test(&suite, "--exact a::three::mine --ignored", &floor).expect(101, &["1 failed"]);
+    let decline = [("FAULT", "decline")];
+    test(&suite, "--exact a::two::mine --ignored", &decline)
+        .expect(0, &["running 1 test", "not today"]);
+}
+
+#[test]
+fn a_required_kernel_must_answer_something() {
+    let suite = suite(&small_cases());
+    let tables = format!("require.mine = 'quantize'\n{}", rule("unsupported = true"));
+    suite.write(
+        "arch-configs/host.toml",
+        &format!("target = '{TRIPLE}'\n{tables}"),
+    );
+    let decline = [("FAULT", "decline")];
+    test(&suite, "two", &decline).expect(0, &[]);
+    // nextest asks for this listing before it runs anything.
+    for args in ["", "--list --ignored"] {
+        test(&suite, args, &decline).expect(101, &["declined every case"]);
+    }
+}
+
+#[test]
+fn a_name_that_matches_nothing_is_refused_here_too() {
+    let suite = suite(&small_cases());
+    suite.write(
+        "cases/a.toml",
+        &with_key(&small_cases(), "kernels = ['mine', 'nine']"),
+    );
+    test(&suite, "", &[]).expect(2, &["`nine`", "did you mean `mine`"]);
+    suite.write("cases/a.toml", &small_cases());
+    suite.write("cases/b.TOML", ABS_CASE);
+    test(&suite, "", &[]).expect(2, &["cases/b.TOML: this file is not read"]);
+}
+
+#[test]
+fn its_printed_commands_keep_the_profile_and_choose_one_test() {
+    let suite = suite(&small_cases());
+    suite.write("cases/-b.toml", ABS_CASE);
+    let told =
+        format!("bless  DRIFTCHECK_BLESS=1 DRIFTCHECK_PROFILE=host cargo test --target {TRIPLE}");
+    let args = "--exact -- -b::abs::mine";
+    test(&suite, "", &[("DRIFTCHECK_PROFILE", "host")]).expect(101, &[&told, args]);
+    suite.edit("cases/a.toml", "0.4", "0.8");
+    test(&suite, args, &[("DRIFTCHECK_BLESS", "1")]).expect(0, &["1 passed"]);
+    test(&suite, "", &[]).expect(101, &["2 passed; 1 failed"]);
+}

@@ -1,4 +1,4 @@
-use crate::{Folder, QUANTIZE, case, cases};
+use crate::{Folder, QUANTIZE, assert_has, case, cases};
 
 #[test]
 fn every_spelling_is_the_same_case() {
@@ -83,4 +83,14 @@ fn variants_are_named_by_their_values() {
             "a::v/shape=2_4/type=signed -1 [2, 4]",
         ]
     );
+}
+
+#[test]
+fn a_byte_that_is_not_utf_8_is_refused_with_its_line() {
+    let folder = Folder::with(&[]);
+    folder.write(
+        "cases/a.toml",
+        [QUANTIZE.as_bytes(), b"about = '\xb1 1'"].concat(),
+    );
+    assert_has(&folder.error(), &["cases/a.toml:6:", "0xb1", "UTF-8"]);
 }

@@ -1,8 +1,11 @@
 use driftcheck::DType;
 use driftcheck::internals::kernel::Reply;
+use driftcheck::internals::suite::{Rule, Suite};
 use driftcheck::internals::tensor::{Answer, Tensor};
 use driftcheck::internals::trial::Status::{self, *};
 use driftcheck::internals::trial::{Rerun, Trial};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use crate::{Folder, QUANTIZE, assert_has};
 
@@ -107,4 +110,98 @@ FAIL a::ties::mine on p
   case   cases/a.toml:1
   rerun  driftcheck run --exact a::ties::mine --profile p";
     assert_eq!(judge("steps = 1", codes([4, 5, 1, 127])).1, expected);
+}
+
+fn profile_with(rules: &[String]) -> String {
+    let tables = rules
+        .iter()
+        .map(|keys| format!("[[tolerance]]\nreason = 'why'\n{keys}\n"));
+    format!("target = 't'\n{}", tables.collect::<String>())
+}
+
+#[test]
+fn a_rule_that_names_a_case_covers_no_other() {
+    let cases = ["n[12]", "n1", "m1"].map(|name| QUANTIZE.replace("ties", name));
+    let rules = ["cases = ['a::n[12]', 'a::m[12]']".to_string()];
+    let folder = Folder::with(&[
+        ("cases/a.toml", &cases.concat()),
+        ("arch-configs/p.toml", &profile_with(&rules)),
+    ]);
+    for (id, is_covered) in [("a::n[12]", true), ("a::n1", false), ("a::m1", true)] {
+        let part = Suite::load_part(folder.0.path(), Some(id)).unwrap();
+        for suite in [folder.load().unwrap(), part] {
+            let rules = suite.profiles[0].rules_for(suite.case(id).unwrap(), "mine", None);
+            assert_eq!(rules[0].is_some(), is_covered, "{id}");
+        }
+    }
+}
+
+#[test]
+fn a_rule_for_one_output_excuses_no_other() {
+    let case = "[[case]]\nname = 'a'\nop = 'custom.a'\n\
+                outputs = { y = { dtype = 'i8', data = [1] }, z = { dtype = 'i8', data = [2] } }";
+    let status = |rules: &[&str], reply: &Reply| {
+        let rules: Vec<String> = rules.iter().map(|keys| keys.to_string()).collect();
+        let folder = Folder::with(&[
+            ("cases/a.toml", case),
+            ("arch-configs/p.toml", &profile_with(&rules)),
+        ]);
+        folder.bless();
+        let suite = folder.load().unwrap();
+        let trial = Trial::judge(
+            &suite.profiles[0],
+            &suite.cases[0],
+            "mine",
+            None,
+            reply.clone(),
+        );
+        trial.verdict.status
+    };
+    let refused = Reply::Answer(Answer::Refused("no".into()));
+    assert_eq!(status(&["known_failure = true"], &refused), KnownFailure);
+    assert_eq!(
+        status(&["known_failure = true\noutput = 'y'"], &refused),
+        Failed
+    );
+
+    let declined = Reply::Unsupported("no".into());
+    assert_eq!(status(&["unsupported = true"], &declined), Unsupported);
+    assert_eq!(
+        status(&["unsupported = true\noutput = 'y'"], &declined),
+        Failed
+    );
+
+    let outputs = [9.0, 2.0].map(|value| Tensor::from_values(DType::I8, &[1], |_| value));
+    let wrong_y = Reply::Answer(Answer::Outputs(outputs.to_vec()));
+    let each = [
+        "known_failure = true\noutput = 'y'",
+        "known_failure = true\noutput = 'z'",
+    ];
+    assert_eq!(status(&each[..1], &wrong_y), KnownFailure);
+    assert_eq!(status(&each, &wrong_y), Failed);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn the_index_of_rules_agrees_with_a_scan(
+        rules in prop::collection::vec(
+            r"(cases = \[('(a::|\*)[xy?*]{1,3}',){0,20}\]\n)?(kernel = '[kl*]{1,2}'\n)?(op = '(abs|quantize|q\*)'\n)?",
+            1..25,
+        ),
+    ) {
+        let cases = ["x", "y", "xy", "yyx"].map(|name| QUANTIZE.replace("ties", name));
+        let folder = Folder::with(&[("cases/a.toml", &cases.concat()), ("arch-configs/p.toml", &profile_with(&rules))]);
+        let suite = folder.load().unwrap();
+        let profile = &suite.profiles[0];
+        for case in &suite.cases {
+            for kernel in ["k", "l", "kl"] {
+                let scanned: Vec<_> = profile.rules.iter().filter(|it| it.concerns(case, kernel)).map(Rule::key).collect();
+                let indexed: Vec<_> = profile.rules.selecting(case, kernel).into_iter().map(Rule::key).collect();
+                prop_assert_eq!(&indexed, &scanned);
+                prop_assert_eq!(profile.rules_for(case, kernel, None)[0].map(Rule::key), scanned.last().copied());
+            }
+        }
+    }
 }
