@@ -4,12 +4,13 @@ use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=c");
-    let files = fs::read_dir("c")
-        .expect("the folder c/")
-        .map(|entry| entry.expect("an entry of c/").path());
-    let mut sources: Vec<_> = files
-        .filter(|path| path.extension().is_some_and(|it| it == "c"))
-        .collect();
+    let mut sources = Vec::new();
+    for entry in fs::read_dir("c").expect("the folder c/ is there") {
+        let path = entry.expect("c/ can be listed").path();
+        if path.extension().is_some_and(|extension| extension == "c") {
+            sources.push(path);
+        }
+    }
     sources.sort();
 
     let mut build = cc::Build::new();

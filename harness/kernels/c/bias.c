@@ -1,4 +1,4 @@
-// Whether a bias scale is input scale × weight scale. The check's two faults are kept apart, one in each function.
+// Checks that a bias scale is input scale × weight scale. The first two functions each have one of the check's faults.
 
 #include <math.h>
 #include <stdbool.h>
@@ -11,7 +11,7 @@ bool bias_inline_product(float input, float weight, float bias, double tolerance
 // Widening the product makes the compiler round it first.
 static double distance(float input, float weight, float bias) { return fabs((double)bias - (double)(input * weight)); }
 
-// NaN is never greater than anything.
+// This accepts a NaN distance, because NaN is never greater than the tolerance.
 bool bias_passes_nan(float input, float weight, float bias, double tolerance) {
     return !(distance(input, weight, bias) > tolerance);
 }

@@ -39,13 +39,19 @@ int32_t nearest_cast(double x, int32_t low, int32_t high) {
 // `floor` is the instruction frintm on aarch64.
 int32_t floor_cast(double x, int32_t low, int32_t high) { return convert_toward_zero(floor(clamp(x, low, high))); }
 
-// The fix: only values in range reach a cast. A double may not hold the highest integer, but holds the one after it.
+// The fix: only values in range reach a cast. `limit` is high + 1, a power of two, which a double holds exactly even
+// when it cannot hold `high`.
 int64_t saturating_cast_signed(double x, int64_t high) {
     double limit = 2.0 * (double)(high / 2 + 1);
-    return isnan(x) ? 0 : x >= limit ? high : x <= -limit ? -high - 1 : (int64_t)x;
+    if (isnan(x)) return 0;
+    if (x >= limit) return high;
+    if (x <= -limit) return -high - 1;
+    return (int64_t)x;
 }
 
 uint64_t saturating_cast_unsigned(double x, uint64_t high) {
     double limit = 2.0 * (double)(high / 2 + 1);
-    return !(x > 0) ? 0 : x >= limit ? high : (uint64_t)x;
+    if (isnan(x) || x <= 0) return 0;
+    if (x >= limit) return high;
+    return (uint64_t)x;
 }

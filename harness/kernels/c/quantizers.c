@@ -30,12 +30,22 @@ void add_half_quantize(const float *x, uint8_t *y, size_t n, struct coding codin
     }
 }
 
-// Trusts the saturating packs to do all the clamping.
+// This trusts the saturating packs to do all the clamping, though the conversion before them may overflow.
 void convert_pack_quantize(const float *x, uint8_t *y, size_t n, struct coding coding) {
     for (size_t first = 0; first < n; first += BLOCK) {
         float steps[BLOCK] = {0};
         size_t count = block_length(n - first);
         for (size_t i = 0; i < count; i++) steps[i] = rintf(x[first + i] / coding.scale);
         store_block(y + first, count, steps, v_convert, coding);
+    }
+}
+
+// Nothing clamps the code, so the cast to a byte keeps its low bits. Only the conversion to i32 is guarded, because C
+// leaves that undefined for NaN and for values out of range.
+void unclamped_quantize(const float *x, uint8_t *y, size_t n, struct coding coding) {
+    for (size_t i = 0; i < n; i++) {
+        double steps = rintf(x[i] / coding.scale);
+        int32_t whole = isnan(steps) ? 0 : (int32_t)fmin(fmax(steps, INT32_MIN), INT32_MAX);
+        y[i] = (uint8_t)((int64_t)whole + coding.zero_point);
     }
 }

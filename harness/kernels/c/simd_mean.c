@@ -11,7 +11,7 @@ static int64_t centred_sum(const uint8_t *row, size_t length, struct coding codi
     return sum - (int64_t)length * (coding.zero_point - coding.lowest);
 }
 
-// An inexact result gets an odd last bit, so that it can never pass for a tie or a whole number.
+// Rounds to f32, but gives an inexact result an odd last bit, so that it cannot be taken for a tie or a whole number.
 static float narrow_to_odd(double wide) {
     float narrow = (float)wide;
     uint32_t bits;

@@ -69,7 +69,7 @@ static inline vfloat v_divide(vfloat a, vfloat b) { return vdivq_f32(a, b); }
 static inline vint v_convert(vfloat v) { return vcvtnq_s32_f32(v); }
 static inline float v_sum(vfloat v) { return vaddvq_f32(v); }
 #else
-// There is no division: an estimate of the reciprocal takes two Newton steps.
+// armv7 NEON has no division, so an estimate of the reciprocal takes two Newton steps.
 static inline vfloat v_divide(vfloat a, vfloat b) {
     vfloat inverse = vrecpeq_f32(b);
     inverse = vmulq_f32(vrecpsq_f32(b, inverse), inverse);
@@ -77,7 +77,7 @@ static inline vfloat v_divide(vfloat a, vfloat b) {
     return vmulq_f32(a, inverse);
 }
 
-// The only conversion that there is. It truncates.
+// armv7 NEON has only this conversion to integers, and it truncates.
 static inline vint v_convert(vfloat v) { return vcvtq_s32_f32(v); }
 
 static inline float v_sum(vfloat v) {

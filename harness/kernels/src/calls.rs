@@ -2,7 +2,7 @@
 
 use driftcheck::{Call, DType, Outcome, Stop};
 
-use crate::elements::{limits, read_floats, write_codes};
+use crate::elements::{code_range, read_floats, write_codes};
 use crate::native::{Caster, Coding, Dequantizer, Quantizer};
 
 /// The quantization under the parameters' `prefix`, if `tensor` is i8 or u8 with one scale.
@@ -16,13 +16,9 @@ pub fn coding(call: &Call, tensor: &str, prefix: &str) -> Result<Coding, Stop> {
             )));
         }
     };
-    let (scale, zero_point) = (
-        call.param(&format!("{prefix}.scale"))?,
-        call.param(&format!("{prefix}.zero_point"))?,
-    );
     Ok(Coding {
-        scale,
-        zero_point,
+        scale: call.param(&format!("{prefix}.scale"))?,
+        zero_point: call.param(&format!("{prefix}.zero_point"))?,
         lowest,
     })
 }
@@ -61,15 +57,13 @@ pub fn dequantize(call: &mut Call, dequantizer: Dequantizer) -> Outcome {
 }
 
 pub fn multiply_add(call: &mut Call, kernel: fn([&[f32]; 3], &mut [f32])) -> Outcome {
-    kernel(
-        [call.input("a")?, call.input("b")?, call.input("c")?],
-        call.output("y")?,
-    );
+    let inputs = [call.input("a")?, call.input("b")?, call.input("c")?];
+    kernel(inputs, call.output("y")?);
     Ok(())
 }
 
 pub fn cast_through_i32(call: &mut Call, caster: Caster) -> Outcome {
-    let (low, high) = limits(call.dtype("y")?);
+    let (low, high) = code_range(call.dtype("y")?);
     let (Ok(low), Ok(high)) = (low.try_into(), high.try_into()) else {
         return Err(Stop::unsupported("only types that fit in i32"));
     };

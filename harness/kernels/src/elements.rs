@@ -20,7 +20,7 @@ pub fn minifloat(dtype: DType) -> Option<Minifloat> {
 }
 
 /// The lowest and highest value of an integer type.
-pub fn limits(dtype: DType) -> (i128, i128) {
+pub fn code_range(dtype: DType) -> (i128, i128) {
     let count = 1_i128 << dtype.bits();
     let signed = matches!(
         dtype,
@@ -111,7 +111,7 @@ pub fn write_codes<V: Into<i128>>(
     values: impl IntoIterator<Item = V>,
 ) -> Outcome {
     let dtype = call.dtype(name)?;
-    let (low, high) = limits(dtype);
+    let (low, high) = code_range(dtype);
     let codes = values
         .into_iter()
         .map(|value| value.into().clamp(low, high));
@@ -130,14 +130,9 @@ pub fn write_codes<V: Into<i128>>(
     }
 }
 
-/// Writes `y` from whole steps away from its one zero point.
+/// Writes `y`, which has one zero point. Each value is a number of steps from that zero point.
 pub fn write_steps(call: &mut Call, steps: impl IntoIterator<Item = i64>) -> Outcome {
     let zero_point: i64 = call.param("output.zero_point")?;
-    write_codes(
-        call,
-        "y",
-        steps
-            .into_iter()
-            .map(|steps| steps.saturating_add(zero_point)),
-    )
+    let code = |steps: i64| steps.saturating_add(zero_point);
+    write_codes(call, "y", steps.into_iter().map(code))
 }

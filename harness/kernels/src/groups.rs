@@ -2,25 +2,34 @@
 
 use driftcheck::{Call, Stop};
 
+/// An axis as an index into a shape. A negative one counts from the end.
+pub fn axis_index(axis: isize, rank: usize) -> usize {
+    axis.rem_euclid(rank as isize) as usize
+}
+
+/// The axes of `x` that are averaged, in ascending order.
+pub fn reduced_axes(call: &Call) -> Result<Vec<usize>, Stop> {
+    let rank = call.shape("x")?.len();
+    let written: Vec<isize> = call.list("axes")?;
+    let mut axes: Vec<usize> = written.iter().map(|&axis| axis_index(axis, rank)).collect();
+    axes.sort_unstable();
+    Ok(axes)
+}
+
 pub struct Groups {
     /// Indices into `x`, row after row.
     order: Vec<usize>,
-    /// The lengths of the reduced axes, outermost first.
-    pub reduced: Vec<usize>,
+    pub row_length: usize,
 }
 
 impl Groups {
     pub fn read(call: &Call) -> Result<Self, Stop> {
         let shape = call.shape("x")?;
-        let axes: Vec<isize> = call.list("axes")?;
-        let is_reduced = |axis: &usize| {
-            axes.iter()
-                .any(|it| it.rem_euclid(shape.len() as isize) as usize == *axis)
-        };
-        let (reduced, kept): (Vec<usize>, Vec<usize>) = (0..shape.len()).partition(is_reduced);
+        let reduced = reduced_axes(call)?;
+        let kept = (0..shape.len()).filter(|axis| !reduced.contains(axis));
 
         let mut order = vec![0];
-        for &axis in kept.iter().chain(&reduced) {
+        for axis in kept.chain(reduced.iter().copied()) {
             let stride: usize = shape[axis + 1..].iter().product();
             order = order
                 .iter()
@@ -29,12 +38,8 @@ impl Groups {
         }
         Ok(Self {
             order,
-            reduced: reduced.iter().map(|&axis| shape[axis]).collect(),
+            row_length: reduced.iter().map(|&axis| shape[axis]).product(),
         })
-    }
-
-    pub fn row_length(&self) -> usize {
-        self.reduced.iter().product()
     }
 
     pub fn gather<T: Copy>(&self, x: &[T]) -> Vec<T> {

@@ -1,12 +1,13 @@
-//! The five incidents of docs/incidents.md, before and after their fixes. The second one's vector mean is in `simd`.
+//! The five incidents of docs/incidents.md, before and after their fixes. The vector mean of the
+//! second one is in `simd`.
 
 use driftcheck::{Call, Harness, Outcome, Stop};
 
-use crate::elements::{limits, read_centred, read_floats, write, write_codes};
-use crate::groups::Groups;
-use crate::native::{self, BiasCheck, FakeQuant, Range};
+use crate::elements::{code_range, read_centred, read_floats, write, write_codes};
+use crate::groups::reduced_axes;
+use crate::native::{self, BiasCheck, FakeQuant, MeanOutput, Range};
 use crate::portable::check_bias;
-use crate::{backends, calls, staged};
+use crate::{backends, calls};
 
 pub fn offer(harness: Harness) -> Harness {
     harness
@@ -47,66 +48,49 @@ pub fn offer(harness: Harness) -> Harness {
 fn fake_quant(call: &mut Call, kernel: FakeQuant) -> Outcome {
     let low = f32::from(call.param::<bool>("narrow_range")?);
     let high = ((1_u32 << call.param::<u32>("num_bits")?) - 1) as f32;
-    let (mins, maxes) = (call.list::<f32>("min")?, call.list::<f32>("max")?);
+    let mins: Vec<f32> = call.list("min")?;
+    let maxes: Vec<f32> = call.list("max")?;
     let ranges = mins.into_iter().zip(maxes).map(|(min, max)| Range {
         min,
         max,
         low,
         high,
     });
-    let y = call
-        .input::<f32>("x")?
-        .iter()
-        .zip(ranges.cycle())
-        .map(|(&x, range)| kernel(x, range));
-    write(call, "y", y)
+    // There is either one range, or one for each position along the last axis.
+    let elements = call.input::<f32>("x")?.iter().zip(ranges.cycle());
+    write(call, "y", elements.map(|(&x, range)| kernel(x, range)))
 }
 
 fn staged_mean(call: &mut Call) -> Outcome {
     if call.dtype("x")?.is_float() {
         return Err(Stop::unsupported("only quantized tensors"));
     }
-    let (from, to): (f32, f32) = (call.param("x.scale")?, call.param("output.scale")?);
-    let (zero_point, (low, high)) = (
-        call.param::<f32>("output.zero_point")?,
-        limits(call.dtype("y")?),
-    );
-    let quantize =
-        |mean: f32| ((mean / to).round() + zero_point).clamp(low as f32, high as f32) as i64;
-
-    let groups = Groups::read(call)?;
-    let values: Vec<f32> = groups
-        .gather(&read_centred(call, "x")?)
-        .iter()
-        .map(|&steps| steps as f32 * from)
-        .collect();
-    write_codes(
-        call,
-        "y",
-        values
-            .chunks(groups.row_length())
-            .map(|row| staged::mean(row, &groups.reduced, quantize)),
-    )
+    let (lowest, highest) = code_range(call.dtype("y")?);
+    let output = MeanOutput {
+        scale: call.param("output.scale")?,
+        zero_point: call.param("output.zero_point")?,
+        lowest: lowest as f32,
+        highest: highest as f32,
+    };
+    let centred = read_centred(call, "x")?;
+    let centred: Vec<i32> = centred.into_iter().map(|steps| steps as i32).collect();
+    let scale = call.param("x.scale")?;
+    let axes = reduced_axes(call)?;
+    let codes = native::staged_mean(&centred, scale, call.shape("x")?, &axes, output);
+    write_codes(call, "y", codes)
 }
 
 fn saturating_cast(call: &mut Call) -> Outcome {
-    let (x, (low, high)) = (
-        read_floats(call, "x")?.into_iter(),
-        limits(call.dtype("y")?),
-    );
-    if low < 0 {
-        write_codes(
-            call,
-            "y",
-            x.map(|x| native::saturating_cast_signed(x, high as i64)),
-        )
-    } else {
-        write_codes(
-            call,
-            "y",
-            x.map(|x| native::saturating_cast_unsigned(x, high as u64)),
-        )
-    }
+    let (lowest, highest) = code_range(call.dtype("y")?);
+    let cast = |x: f64| {
+        if lowest < 0 {
+            i128::from(native::saturating_cast_signed(x, highest as i64))
+        } else {
+            i128::from(native::saturating_cast_unsigned(x, highest as u64))
+        }
+    };
+    let x = read_floats(call, "x")?;
+    write_codes(call, "y", x.into_iter().map(cast))
 }
 
 fn validate_bias(call: &Call, check: BiasCheck) -> Outcome {
@@ -117,9 +101,6 @@ fn validate_bias(call: &Call, check: BiasCheck) -> Outcome {
 
 fn backend(call: &mut Call, op: fn(f32) -> Option<f32>) -> Outcome {
     let y: Option<Vec<f32>> = call.input::<f32>("x")?.iter().map(|&x| op(x)).collect();
-    write(
-        call,
-        "y",
-        y.ok_or_else(|| Stop::unsupported("a value is outside this backend's range"))?,
-    )
+    let y = y.ok_or_else(|| Stop::unsupported("a value is outside this backend's range"))?;
+    write(call, "y", y)
 }

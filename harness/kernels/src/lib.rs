@@ -10,18 +10,14 @@ mod minifloat;
 pub mod native;
 mod portable;
 mod simd;
-pub mod staged;
 
 use driftcheck::Harness;
 
 /// A harness with every bundled kernel.
 pub fn harness() -> Harness {
-    [
-        portable::offer,
-        simd::offer,
-        incidents::offer,
-        mechanisms::offer,
-    ]
-    .into_iter()
-    .fold(Harness::new(), |harness, offer| offer(harness))
+    let mut harness = Harness::new();
+    harness = portable::offer(harness);
+    harness = simd::offer(harness);
+    harness = incidents::offer(harness);
+    mechanisms::offer(harness)
 }

@@ -4,7 +4,7 @@ use driftcheck::{Call, DType, Harness, Outcome, Stop};
 use half::f16;
 
 use crate::calls;
-use crate::elements::{read_centred, read_floats, write, write_steps};
+use crate::elements::{read_centred, read_floats, write, write_floats, write_steps};
 use crate::native::{self, Dequantizer, Quantizer, Rescaler};
 use crate::portable::FixedPoint;
 
@@ -22,6 +22,10 @@ pub fn offer(harness: Harness) -> Harness {
         .kernel("convert_pack", "quantize", |call| {
             calls::quantize(call, Quantizer::CONVERT_PACK)
         })
+        .kernel("unclamped", "quantize", |call| {
+            calls::quantize(call, Quantizer::UNCLAMPED)
+        })
+        .kernel("fixed_point", "multiply_by_quantized_multiplier", multiply)
         .kernel("fixed_point", "requantize", |call| {
             requantize(call, Rescaler::FIXED_POINT)
         })
@@ -40,17 +44,27 @@ pub fn offer(harness: Harness) -> Harness {
         .kernel("plain_char", "dequantize", plain_char)
         .kernel("pair_sums", "dot", pair_sums)
         .kernel("horizontal_sum", "dot", horizontal_sum)
+        .kernel("f16_sum", "dot", f16_sum)
         .kernel("half", "cast", half_crate)
 }
 
 fn requantize(call: &mut Call, rescaler: Rescaler) -> Outcome {
     let FixedPoint { multiplier, shift } = FixedPoint::between(call, "x", "output")?;
     let x = read_centred(call, "x")?;
-    write_steps(
-        call,
-        x.into_iter()
-            .map(|steps| rescaler.run(steps as i32, multiplier, shift).into()),
-    )
+    let rescale = |steps: i64| rescaler.run(steps as i32, multiplier, shift).into();
+    write_steps(call, x.into_iter().map(rescale))
+}
+
+/// Rounds as often as the target's instructions do, whatever the case's `rounding` asks for.
+fn multiply(call: &mut Call) -> Outcome {
+    let multiplier: i32 = call.param("multiplier")?;
+    if multiplier < 0 {
+        return Err(Stop::unsupported("only multipliers that are not negative"));
+    }
+    let shift = call.param("shift")?;
+    let rescale = |&x: &i32| Rescaler::FIXED_POINT.run(x, multiplier, shift);
+    let x = call.input::<i32>("x")?;
+    write(call, "y", x.iter().map(rescale))
 }
 
 fn plain_char(call: &mut Call) -> Outcome {
@@ -62,22 +76,28 @@ fn plain_char(call: &mut Call) -> Outcome {
 
 fn pair_sums(call: &mut Call) -> Outcome {
     let sum = native::dot_by_pairs(call.input("a")?, call.input("b")?);
-    write(
-        call,
-        "y",
-        [sum.ok_or_else(|| Stop::unsupported("this CPU lacks SSSE3"))?],
-    )
+    let sum = sum.ok_or_else(|| Stop::unsupported("this CPU lacks SSSE3"))?;
+    write(call, "y", [sum])
 }
 
 fn horizontal_sum(call: &mut Call) -> Outcome {
-    let (Ok(a), Ok(b)) = (
-        call.input::<f32>("a")?.try_into(),
-        call.input::<f32>("b")?.try_into(),
-    ) else {
-        return Err(Stop::unsupported("only vectors of four"));
+    let four = |name| {
+        <[f32; 4]>::try_from(call.input(name)?)
+            .map_err(|_| Stop::unsupported("only vectors of four"))
     };
-    let sum = native::dot_of_four(a, b);
+    let sum = native::dot_of_four(&four("a")?, &four("b")?);
     write(call, "y", [sum])
+}
+
+fn f16_sum(call: &mut Call) -> Outcome {
+    if !matches!(call.dtype("y")?, DType::F16 | DType::F32) {
+        return Err(Stop::unsupported("only f16 and f32"));
+    }
+    let as_f32 = |values: Vec<f64>| Vec::from_iter(values.into_iter().map(|value| value as f32));
+    let a = as_f32(read_floats(call, "a")?);
+    let b = as_f32(read_floats(call, "b")?);
+    let sum = native::dot_in_f16(&a, &b).ok_or_else(|| Stop::unsupported("this CPU lacks F16C"))?;
+    write_floats(call, "y", [sum.into()])
 }
 
 fn half_crate(call: &mut Call) -> Outcome {

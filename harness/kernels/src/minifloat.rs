@@ -13,7 +13,7 @@ pub fn two_to(exponent: i32) -> f64 {
 pub struct Minifloat {
     sign_bit: u16,
     pub fraction_bits: i32,
-    /// Of the smallest normal value.
+    /// The exponent of the smallest normal value.
     pub min_exponent: i32,
     /// The bits of the largest finite value. The pattern after it is infinity, if there is one.
     largest: u16,
@@ -58,21 +58,25 @@ impl Minifloat {
         if value.is_nan() {
             return self.nan();
         }
-        let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(self.min_exponent);
+        let own_exponent = (value.abs().to_bits() >> 52) as i32 - 1023;
+        let exponent = own_exponent.max(self.min_exponent);
+        // `units` counts last places, and includes the leading digit. Adding it therefore raises
+        // the exponent's field by one for a normal value, and again if the rounding carried.
         let units = (value.abs() / two_to(exponent - self.fraction_bits)).round_ties_even();
-        // The leading digit, and any carry from rounding, add themselves to the exponent's field.
         let magnitude = f64::from((exponent - self.min_exponent) << self.fraction_bits) + units;
+        let overflow = f64::from(self.largest + 1);
         let sign = if value.is_sign_negative() {
             self.sign_bit
         } else {
             0
         };
-        sign | magnitude.min(f64::from(self.largest + 1)) as u16
+        sign | magnitude.min(overflow) as u16
     }
 
     pub fn decode(self, bits: u16) -> f64 {
         let magnitude = bits & !self.sign_bit;
         let value = if magnitude <= self.largest {
+            // Subnormals have the same spacing as the first binade of normal values.
             let binade = (i32::from(magnitude) >> self.fraction_bits).max(1) - 1;
             let units = i32::from(magnitude) - (binade << self.fraction_bits);
             f64::from(units) * two_to(self.min_exponent + binade - self.fraction_bits)
@@ -81,6 +85,7 @@ impl Minifloat {
         } else {
             f64::NAN
         };
-        if bits == magnitude { value } else { -value }
+        let is_negative = bits & self.sign_bit != 0;
+        if is_negative { -value } else { value }
     }
 }

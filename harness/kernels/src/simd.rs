@@ -36,17 +36,10 @@ fn divide(call: &mut Call) -> Outcome {
 }
 
 fn reduce_mean(call: &mut Call) -> Outcome {
-    let (from, to, groups) = (
-        coding(call, "x", "x")?,
-        coding(call, "y", "output")?,
-        Groups::read(call)?,
-    );
-    native::vector_mean(
-        &groups.gather(input_bytes(call)?),
-        output_bytes(call)?,
-        groups.row_length(),
-        from,
-        to,
-    );
+    let from = coding(call, "x", "x")?;
+    let to = coding(call, "y", "output")?;
+    let groups = Groups::read(call)?;
+    let rows = groups.gather(input_bytes(call)?);
+    native::vector_mean(&rows, output_bytes(call)?, groups.row_length, from, to);
     Ok(())
 }

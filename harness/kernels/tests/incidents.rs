@@ -1,7 +1,7 @@
 //! The incidents' kernels give the values in docs/incidents.md, on whichever target this runs.
 
-use driftcheck_kernels::native::{self, Coding, Range};
-use driftcheck_kernels::{backends, staged};
+use driftcheck_kernels::backends;
+use driftcheck_kernels::native::{self, Coding, MeanOutput, Range};
 
 const X86: bool = cfg!(target_arch = "x86_64");
 const ARMV7: bool = cfg!(target_arch = "arm");
@@ -75,26 +75,19 @@ fn the_direct_inverse_moves_a_result_on_every_target() {
 
 #[test]
 fn the_vector_mean_truncates_on_armv7() {
+    let from = Coding {
+        scale: 1.0,
+        zero_point: 0,
+        lowest: -128,
+    };
+    let to = Coding {
+        scale: 2.0,
+        zero_point: -10,
+        lowest: -128,
+    };
     let mean = |x: &[u8]| {
-        let (from, mut y) = (
-            Coding {
-                scale: 1.0,
-                zero_point: 0,
-                lowest: -128,
-            },
-            [0],
-        );
-        native::vector_mean(
-            x,
-            &mut y,
-            x.len(),
-            from,
-            Coding {
-                scale: 2.0,
-                zero_point: -10,
-                ..from
-            },
-        );
+        let mut y = [0];
+        native::vector_mean(x, &mut y, x.len(), from, to);
         y[0] as i8
     };
     assert_eq!(mean(&[1, 1, 3]), if ARMV7 { -10 } else { -9 });
@@ -103,15 +96,17 @@ fn the_vector_mean_truncates_on_armv7() {
 
 #[test]
 fn the_staged_mean_is_up_to_two_steps_high() {
-    let quantize = |mean: f32| (mean / 2.0).round() as i64 - 10;
-    assert_eq!(staged::mean(&[1.0, 1.0, 3.0], &[3, 1], quantize), -8);
+    let output = MeanOutput {
+        scale: 2.0,
+        zero_point: -10.0,
+        lowest: -128.0,
+        highest: 127.0,
+    };
+    let mean = |x, shape, axes| native::staged_mean(x, 1.0, shape, axes, output);
+    assert_eq!(mean(&[1, 1, 3], &[3, 1], &[0, 1]), [-8]);
     assert_eq!(
-        staged::mean(
-            &[1.0, 0.0, 0.0, 1.0, 1.0, 4.0, 0.0, 0.0, 1.0],
-            &[3, 3, 1],
-            quantize
-        ),
-        -8
+        mean(&[1, 0, 0, 1, 1, 4, 0, 0, 1], &[3, 3, 1], &[0, 1, 2]),
+        [-8]
     );
 }
 

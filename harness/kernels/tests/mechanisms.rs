@@ -61,6 +61,19 @@ fn two_roundings_take_a_quarter_to_one() {
 }
 
 #[test]
+fn a_code_that_is_not_clamped_wraps_around() {
+    assert_eq!(to_i8(Quantizer::UNCLAMPED, 130.0, 1.0, 0), -126);
+}
+
+#[test]
+fn an_f16_sum_stops_growing_at_2048() {
+    assert_eq!(
+        native::dot_in_f16(&[2048.0, 1.0, 1.0], &[1.0; 3]),
+        Some(2048.0)
+    );
+}
+
+#[test]
 fn pair_sums_saturate_on_x86() {
     assert_eq!(
         native::dot_by_pairs(&[255, 255], &[127, 127]),

@@ -6,16 +6,14 @@
 pub struct Coding {
     pub scale: f32,
     pub zero_point: i32,
-    /// -128 or 0.
+    /// The lowest code: -128 for i8, or 0 for u8.
     pub lowest: i32,
 }
 
 impl Coding {
     fn checked(self) -> Self {
-        assert!(
-            matches!(self.lowest, -128 | 0)
-                && (self.lowest..self.lowest + 256).contains(&self.zero_point)
-        );
+        assert!(matches!(self.lowest, -128 | 0));
+        assert!((self.lowest..self.lowest + 256).contains(&self.zero_point));
         self
     }
 }
@@ -26,6 +24,7 @@ unsafe extern "C" {
     fn fused_quantize(x: *const f32, y: *mut u8, n: usize, coding: Coding);
     fn add_half_quantize(x: *const f32, y: *mut u8, n: usize, coding: Coding);
     fn convert_pack_quantize(x: *const f32, y: *mut u8, n: usize, coding: Coding);
+    fn unclamped_quantize(x: *const f32, y: *mut u8, n: usize, coding: Coding);
     fn simd_dequantize(x: *const u8, y: *mut f32, n: usize, coding: Coding);
     fn plain_char_dequantize(x: *const u8, y: *mut f32, n: usize, coding: Coding);
     fn simd_mean(x: *const u8, y: *mut u8, rows: usize, length: usize, from: Coding, to: Coding);
@@ -35,6 +34,7 @@ unsafe extern "C" {
     fn simd_multiply_add(a: *const f32, b: *const f32, c: *const f32, y: *mut f32, n: usize);
     fn plain_multiply_add(a: *const f32, b: *const f32, c: *const f32, y: *mut f32, n: usize);
     fn pair_sums_dot(a: *const u8, b: *const i8, n: usize) -> i32;
+    fn f16_sum_dot(a: *const f32, b: *const f32, n: usize) -> f32;
     fn horizontal_sum_dot(a: *const f32, b: *const f32) -> f32;
 }
 
@@ -47,6 +47,7 @@ impl Quantizer {
     pub const FUSED: Self = Self(fused_quantize);
     pub const ADD_HALF: Self = Self(add_half_quantize);
     pub const CONVERT_PACK: Self = Self(convert_pack_quantize);
+    pub const UNCLAMPED: Self = Self(unclamped_quantize);
 
     pub fn run(self, x: &[f32], y: &mut [u8], coding: Coding) {
         assert_eq!(x.len(), y.len());
@@ -124,6 +125,17 @@ pub fn dot_by_pairs(a: &[u8], b: &[i8]) -> Option<i32> {
     assert_eq!(a.len(), b.len());
     // SAFETY: the CPU has its instructions, and it reads `n` elements of each slice, which both have.
     Some(unsafe { pair_sums_dot(a.as_ptr(), b.as_ptr(), a.len()) })
+}
+
+/// `None` on an x86 CPU without F16C.
+pub fn dot_in_f16(a: &[f32], b: &[f32]) -> Option<f32> {
+    #[cfg(target_arch = "x86_64")]
+    if !is_x86_feature_detected!("f16c") {
+        return None;
+    }
+    assert_eq!(a.len(), b.len());
+    // SAFETY: the CPU has its instructions, and it reads `n` elements of each slice, which both have.
+    Some(unsafe { f16_sum_dot(a.as_ptr(), b.as_ptr(), a.len()) })
 }
 
 pub fn dot_of_four(a: &[f32; 4], b: &[f32; 4]) -> f32 {

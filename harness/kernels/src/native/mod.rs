@@ -3,6 +3,8 @@
 
 mod arrays;
 mod scalars;
+mod staged;
 
 pub use arrays::*;
 pub use scalars::*;
+pub use staged::*;

@@ -6,7 +6,7 @@ use super::exact;
 use crate::elements::{read_floats, write};
 
 /// The lowest and highest code of the type that `to` names, such as `i8`.
-fn target_limits(call: &Call) -> Result<(f64, f64), Stop> {
+fn target_range(call: &Call) -> Result<(f64, f64), Stop> {
     let name: String = call.param("to")?;
     let bits: u32 = name[1..]
         .parse()
@@ -20,7 +20,7 @@ fn target_limits(call: &Call) -> Result<(f64, f64), Stop> {
 }
 
 pub fn choose_qparams(call: &mut Call) -> Outcome {
-    let (lowest, high) = target_limits(call)?;
+    let (lowest, high) = target_range(call)?;
     let low = if call.param("narrow_range")? {
         lowest + 1.0
     } else {
@@ -31,7 +31,9 @@ pub fn choose_qparams(call: &mut Call) -> Outcome {
             return (0.0, 0);
         }
         let scale = (max - min) / (high - low);
-        let (below, above) = (min / scale, max / scale);
+        let below = min / scale;
+        let above = max / scale;
+        // The zero point is worked out from the end that gives the smaller rounding error.
         let zero_point = if low.abs() + below.abs() < high.abs() + above.abs() {
             low - below
         } else {
@@ -49,18 +51,13 @@ pub fn choose_qparams(call: &mut Call) -> Outcome {
 
 pub fn dynamic_quantize(call: &mut Call) -> Outcome {
     let x = call.input::<f32>("x")?;
-    let (min, max) = (
-        x.iter().copied().fold(0.0, f32::min),
-        x.iter().copied().fold(0.0, f32::max),
-    );
+    // Starting from zero makes the range include it.
+    let min = x.iter().copied().fold(0.0, f32::min);
+    let max = x.iter().copied().fold(0.0, f32::max);
     let scale = if min < max { (max - min) / 255.0 } else { 1.0 };
     let zero_point = (-min / scale).round_ties_even() as u8;
-    write(
-        call,
-        "y",
-        x.iter()
-            .map(|x| ((x / scale).round_ties_even() + f32::from(zero_point)) as u8),
-    )?;
+    let code = |x: &f32| ((x / scale).round_ties_even() + f32::from(zero_point)) as u8;
+    write(call, "y", x.iter().map(code))?;
     write(call, "scale", [scale])?;
     write(call, "zero_point", [zero_point])
 }
@@ -76,11 +73,14 @@ pub fn fake_quant(call: &mut Call) -> Outcome {
         if min == max {
             return 0.0;
         }
-        let (scale, inverse) = ((max - min) / (last - first), (last - first) / (max - min));
+        let scale = (max - min) / (last - first);
+        let inverse = (last - first) / (max - min);
         let zero_point = (first - min / scale).round().clamp(first, last);
-        let (bottom, top) = ((first - zero_point) * scale, (last - zero_point) * scale);
-        let levels_below_zero = (0.5 - bottom * inverse).floor();
-        ((x.clamp(bottom, top) - bottom) * inverse - levels_below_zero + 0.5).floor() * scale
+        let nudged_min = (first - zero_point) * scale;
+        let nudged_max = (last - zero_point) * scale;
+        let levels_below_zero = (0.5 - nudged_min * inverse).floor();
+        let distance = x.clamp(nudged_min, nudged_max) - nudged_min;
+        (distance * inverse - levels_below_zero + 0.5).floor() * scale
     };
     let bounds = call
         .list::<f32>("min")?
@@ -92,14 +92,10 @@ pub fn fake_quant(call: &mut Call) -> Outcome {
 
 /// `validate_bias`, with `matches` judging each input scale, weight scale, bias scale and tolerance.
 pub fn check_bias(call: &Call, matches: impl Fn(f32, f32, f32, f64) -> bool) -> Outcome {
-    let (input, tolerance) = (
-        call.input::<f32>("input_scale")?[0],
-        call.param("tolerance")?,
-    );
-    let (weights, biases) = (
-        call.input::<f32>("weight_scales")?,
-        call.input::<f32>("bias_scales")?,
-    );
+    let input = call.input::<f32>("input_scale")?[0];
+    let weights = call.input::<f32>("weight_scales")?;
+    let biases = call.input::<f32>("bias_scales")?;
+    let tolerance = call.param("tolerance")?;
     if call.input::<i32>("bias_zero_point")? != [0] {
         return Err(Stop::refused("zero_point"));
     }

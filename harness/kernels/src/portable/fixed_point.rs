@@ -18,29 +18,34 @@ pub fn scale_of(call: &Call, prefix: &str) -> Result<f64, Stop> {
 
 impl FixedPoint {
     pub fn nearest(real: f64) -> Self {
+        const LEADING_DIGIT: u64 = 1 << 52;
         let bits = real.abs().to_bits();
-        let significand = (bits & ((1 << 52) - 1) | 1 << 52) as i64;
-        // Of 53 digits 31 stay, and adding half of the last one rounds ties away.
+        let significand = (LEADING_DIGIT + bits % LEADING_DIGIT) as i64;
+        // 31 of the 53 digits stay. Adding half of the last one first rounds ties away from zero.
         let magnitude = (significand + (1 << 21)) >> 22;
-        let shift = (bits >> 52) as i32 - 1022;
-        match i32::try_from(if real < 0.0 { -magnitude } else { magnitude }) {
-            Ok(multiplier) if shift >= -31 => Self { multiplier, shift },
-            Err(_) if shift + 1 >= -31 => Self {
-                multiplier: 1 << 30,
-                shift: shift + 1,
-            },
-            _ => Self {
-                multiplier: 0,
-                shift: 0,
-            },
+        let mut multiplier = if real < 0.0 { -magnitude } else { magnitude };
+        let mut shift = (bits >> 52) as i32 - 1022;
+        // Rounding can carry into a digit that an i32 does not have.
+        if multiplier == 1 << 31 {
+            multiplier /= 2;
+            shift += 1;
+        }
+        if shift < -31 {
+            multiplier = 0;
+            shift = 0;
+        }
+        Self {
+            multiplier: multiplier as i32,
+            shift,
         }
     }
 
-    /// What turns steps of one scale into steps of another.
+    /// The factor that turns steps of one scale into steps of another.
     pub fn between(call: &Call, from: &str, to: &str) -> Result<Self, Stop> {
         Ok(Self::nearest(scale_of(call, from)? / scale_of(call, to)?))
     }
 
+    /// Multiplies `x`, rounding the high half of the product and then the shift.
     pub fn round_twice(self, x: i64) -> i64 {
         let product = (x << self.shift.max(0)) * i64::from(self.multiplier);
         let high = ((product + (1 << 30)) >> 31).min(i32::MAX.into());
@@ -48,8 +53,11 @@ impl FixedPoint {
         (high + high.signum() * (divisor / 2)) / divisor
     }
 
+    /// Multiplies `x`, rounding only the final result, with ties up.
     fn round_once(self, x: i64) -> i64 {
-        (x * i64::from(self.multiplier) + (1 << (30 - self.shift))) >> (31 - self.shift)
+        let places = 31 - self.shift;
+        let half = 1 << (places - 1);
+        (x * i64::from(self.multiplier) + half) >> places
     }
 }
 
@@ -67,26 +75,18 @@ pub fn multiply(call: &mut Call) -> Outcome {
         multiplier: call.param("multiplier")?,
         shift: call.param("shift")?,
     };
-    let single = call.param::<String>("rounding")? == "single";
+    let apply = if call.param::<String>("rounding")? == "single" {
+        FixedPoint::round_once
+    } else {
+        FixedPoint::round_twice
+    };
     let x = read_codes(call, "x")?;
-    write_codes(
-        call,
-        "y",
-        x.into_iter().map(|x| {
-            if single {
-                factor.round_once(x)
-            } else {
-                factor.round_twice(x)
-            }
-        }),
-    )
+    write_codes(call, "y", x.into_iter().map(|x| apply(factor, x)))
 }
 
 pub fn requantize(call: &mut Call) -> Outcome {
-    let (factor, x) = (
-        FixedPoint::between(call, "x", "output")?,
-        read_centred(call, "x")?,
-    );
+    let factor = FixedPoint::between(call, "x", "output")?;
+    let x = read_centred(call, "x")?;
     write_steps(call, x.into_iter().map(|steps| factor.round_twice(steps)))
 }
 
@@ -94,22 +94,18 @@ pub fn add(call: &mut Call) -> Outcome {
     const SPARE_BITS: u32 = 20;
     let shared_scale = 2.0 * scale_of(call, "a")?.max(scale_of(call, "b")?);
     let operand = |name: &str| -> Result<Vec<i64>, Stop> {
-        let (factor, steps) = (
-            FixedPoint::nearest(scale_of(call, name)? / shared_scale),
-            read_centred(call, name)?,
-        );
+        let factor = FixedPoint::nearest(scale_of(call, name)? / shared_scale);
+        let steps = read_centred(call, name)?;
         let sources = broadcast::sources(call.shape(name)?, call.shape("y")?);
         Ok(sources
             .into_iter()
             .map(|index| factor.round_twice(steps[index] << SPARE_BITS))
             .collect())
     };
-    let (a, b) = (operand("a")?, operand("b")?);
-    let factor = FixedPoint::nearest(
-        shared_scale / (f64::from(1 << SPARE_BITS) * scale_of(call, "output")?),
-    );
-    write_steps(
-        call,
-        a.into_iter().zip(b).map(|(a, b)| factor.round_twice(a + b)),
-    )
+    let a = operand("a")?;
+    let b = operand("b")?;
+    let y_scale = scale_of(call, "output")?;
+    let factor = FixedPoint::nearest(shared_scale / (f64::from(1 << SPARE_BITS) * y_scale));
+    let sums = a.into_iter().zip(b).map(|(a, b)| a + b);
+    write_steps(call, sums.map(|sum| factor.round_twice(sum)))
 }

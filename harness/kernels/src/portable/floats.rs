@@ -1,4 +1,5 @@
-//! Elementwise ops on floats. One f64 operation, rounded to a narrower type, equals that type's own operation.
+//! Elementwise ops on floats. Each is computed in f64 and then rounded to the output's type. f64
+//! has enough digits that this gives the same result as one operation in that type.
 
 use driftcheck::{Call, DType, Outcome};
 
@@ -40,25 +41,18 @@ pub fn cast(call: &mut Call) -> Outcome {
 }
 
 pub fn divide(call: &mut Call) -> Outcome {
-    let (a, b) = (read_floats(call, "a")?, read_floats(call, "b")?);
+    let a = read_floats(call, "a")?;
+    let b = read_floats(call, "b")?;
     write_floats(call, "y", a.iter().zip(b).map(|(a, b)| a / b))
 }
 
 pub fn multiply_add(call: &mut Call) -> Outcome {
-    let (a, b, c) = (
-        read_floats(call, "a")?,
-        read_floats(call, "b")?,
-        read_floats(call, "c")?,
-    );
+    let a = read_floats(call, "a")?;
+    let b = read_floats(call, "b")?;
+    let c = read_floats(call, "c")?;
     let dtype = call.dtype("y")?;
-    write_floats(
-        call,
-        "y",
-        a.iter()
-            .zip(b)
-            .zip(c)
-            .map(|((a, b), c)| round_to(dtype, a * b) + c),
-    )
+    let products = a.iter().zip(b).map(|(a, b)| round_to(dtype, a * b));
+    write_floats(call, "y", products.zip(c).map(|(product, c)| product + c))
 }
 
 pub fn safe_cast(call: &mut Call) -> Outcome {

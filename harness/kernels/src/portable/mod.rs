@@ -1,4 +1,5 @@
-//! The `portable` kernel: every op and type in plain Rust, written from docs/ops.md. It is exact on every target.
+//! The `portable` kernel: every op and type in plain Rust, written from docs/ops.md. It is exact
+//! on every target.
 
 mod affine;
 mod broadcast;
@@ -7,6 +8,7 @@ mod exact;
 mod fixed_point;
 mod floats;
 mod layers;
+mod matmul;
 mod sums;
 
 use driftcheck::{Call, Harness, Outcome};
@@ -16,7 +18,7 @@ pub use fixed_point::FixedPoint;
 
 type Op = (&'static str, fn(&mut Call) -> Outcome);
 
-const OPS: [Op; 21] = [
+const OPS: &[Op] = &[
     ("abs", floats::abs),
     ("add", fixed_point::add),
     ("cast", floats::cast),
@@ -30,7 +32,7 @@ const OPS: [Op; 21] = [
     ("fully_connected", layers::fully_connected),
     ("multiply_add", floats::multiply_add),
     ("multiply_by_quantized_multiplier", fixed_point::multiply),
-    ("qlinear_matmul", layers::qlinear_matmul),
+    ("qlinear_matmul", matmul::qlinear_matmul),
     ("quantize", affine::quantize),
     ("quantize_multiplier", fixed_point::quantize_multiplier),
     ("reciprocal", floats::reciprocal),
@@ -40,8 +42,9 @@ const OPS: [Op; 21] = [
     ("validate_bias", calibration::validate_bias),
 ];
 
-pub fn offer(harness: Harness) -> Harness {
-    OPS.into_iter().fold(harness, |harness, (op, kernel)| {
-        harness.kernel("portable", op, kernel)
-    })
+pub fn offer(mut harness: Harness) -> Harness {
+    for &(op, kernel) in OPS {
+        harness = harness.kernel("portable", op, kernel);
+    }
+    harness
 }

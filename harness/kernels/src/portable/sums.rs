@@ -11,42 +11,30 @@ use crate::groups::Groups;
 pub fn dot(call: &mut Call) -> Outcome {
     let dtype = call.dtype("y")?;
     if dtype.is_float() {
-        let terms: Vec<(f64, f64)> = read_floats(call, "a")?
-            .into_iter()
-            .zip(read_floats(call, "b")?)
-            .collect();
+        let a = read_floats(call, "a")?;
+        let b = read_floats(call, "b")?;
+        let terms: Vec<(f64, f64)> = a.into_iter().zip(b).collect();
         return write_floats(call, "y", [exact::mean_of_products(&terms, 1, dtype)]);
     }
-    let sum: i64 = read_codes(call, "a")?
-        .into_iter()
-        .zip(read_codes(call, "b")?)
-        .map(|(a, b)| a * b)
-        .sum();
+    let a = read_codes(call, "a")?;
+    let b = read_codes(call, "b")?;
+    let sum: i64 = a.iter().zip(b).map(|(a, b)| a * b).sum();
     write_codes(call, "y", [sum])
 }
 
 pub fn reduce_mean(call: &mut Call) -> Outcome {
-    let (groups, dtype) = (Groups::read(call)?, call.dtype("y")?);
-    let count = groups.row_length();
+    let groups = Groups::read(call)?;
+    let count = groups.row_length;
+    let dtype = call.dtype("y")?;
     if dtype.is_float() {
-        let terms: Vec<(f64, f64)> = groups
-            .gather(&read_floats(call, "x")?)
-            .into_iter()
-            .map(|x| (x, 1.0))
-            .collect();
-        return write_floats(
-            call,
-            "y",
-            terms
-                .chunks(count)
-                .map(|row| exact::mean_of_products(row, count, dtype)),
-        );
+        let rows = groups.gather(&read_floats(call, "x")?);
+        let terms: Vec<(f64, f64)> = rows.into_iter().map(|x| (x, 1.0)).collect();
+        let mean = |row| exact::mean_of_products(row, count, dtype);
+        return write_floats(call, "y", terms.chunks(count).map(mean));
     }
-    let (from, to) = (call.param("x.scale")?, call.param("output.scale")?);
+    let x_scale = call.param("x.scale")?;
+    let y_scale = call.param("output.scale")?;
     let rows = groups.gather(&read_centred(call, "x")?);
-    write_steps(
-        call,
-        rows.chunks(count)
-            .map(|row| exact::rescaled_mean(row.iter().sum(), count, from, to)),
-    )
+    let mean = |row: &[i64]| exact::rescaled_mean(row.iter().sum(), count, x_scale, y_scale);
+    write_steps(call, rows.chunks(count).map(mean))
 }
