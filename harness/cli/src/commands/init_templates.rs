@@ -16,6 +16,8 @@ use super::init_targets;
 /// The one op that the templates' kernels offer.
 pub const OFFERED: &str = "quantize";
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/cases");
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -70,10 +72,9 @@ pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> 
 }
 
 fn rust_files(library: Option<&Path>) -> Result<Vec<File>> {
-    let library = dependency(library, Path::new(env!("CARGO_MANIFEST_DIR")))?;
-    let manifest = include_str!("../../templates/rust/manifest.toml");
+    let library = library_folder(library, Path::new(env!("CARGO_MANIFEST_DIR")))?;
     Ok(vec![
-        File::new("Cargo.toml", manifest.replace("{library}", &library)),
+        File::new("Cargo.toml", manifest(library.as_deref())),
         File::new("src/lib.rs", include_str!("../../templates/rust/lib.rs")),
         File::new(
             "tests/conformance.rs",
@@ -137,37 +138,44 @@ fn is_crate(folder: &Path) -> bool {
     folder.join("Cargo.toml").is_file() && folder.join("src/lib.rs").is_file()
 }
 
-/// The library beside the command's own source: in a checkout, or among unpacked packages.
-fn library_beside(command: &Path) -> Option<PathBuf> {
-    let names = [
-        "driftcheck",
-        concat!("driftcheck-", env!("CARGO_PKG_VERSION")),
-    ];
-    names
-        .into_iter()
-        .map(|name| command.with_file_name(name))
-        .find(|folder| is_crate(folder))
+/// The folder of the library's source: the chosen one, or else the one beside the command's own
+/// source, in a checkout or among unpacked packages. `None` if that source is gone.
+fn library_folder(chosen: Option<&Path>, command_source: &Path) -> Result<Option<PathBuf>> {
+    let Some(folder) = chosen else {
+        let names = ["driftcheck".to_string(), format!("driftcheck-{VERSION}")];
+        let beside = names.map(|name| command_source.with_file_name(name));
+        return Ok(beside.into_iter().find(|folder| is_crate(folder)));
+    };
+    if !is_crate(folder) {
+        return Err(Place::file(folder.display()).error(
+            "`--library` must be the driftcheck library's folder, \
+             with Cargo.toml and src/lib.rs in it",
+        ));
+    }
+    Ok(Some(folder.canonicalize().map_err(io_error(folder))?))
 }
 
-/// How a manifest names the library.
-fn dependency(chosen: Option<&Path>, command_source: &Path) -> Result<String> {
-    let folder = match chosen {
-        Some(folder) if is_crate(folder) => Some(folder.canonicalize().map_err(io_error(folder))?),
-        Some(folder) => {
-            return Err(Place::file(folder.display()).error(
-                "`--library` must be the driftcheck library's folder, \
-                 with Cargo.toml and src/lib.rs in it",
-            ));
-        }
-        None => library_beside(command_source),
+fn path_dependency(folder: &Path) -> String {
+    let path = Value::Text(folder.display().to_string()).to_toml();
+    format!("{{ path = {path} }}")
+}
+
+/// The suite's Cargo.toml. Without a folder for the library, it names the published version.
+fn manifest(library: Option<&Path>) -> String {
+    let template = include_str!("../../templates/rust/manifest.toml");
+    let Some(library) = library else {
+        return template.replace("{library}", &format!("\"={VERSION}\""));
     };
-    Ok(match folder {
-        Some(folder) => {
-            let path = Value::Text(folder.display().to_string()).to_toml();
-            format!("{{ path = {path} }}")
-        }
-        None => format!("\"={}\"", env!("CARGO_PKG_VERSION")),
-    })
+    let mut text = template.replace("{library}", &path_dependency(library));
+    // An unpacked library names its core crate only by version, so cargo would not look beside it.
+    let core = library.with_file_name(format!("driftcheck-core-{VERSION}"));
+    if is_crate(&core) {
+        text += &format!(
+            "\n[patch.crates-io]\ndriftcheck-core = {}\n",
+            path_dependency(&core)
+        );
+    }
+    text
 }
 
 #[cfg(test)]
@@ -189,7 +197,11 @@ mod tests {
     #[test]
     fn the_dependency_is_a_version_once_the_source_is_gone() {
         let empty = tempfile::tempdir().unwrap();
-        let named = dependency(None, &empty.path().join("cli")).unwrap();
-        assert_eq!(named, concat!("\"=", env!("CARGO_PKG_VERSION"), "\""));
+        let library = library_folder(None, &empty.path().join("cli")).unwrap();
+        let text = manifest(library.as_deref());
+        assert!(
+            text.contains(&format!("driftcheck = \"={VERSION}\"")),
+            "{text}"
+        );
     }
 }
