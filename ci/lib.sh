@@ -5,9 +5,6 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cd "$ROOT"
 
-X86_64=x86_64-unknown-linux-gnu
-AARCH64=aarch64-unknown-linux-gnu
-ARMV7=armv7-unknown-linux-gnueabihf
 TOOLS=$ROOT/target/tools
 PATH=$TOOLS/bin:$PATH
 
@@ -18,8 +15,53 @@ die() {
     exit 2
 }
 
+# Prints one value from the table of targets, with a list as plain words. Takes a target's name and a key.
+target_field() {
+    sed -n "/^name = \"$1\"/,/^\[\[/s/^$2 = //p" "$TARGET_TABLE" | tr -d '[]",'
+}
+
+command -v cargo >/dev/null || die "cargo is not on PATH; install Rust first"
+HOST=$(rustc -vV | sed -n 's/^host: //p')
+TARGET_TABLE=$ROOT/harness/driftcheck/src/targets.toml
+mapfile -t TARGETS < <(sed -n 's/^name = "\(.*\)"/\1/p' "$TARGET_TABLE")
+
+# The main targets are the table's default ones that this machine can run. The foreign ones are emulated.
+MAIN_TARGETS=()
+FOREIGN_TARGETS=()
+FOREIGN_TRIPLES=()
+find_main_targets() {
+    local name triple
+    for name in "${TARGETS[@]}"; do
+        [ "$(target_field "$name" default)" = true ] || continue
+        triple=$(target_field "$name" triple)
+        if [ "$triple" = "$HOST" ]; then
+            MAIN_TARGETS+=("$name")
+        elif [ -n "$(target_field "$name" emulator)" ]; then
+            MAIN_TARGETS+=("$name")
+            FOREIGN_TARGETS+=("$name")
+            FOREIGN_TRIPLES+=("$triple")
+        fi
+    done
+}
+find_main_targets
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Runs apt-get, and waits while another process holds one of its locks. apt's own option for waiting
+# covers only dpkg's lock, and not those of the package lists and the download folder.
+patient_apt() {
+    local output has_said=
+    until output=$(as_root env LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" 2>&1); do
+        if [[ $output != *"Could not get lock"* ]]; then
+            printf '%s\n' "$output" >&2
+            return 1
+        fi
+        [ -n "$has_said" ] || say "waiting for another process to release apt's lock"
+        has_said=yes
+        sleep 2
+    done
 }
 
 need_debs() {
@@ -31,8 +73,8 @@ need_debs() {
     [ ${#missing[@]} = 0 ] && return
     say "installing system packages: ${missing[*]}"
     # One unreachable third-party source fails the update, though the lists that we need arrived.
-    as_root apt-get update -qq || true
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    patient_apt update || true
+    patient_apt install -y --no-install-recommends "${missing[@]}"
 }
 
 has_std() {
@@ -48,19 +90,26 @@ need_std() {
     timeout "${RUSTUP_SECONDS:-120}" rustup target add "${missing[@]}" || "$ROOT/ci/build-std" "${missing[@]}"
 }
 
-# The compiler, emulator and standard library for each named profile.
+need_host_compiler() { need_debs gcc libc6-dev; }
+
+# The host's C compiler, and the compiler, emulator and standard library for each named profile.
+# A profile is named for its target, with an optional `-variant`.
 need_profiles() {
-    local profile debs=(gcc libc6-dev) targets=()
-    command -v cargo >/dev/null || die "cargo is not on PATH; install Rust first"
-    for profile in "$@"; do
-        case $profile in
-        aarch64*) debs+=(qemu-user {gcc,g++}-aarch64-linux-gnu libc6-dev-arm64-cross) targets+=("$AARCH64") ;;
-        armv7*) debs+=(qemu-user {gcc,g++}-arm-linux-gnueabihf libc6-dev-armhf-cross) targets+=("$ARMV7") ;;
-        esac
+    local name profile triple packages debs=(gcc libc6-dev) triples=()
+    for name in "${TARGETS[@]}"; do
+        for profile in "$@"; do
+            [[ $profile == "$name" || $profile == "$name"-* ]] || continue
+            triple=$(target_field "$name" triple)
+            if [ "$triple" != "$HOST" ]; then
+                read -ra packages <<<"$(target_field "$name" packages)"
+                debs+=("${packages[@]}")
+                triples+=("$triple")
+            fi
+            break
+        done
     done
     need_debs "${debs[@]}"
-    mapfile -t targets < <(printf '%s\n' "${targets[@]}" | sort -u | grep . || true)
-    need_std "${targets[@]}"
+    need_std "${triples[@]}"
 }
 
 # A virtual environment under target/, with the given pip requirements in it.
@@ -77,10 +126,11 @@ need_python() {
     PATH=$venv/bin:$PATH
 }
 
-# Builds the command, and puts it on PATH.
+# Builds the command, and puts it on PATH. Takes `dev` where a quick build matters more than a quick run.
 need_driftcheck() {
-    cargo build -q --release -p driftcheck-cli
-    PATH=${CARGO_TARGET_DIR:-$ROOT/target}/release:$PATH
+    local profile=${1:-release}
+    cargo build -q --profile "$profile" -p driftcheck-cli
+    PATH=${CARGO_TARGET_DIR:-$ROOT/target}/${profile/dev/debug}:$PATH
 }
 
 need_nextest() {
@@ -89,13 +139,13 @@ need_nextest() {
     cargo install -q cargo-nextest --locked --root "$TOOLS"
 }
 
-# Prints the folder with cargo and rustc of the given version.
+# Prints the folder that holds cargo and rustc of the given version.
 need_rust() {
     local own=$TOOLS/rust-$1
     if [ ! -x "$own/bin/cargo" ] && ! rustup which --toolchain "$1" cargo &>/dev/null; then
         if command -v micromamba >/dev/null; then
             say "installing Rust $1 into target/tools"
-            micromamba create -y -q --no-deps -p "$own" -c conda-forge "rust=$1" "rust-std-$X86_64=$1" libzlib >/dev/null
+            micromamba create -y -q --no-deps -p "$own" -c conda-forge "rust=$1" "rust-std-$HOST=$1" libzlib >/dev/null
         else
             say "installing Rust $1 with rustup"
             rustup toolchain install --profile minimal --no-self-update "$1" >&2
@@ -104,7 +154,7 @@ need_rust() {
     if [ -x "$own/bin/cargo" ]; then echo "$own/bin"; else dirname "$(rustup which --toolchain "$1" cargo)"; fi
 }
 
-# Fails if there is no way to get it.
+# Fails if neither micromamba nor Go is there to install it with.
 need_actionlint() {
     PATH=$TOOLS/actionlint/bin:$PATH
     command -v actionlint >/dev/null && return

@@ -22,10 +22,10 @@ jobs:
           - { target: armv7, profiles: armv7 armv7-vfpv4 }
     name: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: ci/matrix ${{ matrix.profiles }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: records-${{ matrix.target }}
           path: target/driftcheck/*.record.json
@@ -39,14 +39,16 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [lint, drivers, libraries, install, browser, oldest-rust]
+        part: [lint, more-lints, end-to-end, drivers, compatibility, libraries, install, browser, oldest-rust]
     name: ${{ matrix.part }}
     steps:
-      - uses: actions/checkout@v4
-      - if: matrix.part == 'lint'
-        uses: actions/setup-go@v5
+      - uses: actions/checkout@v5
+        # The compatibility check takes the last release from the history.
+        with: { fetch-depth: 0 }
+      - if: matrix.part == 'more-lints'
+        uses: actions/setup-go@v6
         with: { go-version: stable, cache: false }
-      - if: matrix.part == 'lint'
+      - if: contains(matrix.part, 'lint')
         run: rustup component add clippy rustfmt
       - run: git config --global --add safe.directory '*'
       - run: ci/test ${{ matrix.part }}
@@ -54,7 +56,7 @@ jobs:
   cross:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: ci/cross
 
   report:
@@ -62,8 +64,8 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: records-*
           path: target/driftcheck
@@ -72,7 +74,7 @@ jobs:
       - if: ${{ !cancelled() && hashFiles('target/report/summary.md') != '' }}
         run: cat target/report/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report
           path: target/report

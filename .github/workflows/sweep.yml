@@ -18,10 +18,10 @@ jobs:
         profile: [x86_64, aarch64, armv7]
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: ci/sweep ${{ matrix.profile }} ${{ matrix.shard }}/4
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: shard-${{ matrix.profile }}-${{ matrix.shard }}
           path: target/driftcheck/sweeps/*.sweep.json
@@ -30,7 +30,7 @@ jobs:
   reference:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: ci/sweep reference
 
   merge:
@@ -38,8 +38,8 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: target/driftcheck/sweeps
