@@ -76,9 +76,11 @@ def conformance_binary() -> Path:
     return Path(next(filter(None, (json.loads(line).get("executable") for line in lines))))
 
 
-def blessed_suite(name: str, files: int, cases: int, length: int) -> Path:
+def blessed_suite(name: str, files: int, cases: int, length: int, *, vary: bool = False) -> Path:
     suite = WORK / name
-    workloads.write_suite(suite, files, cases, length, conformance_binary(), WORK / "driver")
+    shutil.rmtree(suite, ignore_errors=True)
+    workloads.write_cases(suite, files, cases, length, vary=vary)
+    workloads.write_profiles(suite, rust=conformance_binary(), c=WORK / "driver")
     output("driftcheck", "bless", "--root", suite)
     return suite
 
@@ -90,9 +92,9 @@ def cases() -> None:
     baseline = measure(*pytest, tries=1, SUITE=str(suite))
     test = measure(conformance_binary(), "-q", DRIFTCHECK_ROOT=str(suite))
     row("5,000 cases, Rust test binary", baseline, test, "0.05")
-    for profile, kernel, target in [("rust", "Rust kernel", "0.05"), ("c", "C driver", "0.1")]:
+    for profile, kernel in [("rust", "Rust kernel"), ("c", "C driver")]:
         run = measure("driftcheck", "run", "--root", suite, "--profile", profile)
-        row(f"5,000 cases, `run`, {kernel}", baseline, run, target)
+        row(f"5,000 cases, `run`, {kernel}", baseline, run, "0.025")
 
 
 def compare() -> None:
@@ -112,7 +114,7 @@ def full_sweep(profile: str) -> Cost:
 
 def sweep() -> None:
     baseline = timed(workloads.numpy_sweep, tries=1)
-    row("Full sweep, x86_64", baseline, full_sweep("x86_64"), "0.33")
+    row("Full sweep, x86_64", baseline, full_sweep("x86_64"), "0.25")
 
 
 def qemu() -> None:
@@ -133,11 +135,6 @@ def scale() -> None:
         suite = blessed_suite(name, files, cases, length)
         return measure("driftcheck", "run", "--root", suite, "--profile", "rust")
 
-    def nextest(files: int) -> Cost:
-        suite = blessed_suite("nextest", files, 50, 64)
-        command = ["cargo", "nextest", "run", "--release", "--test", "conformance"]
-        return measure(*command, "-p", "driftcheck-kernels", tries=2, DRIFTCHECK_ROOT=str(suite))
-
     row("Ten times the cases", run("few", 100, 50, 64), run("many", 1000, 50, 64), "about 10")
     row(
         "Ten times the tensor",
@@ -145,11 +142,37 @@ def scale() -> None:
         run("large", 1, 1, 10 << 21),
         "about 10",
     )
-    row("Ten times the cases, nextest", nextest(10), nextest(100), "about 10")
+
+
+def nextest() -> None:
+    """The baseline is nextest itself, on a tenth of the cases."""
+
+    def run(files: int, cases: int, *, vary: bool = False) -> Cost:
+        suite = blessed_suite("nextest", files, cases, 64, vary=vary)
+        command = ["cargo", "nextest", "run", "--release", "--test", "conformance"]
+        return measure(*command, "-p", "driftcheck-kernels", tries=2, DRIFTCHECK_ROOT=str(suite))
+
+    row("nextest, ten times the files", run(10, 50), run(100, 50), "about 10")
+    row("nextest, ten times the cases in one file", run(1, 500), run(1, 5000), "15")
+    few, many = run(1, 500, vary=True), run(1, 5000, vary=True)
+    row("nextest, ten times the variants of one case", few, many, "15")
+
+
+def one() -> None:
+    """One case of 50,000. The baseline is one of 5,000, and both have a whole run's records."""
+
+    def run(files: int, cases: int, length: int) -> Cost:
+        suite = blessed_suite("one", files, cases, length)
+        command = ["driftcheck", "run", "--root", suite, "--profile", "rust"]
+        output(*command)
+        return measure(*command, f"f0::c{cases - 1}::simd", tries=10)
+
+    row("One case, in ten times the files", run(100, 50, 64), run(1000, 50, 64), "2")
+    row("One case, in a file ten times as large", run(1, 5000, 16), run(1, 50_000, 16), "2")
 
 
 def main() -> None:
-    rows = {bench.__name__: bench for bench in [cases, compare, sweep, qemu, scale]}
+    rows = {bench.__name__: bench for bench in [cases, compare, sweep, qemu, scale, nextest, one]}
     if unknown := set(sys.argv[1:]) - set(rows):
         sys.exit(f"no row {', '.join(unknown)}; the rows are {', '.join(rows)}")
     shutil.rmtree(WORK, ignore_errors=True)

@@ -1,7 +1,6 @@
 """The work that both sides of a benchmark do."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -27,20 +26,34 @@ def tensors(random: np.random.Generator, length: int) -> str:
     )
 
 
-def write_suite(suite: Path, files: int, cases: int, length: int, rust: Path, c: Path) -> None:
-    """Quantize cases with pinned outputs, which pytest takes as its goldens."""
-    shutil.rmtree(suite, ignore_errors=True)
-    for folder in ["cases", "arch-configs"]:
-        (suite / folder).mkdir(parents=True)
+def case(name: str, body: str) -> str:
+    return (
+        f'[[case]]\nname = "{name}"\nop = "quantize"\nkernels = ["simd"]\n'
+        f'params.output = {{ dtype = "i8", scale = 0.1, zero_point = {ZERO_POINT} }}\n{body}\n'
+    )
+
+
+def varied_tensors(variants: int, length: int) -> str:
+    return (
+        f"vary.seed = {list(range(variants))}\n"
+        f'inputs.x = {{ dtype = "f32", shape = [{length}], generate = "uniform", seed = "$seed" }}'
+    )
+
+
+def write_cases(suite: Path, files: int, cases: int, length: int, *, vary: bool) -> None:
+    """Quantize cases. Unless they come from `vary`, they pin the outputs that pytest expects."""
+    (suite / "cases").mkdir(parents=True)
     random = np.random.default_rng(0)
     for file in range(files):
-        written = (
-            f'[[case]]\nname = "c{case}"\nop = "quantize"\nkernels = ["simd"]\n'
-            f'params.output = {{ dtype = "i8", scale = 0.1, zero_point = {ZERO_POINT} }}\n'
-            f"{tensors(random, length)}\n"
-            for case in range(cases)
-        )
-        (suite / f"cases/f{file}.toml").write_text("\n".join(written))
+        if vary:
+            text = case("c", varied_tensors(cases, length))
+        else:
+            text = "\n".join(case(f"c{at}", tensors(random, length)) for at in range(cases))
+        (suite / f"cases/f{file}.toml").write_text(text)
+
+
+def write_profiles(suite: Path, rust: Path, c: Path) -> None:
+    (suite / "arch-configs").mkdir()
     for name, driver in [("rust", rust), ("c", c)]:
         (suite / f"arch-configs/{name}.toml").write_text(
             f'target = "x86_64-unknown-linux-gnu"\ndefault = {json.dumps(name == "rust")}\n'

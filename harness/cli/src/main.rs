@@ -1,6 +1,7 @@
 //! The `driftcheck` command.
 
 mod analysis;
+mod chosen_cases;
 mod commands;
 mod drivers;
 mod json;

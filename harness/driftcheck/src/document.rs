@@ -1,7 +1,7 @@
 //! TOML, read so that every value knows its line and every number keeps its text.
 
 use std::fmt::Display;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::string::FromUtf8Error;
 
@@ -12,12 +12,24 @@ use crate::error::{Error, Place, Result, all, unknown};
 use crate::max_size::TOML_BYTES;
 use crate::mistakes::refuse;
 use crate::number::{DType, parse_dtype, text};
+use crate::packed_lists::PackedLists;
 
 /// The text of a file, and the name that errors give it.
 pub struct Source {
     file: String,
     text: String,
     line_starts: Vec<usize>,
+    /// If the text is only some pieces of the file, where each starts: its offset here, and its line there.
+    pieces: Vec<(usize, usize)>,
+    packed: PackedLists,
+}
+
+/// Where one table of a list of tables lies in its file.
+pub struct TableSpan {
+    /// The value of its key `name`.
+    pub name: String,
+    pub line: usize,
+    pub bytes: Range<usize>,
 }
 
 impl Source {
@@ -29,7 +41,56 @@ impl Source {
             file: file.to_string(),
             text,
             line_starts,
+            pieces: Vec::new(),
+            packed: PackedLists::default(),
         }
+    }
+
+    /// Some of the `tables` that [`Self::table_spans`] found under `key`, as a file of their own. Each comes with its first
+    /// line, so that errors still point into the real file.
+    pub fn of_tables(file: impl Display, key: &str, tables: &[(usize, String)]) -> Self {
+        let are_inline = tables
+            .first()
+            .is_some_and(|(_, text)| text.starts_with('{'));
+        let mut text = String::new();
+        let mut pieces = Vec::new();
+        if are_inline {
+            text += &format!("{key} = [\n");
+        }
+        for (line, table) in tables {
+            pieces.push((text.len(), *line));
+            text += table;
+            text += if are_inline { ",\n" } else { "\n" };
+        }
+        if are_inline {
+            text += "]";
+        }
+        Self {
+            pieces,
+            ..Self::new(file, text)
+        }
+    }
+
+    /// Where each table of the list at the top-level `key` lies. The span of a `[[key]]` table runs to the next one, so
+    /// it holds that table's own sub-tables.
+    pub fn table_spans(&self, key: &str) -> Result<Vec<TableSpan>> {
+        let mut spans = self.parse(|top| {
+            top.sections(key, |table| {
+                Ok(TableSpan {
+                    name: table.require("name")?.string()?,
+                    line: self.line_of(table.offset()),
+                    bytes: table.value.span(),
+                })
+            })
+        })?;
+        let mut end = self.text.len();
+        for TableSpan { bytes, .. } in spans.iter_mut().rev() {
+            if !self.text[bytes.start..].starts_with('{') {
+                bytes.end = end;
+            }
+            end = bytes.start;
+        }
+        Ok(spans)
     }
 
     /// `file` is the name that errors will use.
@@ -48,6 +109,25 @@ impl Source {
         }
     }
 
+    /// Gives what `read` gives for this source, but sooner if it is mostly tensors. `read` may be called twice.
+    pub fn read_quickly<T>(&self, read: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        if let Some((text, packed)) = PackedLists::pack(&self.text) {
+            let disguised = Self {
+                file: self.file.clone(),
+                text,
+                line_starts: self.line_starts.clone(),
+                pieces: self.pieces.clone(),
+                packed,
+            };
+            if let Ok(value) = read(&disguised)
+                && disguised.packed.were_all_read()
+            {
+                return Ok(value);
+            }
+        }
+        read(self)
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -55,7 +135,17 @@ impl Source {
     fn place(&self, offset: usize) -> Place {
         Place {
             file: self.file.clone(),
-            line: Some(self.line_starts.partition_point(|&start| start <= offset)),
+            line: Some(self.line_of(offset)),
+        }
+    }
+
+    /// The line in the file, counted from 1.
+    fn line_of(&self, offset: usize) -> usize {
+        let line_in_text = |offset| self.line_starts.partition_point(|&start| start <= offset);
+        let pieces_before = self.pieces.partition_point(|&(start, _)| start <= offset);
+        match self.pieces[..pieces_before].last() {
+            Some(&(start, line)) => line + line_in_text(offset) - line_in_text(start),
+            None => line_in_text(offset),
         }
     }
 
@@ -211,6 +301,13 @@ impl<'a> Node<'a> {
             .as_array()
             .ok_or_else(|| self.expected("a list"))?;
         Ok(items.iter().map(move |item| self.child(self.key, item)))
+    }
+
+    /// The length and the numbers of a tensor's `data`, if [`Source::read_quickly`] has disguised it as a string.
+    pub fn packed_numbers(self) -> Option<(usize, impl Iterator<Item = &'a str>)> {
+        let numbers = self.raw().as_str()?;
+        let length = self.source.packed.read(self.offset())?;
+        Some((length, numbers.split([',']).map(str::trim_ascii_start)))
     }
 
     pub fn list<T>(self, read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {

@@ -33,6 +33,7 @@ mod max_size;
 mod mistakes;
 mod number;
 mod ops;
+mod packed_lists;
 mod parallel;
 mod params;
 mod shell;

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 
 use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::mistakes::refuse;
-use driftcheck::internals::suite::{Filter, Suite, in_parallel};
+use driftcheck::internals::suite::in_parallel;
 use driftcheck::internals::trial::{Roster, Trial, unknown_kernels};
 use serde_json::{Value, json};
 
@@ -12,6 +12,7 @@ use super::context::{Context, Outcome};
 use super::explain as explain_command;
 use super::shared_args::{FilterArgs, ProfileArgs};
 use crate::analysis::explain::{Effort, explain};
+use crate::chosen_cases::ChosenCases;
 use crate::drivers::Launch;
 use crate::records::{Recorder, Run};
 use crate::report::console::{self, FailurePrinter};
@@ -35,16 +36,16 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     // The process ends next, and freeing thousands of cases and trials would take a tenth of its time.
-    let suite = ManuallyDrop::new(context.suite()?);
-    let filter = args.filters.filter(&suite);
-    let runs = ManuallyDrop::new(run_profiles(args, context, &suite, &filter)?);
-    refuse_unchecked(args, &suite, &filter, &runs)?;
+    let chosen = ManuallyDrop::new(args.filters.load(&context.folder()?)?);
+    let runs = ManuallyDrop::new(run_profiles(args, context, &chosen)?);
+    refuse_unchecked(args, &chosen, &runs)?;
 
     let explanations = explain(&runs, Effort::Failures);
     let mut lines = explain_command::describe(&explanations);
     lines.extend(console::summary(&runs));
     for run in runs.iter() {
-        lines.extend(run.roster().skip_notice(&suite.cases, &filter));
+        let cases = chosen.scope(&run.offers)?.cases;
+        lines.extend(run.roster().skip_notice(cases, &chosen.filter));
     }
     let mut json = Value::Null;
     if context.json {
@@ -62,9 +63,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 fn run_profiles<'a>(
     args: &Args,
     context: &Context,
-    suite: &'a Suite,
-    filter: &Filter,
+    chosen: &'a ChosenCases,
 ) -> Result<Vec<Run<'a>>> {
+    let ChosenCases { suite, filter, .. } = chosen;
     let profiles = args.profiles.chosen(suite)?;
     // This comes first, so that whatever goes wrong below, no earlier result passes for this run's.
     let recorder = Recorder::begin(suite, &profiles, filter)?;
@@ -75,7 +76,7 @@ fn run_profiles<'a>(
 
     let mut printer = FailurePrinter::new(args.launch.to_args());
     all(profiles.into_iter().map(|profile| {
-        let run = run_profile(suite, profile, filter, &args.launch)?;
+        let run = run_profile(chosen, profile, &args.launch)?;
         if !context.json {
             printer.print(&run)?;
         }
@@ -85,15 +86,19 @@ fn run_profiles<'a>(
 }
 
 /// Refuses a filter, a profile or a case's kernel that came to nothing.
-fn refuse_unchecked(args: &Args, suite: &Suite, filter: &Filter, runs: &[Run<'_>]) -> Result<()> {
+fn refuse_unchecked(args: &Args, chosen: &ChosenCases, runs: &[Run<'_>]) -> Result<()> {
+    let ChosenCases { suite, filter, .. } = chosen;
     let rosters: Vec<Roster<'_>> = runs.iter().map(Run::roster).collect();
     if runs.len() == suite.profiles.len() {
         unknown_kernels(suite.cases.iter(), &rosters)?;
     }
     // A required op that has gone explains a filter that matches nothing, and is reported as the failure that it is.
     if !filter.takes_all() && runs.iter().all(|run| run.missing_ops.is_empty()) {
-        let trials = rosters.iter().flat_map(|it| it.trials(&suite.cases));
-        let tests: Vec<(&str, &str)> = trials.map(|(case, kernel)| (&*case.id, kernel)).collect();
+        let mut tests = Vec::new();
+        for roster in &rosters {
+            let trials = roster.trials(chosen.scope(roster.offers)?.cases);
+            tests.extend(trials.into_iter().map(|(case, kernel)| (&*case.id, kernel)));
+        }
         filter.require_trials(&tests, "trial")?;
     }
     // A filter may be for a kernel that only some profiles have, unless the profiles were named too.

@@ -1,10 +1,11 @@
 //! Arguments that several commands take.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::suite::{Filter, Profile, Suite};
 
+use crate::chosen_cases::ChosenCases;
 use crate::drivers::Session;
 use crate::records::{self, Run};
 
@@ -21,6 +22,11 @@ pub struct FilterArgs {
 impl FilterArgs {
     pub fn filter(&self, suite: &Suite) -> Filter {
         Filter::new(&self.filters, self.exact).among(&suite.cases)
+    }
+
+    /// Loads as little of the suite at `root` as the filters allow.
+    pub fn load(&self, root: &Path) -> Result<ChosenCases> {
+        ChosenCases::load(root, Filter::new(&self.filters, self.exact))
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, BufReader, BufWriter};
 use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::kernel::protocol::{self, Greeting};
-use driftcheck::internals::kernel::{REFERENCE, Reply, Request};
+use driftcheck::internals::kernel::{Filling, REFERENCE, Reply, Request};
 use driftcheck::internals::shell;
 use driftcheck::internals::tensor::Tensor;
 
@@ -46,6 +46,8 @@ pub struct Driver {
     /// Whether the present process has answered anything yet.
     has_answered: bool,
     last_kernel: String,
+    /// A fault that is the driver's own unless the next request turns out to cause it.
+    suspect: Option<Fault>,
     pub(super) late_faults: Vec<LateFault>,
 }
 
@@ -65,6 +67,7 @@ impl Driver {
             process: Some(process),
             has_answered: false,
             last_kernel: String::new(),
+            suspect: None,
             late_faults: Vec::new(),
         })
     }
@@ -83,6 +86,59 @@ impl Driver {
             self.last_kernel.clone_from(&request.kernel);
         }
         reply.unwrap_or_else(Fault::into_reply)
+    }
+
+    /// Sends the first of `calls` in one go, as many as are this driver's and fit in its pipe, and reads their replies.
+    /// It stops at a fault, which the next `call` then looks into.
+    pub(super) fn call_ahead<'a>(
+        &mut self,
+        calls: impl Iterator<Item = (Request, &'a [Tensor])>,
+    ) -> Vec<Reply> {
+        // The C header and the Rust library keep what they have read beyond one request. Other drivers may not.
+        let reads_ahead = self.greeting.filling() != Filling::Unknown;
+        let Some(room) = self
+            .process
+            .as_ref()
+            .filter(|_| reads_ahead)
+            .map(Process::room)
+        else {
+            return Vec::new();
+        };
+        let mut requests = Vec::new();
+        let mut bytes = Vec::new();
+        for (request, inputs) in calls {
+            let before = bytes.len();
+            let input_bytes: usize = inputs.iter().map(|input| input.bytes().len()).sum();
+            if !self.greeting.offers.has(&request.kernel, &request.op)
+                || before + input_bytes > room
+            {
+                break;
+            }
+            protocol::write_request(&mut bytes, &request, inputs)
+                .expect("writing to memory cannot fail");
+            if bytes.len() > room {
+                bytes.truncate(before);
+                break;
+            }
+            requests.push(request);
+        }
+        let Ok(process) = self.ready_process() else {
+            return Vec::new();
+        };
+
+        let mut replies = Vec::new();
+        let outcome = process.exchange_all(&self.program, &bytes, &requests, &mut replies);
+        if let Some(last) = requests[..replies.len()].last() {
+            self.has_answered = true;
+            self.last_kernel.clone_from(&last.kernel);
+        }
+        match outcome {
+            Ok(process) => self.process = Some(process),
+            Err(fault) if replies.len() == requests.len() => self.note_late(fault),
+            Err(fault) if fault.kind == FaultKind::Silent => replies.push(fault.into_reply()),
+            Err(fault) => self.suspect = Some(fault),
+        }
+        replies
     }
 
     /// Has the driver do a piece of a sweep by itself.
@@ -110,7 +166,7 @@ impl Driver {
         send: impl Fn(&mut BufWriter<&mut Wire>) -> io::Result<()>,
         receive: impl Fn(&mut BufReader<Wire>) -> io::Result<T>,
     ) -> Result<T, Fault> {
-        let mut suspect = None;
+        let mut suspect = self.suspect.take();
         loop {
             let process = self.ready_process()?;
             let fault = match process.exchange(&self.program, &send, &receive) {

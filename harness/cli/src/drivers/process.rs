@@ -1,10 +1,10 @@
 //! One process of a driver, from its greeting to its exit.
 
-use std::io::{self, BufReader, BufWriter, ErrorKind};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
 use std::time::Duration;
 
-use driftcheck::internals::kernel::Reply;
-use driftcheck::internals::kernel::protocol::Greeting;
+use driftcheck::internals::kernel::protocol::{self, Greeting};
+use driftcheck::internals::kernel::{Reply, Request};
 
 use super::program::Program;
 use super::wire::Wire;
@@ -82,6 +82,34 @@ impl Process {
             Ok(_) if self.has_surplus() => Err(self.surplus()),
             Ok(answer) => Ok((self, answer)),
         }
+    }
+
+    /// Sends `bytes`, which hold all of `requests` and must fit in [`Self::room`], and adds each reply to `replies`.
+    pub fn exchange_all(
+        mut self,
+        program: &Program,
+        bytes: &[u8],
+        requests: &[Request],
+        replies: &mut Vec<Reply>,
+    ) -> Result<Self, Fault> {
+        let mut talk = || {
+            self.wire.get_mut().allow(program.timeout);
+            self.wire.get_mut().write_all(bytes)?;
+            for request in requests {
+                self.wire.get_mut().allow(program.timeout);
+                replies.push(protocol::read_reply(&mut self.wire, request)?);
+            }
+            Ok(())
+        };
+        match talk() {
+            Ok(()) => self.check_quiet(),
+            Err(error) => Err(self.diagnose(program, &error, program.timeout)),
+        }
+    }
+
+    /// How many bytes can be sent without waiting for the driver, which might in turn be waiting for us to read.
+    pub fn room(&self) -> usize {
+        self.wire.get_ref().room()
     }
 
     /// Checks that nothing has been written since the last answer.

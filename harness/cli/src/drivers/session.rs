@@ -113,6 +113,18 @@ impl Session {
             .collect()
     }
 
+    /// The replies to as many of the first `calls` as one driver can be sent at once, and then answers without a fault.
+    pub fn call_ahead<'a>(
+        &mut self,
+        calls: impl Iterator<Item = (Request, &'a [Tensor])>,
+    ) -> Vec<Reply> {
+        let mut calls = calls.peekable();
+        match calls.peek().and_then(|(first, _)| self.driver_for(first)) {
+            Some(at) => self.drivers[at].call_ahead(calls),
+            None => Vec::new(),
+        }
+    }
+
     /// The position of the driver that serves `request`.
     fn driver_for(&self, request: &Request) -> Option<usize> {
         let serves = |driver: &Driver| driver.greeting.offers.has(&request.kernel, &request.op);

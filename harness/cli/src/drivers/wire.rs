@@ -62,6 +62,15 @@ impl Wire {
         })
     }
 
+    /// How many bytes the empty stdin pipe is sure to take at once.
+    pub fn room(&self) -> usize {
+        #[cfg(target_os = "linux")]
+        if let Some(Ok(size)) = self.stdin.as_ref().map(rustix::pipe::fcntl_getpipe_size) {
+            return size;
+        }
+        rustix::pipe::PIPE_BUF
+    }
+
     /// Starts an exchange that may take `time`.
     pub fn allow(&mut self, time: Duration) {
         self.deadline = Instant::now() + time;

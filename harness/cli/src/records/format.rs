@@ -1,4 +1,4 @@
-//! A record on disk: one JSON file for each run of a profile. docs/records.md describes it.
+//! A record on disk: JSON, and usually one file for each run of a profile. docs/records.md describes it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,10 +17,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::pieces::Contents;
+
 pub const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
+    /// Only a run that takes several files has this. It must stay the first field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contents: Option<Contents>,
     pub format: u32,
     pub profile: String,
     /// See [`profile_digest`].

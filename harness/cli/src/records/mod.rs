@@ -2,6 +2,7 @@
 
 mod earlier;
 pub mod format;
+mod pieces;
 mod read;
 mod run;
 mod store;

@@ -19,8 +19,13 @@ pub fn file_safe(name: &str) -> String {
     name.replace('/', "%2F")
 }
 
-pub fn file_name(record: &Record) -> String {
-    format!("{}.{}{SUFFIX}", file_safe(&record.profile), record.run)
+/// `piece` counts the files of one run of one profile, from 0.
+pub fn file_name(profile: &str, run: &str, piece: usize) -> String {
+    let profile = file_safe(profile);
+    match piece {
+        0 => format!("{profile}.{run}{SUFFIX}"),
+        _ => format!("{profile}.{run}-{piece}{SUFFIX}"),
+    }
 }
 
 /// The profile in a name that [`file_name`] made, as [`file_safe`] spells it. A copied file may have any other name.
@@ -28,8 +33,9 @@ pub fn owner_by_name(path: &Path) -> Option<&str> {
     let name = path.file_name()?.to_str()?.strip_suffix(SUFFIX)?;
     let (owner, run) = name.rsplit_once('.')?;
     let (seconds, rest) = run.split_once('-')?;
-    let is_run_id = seconds.parse::<u64>().is_ok() && u64::from_str_radix(rest, 16).is_ok();
-    (is_run_id && rest.len() >= 8).then_some(owner)
+    let is_hex = rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    let is_run_id = seconds.parse::<u64>().is_ok() && is_hex && rest.len() >= 8;
+    is_run_id.then_some(owner)
 }
 
 /// A record, and the file that it came from.

@@ -11,9 +11,11 @@ use std::path::{Path, PathBuf};
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::files::{Lock, io_error};
 use driftcheck::internals::suite::{Filter, Profile, Suite, in_parallel};
+use driftcheck::internals::trial::Trial;
 use serde::{Deserialize, Serialize};
 
 use super::format::{FORMAT, Record, StoredTrial, files, profile_digest, read_versioned};
+use super::pieces::{self, Contents, Piece};
 use super::run::Run;
 use super::store::{self, SUFFIX, file_name, file_safe, owner_by_name};
 
@@ -75,22 +77,34 @@ impl<'a> Recorder<'a> {
 
     /// Stores `run`, less the trials that a later run has claimed.
     pub fn write(&self, run: &Run<'_>) -> Result<()> {
-        let mut record = self.to_record(run);
         let lock = Lock::folder(&self.folder)?;
         let later_filters = self.later_filters(run.profile)?;
-        for filter in &later_filters {
-            record.remove_trials(filter);
-        }
-        let is_replaced = !later_filters.is_empty() && record.trials.is_empty();
+        let is_claimed = |trial: &Trial<'_>| {
+            let mut filters = later_filters.iter();
+            filters.any(|filter| filter.takes_trial(&trial.case.id, &trial.kernel))
+        };
+        let trials: Vec<&Trial<'_>> = run.trials.iter().filter(|it| !is_claimed(it)).collect();
+        let is_replaced = !later_filters.is_empty() && trials.is_empty();
         if is_replaced || run.is_empty() {
             return Ok(());
         }
-        save(&lock, &self.folder.join(file_name(&record)), &record)
+        let texts = in_parallel(&pieces::split(trials), |piece| {
+            serde_json::to_vec(&self.to_record(run, piece))
+        });
+        for (piece, text) in texts.into_iter().enumerate() {
+            let path = self
+                .folder
+                .join(file_name(&run.profile.name, &self.id, piece));
+            lock.write(&path, text.map_err(Error::new)?)?;
+        }
+        Ok(())
     }
 
-    fn to_record(&self, run: &Run<'_>) -> Record {
+    fn to_record(&self, run: &Run<'_>, piece: &Piece<'_>) -> Record {
+        let store = |trial: &&Trial<'_>| StoredTrial::new(trial, &self.id, &run.offers);
         let filters = self.filter.texts();
         Record {
+            contents: piece.contents.clone(),
             format: FORMAT,
             profile: run.profile.name.clone(),
             profile_digest: profile_digest(run.profile),
@@ -99,9 +113,7 @@ impl<'a> Recorder<'a> {
             environment: run.environment.clone(),
             offers: run.offers.clone(),
             driver_faults: run.driver_faults.clone(),
-            trials: in_parallel(&run.trials, |trial| {
-                StoredTrial::new(trial, &self.id, &run.offers)
-            }),
+            trials: piece.trials.iter().map(store).collect(),
         }
     }
 
@@ -154,16 +166,15 @@ fn forget(lock: &Lock, path: &Path, filter: &Filter) -> Result<()> {
     if filter.takes_all() {
         return lock.remove(path);
     }
+    if Contents::peek(path).is_some_and(|contents| contents.rule_out(filter)) {
+        return Ok(());
+    }
     let mut record: Record = read_versioned(path)?;
     let before = record.trials.len();
     record.remove_trials(filter);
     match record.trials.len() {
         0 => lock.remove(path),
-        left if left < before => save(lock, path, &record),
+        left if left < before => lock.write(path, serde_json::to_vec(&record).map_err(Error::new)?),
         _ => Ok(()),
     }
-}
-
-fn save(lock: &Lock, path: &Path, record: &Record) -> Result<()> {
-    lock.write(path, serde_json::to_vec(record).map_err(Error::new)?)
 }

@@ -5,6 +5,7 @@ mod blessing;
 mod breakage;
 mod docs;
 mod faults;
+mod large_suites;
 mod printed_commands;
 mod records;
 mod running;

@@ -2,6 +2,7 @@
 
 use super::Case;
 use super::glob::Glob;
+use super::part::{Part, Want, split_id};
 use crate::error::{Error, Result};
 use crate::mistakes::{HINTED, did_you_mean, refuse};
 
@@ -54,6 +55,30 @@ impl Filter {
         self.terms.is_empty()
     }
 
+    /// A part of the suite that holds every case that the filter takes, unless [`Self::may_match_from_name`] says
+    /// otherwise. `None` if the terms do not narrow the files down.
+    pub fn part(&self) -> Option<Part> {
+        let want = |term: &Glob| {
+            if self.is_exact {
+                Want::exactly(term.text())
+            } else {
+                Want::containing(term.plain_start())
+            }
+        };
+        let wants = self.terms.iter().map(want).collect::<Option<Vec<Want>>>()?;
+        (!wants.is_empty()).then_some(Part(wants))
+    }
+
+    /// Whether a term's first `::` could be the one before `kernel`, as in `ties::simd`. The filter may then take cases in
+    /// any file.
+    pub fn may_match_from_name(&self, kernel: &str) -> bool {
+        let could = |term: &Glob| {
+            let after_separator = split_id(term.text()).map_or("", |(_, rest)| rest);
+            kernel.starts_with(after_separator) || kernel.contains("::")
+        };
+        !self.is_exact && self.terms.iter().any(could)
+    }
+
     fn matches(&self, term: &Glob, name: &str) -> bool {
         term.matches(name) || (!self.is_exact && name.contains(term.text()))
     }
@@ -74,6 +99,16 @@ impl Filter {
     pub fn takes_trial(&self, id: &str, kernel: &str) -> bool {
         let takes = |term| self.term_takes_trial(term, id, kernel);
         self.takes_all() || self.terms.iter().any(takes)
+    }
+
+    /// Whether every term takes one of `cases`.
+    pub fn each_term_has_case(&self, cases: &[Case]) -> bool {
+        let has_case = |term| {
+            cases
+                .iter()
+                .any(|case| self.term_takes_case(term, &case.id))
+        };
+        self.terms.iter().all(has_case)
     }
 
     /// Refuses each term that takes none of the cases with these `ids`. `kind` says what they are, as in "no case".
@@ -112,4 +147,33 @@ fn refuse_terms<'a, Names: Iterator<Item: AsRef<str>>>(
         }
         Error::new(cause)
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 3000, ..crate::seeded() })]
+
+        #[test]
+        fn the_part_holds_whatever_the_filter_takes(
+            stem in "[ab]{1,2}",
+            name in "[ab]([ab:/]?[ab])?",
+            kernel in "[ab]{1,2}",
+            term in "[ab*]{0,2}::[ab*/]{0,2}(:|::[ab]?)?",
+            is_exact: bool,
+        ) {
+            let filter = Filter::new(&[term], is_exact);
+            if let Some(part) = filter.part()
+                && filter.takes_trial(&format!("{stem}::{name}"), &kernel)
+                && !filter.may_match_from_name(&kernel)
+            {
+                prop_assert!(part.in_file(&stem).takes_name(&name));
+                prop_assert!(part.may_take_between(&stem, &name, "c") && part.may_take_between(&stem, "", &name));
+            }
+        }
+    }
 }

@@ -61,6 +61,14 @@ impl Glob {
         self.text == name || self.pattern.as_ref().is_some_and(|it| it.matches(name))
     }
 
+    /// The text before the first wildcard, which every name that matches starts with.
+    pub fn plain_start(&self) -> &str {
+        match self.pattern {
+            Some(_) => self.text.split(WILDCARDS).next().unwrap_or_default(),
+            None => &self.text,
+        }
+    }
+
     /// The runs of plain characters between the wildcards. A name that matches contains every one of them.
     fn pieces(&self) -> Vec<&str> {
         let mut pieces = Vec::new();

@@ -7,6 +7,7 @@ use std::path::Path;
 use toml_writer::{ToTomlKey, ToTomlValue};
 
 use super::Case;
+use super::table_index::LargeFile;
 use super::tensor_table::read_shape;
 use crate::document::{Node, Source};
 use crate::error::Result;
@@ -234,6 +235,24 @@ pub fn read(root: &Path, file: &Path) -> Result<Goldens> {
         return Ok(Goldens::new());
     }
     parse(&Source::read(&root.join(file), file.display())?)
+}
+
+/// Like [`read`], but it may leave out the goldens whose names are not `wanted`, which is quicker for a large file.
+pub(super) fn read_some(
+    root: &Path,
+    file: &Path,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Goldens> {
+    let Some(large) = LargeFile::open(root, file) else {
+        return read(root, file);
+    };
+    if let Some(excerpt) = large.excerpt(wanted) {
+        return excerpt.source.parse(read_entries);
+    }
+    let source = Source::read(&root.join(file), file.display())?;
+    let goldens = parse(&source)?;
+    large.write_index(&source, &[]);
+    Ok(goldens)
 }
 
 pub fn parse(source: &Source) -> Result<Goldens> {

@@ -1,4 +1,4 @@
-//! Loading a suite, or the part of it that holds one case.
+//! Loading a suite, or a part of it.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use super::glob::has_wildcard;
 use super::globs::unmatched;
 use super::listing::Listing;
+use super::part::{Part, split_id};
 use super::settings::{self, Include, Settings};
+use super::table_index::LargeFile;
 use super::{Accept, Case, Profile, golden, names, profile_file, read_cases};
 use crate::document::Source;
 use crate::error::{Error, Result, all, both, unknown};
@@ -49,14 +51,19 @@ impl Suite {
         Ok(suite)
     }
 
-    /// With `only`, reads just the file of the case with that id, so that a process for each test stays cheap.
+    /// With `only`, reads just the case with that id, so that a process for each test stays cheap.
     pub fn load_part(root: &Path, only: Option<&str>) -> Result<Self> {
+        Self::load_within(root, only.map(Part::of_case).as_ref())
+    }
+
+    /// With a `part`, reads just those cases. Mistakes elsewhere in the suite may then go unnoticed.
+    pub fn load_within(root: &Path, part: Option<&Part>) -> Result<Self> {
         let settings = Settings::read(root);
         let includes = settings.as_ref().map_or(&[][..], |it| &it.includes);
         let loader = Loader {
             root,
             includes,
-            only,
+            part,
         };
         let found = loader.read_cases();
         let is_case_id = |text: &str| match &found {
@@ -89,7 +96,7 @@ impl Suite {
 struct Loader<'a> {
     root: &'a Path,
     includes: &'a [Include],
-    only: Option<&'a str>,
+    part: Option<&'a Part>,
 }
 
 /// A file under `cases/`, in this suite or in one that it includes.
@@ -135,27 +142,30 @@ impl<'a> Loader<'a> {
         Ok(files)
     }
 
-    /// The files that could hold the case `id`.
-    fn files_for(&self, id: &str) -> Vec<CaseFile<'a>> {
-        let Some((stem, _)) = id.split_once("::") else {
-            return Vec::new();
+    /// The files that could hold a case of `part`.
+    fn files_for(&self, part: &Part) -> Result<Vec<CaseFile<'a>>> {
+        let Some(stems) = part.known_stems() else {
+            let mut files = self.all_files()?;
+            files.retain(|file| part.takes_file(&file.stem));
+            return Ok(files);
         };
-        let files = self.suites().map(|include| CaseFile {
-            include,
-            stem: stem.to_string(),
+        let mut files = Vec::new();
+        for include in self.suites() {
+            files.extend(stems.iter().cloned().map(|stem| CaseFile { include, stem }));
+        }
+        files.retain(|file| {
+            is_listed_stem(&file.stem) && self.root.join(file.under("cases")).is_file()
         });
-        files
-            .filter(|file| self.root.join(file.under("cases")).is_file())
-            .collect()
+        Ok(files)
     }
 
     fn read_cases(&self) -> Result<Found> {
-        let files = match self.only {
-            Some(id) => self.files_for(id),
+        let files = match self.part {
+            Some(part) => self.files_for(part)?,
             None => self.all_files()?,
         };
-        let parts = all(in_parallel(&files, |file| self.read_file(file, self.only)))?;
-        if self.only.is_none() {
+        let parts = all(in_parallel(&files, |file| self.read_file(file, self.part)))?;
+        if self.part.is_none() {
             refuse_idle_includes(self.includes, &files, &parts)?;
         }
         let mut found = Found::default();
@@ -173,29 +183,80 @@ impl<'a> Loader<'a> {
         Ok(found)
     }
 
-    fn read_file(&self, file: &CaseFile<'_>, only: Option<&str>) -> Result<Found> {
+    fn read_file(&self, file: &CaseFile<'_>, part: Option<&Part>) -> Result<Found> {
+        let (found, goldens) = match part.map(|part| part.in_file(&file.stem)) {
+            Some(part) => (
+                self.read_some_cases(file, &part),
+                golden::read_some(self.root, &file.under("golden"), |name| {
+                    part.takes_name(name)
+                }),
+            ),
+            None => (
+                self.read_all_cases(file),
+                golden::read(self.root, &file.under("golden")),
+            ),
+        };
+        let (mut found, mut goldens) = both(found, goldens)?;
+        let included_from = file.include.map(|it| for_shell(&self.root.join(&it.suite)));
+        for case in &mut found.cases {
+            case.stored = goldens.remove(&case.name);
+            case.included_from.clone_from(&included_from);
+        }
+        Ok(found)
+    }
+
+    fn source(&self, file: &CaseFile<'_>) -> Result<Source> {
+        let name = file.under("cases");
+        Source::read(&self.root.join(&name), name.display())
+    }
+
+    fn read_all_cases(&self, file: &CaseFile<'_>) -> Result<Found> {
+        let source = self.source(file)?;
+        // The quick way is wasted unless every case is wanted.
+        if file.include.is_some_and(|include| include.cases.is_given()) {
+            return self.parse_cases(file, &source, None);
+        }
+        source.read_quickly(|source| self.parse_cases(file, source, None))
+    }
+
+    /// Goes by the file's index if it has one, and otherwise leaves one for the next process.
+    fn read_some_cases(&self, file: &CaseFile<'_>, part: &Part) -> Result<Found> {
+        let large = LargeFile::open(self.root, &file.under("cases"));
+        let is_wanted = |name: &str| part.may_take_variant_of(name);
+        if let Some(excerpt) = large.as_ref().and_then(|large| large.excerpt(is_wanted)) {
+            let mut found = self.parse_cases(file, &excerpt.source, Some(part))?;
+            found.glob_like_ids.extend(excerpt.glob_like_ids);
+            return Ok(found);
+        }
+        let source = self.source(file)?;
+        let found = self.parse_cases(file, &source, Some(part))?;
+        if let Some(large) = large {
+            large.write_index(&source, &Vec::from_iter(found.glob_like_ids.clone()));
+        }
+        Ok(found)
+    }
+
+    fn parse_cases(
+        &self,
+        file: &CaseFile<'_>,
+        source: &Source,
+        part: Option<&Part>,
+    ) -> Result<Found> {
         let found = RefCell::new(Found::default());
         let is_wanted = |id: &str| {
+            if has_wildcard(id) {
+                found.borrow_mut().glob_like_ids.insert(id.to_string());
+            }
             if file.include.is_some_and(|it| !it.cases.matches(id)) {
                 found.borrow_mut().not_included.push(id.to_string());
                 return false;
             }
-            if has_wildcard(id) {
-                found.borrow_mut().glob_like_ids.insert(id.to_string());
-            }
-            only.is_none_or(|only| only == id)
+            let name = &id[file.stem.len() + "::".len()..];
+            part.is_none_or(|part| part.takes_name(name))
         };
         let path = self.root.join(file.under("cases"));
         let folder = path.parent().unwrap_or(self.root);
-        let cases = Source::read(&path, file.under("cases").display())
-            .and_then(|source| read_cases(&source, &file.stem, folder, &is_wanted));
-        let (mut cases, mut goldens) = both(cases, golden::read(self.root, &file.under("golden")))?;
-
-        let included_from = file.include.map(|it| for_shell(&self.root.join(&it.suite)));
-        for case in &mut cases {
-            case.stored = goldens.remove(&case.name);
-            case.included_from.clone_from(&included_from);
-        }
+        let cases = read_cases(source, &file.stem, folder, &is_wanted)?;
         Ok(Found {
             cases,
             ..found.into_inner()
@@ -205,13 +266,23 @@ impl<'a> Loader<'a> {
     /// Whether `id` is a case in a file that was not loaded. That matters only if the file's own name looks like a
     /// glob, since `id` could then match the cases of other files.
     fn has_unread_case(&self, id: &str) -> bool {
-        let stem = id.split("::").next().unwrap_or(id);
+        if self.part.is_none() || !split_id(id).is_some_and(|(stem, _)| has_wildcard(stem)) {
+            return false;
+        }
+        let part = Part::of_case(id);
         let holds_id = |file: &CaseFile<'_>| {
-            let found = self.read_file(file, Some(id));
-            found.is_ok_and(|found| !found.cases.is_empty())
+            let found = self.read_file(file, Some(&part));
+            found.is_ok_and(|found| found.glob_like_ids.contains(id))
         };
-        self.only.is_some() && has_wildcard(stem) && self.files_for(id).iter().any(holds_id)
+        self.files_for(&part)
+            .is_ok_and(|files| files.iter().any(holds_id))
     }
+}
+
+/// Whether listing a folder could give this stem. It never gives a hidden file, or a path that leaves the folder.
+fn is_listed_stem(stem: &str) -> bool {
+    stem.split('/')
+        .all(|name| !name.is_empty() && !name.starts_with('.'))
 }
 
 /// The path as a command that we print should give it: from the current folder, if it lies under that.
