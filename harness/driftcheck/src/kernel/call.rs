@@ -60,11 +60,9 @@ pub struct Call<'a> {
 }
 
 fn position(specs: &[Spec], kind: &str, name: &str) -> Result<usize, Stop> {
-    let names = specs.iter().map(|spec| spec.name.as_str());
-    names
-        .clone()
-        .position(|known| known == name)
-        .ok_or_else(|| Stop::error(unknown(kind, name, names)))
+    let names = || specs.iter().map(|spec| spec.name.as_str());
+    let found = names().position(|known| known == name);
+    found.ok_or_else(|| Stop::error(unknown(kind, name, names())))
 }
 
 fn typed_position<T: Element>(specs: &[Spec], kind: &str, name: &str) -> Result<usize, Stop> {
@@ -107,14 +105,9 @@ impl<'a> Call<'a> {
 
     fn spec(&self, name: &str) -> Result<&'a Spec, Stop> {
         let specs = || self.request.inputs.iter().chain(&self.request.outputs);
-        let missing = || {
-            Stop::error(unknown(
-                "tensor",
-                name,
-                specs().map(|spec| spec.name.as_str()),
-            ))
-        };
-        specs().find(|spec| spec.name == name).ok_or_else(missing)
+        let names = specs().map(|spec| spec.name.as_str());
+        let found = specs().find(|spec| spec.name == name);
+        found.ok_or_else(|| Stop::error(unknown("tensor", name, names)))
     }
 
     /// The type of an input or output.
@@ -128,11 +121,8 @@ impl<'a> Call<'a> {
     }
 
     fn words(&self, key: &str) -> Option<&'a [String]> {
-        self.request
-            .params
-            .iter()
-            .find(|(known, _)| known == key)
-            .map(|(_, words)| words.as_slice())
+        let (_, words) = self.request.params.iter().find(|(known, _)| known == key)?;
+        Some(words)
     }
 
     fn required_words(&self, key: &str) -> Result<&'a [String], Stop> {
@@ -144,6 +134,7 @@ impl<'a> Call<'a> {
     /// A parameter with one value, such as `output.scale` or `x.zero_point`.
     pub fn param<T: FromStr>(&self, key: &str) -> Result<T, Stop> {
         match self.required_words(key)? {
+            // An empty string travels as no word at all.
             [] => parse(key, ""),
             [word] => parse(key, word),
             words => Err(Stop::unsupported(format_args!(

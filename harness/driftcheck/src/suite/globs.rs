@@ -144,7 +144,7 @@ pub fn unmatched(entries: &[&Entry], names: &[&str], kind: &str) -> Vec<Error> {
     let mut errors = Vec::new();
     for (entry, _) in entries.iter().zip(has_matched).filter(|(_, has)| !has) {
         let text = entry.glob.text();
-        let mut cause = format!("`{text}` matches no {kind}");
+        let mut cause = format!("`{text}` matches no {kind}, so correct it or remove it");
         if errors.len() < HINTED {
             cause += &did_you_mean(text, names);
         }

@@ -25,6 +25,7 @@ pub const WHOLE_UP_TO: usize = 1024;
 /// One file's goldens, by the name of their case.
 pub type Goldens = BTreeMap<String, Stored>;
 
+/// One case's golden, as its file holds it.
 #[derive(Clone, Debug)]
 pub struct Stored {
     pub case_digest: String,
@@ -168,15 +169,14 @@ impl Stored {
                 Values::Whole(tensor.clone())
             }
         };
+        let mut outputs = BTreeMap::new();
+        for (spec, tensor) in case.outputs.iter().zip(answer.tensors()) {
+            outputs.insert(spec.name.clone(), values(tensor));
+        }
         Self {
             case_digest: case.digest().to_string(),
             refusal: answer.refusal().map(String::from),
-            outputs: case
-                .outputs
-                .iter()
-                .zip(answer.tensors())
-                .map(|(spec, tensor)| (spec.name.clone(), values(tensor)))
-                .collect(),
+            outputs,
         }
     }
 
@@ -197,34 +197,35 @@ impl Stored {
         if let Some(kind) = &self.refusal {
             return Some(Answer::Refused(kind.clone()));
         }
-        let whole = |spec: &Spec| match self.outputs.get(&spec.name)? {
-            Values::Whole(tensor)
-                if tensor.dtype() == spec.dtype && tensor.shape() == spec.shape =>
-            {
-                Some(tensor.clone())
+        let mut tensors = Vec::new();
+        for spec in &case.outputs {
+            let Values::Whole(tensor) = self.outputs.get(&spec.name)? else {
+                return None;
+            };
+            if tensor.dtype() != spec.dtype || tensor.shape() != spec.shape {
+                return None;
             }
-            _ => None,
-        };
-        case.outputs
-            .iter()
-            .map(whole)
-            .collect::<Option<_>>()
-            .map(Answer::Outputs)
+            tensors.push(tensor.clone());
+        }
+        Some(Answer::Outputs(tensors))
     }
 
+    /// Reads one `[[case]]` table, and returns its name too.
     fn read(table: Node<'_>) -> Result<(String, Self)> {
         table.table(&["name", "case_digest", "refused", "outputs"])?;
-        let outputs = table
-            .optional("outputs", Node::entries)?
-            .unwrap_or_default();
-        let stored = Self {
+        let mut stored = Self {
             case_digest: table.require("case_digest")?.string()?,
             refusal: table.optional("refused", Node::string)?,
-            outputs: outputs
-                .into_iter()
-                .map(|output| Ok((output.key().to_string(), Values::read(output)?)))
-                .collect::<Result<_>>()?,
+            outputs: BTreeMap::new(),
         };
+        for output in table
+            .optional("outputs", Node::entries)?
+            .unwrap_or_default()
+        {
+            stored
+                .outputs
+                .insert(output.key().to_string(), Values::read(output)?);
+        }
         Ok((table.require("name")?.string()?, stored))
     }
 }

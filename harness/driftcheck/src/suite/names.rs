@@ -41,11 +41,11 @@ fn idle_skips(cases: &[Case], profiles: &[Profile]) -> Vec<Error> {
     let op_globs: Vec<&Entry> = selectors().flat_map(|it| it.op.entries()).collect();
     let ids: Vec<&str> = cases.iter().map(|case| case.id.as_str()).collect();
     let ops: BTreeSet<&str> = cases.iter().map(|case| case.op.as_str()).collect();
-    let mut errors = unmatched(&case_globs, &ids, "case, so remove it from this skip");
+    let mut errors = unmatched(&case_globs, &ids, "case");
     errors.extend(unmatched(
         &op_globs,
         &Vec::from_iter(ops),
-        "op that has a case, so remove it from this skip",
+        "op that has a case",
     ));
     if errors.is_empty() {
         skips.retain(|&skip| !used.contains(&std::ptr::from_ref(skip)));

@@ -2,24 +2,140 @@
 
 use toml::de::DeValue;
 
+use super::glob::has_wildcard;
+use super::part::Part;
 use crate::document::{Binding, Node};
 use crate::error::{Result, unknown};
 use crate::max_size::VARIANTS_PER_CASE;
 use crate::number::DType;
 use crate::number::text::show_f64;
 
+/// The keys of a case in which `"$name"` is only text.
+const UNVARIED_KEYS: [&str; 4] = ["name", "about", "source", "vary"];
+
 pub struct Variant<'a> {
     pub name: String,
     pub bindings: Vec<Binding<'a>>,
 }
 
-/// The same for every spelling of a value, so that reformatting renames no case.
+/// One key under `vary`.
+struct Axis<'a> {
+    key: &'a str,
+    /// Each value, after the label that it adds to a variant's name.
+    values: Vec<(String, Node<'a>)>,
+}
+
+/// The variants of the table `case`. A case with no `vary` is its own only variant.
+pub fn expand(case: Node<'_>) -> Result<Vec<Variant<'_>>> {
+    expand_towards(case, None)
+}
+
+/// Like [`expand`], but it may leave out variants that `part` does not take.
+pub fn expand_towards<'a>(case: Node<'a>, part: Option<&Part>) -> Result<Vec<Variant<'a>>> {
+    let name = case.require("name")?;
+    let base_name = name.string()?;
+    let axes = read_axes(case)?;
+    // A name that looks like a glob changes the meaning of rules, so such variants are never left out.
+    let is_plain = !has_wildcard(&base_name) && !axes.iter().any(Axis::has_wildcard);
+    let part = part.filter(|_| is_plain);
+
+    let mut variants = vec![Variant {
+        name: base_name,
+        bindings: Vec::new(),
+    }];
+    for axis in &axes {
+        variants = axis.multiply(&variants, part);
+    }
+    match variants.iter().find(|variant| !is_usable(&variant.name)) {
+        Some(bad) => Err(name.error(format!(
+            "the name {:?} must be one line, not empty, with no `::` and no `:` at an end",
+            bad.name
+        ))),
+        None => Ok(variants),
+    }
+}
+
+fn is_usable(name: &str) -> bool {
+    !name.is_empty()
+        && !name.contains("::")
+        && !name.starts_with(':')
+        && !name.ends_with(':')
+        && !name.contains(char::is_control)
+}
+
+fn read_axes(case: Node<'_>) -> Result<Vec<Axis<'_>>> {
+    let nodes = case.optional("vary", Node::entries)?.unwrap_or_default();
+    if !nodes.is_empty() {
+        check_placeholders(case, &nodes)?;
+    }
+    let mut axes = Vec::new();
+    let mut combinations: usize = 1;
+    for node in nodes {
+        let axis = Axis::read(node)?;
+        combinations = combinations.saturating_mul(axis.values.len());
+        if combinations > VARIANTS_PER_CASE {
+            return Err(node.error(format!(
+                "this case expands to more than the limit of {VARIANTS_PER_CASE} variants"
+            )));
+        }
+        axes.push(axis);
+    }
+    Ok(axes)
+}
+
+impl<'a> Axis<'a> {
+    /// `node` is a list of values, or a table of them by label.
+    fn read(node: Node<'a>) -> Result<Self> {
+        let values = if node.raw().is_table() {
+            let entries = node.entries()?.into_iter();
+            entries
+                .map(|value| (value.key().to_string(), value))
+                .collect()
+        } else {
+            node.list(|value| Ok((label(value)?, value)))?
+        };
+        if values.is_empty() {
+            return Err(node.expected("at least one value"));
+        }
+        Ok(Self {
+            key: node.key(),
+            values,
+        })
+    }
+
+    fn has_wildcard(&self) -> bool {
+        has_wildcard(self.key) || self.values.iter().any(|(label, _)| has_wildcard(label))
+    }
+
+    /// Each of `variants` with each of this axis's values.
+    fn multiply(&self, variants: &[Variant<'a>], part: Option<&Part>) -> Vec<Variant<'a>> {
+        let mut product = Vec::new();
+        for variant in variants {
+            let mut name = format!("{}/{}=", variant.name, self.key);
+            let label_start = name.len();
+            for (label, value) in &self.values {
+                name.truncate(label_start);
+                name += label;
+                if part.is_none_or(|part| part.may_take_variant_of(&name)) {
+                    product.push(Variant {
+                        name: name.clone(),
+                        bindings: [&variant.bindings[..], &[(self.key, *value)]].concat(),
+                    });
+                }
+            }
+        }
+        product
+    }
+}
+
+/// A label is the same for every spelling of its value, so that reformatting a file renames no case.
 fn label(value: Node<'_>) -> Result<String> {
     match value.raw() {
         DeValue::Integer(_) => Ok(value.integer(i128::MIN..=i128::MAX)?.to_string()),
-        DeValue::Float(_) => Ok(show_f64(value.number(DType::F64)?)
-            .trim_end_matches(".0")
-            .to_string()),
+        DeValue::Float(_) => {
+            let shown = show_f64(value.number(DType::F64)?);
+            Ok(shown.trim_end_matches(".0").to_string())
+        }
         DeValue::Boolean(flag) => Ok(flag.to_string()),
         DeValue::String(text) => Ok(text.to_string()),
         DeValue::Array(items) if items.is_empty() => Ok("none".to_string()),
@@ -31,112 +147,51 @@ fn label(value: Node<'_>) -> Result<String> {
     }
 }
 
-fn labelled_values(axis: Node<'_>) -> Result<Vec<(String, Node<'_>)>> {
-    let values = if axis.raw().is_table() {
-        axis.entries()?
-            .into_iter()
-            .map(|value| (value.key().to_string(), value))
-            .collect()
-    } else {
-        axis.list(|value| Ok((label(value)?, value)))?
-    };
-    if values.is_empty() {
-        Err(axis.expected("at least one value"))
-    } else {
-        Ok(values)
+/// Every `"$name"` in the case must have an axis, and every axis a `"$name"`.
+fn check_placeholders(case: Node<'_>, axes: &[Node<'_>]) -> Result<()> {
+    let mut used = Vec::new();
+    for entry in case.entries()? {
+        if !UNVARIED_KEYS.contains(&entry.key()) {
+            find_placeholders(entry, &mut used)?;
+        }
     }
-}
-
-/// Every `"$name"` string at or below `node`, with the name.
-fn placeholders<'a>(node: Node<'a>, found: &mut Vec<(&'a str, Node<'a>)>) -> Result<()> {
-    match node.raw() {
-        DeValue::String(text) => found.extend(
-            text.strip_prefix('$')
-                .and_then(|path| path.split('.').next())
-                .map(|name| (name, node)),
-        ),
-        DeValue::Array(_) => node
-            .items()?
-            .try_for_each(|item| placeholders(item, found))?,
-        DeValue::Table(_) => node
-            .entries()?
-            .into_iter()
-            .try_for_each(|entry| placeholders(entry, found))?,
-        _ => {}
+    let keys: Vec<&str> = axes.iter().map(|axis| axis.key()).collect();
+    for (name, node) in &used {
+        if !keys.contains(name) {
+            return Err(node.error(unknown("`vary` key", name, keys)));
+        }
+    }
+    for axis in axes {
+        if !used.iter().any(|(name, _)| *name == axis.key()) {
+            return Err(axis.error(format!(
+                "nothing in the case is \"${}\", so its variants are all the same",
+                axis.key()
+            )));
+        }
     }
     Ok(())
 }
 
-fn check_placeholders(case: Node<'_>, axes: &[Node<'_>]) -> Result<()> {
-    let mut used = Vec::new();
-    for part in case
-        .entries()?
-        .into_iter()
-        .filter(|part| !["name", "about", "source", "vary"].contains(&part.key()))
-    {
-        placeholders(part, &mut used)?;
-    }
-    if let Some((name, node)) = used
-        .iter()
-        .find(|(name, _)| !axes.iter().any(|axis| axis.key() == *name))
-    {
-        return Err(node.error(unknown(
-            "`vary` key",
-            name,
-            axes.iter().map(|axis| axis.key()),
-        )));
-    }
-    match axes
-        .iter()
-        .find(|axis| !used.iter().any(|(name, _)| *name == axis.key()))
-    {
-        Some(axis) => Err(axis.error(format!(
-            "nothing in the case is \"${}\", so its variants are all the same",
-            axis.key()
-        ))),
-        None => Ok(()),
-    }
-}
-
-pub fn expand(case: Node<'_>) -> Result<Vec<Variant<'_>>> {
-    let name = case.require("name")?;
-    let mut variants = vec![Variant {
-        name: name.string()?,
-        bindings: Vec::new(),
-    }];
-    let axes = case.optional("vary", Node::entries)?.unwrap_or_default();
-    if !axes.is_empty() {
-        check_placeholders(case, &axes)?;
-    }
-    for axis in axes {
-        let values = labelled_values(axis)?;
-        if variants.len().saturating_mul(values.len()) > VARIANTS_PER_CASE {
-            return Err(axis.error(format!(
-                "this case expands to more than the limit of {VARIANTS_PER_CASE} variants"
-            )));
+/// Adds every `"$name"` or `"$name.key"` string at or below `node` to `found`, with the name.
+fn find_placeholders<'a>(node: Node<'a>, found: &mut Vec<(&'a str, Node<'a>)>) -> Result<()> {
+    match node.raw() {
+        DeValue::String(text) => {
+            if let Some(path) = text.strip_prefix('$') {
+                let name = path.split_once('.').map_or(path, |(name, _)| name);
+                found.push((name, node));
+            }
         }
-        let combinations = variants
-            .iter()
-            .flat_map(|variant| values.iter().map(move |value| (variant, value)));
-        variants = combinations
-            .map(|(variant, (label, value))| Variant {
-                name: format!("{}/{}={label}", variant.name, axis.key()),
-                bindings: [&variant.bindings[..], &[(axis.key(), *value)]].concat(),
-            })
-            .collect();
+        DeValue::Array(_) => {
+            for item in node.items()? {
+                find_placeholders(item, found)?;
+            }
+        }
+        DeValue::Table(_) => {
+            for entry in node.entries()? {
+                find_placeholders(entry, found)?;
+            }
+        }
+        _ => {}
     }
-    let is_usable = |name: &str| {
-        !name.is_empty()
-            && !name.contains("::")
-            && !name.starts_with(':')
-            && !name.ends_with(':')
-            && !name.contains(char::is_control)
-    };
-    match variants.iter().find(|variant| !is_usable(&variant.name)) {
-        Some(bad) => Err(name.error(format!(
-            "the name {:?} must be one line, not empty, with no `::` and no `:` at an end",
-            bad.name
-        ))),
-        None => Ok(variants),
-    }
+    Ok(())
 }
