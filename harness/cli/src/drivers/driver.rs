@@ -10,7 +10,7 @@ use driftcheck::internals::kernel::{Filling, REFERENCE, Reply, Request};
 use driftcheck::internals::shell;
 use driftcheck::internals::tensor::Tensor;
 
-use super::process::{Fault, FaultKind, Process};
+use super::process::{Batch, Fault, FaultKind, Process};
 use super::program::Program;
 use super::wire::Wire;
 
@@ -95,39 +95,21 @@ impl Driver {
         calls: impl Iterator<Item = (Request, &'a [Tensor])>,
     ) -> Vec<Reply> {
         // The C header and the Rust library keep what they have read beyond one request. Other drivers may not.
-        let reads_ahead = self.greeting.filling() != Filling::Unknown;
-        let Some(room) = self
-            .process
-            .as_ref()
-            .filter(|_| reads_ahead)
-            .map(Process::room)
-        else {
+        if self.greeting.filling() == Filling::Unknown {
             return Vec::new();
-        };
-        let mut requests = Vec::new();
-        let mut bytes = Vec::new();
-        for (request, inputs) in calls {
-            let before = bytes.len();
-            let input_bytes: usize = inputs.iter().map(|input| input.bytes().len()).sum();
-            if !self.greeting.offers.has(&request.kernel, &request.op)
-                || before + input_bytes > room
-            {
-                break;
-            }
-            protocol::write_request(&mut bytes, &request, inputs)
-                .expect("writing to memory cannot fail");
-            if bytes.len() > room {
-                bytes.truncate(before);
-                break;
-            }
-            requests.push(request);
         }
         let Ok(process) = self.ready_process() else {
             return Vec::new();
         };
+        let offers = &self.greeting.offers;
+        let own_calls = calls.take_while(|(request, _)| offers.has(&request.kernel, &request.op));
+        let mut batch = Batch::default();
+        let outcome = process.exchange_many(&self.program, own_calls, &mut batch);
 
-        let mut replies = Vec::new();
-        let outcome = process.exchange_all(&self.program, &bytes, &requests, &mut replies);
+        let Batch {
+            requests,
+            mut replies,
+        } = batch;
         if let Some(last) = requests[..replies.len()].last() {
             self.has_answered = true;
             self.last_kernel.clone_from(&last.kernel);

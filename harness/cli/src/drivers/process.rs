@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use driftcheck::internals::kernel::protocol::{self, Greeting};
 use driftcheck::internals::kernel::{Reply, Request};
+use driftcheck::internals::tensor::Tensor;
 
 use super::program::Program;
 use super::wire::Wire;
@@ -42,6 +43,13 @@ impl Fault {
             FaultKind::StrayBytes | FaultKind::Ended => Reply::Crashed(account),
         }
     }
+}
+
+/// Requests that were sent without waiting, and the replies to the first of them.
+#[derive(Default)]
+pub struct Batch {
+    pub requests: Vec<Request>,
+    pub replies: Vec<Reply>,
 }
 
 pub struct Process {
@@ -84,20 +92,21 @@ impl Process {
         }
     }
 
-    /// Sends `bytes`, which hold all of `requests` and must fit in [`Self::room`], and adds each reply to `replies`.
-    pub fn exchange_all(
+    /// Sends as many of the first `calls` as fit in the pipe, and then adds the reply to each to `batch`.
+    pub fn exchange_many<'a>(
         mut self,
         program: &Program,
-        bytes: &[u8],
-        requests: &[Request],
-        replies: &mut Vec<Reply>,
+        calls: impl Iterator<Item = (Request, &'a [Tensor])>,
+        batch: &mut Batch,
     ) -> Result<Self, Fault> {
-        let mut talk = || {
+        let talk = || {
             self.wire.get_mut().allow(program.timeout);
-            self.wire.get_mut().write_all(bytes)?;
-            for request in requests {
+            send_while_room(self.wire.get_mut(), calls, &mut batch.requests)?;
+            for request in &batch.requests {
                 self.wire.get_mut().allow(program.timeout);
-                replies.push(protocol::read_reply(&mut self.wire, request)?);
+                batch
+                    .replies
+                    .push(protocol::read_reply(&mut self.wire, request)?);
             }
             Ok(())
         };
@@ -105,11 +114,6 @@ impl Process {
             Ok(()) => self.check_quiet(),
             Err(error) => Err(self.diagnose(program, &error, program.timeout)),
         }
-    }
-
-    /// How many bytes can be sent without waiting for the driver, which might in turn be waiting for us to read.
-    pub fn room(&self) -> usize {
-        self.wire.get_ref().room()
     }
 
     /// Checks that nothing has been written since the last answer.
@@ -196,4 +200,31 @@ impl Process {
             left_request_unread: wire.has_unread_input(),
         }
     }
+}
+
+/// Sends requests and adds them to `sent`, but no more than the pipe holds. Otherwise we might wait for the driver to
+/// read while it waits for us to.
+fn send_while_room<'a>(
+    wire: &mut Wire,
+    calls: impl Iterator<Item = (Request, &'a [Tensor])>,
+    sent: &mut Vec<Request>,
+) -> io::Result<()> {
+    // A write may leave part of one of the pipe's pages unused.
+    let mut room = wire.capacity() / 2;
+    let mut pipe = BufWriter::new(wire);
+    let mut message = Vec::new();
+    for (request, inputs) in calls {
+        if inputs.iter().any(|input| input.bytes().len() > room) {
+            break;
+        }
+        message.clear();
+        protocol::write_request(&mut message, &request, inputs)?;
+        if message.len() > room {
+            break;
+        }
+        room -= message.len();
+        sent.push(request);
+        pipe.write_all(&message)?;
+    }
+    pipe.flush()
 }

@@ -62,8 +62,8 @@ impl Wire {
         })
     }
 
-    /// How many bytes the empty stdin pipe is sure to take at once.
-    pub fn room(&self) -> usize {
+    /// How many bytes the stdin pipe holds.
+    pub fn capacity(&self) -> usize {
         #[cfg(target_os = "linux")]
         if let Some(Ok(size)) = self.stdin.as_ref().map(rustix::pipe::fcntl_getpipe_size) {
             return size;

@@ -125,14 +125,16 @@ fn target_and_env(profile: &Profile) -> Digest {
 }
 
 impl StoredReply {
-    /// `golden_digest` is that of the reply's case.
-    fn new(reply: &Reply, golden_digest: Option<&str>) -> Self {
+    /// `golden` is the golden of the reply's case, with its digest.
+    fn new(reply: &Reply, golden: Option<(&Answer, &str)>) -> Self {
         match reply {
             Reply::Answer(answer @ Answer::Outputs(tensors)) => {
-                let digest = answer.digest();
+                let same_golden = golden.filter(|(golden, _)| golden.equals(answer));
+                let digest =
+                    same_golden.map_or_else(|| answer.digest(), |(_, digest)| digest.to_string());
                 let is_large = tensors.iter().any(|tensor| tensor.len() > WHOLE_UP_TO);
                 let encode = |tensor: &Tensor| BASE64_STANDARD.encode(tensor.bytes());
-                let bytes = if is_large && golden_digest == Some(&digest) {
+                let bytes = if is_large && same_golden.is_some() {
                     None
                 } else {
                     Some(tensors.iter().map(encode).collect())
@@ -169,7 +171,10 @@ impl StoredTrial {
             case: case.id.clone(),
             kernel: kernel.clone(),
             case_digest: case.digest().to_string(),
-            reply: StoredReply::new(&trial.reply, golden_digest.as_deref()),
+            reply: StoredReply::new(
+                &trial.reply,
+                case.golden().ok().zip(golden_digest.as_deref()),
+            ),
             golden_digest,
             rule_digest: rule_digest(&trial.rules),
             precision: trial.precision,
@@ -212,8 +217,12 @@ impl StoredTrial {
     }
 
     pub fn has_reply(&self, reply: &Reply) -> bool {
-        self.reply
-            .is_like(&StoredReply::new(reply, self.golden_digest.as_deref()))
+        match (&self.reply, reply) {
+            (StoredReply::Outputs { digest, .. }, Reply::Answer(answer)) => {
+                *digest == answer.digest()
+            }
+            (stored, _) => stored.is_like(&StoredReply::new(reply, None)),
+        }
     }
 }
 
