@@ -6,9 +6,9 @@ use std::path::Path;
 
 use toml_writer::{ToTomlKey, ToTomlValue};
 
-use super::Case;
 use super::table_index::LargeFile;
 use super::tensor_table::read_shape;
+use super::{Case, golden_lines};
 use crate::document::{Node, Source};
 use crate::error::Result;
 use crate::number::{DType, text};
@@ -257,6 +257,33 @@ pub(super) fn read_some(
 }
 
 pub fn parse(source: &Source) -> Result<Goldens> {
+    match parse_lines(source.text()) {
+        Some(goldens) => Ok(goldens),
+        None => parse_toml(source),
+    }
+}
+
+/// The quick way, for a file that is laid out as `bless` wrote it.
+fn parse_lines(text: &str) -> Option<Goldens> {
+    let body = text.strip_prefix(&format!("{HEADING}\nformat = {FORMAT}\n"))?;
+    let mut goldens = Goldens::new();
+    for entry in golden_lines::read(body)? {
+        let outputs = entry.outputs.into_iter();
+        let stored = Stored {
+            case_digest: entry.case_digest.to_string(),
+            refusal: None,
+            outputs: outputs
+                .map(|(name, tensor)| (name.to_string(), Values::Whole(tensor)))
+                .collect(),
+        };
+        if goldens.insert(entry.name.to_string(), stored).is_some() {
+            return None;
+        }
+    }
+    Some(goldens)
+}
+
+fn parse_toml(source: &Source) -> Result<Goldens> {
     let mut is_too_new = false;
     let parsed = source.parse(|top| {
         if let Some(format) = top.get("format")
@@ -361,6 +388,67 @@ impl Case {
                 let golden = stored.answer(self).ok_or_else(mismatch)?;
                 self.check_pins(&golden, "the golden")?;
                 Ok(golden)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    use super::*;
+
+    fn blessed_text() -> String {
+        let whole = |dtype, shape: &[usize]| {
+            Values::Whole(Tensor::from_values(dtype, shape, |index| {
+                index as f64 - 2.0
+            }))
+        };
+        let stored = |outputs: Vec<(&str, Values)>| Stored {
+            case_digest: "0123".to_string(),
+            refusal: None,
+            outputs: outputs
+                .into_iter()
+                .map(|(name, it)| (name.into(), it))
+                .collect(),
+        };
+        let two_outputs = vec![
+            ("y", whole(DType::I8, &[2, 5])),
+            ("z", whole(DType::F32, &[])),
+        ];
+        to_toml(&Goldens::from([
+            ("a".to_string(), stored(two_outputs)),
+            ("b".to_string(), stored(Vec::new())),
+            (
+                "é".to_string(),
+                stored(vec![("y", whole(DType::F16, &[0]))]),
+            ),
+        ]))
+    }
+
+    #[test]
+    fn what_bless_writes_is_read_the_quick_way() {
+        let text = blessed_text();
+        assert_eq!(to_toml(&parse_lines(&text).unwrap()), text);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded() })]
+
+        #[test]
+        fn the_quick_way_accepts_only_what_the_toml_parser_reads_alike(
+            position: Index,
+            removed in 0..2_usize,
+            inserted in r#"[-+ ,.:01abyz"\\\]\t\r\n]?"#,
+        ) {
+            let mut characters: Vec<char> = blessed_text().chars().collect();
+            let at = position.index(characters.len());
+            characters.splice(at..at + removed, inserted.chars());
+            let source = Source::new("g", String::from_iter(characters));
+            if let Some(quick) = parse_lines(source.text()) {
+                prop_assert_eq!(to_toml(&quick), to_toml(&parse_toml(&source).unwrap()));
             }
         }
     }

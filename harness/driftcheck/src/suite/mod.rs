@@ -8,6 +8,7 @@ mod filter;
 mod glob;
 mod globs;
 pub mod golden;
+mod golden_lines;
 mod listing;
 mod load;
 mod names;
