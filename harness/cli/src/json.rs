@@ -1,9 +1,9 @@
 //! Values as `--json` shows them.
 
 use driftcheck::DType;
-use driftcheck::internals::number::text::show_f64;
-use driftcheck::internals::ops::BehavesAs;
-use driftcheck::internals::tensor::Tensor;
+use driftcheck_core::behaviour::BehavesAs;
+use driftcheck_core::number::text::show_f64;
+use driftcheck_core::tensor::Tensor;
 use serde_json::{Value, json};
 
 /// JSON has no NaN or infinity, so those are strings.
@@ -35,11 +35,25 @@ pub fn tensor(tensor: &Tensor) -> Value {
 }
 
 /// Shaped like `behaves_as`.
-pub fn model(model: BehavesAs) -> Value {
-    match model {
+pub fn behaves_as(description: &BehavesAs) -> Value {
+    match description {
         BehavesAs::Whole(all) => json!(all.names()),
-        BehavesAs::Split { lanes, body, tail } => {
-            json!({ "lanes": lanes, "body": body.names(), "tail": tail.names() })
+        BehavesAs::Split { split, body, tail } => {
+            let mut json =
+                json!({ "lanes": split.lanes, "body": body.names(), "tail": tail.names() });
+            if split.per_row {
+                json["per_row"] = true.into();
+            }
+            json
         }
+        BehavesAs::When {
+            conditions,
+            then,
+            otherwise,
+        } => json!({
+            "when": Vec::from_iter(conditions.iter().map(ToString::to_string)),
+            "then": behaves_as(then),
+            "otherwise": behaves_as(otherwise),
+        }),
     }
 }

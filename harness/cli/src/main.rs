@@ -6,13 +6,16 @@ mod commands;
 mod drivers;
 mod json;
 mod onnx;
+mod probe;
 mod records;
 mod report;
+mod reshape;
 mod running;
 mod save;
 mod shrink;
 mod sweep;
 mod terminal;
+mod truth;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -1,12 +1,12 @@
 //! Running one profile's trials on its drivers.
 
-use driftcheck::internals::error::Result;
-use driftcheck::internals::kernel::{Kernels, REFERENCE, Request};
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::kernel::{Kernels, REFERENCE, Reply, Request};
 use driftcheck::internals::suite::{Case, Profile};
 use driftcheck::internals::trial::{Precisions, Roster, Status, Trial};
 
 use crate::chosen_cases::{ChosenCases, Scope};
-use crate::drivers::{LateFault, Launch, Session};
+use crate::drivers::{LateFault, Launch, Session, SessionPool};
 use crate::records::Run;
 use crate::terminal;
 
@@ -42,12 +42,18 @@ pub fn run_profile<'a>(
     let mut runner = Runner {
         profile,
         session,
+        others: SessionPool::new(&chosen.suite, launch.clone()),
+        unreachable_peer: None,
         precisions: Precisions::default(),
         trials: Vec::with_capacity(planned.len()),
         driver_faults: Vec::new(),
         may_be_garbled: false,
     };
     runner.run_all(&planned);
+    if let Some(error) = runner.unreachable_peer {
+        return Err(error);
+    }
+    runner.others.finish()?;
 
     let mut run = Run {
         profile,
@@ -67,6 +73,10 @@ pub fn run_profile<'a>(
 struct Runner<'a> {
     profile: &'a Profile,
     session: Session,
+    /// For the profiles that a rule's `same_as` names.
+    others: SessionPool<'a>,
+    /// Why one of those could not be built or started.
+    unreachable_peer: Option<Error>,
     precisions: Precisions,
     trials: Vec<Trial<'a>>,
     driver_faults: Vec<String>,
@@ -102,7 +112,9 @@ impl<'a> Runner<'a> {
         let profile = self.profile;
         let offers = self.session.offers();
         let takes_one_call = |&&(case, kernel): &&(&Case, &str)| {
-            !profile.asks_precision(case, kernel) && !offers.has(REFERENCE, &case.op)
+            !profile.asks_precision(case, kernel)
+                && !offers.has(REFERENCE, &case.op)
+                && profile.peers_for(case, kernel, None).is_empty()
         };
         let simple = planned
             .iter()
@@ -116,17 +128,42 @@ impl<'a> Runner<'a> {
         self.note_late_faults();
         for (&(case, kernel), reply) in planned.iter().zip(replies) {
             self.trials
-                .push(Trial::judge(profile, case, kernel, None, reply));
+                .push(Trial::judge(profile, case, kernel, None, reply, Vec::new()));
         }
     }
 
     fn run(&mut self, case: &'a Case, kernel: &str) -> Trial<'a> {
+        let mut elsewhere = |profile: &str, kernel: &str| {
+            if profile == self.profile.name {
+                return Some(Reply::Error(format!(
+                    "no driver offers {} as kernel `{kernel}`",
+                    case.op
+                )));
+            }
+            if self.unreachable_peer.is_some() {
+                return None;
+            }
+            let suite = self.others.suite;
+            match suite
+                .profile(profile)
+                .and_then(|profile| self.others.session(profile))
+            {
+                Ok(session) => Some(session.call(&Request::new(case, kernel), &case.inputs)),
+                Err(error) => {
+                    let with_need =
+                        |cause: &str| format!("`same_as` needs profile {profile}, but {cause}");
+                    self.unreachable_peer = Some(error.map_cause(with_need));
+                    None
+                }
+            }
+        };
         Trial::run(
             self.profile,
             case,
             kernel,
             &mut self.session,
             &self.precisions,
+            &mut elsewhere,
         )
     }
 

@@ -1,64 +1,59 @@
 //! Adding a case that we found to the suite.
 
-use std::path::Path;
-
 use driftcheck::internals::document::Source;
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::files::Lock;
-use driftcheck::internals::suite::{Case, Draft, Suite, read_cases};
+use driftcheck::internals::shell::Invocation;
+use driftcheck::internals::suite::{NewCase, Suite, case_names};
 
-/// Appends `draft` to the file of the case that it came from, under a free name. Returns its id.
-pub fn append(suite: &Suite, origin: &Case, mut draft: Draft) -> Result<String> {
+/// Appends `case` to the case file `stem`, under a free name. Returns its id.
+pub fn append(suite: &Suite, stem: &str, case: &NewCase) -> Result<String> {
     let folder = suite.root.join("cases");
     let lock = Lock::folder(&folder)?;
-    let name = draft.name.clone();
-    // A file that spells its cases as one inline array cannot be appended to, so those go beside it.
-    for stem in [
-        origin.stem().to_string(),
-        format!("{}-found", origin.stem()),
-    ] {
-        let (path, file) = (
-            folder.join(format!("{stem}.toml")),
-            format!("cases/{stem}.toml"),
-        );
+    // A file that spells its cases as one inline array cannot be appended to, so the case goes beside it.
+    for stem in [stem.to_string(), format!("{stem}-found")] {
+        let path = folder.join(format!("{stem}.toml"));
+        let file = format!("cases/{stem}.toml");
         let old = if path.exists() {
-            Source::read(&path, &file)?.text().to_string()
+            Source::read(&path, &file)?
         } else {
-            String::new()
+            Source::new(&file, String::new())
         };
-        // The suite at hand may lack the file's other cases, and a case may have been saved a moment ago.
-        let is_free = |name: &String| {
-            Suite::load_part(&suite.root, Some(&format!("{stem}::{name}")))
-                .map_or(true, |it| it.cases.is_empty())
-        };
-        draft.name = std::iter::once(name.clone())
-            .chain((2..).map(|number| format!("{name}-{number}")))
-            .find(is_free)
-            .unwrap_or_default();
-        let gap = if old.is_empty() {
-            ""
-        } else if old.ends_with('\n') {
-            "\n"
-        } else {
-            "\n\n"
-        };
-        let new = Source::new(&file, format!("{old}{gap}{}", draft.to_toml()));
-        if read_cases(&new, &stem, Path::new("."), &|_| false).is_ok() {
-            return lock
-                .write(&path, new.text())
-                .map(|()| format!("{stem}::{}", draft.name));
+        let taken = case_names(&old)?;
+        let mut named = case.clone();
+        for number in 2.. {
+            if !taken.contains(&named.name) {
+                break;
+            }
+            named.name = format!("{}-{number}", case.name);
+        }
+        let new = Source::new(
+            &file,
+            format!("{}{}{}", old.text(), gap_after(old.text()), named.to_toml()),
+        );
+        if case_names(&new).is_ok() {
+            lock.write(&path, new.text())?;
+            return Ok(format!("{stem}::{}", named.name));
         }
     }
     Err(Error::new(format!(
-        "cannot append to {}; the case is:\n{}",
-        origin.place.file,
-        draft.to_toml()
+        "cannot append to cases/{stem}.toml; the case is:\n{}",
+        case.to_toml()
     )))
+}
+
+/// What leaves one empty line between `text` and a new table.
+fn gap_after(text: &str) -> &'static str {
+    match text.chars().last() {
+        None => "",
+        Some('\n') => "\n",
+        Some(_) => "\n\n",
+    }
 }
 
 pub fn advice(id: &str) -> String {
     format!(
         "saved as {id}; run `{}` to give it a golden",
-        driftcheck::internals::shell::Invocation::new("bless").exact(id)
+        Invocation::new("bless").exact(id)
     )
 }

@@ -1,11 +1,11 @@
-//! The names in docs/schemas are those that the code takes. `ci/install` validates the bundled files against them.
+//! The keys in docs/schemas are those that the code takes. `ci/install` validates the bundled files against them.
 
 mod support;
 
 use std::collections::BTreeSet;
 
-use driftcheck::internals::ops::{Behaviour, OPS};
 use driftcheck::internals::suite::Suite;
+
 use serde_json::Value;
 use support::{Folder, checkout};
 
@@ -77,7 +77,7 @@ fn keys_and_choices_are_the_codes() {
         (
             "case",
             "/definitions/case/properties/golden_from/properties",
-            &custom("golden_from.? = 1"),
+            &custom("golden_from.? = 1\nrefused = 'a'"),
         ),
         (
             "case",
@@ -89,11 +89,7 @@ fn keys_and_choices_are_the_codes() {
             "/definitions/output/properties",
             &custom("outputs.y.? = 1"),
         ),
-        (
-            "case",
-            "/definitions/params/properties/output/properties",
-            &quantize,
-        ),
+        ("case", "/definitions/output_param/properties", &quantize),
         (
             "case",
             "/definitions/dtype/anyOf/0/enum",
@@ -127,6 +123,16 @@ fn keys_and_choices_are_the_codes() {
             "/definitions/dtype/anyOf/0/enum",
             "[[tolerance]]\ndtype = '?'",
         ),
+        (
+            "profile",
+            "/definitions/paths/properties",
+            "[[tolerance]]\nbehaves_as = { when = 'rows == 1', ? = 1 }",
+        ),
+        (
+            "profile",
+            "/definitions/rule/properties/same_as/properties",
+            "[[tolerance]]\nsame_as.? = 1",
+        ),
         ("settings", "/properties", "? = 1"),
         (
             "settings",
@@ -145,57 +151,4 @@ fn keys_and_choices_are_the_codes() {
             "{schema} {pointer}"
         );
     }
-}
-
-#[test]
-fn ops_and_behaviours_are_the_codes() {
-    let (ops, behaviours) = (
-        names(OPS.map(|op| op.name)),
-        names(Behaviour::NAMED.iter().map(|&(name, _)| name)),
-    );
-    assert_eq!(listed(&at("case", "/definitions/built_in_op/enum")), ops);
-    for schema in ["profile", "settings"] {
-        assert_eq!(
-            listed(&at(schema, "/definitions/op/anyOf/0/enum")),
-            ops,
-            "{schema}"
-        );
-        assert_eq!(
-            listed(&at(schema, "/definitions/behaviour/enum")),
-            behaviours,
-            "{schema}"
-        );
-    }
-}
-
-#[test]
-fn each_op_has_its_inputs_and_parameters() {
-    let branches = at("case", "/definitions/case/allOf");
-    for op in OPS {
-        let is_for_op =
-            |branch: &&Value| listed(&branch["if"]["properties"]["op"]["enum"]).contains(op.name);
-        let own = &branches
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(is_for_op)
-            .expect(op.name)["then"]["properties"];
-        assert_eq!(
-            listed(&own["inputs"]["required"]),
-            names(op.inputs.iter().copied()),
-            "{}",
-            op.name
-        );
-        assert_eq!(
-            listed(&own["params"]["propertyNames"]["enum"]),
-            names(op.params.iter().copied()),
-            "{}",
-            op.name
-        );
-    }
-    let every_param = names(OPS.iter().flat_map(|op| op.params).copied());
-    assert_eq!(
-        listed(&at("case", "/definitions/params/properties")),
-        every_param
-    );
 }

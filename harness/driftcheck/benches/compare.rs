@@ -4,10 +4,10 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use driftcheck::DType;
-use driftcheck::internals::compare::Comparison;
-use driftcheck::internals::ops::Spec;
-use driftcheck::internals::suite::{Limit, Limits};
-use driftcheck::internals::tensor::Tensor;
+use driftcheck_core::compare::Comparison;
+use driftcheck_core::compare::{Limit, Limits};
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
 
 const ELEMENTS: usize = 1 << 24;
 const DIFFERENCE_EVERY: usize = 10_000;

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use driftcheck_core::answer::Answer;
+use driftcheck_core::compare::Comparison;
+use driftcheck_core::compare::Limits;
+use driftcheck_core::max_size::TOML_BYTES;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
 use serde::Serialize;
 
-use crate::compare::Comparison;
 use crate::error::{Error, Place, Result, all};
 use crate::files::Lock;
-use crate::max_size::TOML_BYTES;
-use crate::ops::Spec;
 use crate::suite::golden::{self, Goldens, Stored, Summary, Values};
-use crate::suite::{Case, Limits, Listing, Suite};
-use crate::tensor::{Answer, Tensor};
+use crate::suite::{Case, Listing, Suite};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

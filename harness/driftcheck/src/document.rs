@@ -5,13 +5,14 @@ use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::string::FromUtf8Error;
 
+use driftcheck_core::max_size::TOML_BYTES;
+use driftcheck_core::number::{DType, parse_dtype, text};
+use driftcheck_core::wording::unknown;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::error::{Error, Place, Result, all, unknown};
-use crate::max_size::TOML_BYTES;
+use crate::error::{Error, Place, Result, all};
 use crate::mistakes::refuse;
-use crate::number::{DType, parse_dtype, text};
 use crate::packed_lists::PackedLists;
 
 /// The text of a file, and the name that errors give it.

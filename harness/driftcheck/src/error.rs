@@ -125,32 +125,3 @@ pub fn both<A, B>(a: Result<A>, b: Result<B>) -> Result<(A, B)> {
         }),
     }
 }
-
-/// Says that `name` is not a known `kind`, and offers the nearest name that is.
-pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const LISTED: usize = 24;
-    let known: Vec<&str> = known.into_iter().collect();
-    let distance = |candidate: &str| {
-        strsim::damerau_levenshtein(&name.to_lowercase(), &candidate.to_lowercase())
-    };
-    let nearest = known.iter().min_by_key(|candidate| {
-        (
-            distance(candidate),
-            name.chars().next() != candidate.chars().next(),
-        )
-    });
-    let hint = match nearest {
-        None => "there are none".to_string(),
-        Some(nearest) if distance(nearest) <= 2.max(name.len() / 3) || known.len() > LISTED => {
-            format!("did you mean `{nearest}`?")
-        }
-        Some(_) => format!("expected one of {}", known.join(", ")),
-    };
-    format!("unknown {kind} `{name}`; {hint}")
-}
-
-/// "1 case", "2 cases".
-pub fn count(number: impl fmt::Display, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
-}

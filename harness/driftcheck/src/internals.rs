@@ -13,23 +13,16 @@ macro_rules! expose {
 expose!(
     bless,
     build_facts,
-    compare,
-    digest,
     document,
     emulation,
     error,
     files,
     kernel,
-    max_size,
     mistakes,
-    number,
-    ops,
-    params,
     shell,
     suite,
     sweep,
     table,
     targets,
-    tensor,
     trial
 );

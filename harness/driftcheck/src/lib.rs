@@ -22,37 +22,28 @@
 
 mod bless;
 mod build_facts;
-mod compare;
-mod digest;
 mod document;
 mod emulation;
 mod error;
 mod files;
+mod harness;
 mod kernel;
-mod max_size;
 mod mistakes;
-mod number;
-mod ops;
 mod packed_lists;
 mod parallel;
-mod params;
 mod shell;
 mod suite;
 mod sweep;
 mod table;
 mod targets;
-mod tensor;
 mod trial;
-
-mod generate;
-mod harness;
 
 #[doc(hidden)]
 pub mod internals;
 
+pub use driftcheck_core::number::DType;
 pub use harness::Harness;
 pub use kernel::{Call, Element, F8E4M3Fn, F8E5M2, I4, Outcome, Stop, U4};
-pub use number::DType;
 
 /// Property tests run the same few hundred inputs every time.
 #[cfg(test)]

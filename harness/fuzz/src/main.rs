@@ -8,9 +8,10 @@ use driftcheck::DType;
 use driftcheck::internals::document::Source;
 use driftcheck::internals::kernel::Request;
 use driftcheck::internals::kernel::protocol::{Greeting, read_reply};
-use driftcheck::internals::number::{FLOATS, INTEGERS, text};
-use driftcheck::internals::ops::Spec;
 use driftcheck::internals::suite::{golden, read_cases};
+use driftcheck_core::behaviour::Behaviours;
+use driftcheck_core::number::{FLOATS, INTEGERS, text};
+use driftcheck_core::spec::Spec;
 
 fn numbers(word: &str) {
     for dtype in FLOATS.into_iter().chain(INTEGERS) {
@@ -38,9 +39,9 @@ fn files(text: &str) {
         for case in
             read_cases(&source, "fuzz", Path::new("/nonexistent"), &|_| true).unwrap_or_default()
         {
-            case.behaviours().iter().for_each(|one| {
-                drop(case.compute(driftcheck::internals::ops::Behaviours::of([one])))
-            });
+            for behaviour in case.behaviours() {
+                case.compute(&Behaviours::of([behaviour]));
+            }
             case.own_answer();
         }
     }

@@ -1,28 +1,16 @@
-//! What can be worked out from records alone.
+//! What can be worked out from kernels' outputs. Everything here returns data, and makes no sentences.
 
+mod anchors;
 pub mod audit;
 mod blind;
+pub mod diagnosis;
+mod evidence;
 pub mod explain;
-mod fits;
+pub mod finding;
+mod groups;
+pub mod observation;
+mod paths;
+mod search;
+mod separator;
+mod slack;
 pub mod spread;
-
-use std::collections::BTreeMap;
-
-use driftcheck::internals::trial::Trial;
-
-use crate::records::Run;
-
-/// The trials of each profile, kernel and op.
-fn groups<'a>(runs: &'a [Run<'a>]) -> Vec<Vec<&'a Trial<'a>>> {
-    let of_run = |run: &'a Run<'a>| {
-        let mut groups: BTreeMap<(&str, &str), Vec<&Trial<'_>>> = BTreeMap::new();
-        for trial in &run.trials {
-            groups
-                .entry((&trial.kernel, &trial.case.op))
-                .or_default()
-                .push(trial);
-        }
-        groups.into_values()
-    };
-    runs.iter().flat_map(of_run).collect()
-}

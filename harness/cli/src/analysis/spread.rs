@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use driftcheck::internals::compare::Gap;
 use driftcheck::internals::sweep::Region;
-use driftcheck::internals::tensor::Tensor;
-use driftcheck::internals::trial::Trial;
+use driftcheck_core::behaviour::Split;
+use driftcheck_core::compare::Gap;
+use driftcheck_core::tensor::Tensor;
+
+use super::observation::Observation;
 
 /// A range of errors, in steps for integers and ULPs for floats. They sort from negative to positive.
+///
+/// Its magnitude is a position in `UP_TO`, and its sign is the error's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Bucket(i8);
 
@@ -58,72 +62,50 @@ pub fn histogram(expected: &Tensor, actual: &Tensor) -> BTreeMap<Bucket, u64> {
     counts
 }
 
-/// The errors of several trials together.
+/// The errors of several observations together.
 #[derive(Debug, Default)]
 pub struct Spread {
     pub histogram: BTreeMap<Bucket, u64>,
     /// By the kind of input, where one input decides each output.
     pub regions: BTreeMap<&'static str, u64>,
+    /// These two count only built-in elementwise ops, in tensors long enough to have a vector body.
     pub in_body: u64,
     pub in_tail: u64,
 }
 
 impl Spread {
     /// The commonest vector width for 8-bit outputs.
-    pub const LANES: usize = 16;
+    pub const SPLIT: Split = Split {
+        lanes: 16,
+        per_row: false,
+    };
 
-    pub fn add(&mut self, trial: &Trial<'_>) {
-        let (case, Ok(golden), Some(actual)) =
-            (trial.case, trial.case.golden(), trial.reply.answer())
-        else {
-            return;
-        };
-        for (expected, actual) in golden.tensors().iter().zip(actual.tensors()) {
-            for (bucket, count) in histogram(expected, actual) {
-                *self.histogram.entry(bucket).or_default() += count;
-            }
-            let has_regions = case.is_elementwise() && case.inputs.len() == 1;
-            for index in expected.differences(actual) {
-                *if index < expected.len() - expected.len() % Self::LANES {
-                    &mut self.in_body
-                } else {
-                    &mut self.in_tail
-                } += 1;
-                if has_regions {
-                    *self
+    pub fn of<'a>(observations: impl Iterator<Item = &'a Observation<'a>>) -> Self {
+        let mut spread = Self::default();
+        for observation in observations {
+            let case = observation.case;
+            let is_elementwise = case.reference.is_some() && case.is_elementwise();
+            for (golden, actual, index) in observation.wrong_elements() {
+                *spread
+                    .histogram
+                    .entry(Bucket::of(Gap::at(golden, actual, index)))
+                    .or_default() += 1;
+                if case.is_elementwise() && case.inputs.len() == 1 {
+                    *spread
                         .regions
-                        .entry(Region::NAMED[Region::of(case, index) as usize].0)
+                        .entry(Region::of(case, index).name())
                         .or_default() += 1;
+                }
+                if !is_elementwise || golden.len() < Self::SPLIT.lanes {
+                    continue;
+                }
+                if Self::SPLIT.is_in_body(index, golden.len()) {
+                    spread.in_body += 1;
+                } else {
+                    spread.in_tail += 1;
                 }
             }
         }
-    }
-
-    pub fn lines(&self) -> Vec<String> {
-        const BAR: u64 = 30;
-        let Some(&tallest) = self.histogram.values().max() else {
-            return Vec::new();
-        };
-        let bar = |(bucket, &count): (&Bucket, &u64)| {
-            format!(
-                "{bucket:>16} {} {count}",
-                "#".repeat((count * BAR).div_ceil(tallest) as usize)
-            )
-        };
-        let mut lines = vec!["errors, in steps or ULPs:".to_string()];
-        lines.extend(self.histogram.iter().map(bar));
-        lines.push(format!(
-            "where: {} in a {}-lane body, {} in its tail",
-            self.in_body,
-            Self::LANES,
-            self.in_tail
-        ));
-        let regions: Vec<String> = self
-            .regions
-            .iter()
-            .map(|(name, count)| format!("{count} {}", name.replace('_', " ")))
-            .collect();
-        lines.extend((!regions.is_empty()).then(|| format!("inputs: {}", regions.join(", "))));
-        lines
+        spread
     }
 }

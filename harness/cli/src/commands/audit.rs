@@ -1,8 +1,13 @@
-use driftcheck::internals::error::{Result, count};
-use serde_json::json;
+//! `driftcheck audit`.
 
-use super::{Context, Outcome, RecordArgs};
-use crate::analysis::audit::{Finding, audit};
+use driftcheck::internals::error::Result;
+use driftcheck_core::wording::count;
+use serde_json::{Value, json};
+
+use super::context::{Context, Outcome};
+use super::shared_args::RecordArgs;
+use crate::analysis::audit::audit;
+use crate::analysis::finding::Finding;
 use crate::records;
 use crate::terminal::{self, RED, paint};
 
@@ -21,30 +26,25 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let _spinner = terminal::progress("trying wrong kernels".to_string(), None);
     let findings = audit(&suite, &runs);
 
-    let line = |finding: &Finding| {
-        let place = finding
-            .place
-            .as_ref()
-            .map_or(String::new(), |place| format!("{place}: "));
-        format!(
-            "{} {place}{}",
-            paint(RED, format!("{:?}", finding.kind).to_lowercase()),
-            finding.message
-        )
-    };
     let mut lines: Vec<String> = findings.iter().map(line).collect();
-    let trials = count(
-        runs.iter().map(|run| run.trials.len()).sum::<usize>(),
-        "trial",
-    );
+    let trials: usize = runs.iter().map(|run| run.trials.len()).sum();
     lines.push(format!(
-        "{} in {trials} on {}",
+        "{} in {} on {}",
         count(findings.len(), "finding"),
+        count(trials, "trial"),
         count(runs.len(), "profile")
     ));
     Ok(Outcome {
         lines,
+        json: json!({ "findings": Value::from_iter(findings.iter().map(Finding::to_json)) }),
         passed: findings.is_empty(),
-        json: json!({ "findings": findings }),
     })
+}
+
+fn line(finding: &Finding<'_>) -> String {
+    let kind = paint(RED, finding.kind());
+    match finding.place() {
+        Some(place) => format!("{kind} {place}: {}", finding.message()),
+        None => format!("{kind} {}", finding.message()),
+    }
 }

@@ -1,8 +1,9 @@
 //! `driftcheck bless`.
 
 use driftcheck::internals::bless::{Blessing, Change, Kind, refuse_under_ci};
-use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::Case;
+use driftcheck_core::wording::count;
 use serde_json::json;
 
 use super::context::{Context, Outcome};

@@ -1,6 +1,8 @@
+//! `driftcheck completions`.
+
 use clap::CommandFactory;
 
-use super::Outcome;
+use super::context::Outcome;
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]

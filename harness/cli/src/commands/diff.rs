@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::error::Result;
 use driftcheck::internals::trial::Trial;
+use driftcheck_core::wording::count;
 use serde_json::{Map, Value, json};
 
 use super::context::{Context, Outcome};

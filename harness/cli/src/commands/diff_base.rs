@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 use std::path::Path;
 
 use anstyle::Style;
-use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::Filter;
 use driftcheck::internals::trial::Trial;
+use driftcheck_core::wording::count;
 use serde_json::{Value, json};
 
 use super::context::Outcome;
@@ -84,7 +85,16 @@ fn describe_move(
     rows: usize,
     lines: &mut Vec<String>,
 ) -> Value {
-    let judge = |reply| Trial::judge(now.profile, now.case, &now.kernel, now.precision, reply);
+    let judge = |reply| {
+        Trial::judge(
+            now.profile,
+            now.case,
+            &now.kernel,
+            now.precision,
+            reply,
+            now.peers.clone(),
+        )
+    };
     let before = stored.reply(now.case).map(judge);
     let side = |name, reply| Side {
         names: vec![name],

@@ -1,3 +1,5 @@
+//! `driftcheck doctor`.
+
 use std::path::Path;
 use std::process::Command;
 
@@ -7,7 +9,8 @@ use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets;
 use serde_json::json;
 
-use super::{Context, Outcome, ProfileArgs};
+use super::context::{Context, Outcome};
+use super::shared_args::ProfileArgs;
 use crate::drivers::launch::{build_command, driver_program, runner_here};
 use crate::drivers::toolchain::{CCompiler, Env, find_program, first_line};
 use crate::terminal::{self, BOLD, GREEN, RED, paint};

@@ -1,12 +1,17 @@
+//! `driftcheck eval`.
+
 use std::path::{Path, PathBuf};
 
 use driftcheck::internals::document::Source;
-use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::{Case, read_cases};
-use driftcheck::internals::tensor::{Answer, Tensor};
+use driftcheck_core::answer::Answer;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
+use driftcheck_core::wording::count;
 use serde_json::{Map, Value, json};
 
-use super::Outcome;
+use super::context::Outcome;
 use crate::json;
 use crate::terminal::{BOLD, RED, paint};
 
@@ -100,14 +105,13 @@ fn describe(case: &Case, answer: Option<&Answer>) -> Vec<String> {
 }
 
 fn to_json(case: &Case, answer: Option<&Answer>, contradiction: Option<String>) -> Value {
-    let named =
-        |specs: &[driftcheck::internals::ops::Spec], tensors: &[Tensor]| -> Map<String, Value> {
-            specs
-                .iter()
-                .zip(tensors)
-                .map(|(spec, tensor)| (spec.name.clone(), json::tensor(tensor)))
-                .collect()
-        };
+    let named = |specs: &[Spec], tensors: &[Tensor]| -> Map<String, Value> {
+        specs
+            .iter()
+            .zip(tensors)
+            .map(|(spec, tensor)| (spec.name.clone(), json::tensor(tensor)))
+            .collect()
+    };
     let mut listed = json!({ "name": case.name, "op": case.op, "left_out": case.left_out });
     listed["inputs"] = named(&case.input_specs, &case.inputs).into();
     match answer {

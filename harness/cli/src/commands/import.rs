@@ -1,3 +1,5 @@
+//! `driftcheck import`.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -6,7 +8,7 @@ use driftcheck::internals::files::Lock;
 use driftcheck::internals::suite::find_root;
 use serde_json::{Value, json};
 
-use super::{Context, Outcome};
+use super::context::{Context, Outcome};
 use crate::onnx::{self, Obstacle};
 use crate::terminal::{GREEN, RED, YELLOW, paint};
 

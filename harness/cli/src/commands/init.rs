@@ -1,18 +1,21 @@
+//! `driftcheck init`.
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use driftcheck::internals::bless::{Blessing, Kind};
 use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use driftcheck::internals::document::Source;
-use driftcheck::internals::error::{Error, Place, Problem, Result, count, unknown};
+use driftcheck::internals::error::{Error, Place, Problem, Result};
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Suite, read_cases};
 use driftcheck::internals::table;
+use driftcheck_core::wording::{count, unknown};
 use serde_json::json;
 
+use super::context::{Context, Outcome};
 use super::init_templates::{self, File, Language, OFFERED};
-use super::{Context, Outcome};
 use crate::terminal::{GREEN, paint};
 
 /// Start a suite in this folder or in --root, overwriting nothing

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
-use driftcheck::internals::ops::OPS;
-use driftcheck::internals::params::Value;
+use driftcheck::internals::suite::toml_string;
+use driftcheck_core::ops::OPS;
 use include_dir::{Dir, include_dir};
 
 use super::init_targets;
@@ -156,7 +156,7 @@ fn library_folder(chosen: Option<&Path>, command_source: &Path) -> Result<Option
 }
 
 fn path_dependency(folder: &Path) -> String {
-    let path = Value::Text(folder.display().to_string()).to_toml();
+    let path = toml_string(&folder.display().to_string());
     format!("{{ path = {path} }}")
 }
 

@@ -13,6 +13,7 @@ mod import;
 mod init;
 mod init_targets;
 mod init_templates;
+mod probe;
 mod report;
 mod run;
 mod shared_args;
@@ -23,13 +24,13 @@ mod sweep_result;
 use driftcheck::internals::error::Result;
 
 pub use self::context::{Context, Outcome};
-use self::shared_args::{FilterArgs, ProfileArgs, RecordArgs, TestArgs};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Args),
     Diff(diff::Args),
     Explain(explain::Args),
+    Probe(probe::Args),
     Audit(audit::Args),
     Sweep(sweep::Args),
     Shrink(shrink::Args),
@@ -48,6 +49,7 @@ impl Command {
             Self::Run(args) => run::run(args, context),
             Self::Diff(args) => diff::run(args, context),
             Self::Explain(args) => explain::run(args, context),
+            Self::Probe(args) => probe::run(args, context),
             Self::Audit(args) => audit::run(args, context),
             Self::Sweep(args) => sweep::run(args, context),
             Self::Shrink(args) => shrink::run(args, context),

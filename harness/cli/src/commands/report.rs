@@ -1,10 +1,13 @@
+//! `driftcheck report`.
+
 use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Place, Result, all};
 use driftcheck::internals::files::io_error;
 use serde_json::{Value, json};
 
-use super::{Context, Outcome, RecordArgs};
+use super::context::{Context, Outcome};
+use super::shared_args::RecordArgs;
 use crate::report::{Report, html, junit, markdown};
 use crate::terminal::{RED, paint};
 

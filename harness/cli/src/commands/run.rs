@@ -9,13 +9,14 @@ use driftcheck::internals::trial::{Roster, Trial, unknown_kernels};
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
-use super::explain as explain_command;
+
 use super::shared_args::{FilterArgs, ProfileArgs};
-use crate::analysis::explain::{Effort, explain};
+use crate::analysis::explain::explain_failures;
 use crate::chosen_cases::ChosenCases;
 use crate::drivers::Launch;
 use crate::records::{Recorder, Run};
 use crate::report::console::{self, FailurePrinter};
+use crate::report::explanations;
 use crate::running::run_profile;
 
 /// Run the trials, write their records, and print the matrix
@@ -40,8 +41,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let runs = ManuallyDrop::new(run_profiles(args, context, &chosen)?);
     refuse_unchecked(args, &chosen, &runs)?;
 
-    let explanations = explain(&runs, Effort::Failures);
-    let mut lines = explain_command::describe(&explanations);
+    let explanations = explain_failures(&runs, &chosen.filter);
+    let mut lines = explanations::describe(&explanations);
     lines.extend(console::summary(&runs));
     for run in runs.iter() {
         let cases = chosen.scope(&run.offers)?.cases;
@@ -50,7 +51,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let mut json = Value::Null;
     if context.json {
         json = to_json(&runs);
-        json["explanations"] = explain_command::to_json(&explanations);
+        json["explanations"] = explanations::to_json(&explanations);
     }
     Ok(Outcome {
         lines,

@@ -1,11 +1,21 @@
+//! `driftcheck shrink`.
+
+use std::mem::{Discriminant, discriminant};
+
 use driftcheck::internals::error::{Error, Result};
-use driftcheck::internals::kernel::{Kernels, Request};
-use driftcheck::internals::suite::{Allowance, Case, Draft};
-use driftcheck::internals::trial::{Precisions, Verdict, allowances};
+use driftcheck::internals::kernel::{Kernels, Reply, Request};
+use driftcheck::internals::suite::{Case, NewCase, Profile, Suite};
+use driftcheck::internals::trial::{Precisions, Status, Verdict, allowances};
+use driftcheck_core::behaviour::Behaviours;
+use driftcheck_core::compare::Allowance;
+use driftcheck_core::computation::Computation;
+use driftcheck_core::draft::Draft;
 use serde_json::json;
 
-use super::{Context, Outcome, TestArgs};
-use crate::drivers::Launch;
+use super::context::{Context, Outcome};
+use super::shared_args::TestArgs;
+use crate::drivers::{Launch, Session};
+use crate::truth::Truth;
 use crate::{save, shrink, terminal};
 
 /// Reduce a failing case to the smallest shape and simplest values that still fail
@@ -26,67 +36,30 @@ pub struct Args {
 /// Shrinks on the first of the profiles on which the case fails.
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite_with(&args.test.case_id)?;
-    let (case, kernel) = (suite.case(&args.test.case_id)?, args.test.kernel.as_str());
-    if case.reference.is_none() {
-        return Err(case.place.error(
-            "only a built-in op can be shrunk: it alone knows the outputs of a smaller input",
-        ));
-    }
+    let case = suite.case(&args.test.case_id)?;
+    let kernel = &args.test.kernel;
     for profile in args.test.profiles.chosen(&suite)? {
-        let mut session = args.launch.build(&suite.root, profile)?.start()?;
-        if !args.test.is_offered(&session, &case.op)? {
-            continue;
-        }
-        let precision = Precisions::default().for_trial(profile, case, kernel, &mut session);
-        // What fails in a known failure is the comparison with the golden.
-        let in_force = |allows: Allowance| {
-            if allows.known_failure {
-                Allowance::default()
-            } else {
-                allows
-            }
-        };
-        let allows: Vec<Allowance> = allowances(&profile.rules_for(case, kernel, precision))
-            .into_iter()
-            .map(in_force)
-            .collect();
-        let mut outcome = |case: &Case| {
-            let reply = session.call(&Request::new(case, kernel), &case.inputs);
-            let status = Verdict::of(case, &case.own_answer()?, &reply, &allows).status;
-            Some((status, std::mem::discriminant(&reply))).filter(|_| !status.passes())
-        };
-        let Some(failure) = outcome(case) else {
+        let Some(draft) = shrink_on(profile, args, &suite, case)? else {
             continue;
         };
-
-        let _spinner = terminal::progress(format!("shrinking on {}", profile.name), None);
-        // It must fail in the same way: a smaller case that is merely declined shows nothing.
-        let fails = |draft: &Draft| {
-            draft
-                .to_case(case.stem())
-                .is_ok_and(|smaller| outcome(&smaller) == Some(failure))
-        };
-        let draft = Draft {
-            name: format!("{}/shrunk/{kernel}/{}", case.name, profile.name),
-            about: Some(format!(
-                "{}, shrunk for as long as {kernel} still failed it on {}.",
-                case.id, profile.name
-            )),
-            ..shrink::shrink(Draft::of(case), fails)
-        };
-        let toml = draft.to_toml();
+        let name = format!("{}/shrunk/{kernel}/{}", case.name, profile.name);
+        let about = format!(
+            "{}, shrunk for as long as {kernel} still failed it on {}.",
+            case.id, profile.name
+        );
+        let shrunk = NewCase::like(case, name, about, draft);
         let saved = args
             .save
-            .then(|| save::append(&suite, case, draft))
+            .then(|| save::append(&suite, case.stem(), &shrunk))
             .transpose()?;
-        let last_line = saved.as_deref().map_or(
-            "# --save appends this to the case's file".to_string(),
-            save::advice,
-        );
-        let json = json!({ "profile": profile.name, "case": case.id, "kernel": kernel, "toml": toml, "saved": saved });
+        let last_line = match &saved {
+            Some(id) => save::advice(id),
+            None => "# --save appends this to the case's file".to_string(),
+        };
+        let toml = shrunk.to_toml();
         return Ok(Outcome {
+            json: json!({ "profile": profile.name, "case": case.id, "kernel": kernel, "toml": toml, "saved": saved }),
             lines: vec![toml, last_line],
-            json,
             passed: true,
         });
     }
@@ -94,4 +67,75 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         "kernel `{kernel}` fails {} on none of these profiles, so there is nothing to shrink",
         case.id
     )))
+}
+
+/// `None` if the case does not fail on `profile`.
+fn shrink_on(profile: &Profile, args: &Args, suite: &Suite, case: &Case) -> Result<Option<Draft>> {
+    let kernel = args.test.kernel.as_str();
+    let mut session = args.launch.build(&suite.root, profile)?.start()?;
+    if !args.test.is_offered(&session, &case.op)? {
+        return Ok(None);
+    }
+    let precision = Precisions::default().for_trial(profile, case, kernel, &mut session);
+    let mut allows = allowances(&profile.rules_for(case, kernel, precision));
+    // What fails in a known failure is the comparison with the golden.
+    for allows in allows.iter_mut().filter(|allows| allows.known_failure) {
+        *allows = Allowance::default();
+    }
+    let mut truth = None;
+    if let Some(source) = Truth::take(suite, case, profile, kernel, &mut allows)? {
+        let session = args.launch.build(&suite.root, source.profile)?.start()?;
+        source.require_in(&session, case)?;
+        truth = Some((source.kernel, session));
+    }
+    let mut bench = Bench {
+        kernel,
+        session,
+        truth,
+        allows,
+    };
+    let shrunk = bench.failure(case).map(|failure| {
+        let _spinner = terminal::progress(format!("shrinking on {}", profile.name), None);
+        // It must fail in the same way: a smaller case that is merely declined shows nothing.
+        let fails = |draft: &Draft| {
+            draft
+                .build()
+                .is_ok_and(|smaller| bench.failure(&smaller) == Some(failure))
+        };
+        shrink::shrink(Draft::of(case), fails)
+    });
+    bench.finish()?;
+    Ok(shrunk)
+}
+
+/// A kernel under its rules, ready to be tried on any inputs.
+struct Bench<'a> {
+    kernel: &'a str,
+    session: Session,
+    /// The kernel that gives the right answers, if the built-in reference does not.
+    truth: Option<(String, Session)>,
+    allows: Vec<Allowance>,
+}
+
+impl Bench<'_> {
+    /// How the kernel fails `case`, if it does.
+    fn failure(&mut self, case: &Computation) -> Option<(Status, Discriminant<Reply>)> {
+        let right = match &mut self.truth {
+            Some((kernel, session)) => session
+                .call(&Request::new(case, kernel), &case.inputs)
+                .into_answer()
+                .ok()?,
+            None => case.compute(&Behaviours::NONE)?,
+        };
+        let reply = self
+            .session
+            .call(&Request::new(case, self.kernel), &case.inputs);
+        let status = Verdict::of(case, &right, &reply, &self.allows, &[]).status;
+        (!status.passes()).then(|| (status, discriminant(&reply)))
+    }
+
+    fn finish(self) -> Result<()> {
+        self.session.finish()?;
+        self.truth.map_or(Ok(()), |(_, session)| session.finish())
+    }
 }

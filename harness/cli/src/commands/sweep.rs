@@ -1,23 +1,24 @@
+//! `driftcheck sweep`.
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use driftcheck::internals::error::{Error, Result, all};
-use driftcheck::internals::kernel::{Kernels, Request};
-use driftcheck::internals::number::text;
-use driftcheck::internals::ops::Spec;
-use driftcheck::internals::suite::{Case, Draft, Profile, Suite};
+use driftcheck::internals::suite::{Case, NewCase, Profile, Suite};
 use driftcheck::internals::sweep::{BATCH, Job};
-use driftcheck::internals::tensor::Tensor;
 use driftcheck::internals::trial::{Precisions, allowances};
+use driftcheck_core::number::text;
 use serde_json::json;
 
+use super::context::{Context, Outcome};
+use super::shared_args::TestArgs;
 use super::sweep_result::Swept;
-use super::{Context, Outcome, TestArgs};
-use crate::drivers::{Built, Launch};
+use crate::drivers::{Built, Launch, Session};
 use crate::records::format::rule_digest;
 use crate::records::{self, profile_digest};
 use crate::sweep::progress::{Conditions, Progress, Subject};
-use crate::sweep::{self, Plan, Shard, parse_range};
+use crate::sweep::{self, Plan, Shard, Worker, parse_range};
+use crate::truth::Truth;
 use crate::{save, terminal};
 
 const LONGEST_BLOCK: i64 = 1 << 20;
@@ -82,11 +83,20 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     if results
         .iter()
         .all(|swept| swept.progress.tally.inputs == 0 && swept.halt.is_none())
-        && (args.shard.is_none() || results.is_empty())
     {
+        let why = match (results.is_empty(), args.shard) {
+            (true, _) => format!(
+                "no profile has a kernel `{}` for {} that can be compared",
+                args.test.kernel, case.op
+            ),
+            (false, Some(shard)) => format!(
+                "shard {shard} holds no input that is in range and that {} covers; it is saved, and `--merge` counts it",
+                case.op
+            ),
+            (false, None) => format!("{} covers no input that is in range", case.op),
+        };
         return Err(Error::new(format!(
-            "nothing was swept: no profile has kernel `{}` for {}, or no input is in range",
-            args.test.kernel, case.op
+            "nothing was swept, so nothing was checked: {why}"
         )));
     }
     let profiles: Vec<_> = results.iter().map(Swept::to_json).collect();
@@ -132,10 +142,18 @@ impl<'a> Sweeping<'a> {
                 profile.name
             )));
         }
+        let truth = Truth::take(
+            self.suite,
+            self.case,
+            profile,
+            &self.args.test.kernel,
+            &mut allowances(&rules),
+        )?;
         Ok(Swept {
             case: self.case,
             profile,
             rules,
+            truth: truth.as_ref().map(Truth::name),
             progress,
             halt: None,
             resumed_after: 0,
@@ -143,16 +161,14 @@ impl<'a> Sweeping<'a> {
         })
     }
 
-    /// `None` for a profile that lacks the kernel and was not asked for by name.
+    /// `None` for a profile that has nothing to compare, and was not asked for by name.
     fn sweep(&self, profile: &'a Profile) -> Result<Option<Swept<'a>>> {
         let Self { args, case, .. } = *self;
-        let (kernel, block, shard) = (
-            args.test.kernel.as_str(),
-            args.block as usize,
-            args.shard.unwrap_or(Shard::WHOLE),
-        );
-        // Before the build, which may be long.
-        Job::new(case, kernel, block, Vec::new())?;
+        let kernel = args.test.kernel.as_str();
+        let block = args.block as usize;
+        let shard = args.shard.unwrap_or(Shard::WHOLE);
+        // These checks come before the build, which may be long.
+        let mut job = Job::new(case, kernel, block, Vec::new())?;
         let dtype = case.inputs[0].dtype();
         let range = args
             .range
@@ -163,122 +179,118 @@ impl<'a> Sweeping<'a> {
         let built = args.launch.for_release().build(&self.suite.root, profile)?;
         let mut session = built.start()?;
         if !args.test.is_offered(&session, &case.op)? {
-            terminal::note(format_args!(
-                "skipping {}: it has no kernel `{kernel}` for {}",
-                profile.name, case.op
-            ));
-            return Ok(None);
+            return self.skip(
+                profile,
+                format!("it has no kernel `{kernel}` for {}", case.op),
+            );
         }
         let precision = Precisions::default().for_trial(profile, case, kernel, &mut session);
         let rules = profile.rules_for(case, kernel, precision);
-        let (job, plan) = (
-            Job::new(case, kernel, block, allowances(&rules))?,
-            Plan::new(dtype, range, shard, block),
-        );
+        job.allows = allowances(&rules);
+        let truth = Truth::take(self.suite, case, profile, kernel, &mut job.allows)?;
+        if truth
+            .as_ref()
+            .is_some_and(|truth| truth.is(profile, kernel))
+        {
+            return self.skip(profile, format!("the case's `golden_from` names `{kernel}` there, so it would be compared with itself"));
+        }
 
-        let jobs = args
-            .jobs
-            .or(std::thread::available_parallelism().ok())
-            .map_or(1, usize::from);
-        let sessions = session.into_workers(kernel, &case.op, jobs.min(plan.pieces.len()))?;
+        let plan = Plan::new(dtype, range, shard, block);
+        let workers = self.workers(session, truth.as_ref(), &job, &plan)?;
         let conditions = Conditions {
             case_digest: case.digest().to_string(),
             profile_digest: profile_digest(profile),
             rule_digest: rule_digest(&rules),
-            build_digest: sessions[0].drivers[0].program.digest(),
+            build_digest: workers[0].build_digest(),
             precision,
             range,
             block,
         };
-        let fresh = Progress::new(
+        let mut progress = Progress::new(
             self.subject(profile),
             conditions,
             shard,
             plan.pieces.len(),
             case.outputs.len(),
         );
-        let mut progress = if args.restart {
-            fresh
-        } else {
-            fresh.resumed(&self.folder)?
-        };
+        if !args.restart {
+            progress = progress.resumed(&self.folder)?;
+        }
         let resumed_after = progress.tally.inputs;
-        let halt = sweep::work(sessions, &job, &plan, &mut progress, &self.folder)?;
-
+        let halt = sweep::work(workers, &plan, &mut progress, &self.folder)?;
         let mut swept = Swept {
             case,
             profile,
             rules,
+            truth: truth.as_ref().map(Truth::name),
             progress,
             halt,
             resumed_after,
             saved: None,
         };
         if args.save && !swept.progress.tally.examples.is_empty() {
-            swept.saved = Some(save::append(
-                self.suite,
-                case,
-                self.found_case(&swept, &built)?,
-            )?);
+            swept.saved = Some(self.save(&swept, &job, &built)?);
         }
         Ok(Some(swept))
     }
 
-    /// The examples, repeated to the shortest length at which the kernel still gets them wrong: a fault in a vector
-    /// body needs a tensor that reaches it.
-    fn found_case(&self, swept: &Swept<'_>, built: &Built<'_>) -> Result<Draft> {
-        let (case, kernel, examples) = (
-            self.case,
-            &self.args.test.kernel,
-            &swept.progress.tally.examples,
-        );
-        let draft = |length: usize| {
-            let spec = Spec {
-                shape: vec![length],
-                ..case.input_specs[0].clone()
-            };
-            let x = Tensor::from_bits(spec.dtype, &spec.shape, |index| {
-                examples[index % examples.len()].input
-            });
-            let first = text::show(examples[0].input, spec.dtype);
-            Draft {
-                name: format!("{}/sweep/{kernel}/{}", case.name, swept.profile.name),
-                about: Some(format!(
-                    "The simplest inputs, such as {first}, on which a sweep found {kernel} wrong on {}.",
-                    swept.profile.name
-                )),
-                inputs: vec![(spec, Some(x))],
-                ..Draft::of(case)
-            }
-        };
-        let mut session = built.start()?;
-        let mut reproduces = |draft: &Draft| {
-            let found = draft.to_case(case.stem()).ok()?;
-            let answer = session
-                .call(&Request::new(&found, kernel), &found.inputs)
-                .into_answer()
-                .ok()?;
-            let same = |(index, it): (usize, &driftcheck::internals::sweep::Example)| {
-                answer
-                    .tensors()
-                    .get(it.output)
-                    .is_some_and(|y| y.bits(index) == it.actual)
-            };
-            Some(
-                examples
-                    .iter()
-                    .take(found.inputs[0].len())
-                    .enumerate()
-                    .all(same),
-            )
-        };
-        let block = (self.args.block as usize).min(1024);
-        let lengths = [examples.len(), 8, 16, 32, 64]
+    fn skip(&self, profile: &Profile, why: String) -> Result<Option<Swept<'a>>> {
+        if self.args.test.profiles.are_named() {
+            return Err(Error::new(format!(
+                "cannot sweep on {}: {why}",
+                profile.name
+            )));
+        }
+        terminal::note(format_args!("skipping {}: {why}", profile.name));
+        Ok(None)
+    }
+
+    fn workers<'w>(
+        &self,
+        session: Session,
+        truth: Option<&'w Truth<'_>>,
+        job: &'w Job,
+        plan: &Plan,
+    ) -> Result<Vec<Worker<'w>>> {
+        let Self { args, case, .. } = *self;
+        let cores = args.jobs.or(std::thread::available_parallelism().ok());
+        let count = cores.map_or(1, usize::from).min(plan.pieces.len());
+        let mut truths = Vec::new();
+        if let Some(truth) = truth {
+            let session = args
+                .launch
+                .for_release()
+                .build(&self.suite.root, truth.profile)?
+                .start()?;
+            truth.require_in(&session, case)?;
+            let sessions = session.into_workers(&truth.kernel, &case.op, count)?;
+            truths.extend(
+                sessions
+                    .into_iter()
+                    .map(|session| (truth.kernel.as_str(), session)),
+            );
+        }
+        let sessions = session.into_workers(&job.kernel, &case.op, count)?;
+        sessions
             .into_iter()
-            .filter(|length| (examples.len()..block).contains(length));
-        Ok(lengths
-            .map(draft)
-            .find(|draft| reproduces(draft) == Some(true))
-            .unwrap_or_else(|| draft(block)))
+            .map(|session| Worker::new(session, truths.pop(), job))
+            .collect()
+    }
+
+    /// Returns the id of the new case.
+    fn save(&self, swept: &Swept<'_>, job: &Job, built: &Built<'_>) -> Result<String> {
+        let (case, kernel, profile) = (self.case, &job.kernel, &swept.profile.name);
+        let examples = &swept.progress.tally.examples;
+        let draft = sweep::found_case(job, examples, &mut built.start()?)?;
+        let first = text::show(examples[0].input, case.inputs[0].dtype());
+        let name = format!("{}/sweep/{kernel}/{profile}", case.name);
+        let about = format!(
+            "The simplest inputs, such as {first}, on which a sweep found {kernel} wrong on {profile}."
+        );
+        save::append(
+            self.suite,
+            case.stem(),
+            &NewCase::like(case, name, about, draft),
+        )
     }
 }

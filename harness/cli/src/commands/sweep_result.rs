@@ -1,10 +1,10 @@
 //! One profile's sweep, as text and as JSON.
 
-use driftcheck::internals::number::text::{show_bits, show_with_bits};
 use driftcheck::internals::suite::{Case, Profile, Rule};
 use driftcheck::internals::sweep::{Example, Halt, Region};
 use driftcheck::internals::table;
 use driftcheck::internals::trial::{Verdict, allowances};
+use driftcheck_core::number::text::{show_bits, show_with_bits};
 use serde_json::{Map, Value, json};
 
 use crate::sweep::Shard;
@@ -16,6 +16,8 @@ pub struct Swept<'a> {
     pub case: &'a Case,
     pub profile: &'a Profile,
     pub rules: Vec<Option<&'a Rule>>,
+    /// What it was compared with, if not the built-in reference.
+    pub truth: Option<String>,
     pub progress: Progress,
     pub halt: Option<Halt>,
     /// Inputs that an interrupted sweep had already tried.
@@ -52,10 +54,7 @@ impl Swept<'_> {
     }
 
     fn regions(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        Region::NAMED
-            .into_iter()
-            .map(|(name, _)| name)
-            .zip(self.progress.tally.regions)
+        Region::NAMES.into_iter().zip(self.progress.tally.regions)
     }
 
     fn violations(&self) -> u64 {
@@ -68,85 +67,98 @@ impl Swept<'_> {
     }
 
     pub fn lines(&self) -> Vec<String> {
+        let verdict = self.verdict();
         let Progress {
             subject,
             shard,
             tally,
             ..
         } = &self.progress;
-        let (verdict, case) = (self.verdict(), self.case);
+        let status = paint(style_of(verdict.status), verdict.status.name());
+        let mut heading = format!(
+            "{status} {}::{} on {}",
+            self.case.id,
+            subject.kernel,
+            self.profile.label()
+        );
+        if *shard != Shard::WHOLE {
+            heading += &format!(", shard {shard}");
+        }
+        let mut lines = vec![format!("{heading}: {} inputs", tally.inputs)];
+        lines.extend(
+            self.details(&verdict)
+                .iter()
+                .map(|line| format!("  {line}")),
+        );
+        lines
+    }
+
+    fn details(&self, verdict: &Verdict) -> Vec<String> {
+        let (case, tally) = (self.case, &self.progress.tally);
         let mut lines: Vec<String> = verdict
             .note
             .iter()
             .flat_map(|note| note.lines())
             .map(String::from)
             .collect();
-        lines.extend(
-            (self.resumed_after > 0)
-                .then(|| format!("resumed after {} inputs", self.resumed_after)),
-        );
-        lines.extend((tally.left_out > 0).then(|| {
-            format!(
+        if let Some(truth) = &self.truth {
+            lines.push(format!("compared with {truth}"));
+        }
+        if self.resumed_after > 0 {
+            lines.push(format!("resumed after {} inputs", self.resumed_after));
+        }
+        if tally.left_out > 0 {
+            lines.push(format!(
                 "left out {} inputs that {} does not cover",
                 tally.left_out, case.op
-            )
-        }));
-        lines.extend(case.outputs.iter().zip(&tally.checks).map(|(spec, check)| {
-            format!("{}: {}", spec.name, check.from_golden.summary(spec.dtype))
-        }));
-        let regions = self
-            .regions()
-            .filter(|&(_, count)| count > 0)
-            .map(|(name, count)| format!("{count} {}", name.replace('_', " ")));
-        lines.extend(
-            (verdict.mismatches() > 0)
-                .then(|| format!("where: {}", regions.collect::<Vec<_>>().join(", "))),
-        );
-        lines.extend(self.rules.iter().flatten().map(|rule| {
-            format!(
+            ));
+        }
+        for (spec, check) in case.outputs.iter().zip(&tally.checks) {
+            lines.push(format!(
+                "{}: {}",
+                spec.name,
+                check.from_golden.summary(spec.dtype)
+            ));
+        }
+        if verdict.mismatches() > 0 {
+            let regions = self.regions().filter(|&(_, count)| count > 0);
+            let regions =
+                regions.map(|(name, count)| format!("{count} {}", name.replace('_', " ")));
+            lines.push(format!("where: {}", Vec::from_iter(regions).join(", ")));
+        }
+        for rule in self.rules.iter().flatten() {
+            lines.push(format!(
                 "rule {}: {}; {} beyond it",
                 rule.place,
                 rule.allows,
                 self.violations()
-            )
-        }));
-
-        let row = |it: &Example| {
-            let output = |bits| show_with_bits(bits, case.outputs[it.output].dtype);
-            vec![
-                show_with_bits(it.input, case.inputs[0].dtype()),
-                output(it.expected),
-                output(it.actual),
-            ]
-        };
-        if !tally.examples.is_empty() {
-            let heading = ["simplest failing inputs", "expected", "actual"]
-                .map(String::from)
-                .to_vec();
-            lines.extend(table::lines(
-                &std::iter::once(heading)
-                    .chain(tally.examples.iter().map(row))
-                    .collect::<Vec<_>>(),
             ));
         }
+        lines.extend(self.example_table());
         lines.extend(self.saved.as_deref().map(save::advice));
+        lines
+    }
 
-        let shard = if *shard == Shard::WHOLE {
-            String::new()
-        } else {
-            format!(", shard {shard}")
-        };
-        let status = paint(style_of(verdict.status), verdict.status.name());
-        let heading = format!(
-            "{status} {}::{} on {}{shard}: {} inputs",
-            case.id,
-            subject.kernel,
-            self.profile.label(),
-            tally.inputs
-        );
-        std::iter::once(heading)
-            .chain(lines.iter().map(|line| format!("  {line}")))
-            .collect()
+    fn example_table(&self) -> Vec<String> {
+        let examples = &self.progress.tally.examples;
+        if examples.is_empty() {
+            return Vec::new();
+        }
+        let mut rows = vec![
+            ["simplest failing inputs", "expected", "actual"]
+                .map(String::from)
+                .to_vec(),
+        ];
+        for example in examples {
+            let output = |bits| show_with_bits(bits, self.case.outputs[example.output].dtype);
+            let input = show_with_bits(example.input, self.case.inputs[0].dtype());
+            rows.push(vec![
+                input,
+                output(example.expected),
+                output(example.actual),
+            ]);
+        }
+        table::lines(&rows)
     }
 
     pub fn to_json(&self) -> Value {
@@ -178,6 +190,7 @@ impl Swept<'_> {
             "max_error": json::float(verdict.max_error()),
             "regions": Map::from_iter(self.regions().map(|(name, count)| (name.to_string(), count.into()))),
             "examples": Value::from_iter(tally.examples.iter().map(example)),
+            "compared_with": self.truth,
             "saved": self.saved,
         })
     }

@@ -6,11 +6,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use driftcheck::internals::build_facts::TRIPLE;
-use driftcheck::internals::digest::Digest;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::shell;
 use driftcheck::internals::suite::{CargoTest, Profile};
+use driftcheck_core::digest::Digest;
 use serde_json::Value;
 
 use super::build::run_build;

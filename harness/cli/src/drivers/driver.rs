@@ -8,7 +8,7 @@ use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::kernel::protocol::{self, Greeting};
 use driftcheck::internals::kernel::{Filling, REFERENCE, Reply, Request};
 use driftcheck::internals::shell;
-use driftcheck::internals::tensor::Tensor;
+use driftcheck_core::tensor::Tensor;
 
 use super::process::{Batch, Fault, FaultKind, Process};
 use super::program::Program;

@@ -1,28 +1,24 @@
 //! The kernels and registered references that some goldens come from.
 
-use std::collections::btree_map::{BTreeMap, Entry};
-
 use driftcheck::internals::bless::Attempt;
-use driftcheck::internals::error::{Result, all};
+use driftcheck::internals::error::Result;
 use driftcheck::internals::kernel::{Kernels, REFERENCE, written_answer};
-use driftcheck::internals::suite::{Case, Profile, Suite};
+use driftcheck::internals::suite::{Case, Suite};
 use driftcheck::internals::trial::Roster;
 
 use super::launch::Launch;
-use super::session::Session;
+use super::pool::SessionPool;
 
-/// A profile is built and started only once a case needs it.
 pub struct GoldenSources<'a> {
     suite: &'a Suite,
-    /// By the name of their profile.
-    sessions: BTreeMap<&'a str, Session>,
+    pool: SessionPool<'a>,
 }
 
 impl<'a> GoldenSources<'a> {
     pub fn new(suite: &'a Suite) -> Self {
         Self {
             suite,
-            sessions: BTreeMap::new(),
+            pool: SessionPool::new(suite, Launch::default()),
         }
     }
 
@@ -31,7 +27,7 @@ impl<'a> GoldenSources<'a> {
         if let Some(from) = &case.golden_from {
             let profile = self.suite.profile(&from.profile);
             let profile = profile.map_err(|error| case.place.error(&error.problems[0]))?;
-            let session = self.session(profile)?;
+            let session = self.pool.session(profile)?;
             let offers = session.offers();
             if !offers.has(&from.kernel, &case.op) {
                 return Err(Roster { profile, offers }.no_golden_source(case, &from.kernel));
@@ -41,7 +37,9 @@ impl<'a> GoldenSources<'a> {
         let (None, Some(any_profile)) = (case.own_answer(), self.suite.profiles.first()) else {
             return Ok(None);
         };
-        let session = self.session(self.suite.profile(&any_profile.reference_profile)?)?;
+        let session = self
+            .pool
+            .session(self.suite.profile(&any_profile.reference_profile)?)?;
         if !session.offers().has(REFERENCE, &case.op) {
             return Ok(None);
         }
@@ -50,20 +48,9 @@ impl<'a> GoldenSources<'a> {
 
     /// Ends every driver. It is an error if one misbehaved after an answer.
     pub fn finish(self) -> Result<()> {
-        let finished = all(self.sessions.into_values().map(Session::finish));
         let with_outcome = |cause: &str| format!("no golden was changed, because {cause}");
-        finished
-            .map(drop)
+        self.pool
+            .finish()
             .map_err(|error| error.map_cause(with_outcome))
-    }
-
-    fn session(&mut self, profile: &'a Profile) -> Result<&mut Session> {
-        Ok(match self.sessions.entry(&profile.name) {
-            Entry::Occupied(started) => started.into_mut(),
-            Entry::Vacant(slot) => {
-                let built = Launch::default().build(&self.suite.root, profile)?;
-                slot.insert(built.start()?)
-            }
-        })
     }
 }

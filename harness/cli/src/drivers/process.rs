@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use driftcheck::internals::kernel::protocol::{self, Greeting};
 use driftcheck::internals::kernel::{Reply, Request};
-use driftcheck::internals::tensor::Tensor;
+use driftcheck_core::tensor::Tensor;
 
 use super::program::Program;
 use super::wire::Wire;
@@ -101,7 +101,11 @@ impl Process {
     ) -> Result<Self, Fault> {
         let talk = || {
             self.wire.get_mut().allow(program.timeout);
-            send_while_room(self.wire.get_mut(), calls, &mut batch.requests)?;
+            match send_while_room(self.wire.get_mut(), calls, &mut batch.requests) {
+                // A driver that died on one request has still answered those before it.
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+                sent => sent?,
+            }
             for request in &batch.requests {
                 self.wire.get_mut().allow(program.timeout);
                 batch

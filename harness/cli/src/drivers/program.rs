@@ -8,9 +8,9 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use driftcheck::internals::build_facts::TRIPLE;
-use driftcheck::internals::digest::Digest;
 use driftcheck::internals::error::Place;
 use driftcheck::internals::shell::{self, Invocation};
+use driftcheck_core::digest::Digest;
 use signal_hook::consts::SIGILL;
 use signal_hook::low_level::signal_name;
 

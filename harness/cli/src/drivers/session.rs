@@ -1,11 +1,12 @@
 //! A profile's running drivers, as one source of kernels.
 
 use driftcheck::internals::build_facts::{self, architecture};
-use driftcheck::internals::error::{Error, Result, unknown};
+use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::kernel::{Filling, Kernels, Offers, REFERENCE, Reply, Request};
 use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::Profile;
-use driftcheck::internals::tensor::Tensor;
+use driftcheck_core::tensor::Tensor;
+use driftcheck_core::wording::unknown;
 
 use super::driver::{Driver, LateFault};
 use super::program::Program;
@@ -90,6 +91,11 @@ impl Session {
     /// exited with another status than 0. No result of this session should be trusted until this has passed.
     pub fn finish(mut self) -> Result<()> {
         self.end_processes();
+        self.check_so_far()
+    }
+
+    /// Like `finish`, but the drivers go on.
+    pub fn check_so_far(&mut self) -> Result<()> {
         let faults = self.take_late_faults();
         refuse(
             faults

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use driftcheck::internals::build_facts::TRIPLE;
-use driftcheck::internals::digest::Digest;
 use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets::{self, architecture};
+use driftcheck_core::digest::Digest;
 
 /// The variables that a profile or a driver sets, on top of ours.
 pub type Env = BTreeMap<String, String>;

@@ -1,5 +1,6 @@
 //! ONNX node tests: folders with a `model.onnx` of one node, and its inputs and outputs in `test_data_set_N/`.
 
+mod obstacle;
 mod operators;
 mod proto;
 mod tensors;
@@ -7,29 +8,17 @@ mod tensors;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use driftcheck::internals::error::{Error, Place, Result, all};
+use driftcheck::internals::error::{Place, Result, all};
 use driftcheck::internals::files::io_error;
-use driftcheck::internals::max_size::TOML_BYTES;
-use driftcheck::internals::ops::{Behaviour, Behaviours};
-use driftcheck::internals::suite::Draft;
+use driftcheck::internals::suite::{NewCase, Pins};
+use driftcheck_core::behaviour::Behaviours;
+use driftcheck_core::max_size::TOML_BYTES;
+use driftcheck_core::steps::codes::WRAP;
 
+pub use self::obstacle::Obstacle;
 use self::operators::Example;
 
 const MODEL: &str = "model.onnx";
-
-/// Why a test does not become a case.
-pub enum Obstacle {
-    Unsupported(String),
-    /// Its outputs are not what the reference gives.
-    Disagrees(String),
-    Unreadable(Error),
-}
-
-impl From<Error> for Obstacle {
-    fn from(error: Error) -> Self {
-        Self::Unreadable(error)
-    }
-}
 
 pub struct NodeTest {
     pub name: String,
@@ -118,7 +107,7 @@ impl NodeTest {
                 continue;
             };
             let example = self.example(&graph, node, &folder)?;
-            let draft = Draft {
+            let case = NewCase {
                 name,
                 about: example
                     .is_narrow()
@@ -126,8 +115,8 @@ impl NodeTest {
                 source: Some(format!("ONNX node test {} ({})", self.name, node.op_type)),
                 ..translate(&example)?
             };
-            self.check(&draft, example.is_narrow())?;
-            cases.push(draft.to_toml());
+            check(&case, example.is_narrow())?;
+            cases.push(case.to_toml());
         }
         match cases.join("\n") {
             text if text.is_empty() => Err(Place::file(self.folder.display())
@@ -172,42 +161,50 @@ impl NodeTest {
             values,
         })
     }
-
-    fn check(&self, draft: &Draft, is_narrow: bool) -> Result<(), Obstacle> {
-        let unpinned = Draft {
-            outputs: Vec::new(),
-            ..draft.clone()
-        };
-        unpinned
-            .to_case(&self.stem())
-            .map_err(|error| Obstacle::Unsupported(first_cause(error)))?;
-        let case = draft
-            .to_case(&self.stem())
-            .map_err(|error| Obstacle::Disagrees(first_cause(error)))?;
-        let disagreement = |with| case.check_pins(&case.compute(with)?, "the reference").err();
-        match disagreement(Behaviours::NONE) {
-            None => Ok(()),
-            // ONNX 1.19's int8 QLinearMatMul tests do, against the operator's own definition.
-            Some(cause) if disagreement(Behaviours::of([Behaviour::Wrap])).is_none() => {
-                Err(Obstacle::Unsupported(format!(
-                    "{cause}; the test's outputs wrap around where they must saturate"
-                )))
-            }
-            // Such a test computes in its own type, so it may rightly round in another way.
-            Some(cause) if is_narrow => Err(Obstacle::Unsupported(format!(
-                "it computes in 16-bit floats, and in f32 {cause}"
-            ))),
-            Some(cause) => Err(Obstacle::Disagrees(cause)),
-        }
-    }
 }
 
-/// Without its place, which is in text that the user never sees.
-fn first_cause(error: Error) -> String {
-    error
-        .problems
-        .into_iter()
-        .next()
-        .map(|problem| problem.cause)
-        .unwrap_or_default()
+/// Checks that the op takes the case, and that the reference gives its pinned outputs.
+fn check(case: &NewCase, is_narrow: bool) -> Result<(), Obstacle> {
+    let computation = case
+        .draft
+        .build()
+        .map_err(|invalid| Obstacle::Unsupported(invalid.cause))?;
+    for (spec, (_, pinned)) in computation.outputs.iter().zip(&case.pinned) {
+        if spec.dtype != pinned.dtype() || spec.shape != pinned.shape() {
+            return Err(Obstacle::Disagrees(format!(
+                "`{}` is {} with shape {:?}, but the op gives {} with shape {:?}",
+                spec.name,
+                pinned.dtype(),
+                pinned.shape(),
+                spec.dtype,
+                spec.shape
+            )));
+        }
+    }
+    let pins = Pins {
+        outputs: case
+            .pinned
+            .iter()
+            .map(|(_, tensor)| Some(tensor.clone()))
+            .collect(),
+        refusal: None,
+    };
+    let disagreement = |with: Behaviours| {
+        pins.check(&computation, &computation.compute(&with)?, "the reference")
+            .err()
+    };
+    match disagreement(Behaviours::NONE) {
+        None => Ok(()),
+        // ONNX 1.19's int8 QLinearMatMul tests do, against the operator's own definition.
+        Some(cause) if disagreement(Behaviours::of([&WRAP])).is_none() => {
+            Err(Obstacle::Unsupported(format!(
+                "{cause}; the test's outputs wrap around where they must saturate"
+            )))
+        }
+        // Such a test computes in its own type, so it may rightly round in another way.
+        Some(cause) if is_narrow => Err(Obstacle::Unsupported(format!(
+            "it computes in 16-bit floats, and in f32 {cause}"
+        ))),
+        Some(cause) => Err(Obstacle::Disagrees(cause)),
+    }
 }

@@ -3,18 +3,21 @@
 use std::collections::HashMap;
 
 use driftcheck::DType;
-use driftcheck::internals::document::Source;
 use driftcheck::internals::error::Place;
-use driftcheck::internals::ops::{Quantization, Spec};
-use driftcheck::internals::params::{Params, Value};
-use driftcheck::internals::suite::Draft;
-use driftcheck::internals::tensor::Tensor;
+use driftcheck::internals::suite::NewCase;
+use driftcheck_core::draft::{Draft, Input};
+use driftcheck_core::fields::Fields;
+use driftcheck_core::params::{Params, Value};
+use driftcheck_core::quantization::Quantization;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
 
-use super::{Obstacle, first_cause, proto, tensors};
+use super::obstacle::Obstacle;
+use super::{proto, tensors};
 
 type Result<T> = std::result::Result<T, Obstacle>;
 /// Gives the op, its parameters, its inputs and its pinned outputs.
-pub type Translate = fn(&Example<'_>) -> Result<Draft>;
+pub type Translate = fn(&Example<'_>) -> Result<NewCase>;
 
 /// A node, and the values of one data set by name.
 pub struct Example<'a> {
@@ -167,13 +170,8 @@ impl Example<'_> {
     fn quantized(&self, name: &str, position: usize, axis: i64) -> Result<(Spec, Tensor)> {
         let (spec, tensor) = named(name, self.input(position)?);
         let settings = self.quantization(position + 1, axis)?;
-        let text = settings
-            .iter()
-            .map(|(key, value)| format!("{key} = {}\n", value.to_toml()))
-            .collect();
-        let read = Source::new(name, text)
-            .parse(|table| Quantization::read(table, spec.dtype, &spec.shape));
-        let quantization = read.map_err(|error| Obstacle::Unsupported(first_cause(error)))?;
+        let read = Quantization::read(Fields::new(&[], &settings), spec.dtype, &spec.shape);
+        let quantization = read.map_err(|invalid| Obstacle::Unsupported(invalid.cause))?;
         Ok((
             Spec {
                 quantization,
@@ -191,32 +189,35 @@ impl Example<'_> {
             .collect())
     }
 
-    fn draft(
+    fn case(
         &self,
         op: &str,
         params: Params,
         inputs: Vec<(Spec, Tensor)>,
         outputs: &[&str],
-    ) -> Result<Draft> {
+    ) -> Result<NewCase> {
         let output = |(position, name): (usize, &&str)| {
             Ok(named(
                 name,
                 self.value("output", &self.node.outputs, position)?,
             ))
         };
-        Ok(Draft {
-            op: op.to_string(),
-            params,
-            inputs: inputs
-                .into_iter()
-                .map(|(spec, tensor)| (spec, Some(tensor)))
-                .collect(),
-            outputs: outputs
+        let inputs = inputs
+            .into_iter()
+            .map(|(spec, tensor)| Input::given(&spec, tensor));
+        Ok(NewCase {
+            draft: Draft {
+                op: op.to_string(),
+                params,
+                inputs: inputs.collect(),
+                outputs: Vec::new(),
+            },
+            pinned: outputs
                 .iter()
                 .enumerate()
                 .map(output)
                 .collect::<Result<_>>()?,
-            ..Draft::default()
+            ..NewCase::default()
         })
     }
 }
@@ -233,7 +234,7 @@ fn check_precision(data_type: i64) -> Result<()> {
     }
 }
 
-fn quantize(example: &Example<'_>) -> Result<Draft> {
+fn quantize(example: &Example<'_>) -> Result<NewCase> {
     let dtype = match (
         example.optional_input(2)?,
         example.attribute("output_dtype"),
@@ -251,7 +252,7 @@ fn quantize(example: &Example<'_>) -> Result<Draft> {
         check_precision(precision)?;
     }
     let params = example.output_params(dtype, 1, example.attribute("axis").unwrap_or(1))?;
-    example.draft(
+    example.case(
         "quantize",
         params,
         vec![named("x", example.input(0)?)],
@@ -259,13 +260,13 @@ fn quantize(example: &Example<'_>) -> Result<Draft> {
     )
 }
 
-fn dequantize(example: &Example<'_>) -> Result<Draft> {
+fn dequantize(example: &Example<'_>) -> Result<NewCase> {
     let x = example.quantized("x", 0, example.attribute("axis").unwrap_or(1))?;
-    example.draft("dequantize", Params::new(), vec![x], &["y"])
+    example.case("dequantize", Params::new(), vec![x], &["y"])
 }
 
-fn dynamic_quantize(example: &Example<'_>) -> Result<Draft> {
-    example.draft(
+fn dynamic_quantize(example: &Example<'_>) -> Result<NewCase> {
+    example.case(
         "dynamic_quantize",
         Params::new(),
         vec![named("x", example.input(0)?)],
@@ -273,12 +274,12 @@ fn dynamic_quantize(example: &Example<'_>) -> Result<Draft> {
     )
 }
 
-fn qlinear_matmul(example: &Example<'_>) -> Result<Draft> {
+fn qlinear_matmul(example: &Example<'_>) -> Result<NewCase> {
     let (rows, columns) = (-2, -1);
     let params = example.output_params(example.input(7)?.dtype(), 6, rows)?;
     let inputs = vec![
         example.quantized("a", 0, rows)?,
         example.quantized("b", 3, columns)?,
     ];
-    example.draft("qlinear_matmul", params, inputs, &["y"])
+    example.case("qlinear_matmul", params, inputs, &["y"])
 }

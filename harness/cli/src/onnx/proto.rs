@@ -4,7 +4,7 @@ use std::path::Path;
 
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
-use driftcheck::internals::max_size::TOML_BYTES;
+use driftcheck_core::max_size::TOML_BYTES;
 use prost::Message;
 
 #[derive(Message)]

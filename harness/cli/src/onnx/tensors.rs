@@ -4,9 +4,10 @@ use std::path::Path;
 
 use driftcheck::DType::{self, *};
 use driftcheck::internals::error::Place;
-use driftcheck::internals::tensor::{Tensor, element_count};
+use driftcheck_core::tensor::{Tensor, element_count};
 
-use super::{Obstacle, proto};
+use super::obstacle::Obstacle;
+use super::proto;
 
 /// ONNX's data types in the order of their numbers, with ours where an imported op can take it.
 const TYPES: [(&str, Option<DType>); 25] = [

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftcheck::internals::digest::Digest;
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::kernel::{Offers, Reply};
-use driftcheck::internals::ops::Spec;
 use driftcheck::internals::suite::golden::WHOLE_UP_TO;
 use driftcheck::internals::suite::{Case, Filter, Profile, Rule};
-use driftcheck::internals::tensor::{Answer, Tensor};
-use driftcheck::internals::trial::{Status, Trial, allowances};
+use driftcheck::internals::trial::{PeerReply, Status, Trial, allowances};
+use driftcheck_core::answer::Answer;
+use driftcheck_core::compare::Peer;
+use driftcheck_core::digest::Digest;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -62,6 +64,9 @@ pub struct StoredTrial {
     pub status: Status,
     pub note: Option<String>,
     reply: StoredReply,
+    /// What the kernels that its rules' `same_as` name gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    peers: Vec<(Peer, StoredReply)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,10 +82,6 @@ enum StoredReply {
     Error(String),
     Crashed(String),
     TimedOut(String),
-}
-
-pub fn golden_digest(case: &Case) -> Option<String> {
-    case.golden().ok().map(Answer::digest)
 }
 
 /// A digest of what the rules allow, so that moving or rewording one outdates nothing.
@@ -129,7 +130,16 @@ impl StoredReply {
     fn new(reply: &Reply, golden: Option<(&Answer, &str)>) -> Self {
         match reply {
             Reply::Answer(answer @ Answer::Outputs(tensors)) => {
-                let same_golden = golden.filter(|(golden, _)| golden.equals(answer));
+                // A rule may come to compare the bits of NaNs, so those have to be the golden's too.
+                let has_bits_of = |golden: &Answer| {
+                    golden
+                        .tensors()
+                        .iter()
+                        .map(Tensor::bytes)
+                        .eq(tensors.iter().map(Tensor::bytes))
+                };
+                let same_golden =
+                    golden.filter(|(golden, _)| golden.refusal().is_none() && has_bits_of(golden));
                 let digest =
                     same_golden.map_or_else(|| answer.digest(), |(_, digest)| digest.to_string());
                 let is_large = tensors.iter().any(|tensor| tensor.len() > WHOLE_UP_TO);
@@ -149,6 +159,26 @@ impl StoredReply {
         }
     }
 
+    fn revive(&self, case: &Case) -> Option<Reply> {
+        Some(match self {
+            Self::Outputs { digest, bytes } => {
+                let answer = match bytes {
+                    Some(bytes) => decode(&case.outputs, bytes)?,
+                    None => case.golden().ok()?.clone(),
+                };
+                if answer.digest() != *digest {
+                    return None;
+                }
+                Reply::Answer(answer)
+            }
+            Self::Refused(kind) => Reply::Answer(Answer::Refused(kind.clone())),
+            Self::Unsupported(why) => Reply::Unsupported(why.clone()),
+            Self::Error(why) => Reply::Error(why.clone()),
+            Self::Crashed(why) => Reply::Crashed(why.clone()),
+            Self::TimedOut(why) => Reply::TimedOut(why.clone()),
+        })
+    }
+
     /// Whether both are the same answer, or the same kind of reply without one.
     fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
@@ -165,17 +195,16 @@ impl StoredTrial {
     /// `run` is the run's id, and `offers` has its kernels.
     pub fn new(trial: &Trial<'_>, run: &str, offers: &Offers) -> Self {
         let Trial { case, kernel, .. } = trial;
-        let golden_digest = golden_digest(case);
+        let golden = case.golden().ok().zip(case.golden_digest());
+        let store_peer = |it: &PeerReply| (it.peer.clone(), StoredReply::new(&it.reply, golden));
         Self {
             run: run.to_string(),
             case: case.id.clone(),
             kernel: kernel.clone(),
             case_digest: case.digest().to_string(),
-            reply: StoredReply::new(
-                &trial.reply,
-                case.golden().ok().zip(golden_digest.as_deref()),
-            ),
-            golden_digest,
+            reply: StoredReply::new(&trial.reply, golden),
+            peers: trial.peers.iter().map(store_peer).collect(),
+            golden_digest: case.golden_digest().map(String::from),
             rule_digest: rule_digest(&trial.rules),
             precision: trial.precision,
             unmeasured: offers.has(kernel, "abs") && !trial.profile.asks_precision(case, kernel),
@@ -190,23 +219,18 @@ impl StoredTrial {
 
     /// `None` if the outputs are damaged, or were a golden that the case no longer has.
     pub fn reply(&self, case: &Case) -> Option<Reply> {
-        Some(match &self.reply {
-            StoredReply::Outputs { digest, bytes } => {
-                let answer = match bytes {
-                    Some(bytes) => decode(&case.outputs, bytes)?,
-                    None => case.golden().ok()?.clone(),
-                };
-                if answer.digest() != *digest {
-                    return None;
-                }
-                Reply::Answer(answer)
-            }
-            StoredReply::Refused(kind) => Reply::Answer(Answer::Refused(kind.clone())),
-            StoredReply::Unsupported(why) => Reply::Unsupported(why.clone()),
-            StoredReply::Error(why) => Reply::Error(why.clone()),
-            StoredReply::Crashed(why) => Reply::Crashed(why.clone()),
-            StoredReply::TimedOut(why) => Reply::TimedOut(why.clone()),
-        })
+        self.reply.revive(case)
+    }
+
+    /// `None` in the same cases as for `reply`.
+    pub fn peers(&self, case: &Case) -> Option<Vec<PeerReply>> {
+        let revive = |(peer, reply): &(Peer, StoredReply)| {
+            Some(PeerReply {
+                peer: peer.clone(),
+                reply: reply.revive(case)?,
+            })
+        };
+        self.peers.iter().map(revive).collect()
     }
 
     /// Whether both gave the same reply to the same question, and either can stand for the other.

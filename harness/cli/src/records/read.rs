@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use driftcheck::internals::error::{Error, Result, all};
-use driftcheck::internals::kernel::Offers;
+use driftcheck::internals::kernel::{Offers, Reply};
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Case, Profile, Suite, in_parallel};
 use driftcheck::internals::trial::{Roster, Trial, Verdict, unknown_kernels};
 
-use super::format::{StoredTrial, golden_digest, is_same_profile, rule_digest};
+use super::format::{StoredTrial, is_same_profile, rule_digest};
 use super::run::Run;
 use super::store::{RecordFile, read_folder, refuse_conflicts};
 
@@ -32,6 +32,7 @@ pub fn read<'a>(suite: &'a Suite, profiles: &[&'a Profile], folder: &Path) -> Re
         let files = by_profile.get(profile.name.as_str());
         reader.merge(profile, files.map_or(&[], Vec::as_slice))
     }))?;
+    refuse_moved_peers(&runs)?;
     if runs.len() == suite.profiles.len() {
         let rosters: Vec<Roster<'_>> = runs.iter().map(Run::roster).collect();
         // A case with no kernel at all makes the records partial instead.
@@ -39,6 +40,31 @@ pub fn read<'a>(suite: &'a Suite, profiles: &[&'a Profile], folder: &Path) -> Re
         unknown_kernels(suite.cases.iter().filter(has_kernel), &rosters)?;
     }
     Ok(runs)
+}
+
+/// A trial that was compared with another by `same_as` is stale once that other's record says something else.
+fn refuse_moved_peers(runs: &[Run<'_>]) -> Result<()> {
+    let trials = || runs.iter().flat_map(|run| &run.trials);
+    if trials().all(|trial| trial.peers.is_empty()) {
+        return Ok(());
+    }
+    let replies: HashMap<[&str; 3], &Reply> = trials()
+        .map(|it| ([&*it.profile.name, &*it.kernel, &*it.case.id], &it.reply))
+        .collect();
+    for trial in trials() {
+        for compared in &trial.peers {
+            let (profile, kernel) = compared.peer.of(&trial.profile.name, &trial.kernel);
+            let recorded = replies.get(&[profile, kernel, &trial.case.id]);
+            if recorded.is_some_and(|reply| !reply.is_like(&compared.reply)) {
+                let (name, here) = (trial.name(), &trial.profile.name);
+                return Err(Error::new(format!(
+                    "the record of {name} on {here} is stale: it was compared with `{kernel}` on {profile}, whose record has other outputs; run `{}`",
+                    Invocation::new("run").profile(here).profile(profile)
+                )));
+            }
+        }
+    }
+    Ok(())
 }
 
 struct Reader<'a> {
@@ -123,16 +149,17 @@ impl<'a> Reader<'a> {
         if stored.case_digest != case.digest() {
             return Err("is stale: its case has changed");
         }
-        if stored.golden_digest != golden_digest(case) {
+        if stored.golden_digest.as_deref() != case.golden_digest() {
             return Err("is stale: its golden has changed");
         }
         if !offers.has(kernel, &case.op) {
             return Err("is stale: a later run found that its kernel no longer offers the op");
         }
-        let reply = stored
+        let (reply, peers) = stored
             .reply(case)
+            .zip(stored.peers(case))
             .ok_or("is damaged: its outputs do not match their digest")?;
-        let mut trial = Trial::judge(profile, case, kernel, stored.precision, reply);
+        let mut trial = Trial::judge(profile, case, kernel, stored.precision, reply, peers);
         let lacks_precision = stored.unmeasured && profile.asks_precision(case, kernel);
         if lacks_precision || stored.rule_digest != rule_digest(&trial.rules) {
             return Err("is stale: its rule has changed");

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use driftcheck::internals::error::{Error, Result, count};
+use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::kernel::Offers;
 use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Case, Filter, Profile};
 use driftcheck::internals::trial::{Roster, Status, Trial};
+use driftcheck_core::wording::count;
 
 pub struct Run<'a> {
     pub profile: &'a Profile,

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use driftcheck::internals::error::{Result, count};
+use driftcheck::internals::error::Result;
 use driftcheck::internals::table;
 use driftcheck::internals::trial::{Rerun, Status, Trial};
+use driftcheck_core::wording::count;
 
 use crate::records::Run;
 use crate::terminal::{self, BOLD, DIM, RED, paint, style_of};

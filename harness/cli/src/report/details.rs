@@ -1,9 +1,9 @@
 //! What the page shows of one output of a trial. Its size does not grow with the tensor's.
 
-use driftcheck::internals::number::text::show_figure;
-use driftcheck::internals::suite::{Allowance, Limit};
-use driftcheck::internals::tensor::Tensor;
 use driftcheck::internals::trial::{Check, Contrast, Trial, allowances, element_rows};
+use driftcheck_core::compare::{Allowance, Limit};
+use driftcheck_core::number::text::show_figure;
+use driftcheck_core::tensor::Tensor;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -86,7 +86,7 @@ fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Valu
     let spec = &case.outputs[output];
     let mut contrast = Contrast::of(trial, output)?;
     if check.from_expected.mismatches > 0 {
-        contrast = contrast.with_model(case, output, allows);
+        contrast = contrast.with_expected(trial, output, allows);
     }
     let Contrast { golden, actual, .. } = contrast;
 
@@ -98,9 +98,7 @@ fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Valu
     let bars = histogram(golden, actual).into_iter();
     let bars = bars.map(|(bucket, count)| json!([bucket.to_string(), count]));
     let map = (check.from_golden.mismatches > 0).then(|| Map::of(golden, actual));
-    let from_model = allows
-        .behaves_as
-        .is_some()
+    let from_model = (allows.behaves_as.is_some() || allows.same_as.is_some())
         .then(|| check.from_expected.summary(spec.dtype));
     Some(json!({
         "title": format!("{}: {} {:?}", spec.name, spec.dtype, spec.shape),

@@ -3,8 +3,9 @@
 use driftcheck::internals::kernel::Reply;
 use driftcheck::internals::suite::Case;
 use driftcheck::internals::table;
-use driftcheck::internals::tensor::{Answer, Tensor, coordinates};
 use driftcheck::internals::trial::{Trial, element_rows};
+use driftcheck_core::answer::Answer;
+use driftcheck_core::tensor::{Tensor, coordinates};
 use serde_json::{Map, Value, json};
 
 use crate::json;

@@ -2,10 +2,11 @@
 
 use std::sync::OnceLock;
 
-use driftcheck::internals::error::count;
+use driftcheck::internals::suite::Filter;
 use driftcheck::internals::trial::{Rerun, Trial};
+use driftcheck_core::wording::count;
 
-use crate::analysis::explain::{Effort, Explanation, explain};
+use crate::analysis::explain::{Explanation, explain};
 use crate::records::Run;
 
 pub struct Report<'a> {
@@ -68,7 +69,7 @@ impl<'a> Report<'a> {
 
     pub(super) fn explanations(&self) -> &[Explanation] {
         self.explanations
-            .get_or_init(|| explain(self.runs, Effort::Full))
+            .get_or_init(|| explain(self.runs, &Filter::default()))
     }
 
     pub(super) fn rerun(&self) -> Rerun<'_> {

@@ -6,8 +6,8 @@ use std::str::FromStr;
 
 use driftcheck::DType;
 use driftcheck::internals::error::{Error, Result};
-use driftcheck::internals::number::text;
 use driftcheck::internals::sweep::{BATCH, pattern_bits};
+use driftcheck_core::number::text;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use driftcheck::internals::digest::Digest;
 use driftcheck::internals::error::{Error, Place, Result, all};
 use driftcheck::internals::files::Lock;
 use driftcheck::internals::sweep::Tally;
+use driftcheck_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::Shard;
+use super::plan::Shard;
 use crate::records::file_safe;
 use crate::records::format::{FORMAT, files, read_versioned};
 
@@ -86,6 +86,11 @@ impl Progress {
             &self.path(folder),
             serde_json::to_vec(self).map_err(Error::new)?,
         )
+    }
+
+    /// Removes what was saved, so that it is neither resumed nor merged.
+    pub fn discard(&self, folder: &Path) -> Result<()> {
+        Lock::folder(folder)?.remove(&self.path(folder))
     }
 
     /// Where an interrupted sweep of the same thing had got to. A finished one is never taken for a new one.

@@ -76,18 +76,33 @@ fn explain_admits_what_it_cannot_tell() {
 
 #[test]
 fn explain_marks_a_fit_for_some_trials_as_partial() {
+    let ties = quantize_case(
+        "ties",
+        0.5,
+        "data = [0.25, -0.25, 1.25, -1.25, 2.25, -2.25, 0.3]",
+    );
+    let suite = Suite::new(&(ties + &quantize_case("odd", 0.5, "data = ['bits:3f812345']")));
+    let explanation = explained(&suite, "away_and_one_input");
+    assert_eq!(
+        [&explanation["causes"], &explanation["unexplained"]],
+        [&json!([]), &json!(["a::odd"])]
+    );
+    assert_eq!(
+        [&explanation["partial"][0], &explanation["partial_cases"][0]],
+        [&json!(["ties_away"]), &json!(["a::ties"])]
+    );
+}
+
+#[test]
+fn a_partial_fit_that_rests_on_one_output_is_not_claimed() {
     let suite = Suite::new(
         &(quantize_case("a", 0.5, "data = [1, 1, 1, 1, 1]")
             + &quantize_case("b", 0.5, "data = [0.25]")),
     );
     let explanation = explained(&suite, "random");
     assert_eq!(
-        [&explanation["causes"], &explanation["unexplained"]],
-        [&json!([]), &json!(["a::a"])]
-    );
-    assert_eq!(
-        [&explanation["partial"][0], &explanation["partial_cases"][0]],
-        [&json!(["ties_away"]), &json!(["a::b"])]
+        [&explanation["partial"], &explanation["unexplained"]],
+        [&json!([]), &json!(["a::a", "a::b"])]
     );
 }
 

@@ -1,6 +1,7 @@
 //! The manual's examples, run.
 
-use driftcheck::internals::ops::{Behaviours, OPS};
+use driftcheck_core::behaviour::Behaviours;
+use driftcheck_core::ops::OPS;
 
 use crate::*;
 
@@ -134,40 +135,32 @@ fn the_readme_shows_real_output() {
 }
 
 #[test]
-fn each_op_is_defined_and_its_cases_catch_every_behaviour_in_the_table() {
-    let (suite, table, definitions) = (
-        driftcheck::internals::suite::Suite::load(&checkout()).unwrap(),
-        page("docs/behaviours.md"),
-        page("docs/ops.md"),
-    );
+fn each_op_is_defined_and_its_cases_catch_every_common_behaviour() {
+    let suite = driftcheck::internals::suite::Suite::load(&checkout()).unwrap();
+    let definitions = page("docs/ops.md");
     for op in OPS {
-        let cases = || {
-            suite
-                .cases
-                .iter()
-                .filter(|case| case.op == op.name && case.stem() == op.name)
-        };
-        let behaviours = cases().fold(Behaviours::NONE, |all, case| all.union(case.behaviours()));
-        let row = format!("| `{}` | `{}` |", op.name, behaviours.names().join("`, `"));
-        assert!(table.contains(&row), "docs/behaviours.md lacks {row}");
+        let mentions = definitions.matches(&format!("`{}`", op.name)).count();
         assert!(
-            definitions.contains(&format!("`{}`", op.name)),
-            "docs/ops.md lacks {}",
+            mentions > 1,
+            "the manual lists {} and does not define it",
             op.name
         );
-        for behaviour in behaviours.iter() {
-            let shows = |case: &driftcheck::internals::suite::Case| {
-                !case
-                    .compute(Behaviours::of([behaviour]))
-                    .unwrap()
-                    .equals(case.golden().unwrap())
-            };
-            assert!(
-                cases().any(shows),
-                "no case of {} catches {}",
-                op.name,
-                behaviour.name()
-            );
+        let cases: Vec<_> = suite
+            .cases
+            .iter()
+            .filter(|case| case.stem() == op.name)
+            .collect();
+        let departures = Behaviours::of(cases.iter().flat_map(|case| case.departures()));
+        for behaviour in departures.iter().filter(|it| it.is_common()) {
+            let with = Behaviours::of([*behaviour]);
+            let is_caught = cases.iter().any(|case| {
+                let [right, wrong] =
+                    [&Behaviours::NONE, &with].map(|with| case.compute(with).unwrap());
+                let mut outputs = right.tensors().iter().zip(wrong.tensors());
+                right.refusal() != wrong.refusal()
+                    || outputs.any(|(right, wrong)| right.bytes() != wrong.bytes())
+            });
+            assert!(is_caught, "no case of {} catches {behaviour}", op.name);
         }
     }
 }

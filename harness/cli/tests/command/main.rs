@@ -31,7 +31,7 @@ fn quantize_case(name: &str, scale: f32, x: &str) -> String {
 
 fn hard_cases() -> String {
     [
-        ("ties", 0.1, "shape = [4096], generate = 'ties'"),
+        ("ties", 0.1, "shape = [4101], generate = 'ties'"),
         ("edges", 0.1, "shape = [99], generate = 'edges'"),
     ]
     .map(|(name, scale, x)| quantize_case(name, scale, x))

@@ -1,7 +1,7 @@
 //! A suite to report on: one C driver, on host profiles of which all but `even` truncate.
 
 use driftcheck::internals::build_facts::TRIPLE;
-use driftcheck::internals::params::Value;
+use driftcheck::internals::suite::toml_string;
 
 use super::{Folder, checkout, exits};
 
@@ -32,7 +32,7 @@ int main(void) {
 "#;
 
 fn toml(text: &str) -> String {
-    Value::from(text).to_toml()
+    toml_string(text)
 }
 
 pub fn case(name: &str, output: &str, x: &str) -> String {

@@ -1,7 +1,9 @@
 //! `DRIFTCHECK_BLESS=1`: a test binary regenerates the goldens of its chosen tests before it runs them.
 
+use driftcheck_core::wording::count;
+
 use crate::bless::{Blessing, Kind, refuse_under_ci};
-use crate::error::{Error, Result, count};
+use crate::error::{Error, Result};
 use crate::kernel::{Kernels, REFERENCE, Registry, written_answer};
 use crate::suite::{Case, Profile, Suite};
 

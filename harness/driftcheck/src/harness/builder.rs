@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use driftcheck_core::ops;
+use driftcheck_core::wording::is_word;
+
 use super::{libtest, serve};
 use crate::error::{Error, Result};
 use crate::kernel::{Call, Outcome, REFERENCE, Registry};
 use crate::mistakes::refuse;
+use crate::shell;
 use crate::suite::find_root;
-use crate::{ops, shell};
 
 /// Collects kernels, and runs each on the suite's cases as one test.
 ///
@@ -49,7 +52,7 @@ impl Harness {
         op: &str,
         run: impl Fn(&mut Call<'_>) -> Outcome + Send + Sync + 'static,
     ) -> Self {
-        if !ops::is_word(name) || name.contains([':', '@']) {
+        if !is_word(name) || name.contains([':', '@']) {
             self.mistakes.push(format!(
                 "the kernel name {name:?} must be one word, without `:` or `@`"
             ));

@@ -84,10 +84,12 @@ fn test_name(case: &Case, kernel: &str) -> String {
 
 fn tests_of(context: &Arc<Context>, position: usize, args: &TestArguments) -> Vec<Test> {
     let case = &context.suite.cases[position];
-    let is_skipped = context.profile.binding_skip(case).is_some();
+
     let mut tests = Vec::new();
     for kernel in context.offers.for_case(case) {
         let name = test_name(case, kernel);
+        let is_skipped =
+            context.profile.binding_skip(case).is_some() || context.needs_the_command(case, kernel);
         // Whether a trial is declined shows only once it has run. nextest learns which tests are ignored from the
         // listing, and would show one that is declined later as passed, so `--ignored` asks the kernel now.
         let is_asked = !is_skipped && args.wants_ignored() && args.chooses(&name);
@@ -119,6 +121,18 @@ impl Context {
         self.profile.drivers.is_empty()
     }
 
+    /// Whether a rule compares the trial with a kernel that this binary cannot call.
+    fn needs_the_command(&self, case: &Case, kernel: &str) -> bool {
+        self.profile
+            .peers_for(case, kernel, None)
+            .into_iter()
+            .any(|peer| {
+                let (profile, kernel) = peer.of(&self.profile.name, kernel);
+                profile != self.profile.name
+                    || !(self.sees_every_kernel() || self.offers.has(kernel, &case.op))
+            })
+    }
+
     fn excuses_no_kernel(&self, case: &Case) -> bool {
         self.profile.skips(case) || !self.sees_every_kernel()
     }
@@ -139,11 +153,15 @@ impl Context {
                 roster.require_sound_rules(cases)?;
             }
         }
-        let is_ignored =
-            |case| roster.kernels_for(case).next().is_none() && self.excuses_no_kernel(case);
+        let is_ignored = |case| match roster.kernels_for(case).next() {
+            None => self.excuses_no_kernel(case),
+            Some(_) => roster
+                .kernels_for(case)
+                .all(|kernel| self.needs_the_command(case, kernel)),
+        };
         if is_whole && cases.iter().all(is_ignored) {
             return Err(Error::new(
-                "every case is skipped or has no kernel in this binary, so nothing would be checked",
+                "every case is skipped, has no kernel in this binary or needs `driftcheck run`, so nothing would be checked",
             ));
         }
         Ok(())
@@ -166,7 +184,14 @@ impl Context {
     fn run_trial(&self, position: usize, kernel: &str) -> Trial<'_> {
         let case = &self.suite.cases[position];
         let mut registry = &self.registry;
-        let trial = Trial::run(&self.profile, case, kernel, &mut registry, &self.precisions);
+        let trial = Trial::run(
+            &self.profile,
+            case,
+            kernel,
+            &mut registry,
+            &self.precisions,
+            &mut |_, _| None,
+        );
         if trial.verdict.status == Status::Unsupported {
             self.declined().push((position, kernel.to_string()));
         }

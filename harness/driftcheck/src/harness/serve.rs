@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read};
 use std::os::fd::AsFd;
 
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
+
 use super::stdout;
 use crate::build_facts;
 use crate::kernel::protocol::{self, Greeting, Message};
 use crate::kernel::{Kernels, Registry, Request};
-use crate::ops::Spec;
 use crate::sweep::{self, Job, Sweeper};
-use crate::tensor::Tensor;
 
 /// Answers requests until stdin ends.
 pub fn serve(mut registry: &Registry) -> io::Result<()> {
@@ -32,7 +33,7 @@ pub fn serve(mut registry: &Registry) -> io::Result<()> {
                     Some(last) if *last.job() == job => last,
                     _ => Sweeper::new(job, true).map_err(io::Error::other)?,
                 };
-                let result = sweeper.run(patterns, &mut registry);
+                let result = sweeper.run(patterns, &mut registry, None);
                 protocol::write_sweep(&mut to, &serde_json::to_string(&result)?)?;
                 last_sweeper = Some(sweeper);
             }

@@ -3,13 +3,13 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use driftcheck_core::answer::Answer;
+use driftcheck_core::number::DType;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::wording::unknown;
 use percent_encoding::percent_decode_str;
 
 use super::{Element, Reply, Request};
-use crate::error::unknown;
-use crate::number::DType;
-use crate::ops::Spec;
-use crate::tensor::Answer;
 
 /// What a kernel returns: `Ok` once it has written its outputs.
 pub type Outcome = Result<(), Stop>;

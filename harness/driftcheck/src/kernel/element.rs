@@ -1,8 +1,7 @@
 //! The Rust types that a kernel sees a tensor's elements as.
 
 use bytemuck::{Pod, Zeroable};
-
-use crate::number::DType;
+use driftcheck_core::number::DType;
 
 /// A Rust type that a tensor's elements can be seen as.
 ///

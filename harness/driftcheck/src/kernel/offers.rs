@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use driftcheck_core::tensor::Tensor;
+
 use super::{Reply, Request};
 use crate::suite::Case;
-use crate::tensor::Tensor;
 
 /// The kernel name under which a custom op's reference is called.
 pub const REFERENCE: &str = "@reference";

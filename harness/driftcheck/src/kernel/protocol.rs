@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
 
+use driftcheck_core::answer::Answer;
+use driftcheck_core::number::parse_dtype;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::{Tensor, element_count};
+
 use super::{Filling, Offers, REFERENCE, Reply, Request};
-use crate::number::parse_dtype;
-use crate::ops::Spec;
-use crate::tensor::{Answer, Tensor, element_count};
 
 const VERSION: &str = "1";
 /// A request's header holds every scale, so only the headers that a driver sends are kept short.
@@ -303,7 +305,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::number::DType;
+    use driftcheck_core::number::DType;
 
     fn reply_to_two_bytes(mut bytes: &[u8]) -> io::Result<Reply> {
         read_reply(

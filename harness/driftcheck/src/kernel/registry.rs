@@ -4,8 +4,9 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use driftcheck_core::tensor::Tensor;
+
 use super::{Call, Filling, Kernels, Offers, Outcome, Reply, Request, Stop};
-use crate::tensor::Tensor;
 
 type Kernel = Box<dyn Fn(&mut Call<'_>) -> Outcome + Send + Sync>;
 

@@ -1,8 +1,9 @@
 //! What comes back from a kernel.
 
-use crate::number::DType;
-use crate::ops::Spec;
-use crate::tensor::{Answer, Tensor};
+use driftcheck_core::answer::Answer;
+use driftcheck_core::number::DType;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
 
 #[derive(Clone, Debug)]
 pub enum Reply {

@@ -1,8 +1,8 @@
 //! What a kernel is asked to do.
 
-use crate::ops::Spec;
-use crate::suite::Case;
-use crate::tensor::Tensor;
+use driftcheck_core::computation::Computation;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -19,7 +19,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(case: &Case, kernel: &str) -> Self {
+    pub fn new(case: &Computation, kernel: &str) -> Self {
         // A kernel learns a tensor's quantization from the parameters.
         let unquantized = |spec: &Spec| Spec::new(&spec.name, spec.dtype, &spec.shape);
         Self {

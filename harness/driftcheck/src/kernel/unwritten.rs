@@ -1,8 +1,10 @@
 //! Telling a kernel's results from what its outputs held before it ran, so that the filler never becomes a golden.
 
+use driftcheck_core::answer::Answer;
+use driftcheck_core::tensor::Tensor;
+
 use super::{Filling, Kernels, Request};
 use crate::suite::Case;
-use crate::tensor::{Answer, Tensor};
 
 /// The byte that outputs start with.
 const USUAL: u8 = 0x5a;
@@ -79,7 +81,7 @@ fn look_for_filler(case: &Case, answer: &Answer) -> Result<(), String> {
             let known = known.tensors().get(output);
             known.is_some_and(|known| !known.differs_at(tensor, index))
         };
-        let is_vouched_for = case.pinned[output].is_some()
+        let is_vouched_for = case.pins.outputs[output].is_some()
             || case.inputs.iter().any(|it| start_of_filler(it).is_some())
             || case.own_answer().is_some_and(|own| agrees(&own))
             || case.golden().is_ok_and(agrees);

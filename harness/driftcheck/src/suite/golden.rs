@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::path::Path;
 
+use driftcheck_core::answer::Answer;
+use driftcheck_core::number::{DType, text};
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
 use toml_writer::{ToTomlKey, ToTomlValue};
 
 use super::table_index::LargeFile;
@@ -11,10 +15,7 @@ use super::tensor_table::read_shape;
 use super::{Case, golden_lines};
 use crate::document::{Node, Source};
 use crate::error::Result;
-use crate::number::{DType, text};
-use crate::ops::Spec;
 use crate::shell::Invocation;
-use crate::tensor::{Answer, Tensor};
 
 const FORMAT: u32 = 1;
 const HEADING: &str =

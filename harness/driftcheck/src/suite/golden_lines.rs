@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::str::Split;
 
-use crate::number::{parse_dtype, text};
-use crate::tensor::{Tensor, element_count};
+use driftcheck_core::number::{parse_dtype, text};
+use driftcheck_core::tensor::{Tensor, element_count};
 
 /// One `[[case]]` table.
 pub struct Entry<'a> {

@@ -4,15 +4,18 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use driftcheck_core::wording::unknown;
+
+use super::case_file::read_cases_within;
 use super::glob::has_wildcard;
 use super::globs::unmatched;
 use super::listing::Listing;
 use super::part::{Part, split_id};
 use super::settings::{self, Include, Settings};
 use super::table_index::LargeFile;
-use super::{Accept, Case, Profile, golden, names, profile_file, read_cases};
+use super::{Accept, Case, Profile, golden, names, profile_file};
 use crate::document::Source;
-use crate::error::{Error, Result, all, both, unknown};
+use crate::error::{Error, Result, all, both};
 use crate::files::io_error;
 use crate::mistakes::refuse;
 use crate::parallel::in_parallel;
@@ -256,7 +259,7 @@ impl<'a> Loader<'a> {
         };
         let path = self.root.join(file.under("cases"));
         let folder = path.parent().unwrap_or(self.root);
-        let cases = read_cases(source, &file.stem, folder, &is_wanted)?;
+        let cases = read_cases_within(source, &file.stem, folder, part, &is_wanted)?;
         Ok(Found {
             cases,
             ..found.into_inner()

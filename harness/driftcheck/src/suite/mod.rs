@@ -1,9 +1,9 @@
 //! A suite's files: cases, goldens, profiles and settings.
 
-mod allowance;
+mod accept;
 mod case;
 mod case_file;
-mod draft;
+mod case_table;
 mod filter;
 mod glob;
 mod globs;
@@ -12,11 +12,14 @@ mod golden_lines;
 mod listing;
 mod load;
 mod names;
+mod new_case;
 mod npy;
 mod part;
 mod profile;
 mod profile_file;
 mod read_allowance;
+mod read_generator;
+mod read_params;
 mod rule;
 mod selection;
 mod settings;
@@ -25,17 +28,17 @@ mod table_index;
 mod tensor_table;
 mod variants;
 
-pub use self::allowance::{Allowance, Limit, Limits};
-pub use self::case::{Case, GoldenFrom};
-pub use self::case_file::read_cases;
-pub use self::draft::Draft;
+pub use self::accept::{Accept, Gap};
+pub use self::case::{Case, GoldenFrom, Pins};
+pub use self::case_file::{case_names, read_cases};
 pub use self::filter::Filter;
 pub use self::glob::literal_glob;
 pub use self::listing::Listing;
 pub use self::load::{Suite, find_root};
 pub use self::names::misleading_rules;
+pub use self::new_case::{NewCase, toml_string};
 pub use self::part::Part;
 pub use self::profile::{CargoTest, DriverSpec, Profile};
 pub use self::rule::Rule;
-pub use self::settings::Accept;
+
 pub use crate::parallel::in_parallel;

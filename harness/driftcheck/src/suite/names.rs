@@ -2,19 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use driftcheck_core::wording::unknown;
+
 use super::glob::literal_glob;
 use super::globs::{Entry, unmatched};
 use super::rule::no_behaviours;
 use super::selection::Row;
 use super::skip::Skip;
 use super::{Case, Profile, Rule};
-use crate::error::{Error, Result, unknown};
+use crate::error::{Error, Result};
 use crate::mistakes::refuse;
 
 /// `cases` must be all of the suite's.
 pub(super) fn check(cases: &[Case], profiles: &[Profile]) -> Result<()> {
     let mut errors = idle_skips(cases, profiles);
     errors.extend(unknown_golden_profiles(cases, profiles));
+    errors.extend(unknown_peer_profiles(profiles));
     refuse(errors)
 }
 
@@ -69,6 +72,26 @@ fn unknown_golden_profiles(cases: &[Case], profiles: &[Profile]) -> Vec<Error> {
         }
     }
     errors
+}
+
+fn unknown_peer_profiles(profiles: &[Profile]) -> Vec<Error> {
+    let names: BTreeSet<&str> = profiles.iter().map(|it| it.name.as_str()).collect();
+    let unknown_peer = |rule: &Rule| {
+        let name = rule
+            .allows
+            .same_as
+            .as_ref()?
+            .profile
+            .as_deref()
+            .filter(|name| !names.contains(name))?;
+        let cause = unknown("profile", name, names.iter().copied());
+        Some(rule.place.error(format!("`same_as`: {cause}")))
+    };
+    profiles
+        .iter()
+        .flat_map(|profile| &profile.rules)
+        .filter_map(unknown_peer)
+        .collect()
 }
 
 /// Errors for the rules of `profile` that do not mean what they say. `trials` is every case with each of its kernels.

@@ -6,9 +6,10 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use driftcheck_core::number::{DType, parse_dtype};
+use driftcheck_core::tensor::{Tensor, element_count};
+
 use crate::document::{Node, Source};
-use crate::number::{DType, parse_dtype};
-use crate::tensor::{Tensor, element_count};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use driftcheck_core::compare::Peer;
+
 use super::selection::{Row, Rows};
 use super::skip::Skip;
 use super::{Case, Rule};
@@ -19,6 +21,8 @@ pub struct Profile {
     pub place: Place,
     pub target: String,
     pub is_default: bool,
+    /// Whether another profile inherits its rules.
+    pub is_extended: bool,
     pub runner: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub cargo: Option<CargoTest>,
@@ -28,6 +32,8 @@ pub struct Profile {
     pub rules: Rows<Rule>,
     /// Whether any rule selects by `precision`.
     pub(super) has_precision_rule: bool,
+    /// Whether any rule has `same_as`.
+    pub(super) has_peer_rule: bool,
     pub(super) skips: Rows<Skip>,
     /// The profile on which `driftcheck bless` runs registered references. It may be this one.
     pub reference_profile: String,
@@ -59,6 +65,7 @@ impl Profile {
             place: Place::file("arch-configs"),
             target: target.to_string(),
             is_default: false,
+            is_extended: false,
             runner: Vec::new(),
             env: BTreeMap::new(),
             cargo: None,
@@ -66,6 +73,7 @@ impl Profile {
             drivers: Vec::new(),
             rules: Rows::default(),
             has_precision_rule: false,
+            has_peer_rule: false,
             skips: Rows::default(),
             reference_profile: target.to_string(),
         }
@@ -80,10 +88,32 @@ impl Profile {
     ) -> Vec<Option<&Rule>> {
         let winner = |index| {
             let output = case.outputs.get(index);
-            let fits = |rule: &Rule| rule.fits_output(case, output, precision);
+            let fits = |rule: &Rule| {
+                // A trial always equals itself, so such a rule would check nothing.
+                let names_itself = rule
+                    .allows
+                    .same_as
+                    .as_ref()
+                    .is_some_and(|peer| peer.of(&self.name, kernel) == (&self.name, kernel));
+                !names_itself && rule.fits_output(case, output, precision)
+            };
             self.rules.last(case, kernel, fits)
         };
         (0..case.outputs.len().max(1)).map(winner).collect()
+    }
+
+    /// What the `same_as` of the trial's rules name, each once.
+    pub fn peers_for(&self, case: &Case, kernel: &str, precision: Option<u32>) -> BTreeSet<&Peer> {
+        if !self.has_peer_rule {
+            return BTreeSet::new();
+        }
+        let rules = self
+            .rules_for(case, kernel, precision)
+            .into_iter()
+            .flatten();
+        rules
+            .filter_map(|rule| rule.allows.same_as.as_ref())
+            .collect()
     }
 
     /// Whether the trial's rule may depend on the kernel's measured precision.

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
+use driftcheck_core::ops;
+use driftcheck_core::wording::unknown;
+
 use super::listing::Listing;
 use super::selection::Rows;
 use super::skip::Skip;
 use super::{CargoTest, DriverSpec, Profile, Rule};
 use crate::build_facts::{BUILD_HOST, architecture};
 use crate::document::{Node, Source};
-use crate::error::{Place, Result, all, both, unknown};
-use crate::ops;
+use crate::error::{Place, Result, all, both};
 
 const FOLDER: &str = "arch-configs";
 const KEYS: [&str; 10] = [
@@ -48,8 +50,9 @@ pub(super) fn read_all(root: &Path, is_case_id: &dyn Fn(&str) -> bool) -> Result
         .collect();
 
     let mut profiles = all(files.iter().map(|file| {
-        let profile = inherit(file, &by_name)?;
-        if profile.target.is_empty() && !extended.contains(&profile.name) {
+        let mut profile = inherit(file, &by_name)?;
+        profile.is_extended = extended.contains(&profile.name);
+        if profile.target.is_empty() && !profile.is_extended {
             return Err(profile.place.error("`target` is missing"));
         }
         Ok(profile)
@@ -100,6 +103,7 @@ fn inherit(file: &ProfileFile, by_name: &BTreeMap<&str, &ProfileFile>) -> Result
         name: file.own.name.clone(),
         place: file.own.place.clone(),
         is_default: file.own.is_default,
+        rules: Rows::of_profile(&file.own.name),
         ..Profile::exact("")
     };
     for ancestor in ancestry(file, by_name)?.into_iter().rev() {
@@ -118,6 +122,7 @@ fn inherit(file: &ProfileFile, by_name: &BTreeMap<&str, &ProfileFile>) -> Result
         profile.drivers.extend_from_slice(&own.drivers);
         profile.rules.append(&own.rules);
         profile.has_precision_rule |= own.has_precision_rule;
+        profile.has_peer_rule |= own.has_peer_rule;
         profile.skips.append(&own.skips);
     }
     Ok(profile)
@@ -139,12 +144,14 @@ fn read_file(root: &Path, name: &str, is_case_id: &dyn Fn(&str) -> bool) -> Resu
                 place: top.place(),
                 target: top.optional("target", Node::sentence)?.unwrap_or_default(),
                 is_default: top.flag("default")?,
+                is_extended: false,
                 runner: runner.unwrap_or_default(),
                 env: read_env(top)?,
                 cargo: top.optional("cargo", read_cargo)?,
                 required: top.optional("require", read_required)?.unwrap_or_default(),
                 drivers,
                 has_precision_rule: rules.iter().any(|rule| rule.precision.is_some()),
+                has_peer_rule: rules.iter().any(|rule| rule.allows.same_as.is_some()),
                 rules: Rows::new(rules),
                 skips: Rows::new(skips),
                 reference_profile: String::new(),

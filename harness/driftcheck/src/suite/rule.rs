@@ -1,12 +1,15 @@
 //! One row of a tolerance table: which trials it is for, what it allows them, and why.
 
+use driftcheck_core::compare::Allowance;
+use driftcheck_core::number::parse_dtype;
+use driftcheck_core::ops;
+use driftcheck_core::spec::Spec;
+
 use super::globs::Globs;
 use super::selection::{Row, Selector};
-use super::{Allowance, Case, read_allowance};
+use super::{Case, read_allowance};
 use crate::document::Node;
 use crate::error::{Place, Result};
-use crate::number::parse_dtype;
-use crate::ops::{self, Spec};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -31,12 +34,21 @@ impl Row for Rule {
 
 impl Rule {
     pub(super) fn read(table: Node<'_>, is_case_id: &dyn Fn(&str) -> bool) -> Result<Self> {
-        let mut keys = vec!["cases", "kernel", "op", "output", "dtype", "precision"];
+        let mut keys = vec![
+            "profile",
+            "cases",
+            "kernel",
+            "op",
+            "output",
+            "dtype",
+            "precision",
+        ];
         keys.extend(read_allowance::keys());
         keys.extend(["reason", "headroom"]);
         table.table(&keys)?;
 
         let selector = Selector {
+            profile: Globs::read(table, "profile")?,
             cases: Globs::read_cases(table, is_case_id)?,
             kernel: Globs::read(table, "kernel")?,
             op: read_ops(table)?,

@@ -9,6 +9,8 @@ use super::globs::Globs;
 /// The keys by which a rule or a skip chooses its trials.
 #[derive(Clone, Debug, Default)]
 pub struct Selector {
+    /// It narrows a row to some of the profiles that inherit it.
+    pub profile: Globs,
     pub cases: Globs,
     pub kernel: Globs,
     pub op: Globs,
@@ -118,12 +120,23 @@ fn rivals(globs: &Globs, census: &Census<'_>) -> Option<usize> {
 /// A profile's rules or skips, the inherited ones first. Profiles that extend one file share its rows.
 #[derive(Clone, Debug)]
 pub struct Rows<T> {
+    /// The name of the profile that the rows are looked up for.
+    profile: String,
     layers: Vec<Arc<Layer<T>>>,
 }
 
 impl<T> Default for Rows<T> {
     fn default() -> Self {
-        Self { layers: Vec::new() }
+        Self::of_profile("")
+    }
+}
+
+impl<T> Rows<T> {
+    pub(super) fn of_profile(name: &str) -> Self {
+        Self {
+            profile: name.to_string(),
+            layers: Vec::new(),
+        }
     }
 }
 
@@ -134,6 +147,7 @@ impl<T: Row> Rows<T> {
         }
         Self {
             layers: vec![Arc::new(Layer::new(rows))],
+            ..Self::default()
         }
     }
 
@@ -150,13 +164,20 @@ impl<T: Row> Rows<T> {
         let layers = self.layers.iter();
         layers
             .flat_map(|layer| layer.selecting(case, kernel))
+            .filter(|row| self.is_for_profile(row))
             .collect()
     }
 
     /// The last row that selects the trial and that `accepts` holds for.
     pub fn last(&self, case: &Case, kernel: &str, accepts: impl Fn(&T) -> bool) -> Option<&T> {
         let mut layers = self.layers.iter().rev();
-        layers.find_map(|layer| layer.last(case, kernel, &accepts))
+        layers.find_map(|layer| {
+            layer.last(case, kernel, |row| self.is_for_profile(row) && accepts(row))
+        })
+    }
+
+    fn is_for_profile(&self, row: &T) -> bool {
+        row.selector().profile.matches(&self.profile)
     }
 }
 

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::accept::Accept;
 use super::globs::{Entry, Globs};
 use super::listing::{dangling_link, is_misspelt_toml};
-use super::rule::read_ops;
 use crate::document::{Node, Source};
 use crate::error::{Place, Result, both};
 use crate::files::io_error;
-use crate::ops::Behaviour;
 
 pub const FILE: &str = "driftcheck.toml";
 
@@ -28,16 +27,6 @@ pub struct Include {
     pub cases: Globs,
     /// Every glob that is written for this suite, even if another table takes all of its cases.
     pub entries: Vec<Entry>,
-}
-
-/// Behaviours that the audit need not catch.
-pub struct Accept {
-    pub place: Place,
-    profile: Globs,
-    kernel: Globs,
-    op: Globs,
-    behaviours: Vec<Behaviour>,
-    pub reason: String,
 }
 
 impl Settings {
@@ -112,28 +101,5 @@ impl Include {
         let mut includes: Vec<Self> = by_suite.into_values().map(join).collect();
         includes.sort_by_key(|include| include.place.line);
         includes
-    }
-}
-
-impl Accept {
-    fn read(table: Node<'_>) -> Result<Self> {
-        table.table(&["profile", "kernel", "op", "behaviour", "reason"])?;
-        Ok(Self {
-            place: table.place(),
-            profile: Globs::read(table, "profile")?,
-            kernel: Globs::read(table, "kernel")?,
-            op: read_ops(table)?,
-            behaviours: table
-                .require("behaviour")?
-                .one_or_list(|item| item.choice("behaviour", Behaviour::NAMED))?,
-            reason: table.require("reason")?.sentence()?,
-        })
-    }
-
-    pub fn covers(&self, profile: &str, kernel: &str, op: &str, behaviour: Behaviour) -> bool {
-        self.profile.matches(profile)
-            && self.kernel.matches(kernel)
-            && self.op.matches(op)
-            && self.behaviours.contains(&behaviour)
     }
 }

@@ -25,8 +25,8 @@ impl Skip {
         table.require("reason")?.sentence()?;
         let selector = Selector {
             cases: Globs::read_cases(table, is_case_id)?,
-            kernel: Globs::default(),
             op: read_ops(table)?,
+            ..Selector::default()
         };
         if !selector.cases.is_given() && !selector.op.is_given() {
             return Err(table.error("a skip needs `cases` or `op`"));

@@ -10,7 +10,8 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::digest::Digest;
+use driftcheck_core::digest::Digest;
+
 use crate::document::{Source, TableSpan};
 
 const FOLDER: &str = "target/driftcheck-index";

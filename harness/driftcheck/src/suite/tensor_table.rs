@@ -3,16 +3,27 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use driftcheck_core::draft::Content;
+use driftcheck_core::fields::Fields;
+use driftcheck_core::generate::Generator;
+use driftcheck_core::max_size::TENSOR_ELEMENTS;
+use driftcheck_core::number::{DType, text};
+use driftcheck_core::params::Params;
+use driftcheck_core::quantization::Quantization;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::{Tensor, element_count};
+use driftcheck_core::wording::is_word;
+
 use super::npy::Npy;
+use super::read_generator::{self, read_generator};
+use super::read_params::{Floats, locate, read_value};
 use crate::document::Node;
 use crate::error::{Error, Result};
-use crate::generate::Generator;
-use crate::max_size::TENSOR_ELEMENTS;
-use crate::number::DType;
-use crate::ops::{Quantization, Spec, is_word};
-use crate::tensor::{Tensor, element_count};
 
-pub enum Content<'a> {
+const KEYS: [&str; 4] = ["dtype", "shape", "data", "file"];
+
+/// Where the elements are, before any is read.
+enum Elements<'a> {
     Data(Node<'a>),
     File(Npy),
     Generated(Generator),
@@ -20,32 +31,66 @@ pub enum Content<'a> {
 }
 
 pub struct TensorTable<'a> {
-    pub node: Node<'a>,
+    node: Node<'a>,
     pub spec: Spec,
-    pub content: Content<'a>,
+    elements: Elements<'a>,
 }
 
 pub fn read_shape(node: Node<'_>) -> Result<Vec<usize>> {
-    let dim = |dim: Node<'_>| match dim
-        .integer(0..=i128::MAX)
-        .map_err(|_| dim.expected("a list of whole numbers, none negative"))?
-    {
-        length if length <= TENSOR_ELEMENTS as i128 => Ok(length as usize),
-        length => Err(dim.error(format!(
-            "`shape` has a length of {length}, over the limit of {TENSOR_ELEMENTS} elements"
-        ))),
-    };
-    let shape = node.list(dim)?;
+    let shape = node.list(read_length)?;
     element_count(&shape).map_err(|cause| node.error(cause))?;
     Ok(shape)
 }
 
+fn read_length(node: Node<'_>) -> Result<usize> {
+    let Ok(length) = node.integer(0..=i128::MAX) else {
+        return Err(node.expected("a list of whole numbers, none negative"));
+    };
+    if length > TENSOR_ELEMENTS as i128 {
+        return Err(node.error(format!(
+            "`shape` has a length of {length}, over the limit of {TENSOR_ELEMENTS} elements"
+        )));
+    }
+    Ok(length as usize)
+}
+
 /// The lengths of `data`'s nested lists, going by the first item of each.
-fn nesting(data: Node<'_>) -> Vec<usize> {
-    let levels = std::iter::successors(Some(data), |level| level.items().ok()?.next());
-    levels
-        .map_while(|level| Some(level.items().ok()?.len()))
-        .collect()
+fn nesting(mut data: Node<'_>) -> Vec<usize> {
+    if let Some((length, _)) = data.packed_numbers() {
+        return vec![length];
+    }
+    let mut lengths = Vec::new();
+    while data.raw().is_array()
+        && let Ok(mut items) = data.items()
+    {
+        lengths.push(items.len());
+        match items.next() {
+            Some(first) => data = first,
+            None => break,
+        }
+    }
+    lengths
+}
+
+/// The shape of `data`, which may be nested as the `stated` shape is, or flat.
+fn data_shape(data: Node<'_>, stated: Option<Vec<usize>>) -> Result<Vec<usize>> {
+    let nesting = nesting(data);
+    let count = element_count(&nesting).map_err(|cause| data.error(cause))?;
+    let Some(shape) = stated else {
+        return Ok(nesting);
+    };
+    let needed: usize = shape.iter().product();
+    if nesting.len() > 1 && shape != nesting {
+        return Err(data.error(format!(
+            "`data` is nested as {nesting:?}, but the shape is {shape:?}"
+        )));
+    }
+    if count != needed {
+        return Err(data.error(format!(
+            "`data` has {count} elements, but shape {shape:?} needs {needed}"
+        )));
+    }
+    Ok(shape)
 }
 
 fn push_elements(
@@ -54,6 +99,12 @@ fn push_elements(
     dtype: DType,
     elements: &mut Vec<u64>,
 ) -> Result<()> {
+    if let Some((_, numbers)) = data.packed_numbers() {
+        for number in numbers {
+            elements.push(text::parse(number, dtype).map_err(|cause| data.error(cause))?);
+        }
+        return Ok(());
+    }
     let Some((&length, inner)) = nesting.split_first() else {
         elements.push(data.element(dtype)?);
         return Ok(());
@@ -66,26 +117,44 @@ fn push_elements(
     }
 }
 
+fn read_quantization(
+    node: Node<'_>,
+    dtype: DType,
+    shape: &[usize],
+) -> Result<Option<Quantization>> {
+    let mut values = Params::new();
+    for key in Quantization::KEYS {
+        if let Some(value) = node.get(key) {
+            values.push((key.to_string(), read_value(value, Floats::AsWritten)?));
+        }
+    }
+    Quantization::read(Fields::new(&[], &values), dtype, shape)
+        .map_err(|invalid| locate(node, invalid))
+}
+
 impl<'a> TensorTable<'a> {
+    /// `folder` is where a `.npy` file is looked for.
     pub fn input(node: Node<'a>, folder: &Path) -> Result<Self> {
-        Self::read(node, folder, &["generate", "seed", "range"])
+        node.table(&[&KEYS[..], &Quantization::KEYS, &read_generator::KEYS].concat())?;
+        Self::read(node, folder)
     }
 
     pub fn output(node: Node<'a>, folder: &Path) -> Result<Self> {
-        Self::read(node, folder, &[])
+        node.table(&[KEYS, Quantization::KEYS].concat())?;
+        Self::read(node, folder)
     }
 
-    fn read(node: Node<'a>, folder: &Path, more_keys: &[&str]) -> Result<Self> {
-        node.table(
-            &[
-                &["dtype", "shape", "data", "file"],
-                &Quantization::KEYS,
-                more_keys,
-            ]
-            .concat(),
-        )?;
-        if !is_word(node.key()) {
-            return Err(node.error(format!("the tensor name `{}` must be one word", node.key())));
+    /// How many elements the tensor at `node` has, without reading its scales. A table that is wrong
+    /// counts as empty, since reading it will report that.
+    pub fn element_count(node: Node<'a>, folder: &Path) -> u64 {
+        let layout = Self::read_layout(node, folder);
+        layout.map_or(0, |table| table.spec.element_count() as u64)
+    }
+
+    fn read(node: Node<'a>, folder: &Path) -> Result<Self> {
+        let name = node.key();
+        if !is_word(name) {
+            return Err(node.error(format!("the tensor name `{name}` must be one word")));
         }
         if ["data", "file", "generate"]
             .iter()
@@ -94,81 +163,56 @@ impl<'a> TensorTable<'a> {
             > 1
         {
             return Err(node.error(format!(
-                "`{}` may have only one of `data`, `file` and `generate`",
-                node.key()
+                "`{name}` may have only one of `data`, `file` and `generate`"
             )));
         }
-        if let Some(stray) = node
-            .get("seed")
-            .or(node.get("range"))
-            .filter(|_| node.get("generate").is_none())
-        {
-            return Err(stray.error(format!("`{}` needs `generate` beside it", stray.key())));
-        }
+        let mut table = Self::read_layout(node, folder)?;
+        let spec = &mut table.spec;
+        spec.quantization = read_quantization(node, spec.dtype, &spec.shape)?;
+        Ok(table)
+    }
 
-        let shape = node.optional("shape", read_shape)?;
-        let (dtype, shape, content) = if let Some(file) = node.get("file") {
-            let dtype = node.optional("dtype", Node::dtype)?;
-            let npy = Npy::open(&folder.join(file.str()?), dtype, shape.as_deref());
-            let npy = npy.map_err(|cause| {
-                file.error(format!("{}: {cause}", file.str().unwrap_or_default()))
-            })?;
+    /// Reads everything but the quantization.
+    fn read_layout(node: Node<'a>, folder: &Path) -> Result<Self> {
+        let stated_shape = node.optional("shape", read_shape)?;
+        let (dtype, shape, elements) = if let Some(file) = node.get("file") {
+            let name = file.str()?;
+            let npy = Npy::open(
+                &folder.join(name),
+                node.optional("dtype", Node::dtype)?,
+                stated_shape.as_deref(),
+            );
+            let npy = npy.map_err(|cause| file.error(format!("{name}: {cause}")))?;
             (
                 npy.dtype,
-                shape.unwrap_or_else(|| npy.shape.clone()),
-                Content::File(npy),
+                stated_shape.unwrap_or_else(|| npy.shape.clone()),
+                Elements::File(npy),
             )
         } else if let Some(data) = node.get("data") {
             (
                 node.require("dtype")?.dtype()?,
-                Self::data_shape(data, shape)?,
-                Content::Data(data),
+                data_shape(data, stated_shape)?,
+                Elements::Data(data),
             )
         } else {
             let dtype = node.require("dtype")?.dtype()?;
-            let generator = node.optional("generate", |_| Generator::read(node, dtype))?;
-            let shape = shape.ok_or_else(|| {
+            let no_shape = || {
                 node.error(format!(
                     "`{}` needs `data`, `file` or a `shape`",
                     node.key()
                 ))
-            })?;
+            };
             (
                 dtype,
-                shape,
-                generator.map_or(Content::Unstated, Content::Generated),
+                stated_shape.ok_or_else(no_shape)?,
+                Elements::Unstated,
             )
         };
-        let quantization = Quantization::read(node, dtype, &shape)?;
         Ok(Self {
             node,
-            spec: Spec {
-                quantization,
-                ..Spec::new(node.key(), dtype, &shape)
-            },
-            content,
+            spec: Spec::new(node.key(), dtype, &shape),
+            elements: read_generator(node, dtype)?.map_or(elements, Elements::Generated),
         })
-    }
-
-    fn data_shape(data: Node<'_>, stated: Option<Vec<usize>>) -> Result<Vec<usize>> {
-        let nesting = nesting(data);
-        let count = element_count(&nesting).map_err(|cause| data.error(cause))?;
-        match stated {
-            None => Ok(nesting),
-            Some(shape)
-                if shape == nesting
-                    || (nesting.len() <= 1 && shape.iter().product::<usize>() == count) =>
-            {
-                Ok(shape)
-            }
-            Some(shape) if nesting.len() <= 1 => Err(data.error(format!(
-                "`data` has {count} elements, but shape {shape:?} needs {}",
-                shape.iter().product::<usize>()
-            ))),
-            Some(shape) => Err(data.error(format!(
-                "`data` is nested as {nesting:?}, but the shape is {shape:?}"
-            ))),
-        }
     }
 
     /// A pinned output of an op that gives `spec`. Flat data with no `shape` takes the op's.
@@ -176,33 +220,43 @@ impl<'a> TensorTable<'a> {
         if self.node.get("shape").is_none() && self.spec.shape == [spec.element_count()] {
             self.spec.shape.clone_from(&spec.shape);
         }
-        if (self.spec.dtype, &self.spec.shape) != (spec.dtype, &spec.shape) {
-            let Spec { dtype, shape, .. } = &self.spec;
+        if self.spec.dtype != spec.dtype || self.spec.shape != spec.shape {
             return Err(self.error(format!(
-                "this is {dtype} with shape {shape:?}, but the op gives {} with shape {:?}",
-                spec.dtype, spec.shape
+                "this is {} with shape {:?}, but the op gives {} with shape {:?}",
+                self.spec.dtype, self.spec.shape, spec.dtype, spec.shape
             )));
         }
         Ok(self)
     }
 
-    pub fn error(&self, cause: impl Display) -> Error {
+    fn error(&self, cause: impl Display) -> Error {
         self.node.error(format!("`{}`: {cause}", self.spec.name))
     }
 
     /// The elements, if the case or a file states them.
     pub fn stated(&self) -> Result<Option<Tensor>> {
         let Spec { dtype, shape, .. } = &self.spec;
-        match &self.content {
-            Content::Data(data) => {
+        match &self.elements {
+            Elements::Data(data) => {
                 let mut elements = Vec::with_capacity(self.spec.element_count());
                 push_elements(*data, &nesting(*data), *dtype, &mut elements)?;
                 Ok(Some(Tensor::from_bits(*dtype, shape, |index| {
                     elements[index]
                 })))
             }
-            Content::File(npy) => npy.read(shape).map(Some).map_err(|cause| self.error(cause)),
-            Content::Generated(_) | Content::Unstated => Ok(None),
+            Elements::File(npy) => npy.read(shape).map(Some).map_err(|cause| self.error(cause)),
+            Elements::Generated(_) | Elements::Unstated => Ok(None),
         }
+    }
+
+    /// An input's elements, or the generator of them.
+    pub fn content(&self) -> Result<Content> {
+        if let Elements::Generated(generator) = self.elements {
+            return Ok(Content::Generated(generator));
+        }
+        let tensor = self
+            .stated()?
+            .ok_or_else(|| self.error("needs `data`, `file` or `generate`"))?;
+        Ok(Content::Given(tensor))
     }
 }

@@ -1,14 +1,15 @@
 //! `vary`: one case that stands for every combination of some lists.
 
+use driftcheck_core::max_size::VARIANTS_PER_CASE;
+use driftcheck_core::number::DType;
+use driftcheck_core::number::text::show_f64;
+use driftcheck_core::wording::unknown;
 use toml::de::DeValue;
 
 use super::glob::has_wildcard;
 use super::part::Part;
 use crate::document::{Binding, Node};
-use crate::error::{Result, unknown};
-use crate::max_size::VARIANTS_PER_CASE;
-use crate::number::DType;
-use crate::number::text::show_f64;
+use crate::error::Result;
 
 /// The keys of a case in which `"$name"` is only text.
 const UNVARIED_KEYS: [&str; 4] = ["name", "about", "source", "vary"];
@@ -26,12 +27,9 @@ struct Axis<'a> {
 }
 
 /// The variants of the table `case`. A case with no `vary` is its own only variant.
-pub fn expand(case: Node<'_>) -> Result<Vec<Variant<'_>>> {
-    expand_towards(case, None)
-}
-
-/// Like [`expand`], but it may leave out variants that `part` does not take.
-pub fn expand_towards<'a>(case: Node<'a>, part: Option<&Part>) -> Result<Vec<Variant<'a>>> {
+///
+/// It may leave out the variants that `part` does not take.
+pub fn expand<'a>(case: Node<'a>, part: Option<&Part>) -> Result<Vec<Variant<'a>>> {
     let name = case.require("name")?;
     let base_name = name.string()?;
     let axes = read_axes(case)?;

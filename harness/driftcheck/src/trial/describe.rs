@@ -1,11 +1,13 @@
 //! A trial, told to the person who has to mend it.
 
-use super::{Check, Rerun, Status, Trial, allowances};
-use crate::compare::worst;
-use crate::number::text::{show_figure, show_with_bits};
-use crate::suite::{Allowance, Case, Limits};
+use driftcheck_core::compare::worst;
+use driftcheck_core::compare::{Allowance, Limits};
+use driftcheck_core::number::text::{show_figure, show_with_bits};
+use driftcheck_core::tensor::{Tensor, coordinates};
+
+use super::{Check, Expected, Rerun, Status, Trial, allowances};
+use crate::suite::Case;
 use crate::table;
-use crate::tensor::{Tensor, coordinates};
 
 const WORST_SHOWN: usize = 8;
 
@@ -67,8 +69,8 @@ fn show_unrounded(value: f64) -> String {
 pub struct Contrast<'a> {
     pub golden: &'a Tensor,
     pub actual: &'a Tensor,
-    /// What the rule's `behaves_as` gives.
-    modelled: Option<Tensor>,
+    /// What the rule expects in place of the golden, after the key that says so.
+    expected: Option<(&'static str, Tensor)>,
 }
 
 impl<'a> Contrast<'a> {
@@ -77,29 +79,39 @@ impl<'a> Contrast<'a> {
         Some(Self {
             golden: trial.case.golden().ok()?.tensors().get(output)?,
             actual: trial.reply.answer()?.tensors().get(output)?,
-            modelled: None,
+            expected: None,
         })
     }
 
-    /// Adds what the `behaves_as` of `allows` gives, if it has one. That runs the reference again.
+    /// Adds what `allows` expects in place of the golden, if anything. That may run the reference again.
     #[must_use]
-    pub fn with_model(mut self, case: &Case, output: usize, allows: &Allowance) -> Self {
-        let answer = case.expected_under(allows);
-        self.modelled = answer.and_then(|answer| answer.tensors().get(output).cloned());
+    pub fn with_expected(mut self, trial: &Trial<'_>, output: usize, allows: &Allowance) -> Self {
+        if let Some(actual) = trial.reply.answer()
+            && let Ok(Some(Expected { key, answer })) =
+                Expected::under(allows, trial.case, actual, &trial.peers)
+        {
+            self.expected = answer
+                .tensors()
+                .get(output)
+                .map(|tensor| (key, tensor.clone()));
+        }
         self
     }
 
     /// The indices of up to `count` elements, furthest from what the rule expects first.
     pub fn worst(&self, limits: &Limits, count: usize) -> Vec<usize> {
-        let expected = self.modelled.as_ref().unwrap_or(self.golden);
+        let expected = self
+            .expected
+            .as_ref()
+            .map_or(self.golden, |(_, tensor)| tensor);
         worst(expected, self.actual, limits, count)
     }
 
     /// The columns for [`element_rows`].
     pub fn columns(&self) -> Vec<(&'static str, &Tensor)> {
         let mut columns = vec![("golden", self.golden)];
-        if let Some(modelled) = &self.modelled {
-            columns.push(("behaves_as", modelled));
+        if let Some((key, expected)) = &self.expected {
+            columns.push((key, expected));
         }
         columns.push(("actual", self.actual));
         columns
@@ -118,7 +130,9 @@ impl Trial<'_> {
                 summaries.push(self.summary(output, check));
             }
         }
-        if summaries.is_empty() {
+        if summaries.is_empty() && !self.verdict.status.passes() {
+            return "equal to the golden, but not to what its rule expects".to_string();
+        } else if summaries.is_empty() {
             return "equal to the golden".to_string();
         }
         summaries.join("; ")
@@ -169,9 +183,13 @@ impl Trial<'_> {
             else {
                 continue;
             };
-            let contrast = contrast.with_model(self.case, output, &allows);
+            let contrast = contrast.with_expected(self, output, &allows);
             let why = match self.rules[output] {
-                Some(_) => broken_limit(check, &allows, contrast.modelled.is_some()),
+                Some(_) => broken_limit(
+                    check,
+                    &allows,
+                    contrast.expected.as_ref().map(|(key, _)| *key),
+                ),
                 None => "no rule matches, so it must be exact".to_string(),
             };
             lines.push(format!("{}; {why}", self.summary(output, check)));
@@ -189,7 +207,7 @@ impl Trial<'_> {
 }
 
 /// Says which part of a rule an output breaks.
-fn broken_limit(check: &Check, allows: &Allowance, is_modelled: bool) -> String {
+fn broken_limit(check: &Check, allows: &Allowance, expected_by: Option<&str>) -> String {
     let found = &check.from_expected;
     if found.violations == 0
         && let Some(limit) = found.broken_tensor_limit(&allows.limits)
@@ -198,8 +216,8 @@ fn broken_limit(check: &Check, allows: &Allowance, is_modelled: bool) -> String 
         return format!("`{}` would have to be {needed}", limit.key());
     }
     let verb = if found.violations == 1 { "is" } else { "are" };
-    if is_modelled {
-        format!("{} {verb} not what `behaves_as` allows", found.violations)
+    if let Some(key) = expected_by {
+        format!("{} {verb} not what `{key}` allows", found.violations)
     } else {
         format!("{} {verb} beyond what the rule allows", found.violations)
     }

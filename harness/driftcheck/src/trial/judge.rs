@@ -1,9 +1,11 @@
 //! Running one trial, and judging its reply.
 
+use driftcheck_core::compare::Allowance;
+
 use super::verdict::NO_LONGER_FAILS;
-use super::{Precisions, Status, Verdict};
+use super::{PeerReply, Precisions, Status, Verdict};
 use crate::kernel::{Kernels, REFERENCE, Reply, Request};
-use crate::suite::{Allowance, Case, Profile, Rule};
+use crate::suite::{Case, Profile, Rule};
 
 pub struct Trial<'a> {
     pub profile: &'a Profile,
@@ -14,6 +16,8 @@ pub struct Trial<'a> {
     /// The rule for each output.
     pub rules: Vec<Option<&'a Rule>>,
     pub reply: Reply,
+    /// What the kernels that its rules' `same_as` name gave.
+    pub peers: Vec<PeerReply>,
     pub verdict: Verdict,
 }
 
@@ -24,16 +28,35 @@ pub fn allowances(rules: &[Option<&Rule>]) -> Vec<Allowance> {
 }
 
 impl<'a> Trial<'a> {
+    /// `elsewhere` runs the case on a profile and kernel that `same_as` names and `kernels` lacks, if it can.
     pub fn run(
         profile: &'a Profile,
         case: &'a Case,
         kernel: &str,
         kernels: &mut dyn Kernels,
         precisions: &Precisions,
+        elsewhere: &mut dyn FnMut(&str, &str) -> Option<Reply>,
     ) -> Self {
         let precision = precisions.for_trial(profile, case, kernel, kernels);
         let reply = kernels.call(&Request::new(case, kernel), &case.inputs);
-        let mut trial = Self::judge(profile, case, kernel, precision, reply);
+        let peers = profile
+            .peers_for(case, kernel, precision)
+            .into_iter()
+            .filter_map(|peer| {
+                let (peer_profile, peer_kernel) = peer.of(&profile.name, kernel);
+                let reply = if peer_profile == profile.name
+                    && kernels.offers().has(peer_kernel, &case.op)
+                {
+                    kernels.call(&Request::new(case, peer_kernel), &case.inputs)
+                } else {
+                    elsewhere(peer_profile, peer_kernel)?
+                };
+                Some(PeerReply {
+                    peer: peer.clone(),
+                    reply,
+                })
+            });
+        let mut trial = Self::judge(profile, case, kernel, precision, reply, peers.collect());
         if let Err(cause) = check_custom_reference(profile, case, kernels) {
             trial.verdict = Verdict::failed(cause);
         }
@@ -46,10 +69,11 @@ impl<'a> Trial<'a> {
         kernel: &str,
         precision: Option<u32>,
         reply: Reply,
+        peers: Vec<PeerReply>,
     ) -> Self {
         let rules = profile.rules_for(case, kernel, precision);
         let mut verdict = match case.golden() {
-            Ok(golden) => Verdict::of(case, golden, &reply, &allowances(&rules)),
+            Ok(golden) => Verdict::of(case, golden, &reply, &allowances(&rules), &peers),
             Err(cause) => Verdict::failed(cause.to_string()),
         };
         if verdict.status == Status::KnownFailure
@@ -65,6 +89,7 @@ impl<'a> Trial<'a> {
             precision,
             rules,
             reply,
+            peers,
             verdict,
         }
     }

@@ -1,6 +1,7 @@
 //! Trials. A trial is one case on one kernel on one profile.
 
 mod describe;
+mod expected;
 mod judge;
 mod precision;
 mod rerun;
@@ -8,6 +9,7 @@ mod roster;
 mod verdict;
 
 pub use self::describe::{Contrast, element_rows};
+pub use self::expected::{Expected, PeerReply};
 pub use self::judge::{Trial, allowances};
 pub use self::precision::Precisions;
 pub use self::rerun::Rerun;

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
+use driftcheck_core::number::{DType, power_of_two};
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
+
 use crate::kernel::{Kernels, Request};
-use crate::number::{DType, power_of_two};
-use crate::ops::Spec;
 use crate::suite::{Case, Profile};
-use crate::tensor::Tensor;
 
 /// How many values are tried, which is enough for a vector body and a tail.
 const PROBES: usize = 35;

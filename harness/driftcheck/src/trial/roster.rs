@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::{Error, Result, count};
+use driftcheck_core::ops::CUSTOM_PREFIX;
+use driftcheck_core::wording::count;
+
+use crate::error::{Error, Result};
 use crate::kernel::Offers;
 use crate::mistakes::{did_you_mean, refuse};
-use crate::ops::CUSTOM_PREFIX;
 use crate::suite::{Case, Filter, Profile, misleading_rules};
 
 /// A profile, with the kernels that its programs offer.

@@ -1,12 +1,13 @@
 //! Judging a kernel's reply by the golden and the rules.
 
+use driftcheck_core::answer::Answer;
+use driftcheck_core::compare::Allowance;
+use driftcheck_core::compare::Comparison;
+use driftcheck_core::computation::Computation;
 use serde::{Deserialize, Serialize};
 
-use crate::compare::Comparison;
+use super::expected::{Expected, PeerReply};
 use crate::kernel::{Reply, invalid_code};
-use crate::ops::BehavesAs;
-use crate::suite::{Allowance, Case};
-use crate::tensor::Answer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,7 +53,7 @@ impl Status {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Check {
     pub from_golden: Comparison,
-    /// The distance from what the rule expects: the golden, or the result of its `behaves_as`.
+    /// The distance from what the rule expects: the golden, or the result of its `behaves_as` or `same_as`.
     pub from_expected: Comparison,
 }
 
@@ -81,21 +82,6 @@ pub struct Verdict {
 pub(super) const NO_LONGER_FAILS: &str =
     "this is marked as a known failure, but it passes; remove or narrow the rule";
 
-impl Case {
-    /// What a kernel that `model` describes would answer. A custom op has no behaviours.
-    pub fn modelled(&self, model: BehavesAs, block: Option<usize>) -> Option<Answer> {
-        let reference = self.reference.as_ref()?;
-        Some(model.answer(block, |with| {
-            reference.compute(&self.inputs, self.relevant(with))
-        }))
-    }
-
-    /// What the `behaves_as` of `allows` gives, if it has one.
-    pub fn expected_under(&self, allows: &Allowance) -> Option<Answer> {
-        self.modelled(allows.behaves_as?, None)
-    }
-}
-
 impl Verdict {
     fn bare(status: Status, note: Option<String>) -> Self {
         Self {
@@ -110,8 +96,14 @@ impl Verdict {
         Self::bare(Status::Failed, Some(note))
     }
 
-    /// `allows` has a place for each output, and at least one.
-    pub fn of(case: &Case, golden: &Answer, reply: &Reply, allows: &[Allowance]) -> Self {
+    /// `allows` has a place for each output, and at least one. `peers` has what their `same_as` name.
+    pub fn of(
+        case: &Computation,
+        golden: &Answer,
+        reply: &Reply,
+        allows: &[Allowance],
+        peers: &[PeerReply],
+    ) -> Self {
         let Reply::Answer(actual) = reply else {
             return Self::unanswered(reply, allows);
         };
@@ -119,8 +111,19 @@ impl Verdict {
         if let Some(cause) = invalid_code(&case.outputs, actual.tensors()) {
             return Self::unanswered(&Reply::Error(cause), allows);
         }
-        if golden.tensors().is_empty() || actual.tensors().is_empty() {
-            return Self::of_decision(case, golden, actual, allows);
+        let expected = allows
+            .iter()
+            .map(|allows| Expected::under(allows, case, actual, peers));
+        let expected: Vec<Option<Expected<'_>>> = match expected.collect() {
+            Ok(expected) => expected,
+            Err(cause) => return Self::failed(cause),
+        };
+        let expects_a_refusal = expected
+            .iter()
+            .flatten()
+            .any(|it| it.answer.tensors().is_empty());
+        if golden.tensors().is_empty() || actual.tensors().is_empty() || expects_a_refusal {
+            return Self::of_decision(golden, actual, allows, &expected);
         }
         let check = |(output, spec)| {
             let allows: &Allowance = &allows[output];
@@ -129,10 +132,12 @@ impl Verdict {
                 Comparison::of(spec, expected, &actual.tensors()[output], &allows.limits)
             };
             let from_golden = compare(golden);
-            let modelled = case.expected_under(allows);
+            let expected: &Option<Expected<'_>> = &expected[output];
             Check {
                 from_golden,
-                from_expected: modelled.as_ref().map_or(from_golden, compare),
+                from_expected: expected
+                    .as_ref()
+                    .map_or(from_golden, |it| compare(&it.answer)),
             }
         };
         Self::of_checks(case.outputs.iter().enumerate().map(check).collect(), allows)
@@ -167,25 +172,31 @@ impl Verdict {
 
     /// Judges an answer where the golden or the kernel has no outputs. A refusal takes the place of every output, so the
     /// rule of every output has to allow it.
-    fn of_decision(case: &Case, golden: &Answer, actual: &Answer, allows: &[Allowance]) -> Self {
+    fn of_decision(
+        golden: &Answer,
+        actual: &Answer,
+        allows: &[Allowance],
+        expected: &[Option<Expected<'_>>],
+    ) -> Self {
         let contrast = |source: &str, answer: &Answer| {
             let (ours, theirs) = (actual.decision(), answer.decision());
             format!("the kernel {ours}, but {source} is: {theirs}")
         };
         let decision_differs = golden.refusal() != actual.refusal();
         let golden_note = decision_differs.then(|| contrast("the golden", golden));
-        let objection = |allows: &Allowance| {
-            let modelled = case.expected_under(allows);
-            let expected = modelled.as_ref().unwrap_or(golden);
-            if !allows.bounds_values() || expected.refusal() == actual.refusal() {
-                return None;
+        let objection = |(allows, expected): (&Allowance, &Option<Expected<'_>>)| match expected {
+            _ if !allows.bounds_values() => None,
+            None => golden_note.clone(),
+            // Where the golden refuses, two kernels may both give outputs, and those must agree too.
+            Some(expected) if expected.answer.equals(actual) => None,
+            Some(Expected { key, answer }) => {
+                let note = || contrast(&format!("what `{key}` gives"), answer);
+                Some(golden_note.clone().unwrap_or_else(note))
             }
-            let model_note = || contrast("what `behaves_as` gives", expected);
-            Some(golden_note.clone().unwrap_or_else(model_note))
         };
         let is_known = allows.iter().any(|allows| allows.known_failure);
 
-        let mut verdict = match allows.iter().find_map(objection) {
+        let mut verdict = match allows.iter().zip(expected).find_map(objection) {
             Some(note) => Self::failed(note),
             None if is_known && decision_differs => Self::bare(Status::KnownFailure, golden_note),
             None if is_known => Self::failed(NO_LONGER_FAILS.to_string()),

@@ -1,8 +1,7 @@
-use driftcheck::internals::ops::Behaviour::*;
-use driftcheck::internals::ops::Behaviours;
 use driftcheck::internals::suite::Case;
+use driftcheck_core::behaviour::Behaviours;
 
-use crate::{assert_has, case, cases};
+use crate::{assert_has, case, cases, set};
 
 fn generated(op: &str, params: &str, input: &str) -> Case {
     case(&format!(
@@ -21,13 +20,24 @@ fn quantize(input: &str) -> Case {
 /// Users' goldens depend on these, on every target and in every release.
 #[test]
 fn generated_bits_never_change() {
-    let kinds = ["uniform", "ramp", "ties", "edges", "extremes"];
+    let kinds = [
+        "uniform",
+        "ramp",
+        "ties",
+        "edges",
+        "extremes",
+        "normal",
+        "outliers",
+        "nans",
+        "exact_sums",
+    ];
     let digests = kinds.map(|kind| {
         quantize(&format!("shape = [999], generate = '{kind}', seed = 7")).inputs[0].digest()
     });
     assert_eq!(
         digests.join(" "),
-        "615b114afcfd6d92 e79ac079c178bdb2 c6995444cd82acea c1450878b863a1f6 31b4b8c6c9b2c9bc"
+        "615b114afcfd6d92 e79ac079c178bdb2 c6995444cd82acea c1450878b863a1f6 31b4b8c6c9b2c9bc \
+         fdd4f902e0ff28aa eeae36fb7f1d0979 06df0acd4820924e c7b6e4a817300f09"
     );
 }
 
@@ -47,13 +57,13 @@ fn seeds_and_operands_differ() {
 #[test]
 fn hard_values_reach_a_body_and_its_tail() {
     for (kind, behaviours) in [
-        ("ties", [TiesAway, TiesUp, Truncate]),
-        ("edges", [Wrap, Int32Overflow, NanToZero]),
+        ("ties", ["ties_away", "ties_up", "truncate"]),
+        ("edges", ["wrap", "int32_overflow", "nan_to_zero"]),
     ] {
         let case = quantize(&format!("shape = [21], generate = '{kind}'"));
         for behaviour in behaviours {
-            let [right, wrong] = [Behaviours::NONE, Behaviours::of([behaviour])]
-                .map(|with| case.compute(with).unwrap());
+            let [right, wrong] =
+                [Behaviours::NONE, set(&[behaviour])].map(|with| case.compute(&with).unwrap());
             let places: Vec<usize> = right.tensors()[0]
                 .differences(&wrong.tensors()[0])
                 .collect();

@@ -1,9 +1,12 @@
 use driftcheck::internals::bless::{Blessing, Kind};
 use driftcheck::internals::document::Source;
-use driftcheck::internals::number::{FLOATS, INTEGERS};
+use driftcheck::internals::suite::Case;
+use driftcheck::internals::suite::NewCase;
 use driftcheck::internals::suite::golden::{self, Goldens, Stored};
-use driftcheck::internals::suite::{Case, Draft};
-use driftcheck::internals::tensor::{Answer, Tensor};
+use driftcheck_core::answer::Answer;
+use driftcheck_core::draft::Draft;
+use driftcheck_core::number::{FLOATS, INTEGERS};
+use driftcheck_core::tensor::Tensor;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -202,10 +205,11 @@ proptest! {
         name in "[^:\\p{C}]{1,12}",
     ) {
         let tensor = Tensor::from_bits(dtype, &[bits.len()], |index| bits[index]);
-        let spec = driftcheck::internals::ops::Spec::new("y", dtype, tensor.shape());
-        let draft = Draft { name: name.clone(), op: "custom.a".into(), outputs: vec![(spec, tensor.clone())], ..Draft::default() };
+        let spec = driftcheck_core::spec::Spec::new("y", dtype, tensor.shape());
+        let draft = Draft { op: "custom.a".into(), ..Draft::default() };
+        let draft = NewCase { name: name.clone(), draft, pinned: vec![(spec, tensor.clone())], ..NewCase::default() };
         let written = case(&draft.to_toml());
-        prop_assert_eq!(written.pinned[0].as_ref().unwrap().bytes(), tensor.bytes());
+        prop_assert_eq!(written.pins.outputs[0].as_ref().unwrap().bytes(), tensor.bytes());
 
         let answer = Answer::from(tensor);
         let text = golden::to_toml(&Goldens::from([(name.clone(), Stored::new(&written, &answer))]));

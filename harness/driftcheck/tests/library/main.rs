@@ -14,6 +14,7 @@ use driftcheck::internals::bless::{Blessing, Change};
 use driftcheck::internals::document::Source;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::{Case, Suite, read_cases};
+use driftcheck_core::behaviour::Behaviours;
 
 const QUANTIZE: &str = r#"[[case]]
 name = "ties"
@@ -33,6 +34,10 @@ fn cases(toml: &str) -> Result<Vec<Case>> {
 
 fn case(toml: &str) -> Case {
     cases(toml).unwrap().remove(0)
+}
+
+fn set(names: &[&str]) -> Behaviours {
+    Behaviours::checked(names.iter().map(|name| name.parse().unwrap()).collect()).unwrap()
 }
 
 /// A suite in a temporary folder.

@@ -1,4 +1,4 @@
-use driftcheck::internals::tensor::Tensor;
+use driftcheck_core::tensor::Tensor;
 
 use crate::{Folder, assert_has};
 
@@ -31,7 +31,8 @@ fn read(file: &[u8], keys: &str) -> (Vec<usize>, Vec<f64>) {
         .unwrap()
         .cases
         .remove(0)
-        .pinned
+        .pins
+        .outputs
         .remove(0)
         .unwrap();
     (tensor.shape().to_vec(), tensor.values().collect())

@@ -1,9 +1,10 @@
 use driftcheck::DType;
 use driftcheck::internals::kernel::Reply;
 use driftcheck::internals::suite::{Rule, Suite};
-use driftcheck::internals::tensor::{Answer, Tensor};
 use driftcheck::internals::trial::Status::{self, *};
 use driftcheck::internals::trial::{Rerun, Trial};
+use driftcheck_core::answer::Answer;
+use driftcheck_core::tensor::Tensor;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -35,7 +36,14 @@ fn judge(rules: &str, reply: Reply) -> (Status, String) {
     let folder = Folder::with(&files);
     folder.bless();
     let suite = folder.load().unwrap();
-    let trial = Trial::judge(&suite.profiles[0], &suite.cases[0], "mine", None, reply);
+    let trial = Trial::judge(
+        &suite.profiles[0],
+        &suite.cases[0],
+        "mine",
+        None,
+        reply,
+        Vec::new(),
+    );
     (trial.verdict.status, trial.describe(Rerun::Command(&[])))
 }
 
@@ -154,6 +162,7 @@ fn a_rule_for_one_output_excuses_no_other() {
             "mine",
             None,
             reply.clone(),
+            Vec::new(),
         );
         trial.verdict.status
     };

@@ -1,0 +1,47 @@
+//! What an audit can find.
+
+use driftcheck::internals::error::Place;
+use driftcheck::internals::suite::{Accept, Rule};
+use driftcheck_core::behaviour::{Behaviour, Trap};
+use driftcheck_core::compare::Limit;
+
+pub enum Finding<'a> {
+    /// A limit is far above anything that a trial needed.
+    LooseLimit {
+        rule: &'a Rule,
+        limit: Limit,
+        bound: f64,
+        observed: f64,
+        enough: f64,
+    },
+    /// No trial needs this flag of the rule.
+    IdleFlag {
+        rule: &'a Rule,
+        key: &'static str,
+    },
+    /// The rule governs no trial, or none of its `trials` needs it.
+    UnusedRule {
+        rule: &'a Rule,
+        trials: usize,
+    },
+    UnusedAccept(&'a Accept),
+    /// Following `same_as` from this rule leads back to it, so nothing ties these kernels to a golden.
+    Unanchored(&'a Rule),
+    /// The kernel could gain `behaviour` and still pass.
+    Blind {
+        op: &'a str,
+        kernel: &'a str,
+        profiles: Vec<&'a str>,
+        behaviour: Behaviour,
+        /// The rules that would tolerate it. With none, no case shows it at all.
+        rules: Vec<Place>,
+    },
+    /// Some of the op's cases set `trap`, but none that takes `path`.
+    MissingTrap {
+        op: &'a str,
+        kernel: &'a str,
+        profiles: Vec<&'a str>,
+        trap: Trap,
+        path: String,
+    },
+}

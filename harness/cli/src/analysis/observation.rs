@@ -1,0 +1,122 @@
+//! What a kernel answered to one case. Explanations are built from these alone.
+
+use driftcheck::internals::trial::Trial;
+use driftcheck_core::answer::Answer;
+use driftcheck_core::behaviour::BehavesAs;
+use driftcheck_core::compare::Limits;
+use driftcheck_core::computation::Computation;
+use driftcheck_core::tensor::Tensor;
+
+#[derive(Clone, Copy)]
+pub struct Observation<'a> {
+    pub id: &'a str,
+    pub case: &'a Computation,
+    pub golden: &'a Answer,
+    pub actual: &'a Answer,
+    /// Whether the signs and payloads of NaNs count.
+    pub nan_bits: bool,
+}
+
+impl<'a> Observation<'a> {
+    /// `None` if the kernel gave no answer, or the case has no golden.
+    pub fn of(trial: &'a Trial<'a>) -> Option<Self> {
+        Some(Self {
+            id: &trial.case.id,
+            case: trial.case,
+            golden: trial.case.golden().ok()?,
+            actual: trial.reply.answer()?,
+            nan_bits: trial
+                .rules
+                .iter()
+                .flatten()
+                .any(|rule| rule.allows.limits.nan_bits),
+        })
+    }
+
+    /// Whether the answer is a decision to accept or refuse, with no elements to compare.
+    pub fn is_decision(&self) -> bool {
+        self.golden.tensors().is_empty() || self.actual.tensors().is_empty()
+    }
+
+    /// The elements of the answer. A decision counts as one.
+    pub fn outputs(&self) -> u64 {
+        if self.is_decision() {
+            return 1;
+        }
+        self.actual
+            .tensors()
+            .iter()
+            .map(|tensor| tensor.len() as u64)
+            .sum()
+    }
+
+    /// The work of computing one element, where an elementwise op takes 1.
+    pub fn element_cost(&self) -> u64 {
+        self.case.depth().unwrap_or(1).max(1) as u64
+    }
+
+    /// The work of one evaluation of the reference.
+    pub fn cost(&self) -> u64 {
+        self.outputs() * self.element_cost()
+    }
+
+    /// The indices at which the kernel's output at position `output` is not `expected`.
+    pub fn differences<'b>(
+        &self,
+        output: usize,
+        expected: &'b Tensor,
+    ) -> impl Iterator<Item = usize> + use<'b>
+    where
+        'a: 'b,
+    {
+        let mut limits = Limits::default();
+        limits.nan_bits = self.nan_bits;
+        limits.differences(expected, &self.actual.tensors()[output])
+    }
+
+    /// How many of the kernel's outputs are not as in `expected`.
+    pub fn distance_from(&self, expected: &Answer) -> u64 {
+        if expected.refusal() != self.actual.refusal() {
+            return 1;
+        }
+        let tensors = expected
+            .tensors()
+            .iter()
+            .enumerate()
+            .take(self.actual.tensors().len());
+        tensors
+            .map(|(output, tensor)| self.differences(output, tensor).count() as u64)
+            .sum()
+    }
+
+    /// How many of the kernel's outputs differ from the golden.
+    pub fn mismatches(&self) -> u64 {
+        self.distance_from(self.golden)
+    }
+
+    /// How many of the kernel's outputs `behaves_as` fails to reproduce.
+    pub fn misses(&self, behaves_as: &BehavesAs) -> u64 {
+        match self.case.predict(behaves_as, Some(self.actual), None) {
+            Some(predicted) => self.distance_from(&predicted),
+            None => self.outputs(),
+        }
+    }
+
+    /// The golden's and the kernel's value at each element where they differ, as tensors and an index.
+    pub fn wrong_elements(
+        &self,
+    ) -> impl Iterator<Item = (&'a Tensor, &'a Tensor, usize)> + use<'a> {
+        let observation = *self;
+        let outputs = self
+            .golden
+            .tensors()
+            .iter()
+            .zip(self.actual.tensors())
+            .enumerate();
+        outputs.flat_map(move |(output, (golden, actual))| {
+            observation
+                .differences(output, golden)
+                .map(move |index| (golden, actual, index))
+        })
+    }
+}

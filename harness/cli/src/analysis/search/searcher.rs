@@ -1,0 +1,196 @@
+//! The search itself: one size of set after another, for every loop at once.
+
+use driftcheck_core::behaviour::{BehavesAs, Behaviours, Split};
+
+use super::budget::Budget;
+use super::candidates::{Candidates, Vocabulary};
+use super::loops::{Loop, Loops, splits};
+use super::promising::Promising;
+use super::sample::Sample;
+use crate::analysis::observation::Observation;
+
+/// The largest sets that are tried.
+const MOST_BEHAVIOURS: usize = 5;
+/// Trying a set costs about this many elements, since the first few usually refute it in every loop.
+const ELEMENTS_TO_REFUTE: u64 = 3;
+/// However large the budget, listing more sets of one size than this takes too much memory and time.
+const MOST_SETS: usize = 50_000;
+/// Each fit is checked on every output, so only this many are kept for one loop.
+const MOST_FITS: usize = 12;
+
+/// How far a search got.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    /// Every set of up to this many behaviours was tried.
+    pub every_set_up_to: usize,
+    /// The budget ran out, so a simpler fit, or any fit, may have been missed.
+    pub was_cut_short: bool,
+}
+
+#[derive(Default)]
+pub struct Fits {
+    /// Each reproduces every output of every observation.
+    pub found: Vec<BehavesAs>,
+    pub extent: Extent,
+}
+
+pub fn search(observations: &[Observation<'_>], vocabulary: Vocabulary, budget: &Budget) -> Fits {
+    let searcher = Searcher {
+        candidates: Candidates::new(observations, vocabulary),
+        sample: Sample::new(observations, budget),
+        splits: useful_splits(observations),
+        fits: vec![Vec::new(); Loop::COUNT],
+        budget,
+    };
+    searcher.run()
+}
+
+/// The splits, with their positions, that divide these outputs in a way of their own.
+fn useful_splits(observations: &[Observation<'_>]) -> Vec<(usize, Split)> {
+    let shapes = || {
+        observations
+            .iter()
+            .flat_map(|it| &it.case.outputs)
+            .map(|spec| &spec.shape[..])
+    };
+    let is_useful = |&(_, split): &(usize, Split)| {
+        let whole_tensor = Split {
+            per_row: false,
+            ..split
+        };
+        let has_rows = |shape| split.run_length(shape) < whole_tensor.run_length(shape);
+        shapes().any(|shape| split.run_length(shape) >= split.lanes)
+            && shapes().any(|shape| split.run_length(shape) % split.lanes != 0)
+            && (!split.per_row || shapes().any(has_rows))
+    };
+    splits().enumerate().filter(is_useful).collect()
+}
+
+struct Searcher<'a> {
+    candidates: Candidates,
+    sample: Sample<'a>,
+    splits: Vec<(usize, Split)>,
+    /// For each loop, the smallest sets that reproduce all its elements.
+    fits: Vec<Vec<Behaviours>>,
+    budget: &'a Budget,
+}
+
+impl Searcher<'_> {
+    fn run(mut self) -> Fits {
+        let mut extent = Extent::default();
+        let mut promising = Promising::new();
+        // Every set of the size at hand, for as long as that is affordable.
+        let mut every_set = Some(vec![Behaviours::NONE]);
+        for size in 0..=MOST_BEHAVIOURS {
+            let open = self.open_loops();
+            match &every_set {
+                Some(sets) => self.try_sets(sets, open),
+                None => self.try_promising_sets(&mut promising, size, open),
+            }
+            if self.budget.is_spent() {
+                extent.was_cut_short = true;
+                break;
+            }
+            if every_set.is_some() {
+                extent.every_set_up_to = size;
+            }
+            // Two small sets in a split may yet lose to one larger set for the whole.
+            if self
+                .found()
+                .iter()
+                .any(|fit| fit.behaviours().len() <= size)
+            {
+                break;
+            }
+            every_set = every_set.and_then(|sets| {
+                self.candidates
+                    .next_size(&sets, self.affordable_sets(size + 1))
+            });
+        }
+        Fits {
+            found: self.found(),
+            extent,
+        }
+    }
+
+    /// The most sets of `size` that may be tried one by one.
+    fn affordable_sets(&self, size: usize) -> usize {
+        // Single behaviours are always worth starting on. Larger sizes leave room for what follows.
+        if size == 1 {
+            return MOST_SETS;
+        }
+        let cost_of_a_set = ELEMENTS_TO_REFUTE * self.sample.element_cost();
+        MOST_SETS.min((self.budget.left() / 2 / cost_of_a_set) as usize)
+    }
+
+    /// The loops for which no set has been found yet.
+    fn open_loops(&self) -> Loops {
+        let halves = self
+            .splits
+            .iter()
+            .flat_map(|&(position, _)| [Loop::Body(position), Loop::Tail(position)]);
+        Loops::of(
+            halves
+                .chain([Loop::Whole])
+                .filter(|one| self.fits[one.number()].is_empty()),
+        )
+    }
+
+    fn try_promising_sets(&mut self, promising: &mut Promising, size: usize, open: Loops) {
+        let sets = promising.grow(size, &self.candidates, &self.sample, open, self.budget);
+        self.try_sets(&sets, open);
+        // A fit that was found this way may have rivals that were never grown.
+        let first_fits = open
+            .iter()
+            .filter_map(|one| self.fits[one.number()].first());
+        let mut rivals: Vec<Behaviours> = first_fits
+            .flat_map(|set| self.candidates.neighbours(set))
+            .collect();
+        rivals.sort();
+        rivals.dedup();
+        rivals.retain(|rival| !sets.contains(rival));
+        self.try_sets(&rivals, open);
+    }
+
+    fn try_sets(&mut self, sets: &[Behaviours], open: Loops) {
+        let affordable = sets.iter().take_while(|_| !self.budget.is_spent());
+        let survives = |set: &&Behaviours| !self.sample.surviving_loops(set, open).is_empty();
+        let mut survivors: Vec<&Behaviours> = affordable.filter(survives).collect();
+        survivors.sort_by_key(|set| {
+            set.iter()
+                .filter(|behaviour| !behaviour.is_common())
+                .count()
+        });
+
+        for set in survivors {
+            if self.budget.is_spent() {
+                return;
+            }
+            let with_room = Loops::of(
+                open.iter()
+                    .filter(|one| self.fits[one.number()].len() < MOST_FITS),
+            );
+            // The sample grows with each set that is refuted, so it is worth asking again.
+            let surviving = self.sample.surviving_loops(set, with_room);
+            for one in self.sample.confirmed_loops(set, surviving).iter() {
+                self.fits[one.number()].push(set.clone());
+            }
+        }
+    }
+
+    fn found(&self) -> Vec<BehavesAs> {
+        let fits = |one: Loop| self.fits[one.number()].iter().cloned();
+        let mut found: Vec<BehavesAs> = fits(Loop::Whole).map(BehavesAs::Whole).collect();
+        for &(position, split) in &self.splits {
+            for body in fits(Loop::Body(position)) {
+                let with_tail = |tail| BehavesAs::Split {
+                    split,
+                    body: body.clone(),
+                    tail,
+                };
+                found.extend(fits(Loop::Tail(position)).map(with_tail));
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,165 @@
+//! Rules that allow more than their trials need.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use driftcheck::internals::error::Place;
+use driftcheck::internals::suite::{Rule, Suite};
+use driftcheck::internals::trial::{Status, Trial};
+use driftcheck_core::compare::{Allowance, Comparison, Limit};
+
+use super::finding::Finding;
+use crate::records::Run;
+
+type RuleKey<'a> = (&'a Place, usize);
+
+/// What the trials that a rule governs made of it, on every profile that has it.
+#[derive(Default)]
+struct Usage {
+    trials: usize,
+    is_needed: bool,
+    comparisons: Vec<Comparison>,
+    saw_a_decline: bool,
+    saw_a_nan: bool,
+}
+
+pub fn find<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<Finding<'a>> {
+    let mut usages: BTreeMap<RuleKey<'a>, (&Rule, Usage)> = BTreeMap::new();
+    for rule in audited_rules(suite, runs) {
+        usages.insert(rule.key(), (rule, Usage::default()));
+    }
+    for trial in runs.iter().flat_map(|run| &run.trials) {
+        for (output, rule) in trial.rules.iter().enumerate() {
+            if let Some((rule, usage)) = rule.and_then(|rule| usages.get_mut(&rule.key())) {
+                usage.add(rule, trial, output);
+            }
+        }
+    }
+    usages
+        .into_values()
+        .flat_map(|(rule, usage)| usage.judge(rule))
+        .collect()
+}
+
+/// The rules of the audited profiles, less those that are inherited and that another profile may need.
+fn audited_rules<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> impl Iterator<Item = &'a Rule> {
+    let audited: HashMap<&str, &str> = runs
+        .iter()
+        .map(|run| (&*run.profile.name, &*run.profile.place.file))
+        .collect();
+    let others = suite
+        .profiles
+        .iter()
+        .filter(|profile| !audited.contains_key(&*profile.name));
+    let shared: HashSet<RuleKey<'a>> = others
+        .flat_map(|profile| profile.rules.iter())
+        .map(Rule::key)
+        .collect();
+    let own_files: HashSet<&str> = audited.into_values().collect();
+    let rules = runs.iter().flat_map(|run| run.profile.rules.iter());
+    rules.filter(move |rule| own_files.contains(&*rule.place.file) || !shared.contains(&rule.key()))
+}
+
+/// Whether `rule` allows nothing, and takes the place of an earlier rule for this output.
+fn overrides_to_exact(rule: &Rule, trial: &Trial<'_>, output: usize) -> bool {
+    let (case, kernel) = (trial.case, &trial.kernel);
+    let also_matches = |other: &Rule| {
+        other.key() != rule.key()
+            && other.matches(case, kernel, case.outputs.get(output), trial.precision)
+    };
+    rule.allows == Allowance::default()
+        && trial
+            .profile
+            .rules
+            .selecting(case, kernel)
+            .into_iter()
+            .any(also_matches)
+}
+
+impl Usage {
+    fn add(&mut self, rule: &Rule, trial: &Trial<'_>, output: usize) {
+        let check = trial.verdict.checks.get(output);
+        let is_exact = match check {
+            Some(check) => check.from_golden.mismatches == 0,
+            None => trial.verdict.status == Status::Exact,
+        };
+        if rule.allows.limits.nan_bits {
+            let actual = trial
+                .reply
+                .answer()
+                .and_then(|answer| answer.tensors().get(output));
+            self.saw_a_nan |= actual.is_some_and(|tensor| tensor.values().any(f64::is_nan));
+        }
+        self.trials += 1;
+        // `same_as` asks for something that the golden does not.
+        self.is_needed |= !is_exact
+            || rule.allows.same_as.is_some()
+            || self.saw_a_nan
+            || overrides_to_exact(rule, trial, output);
+        self.saw_a_decline |= trial.verdict.status == Status::Unsupported;
+        self.comparisons
+            .extend(check.map(|check| check.from_expected));
+    }
+
+    fn judge<'a>(&self, rule: &'a Rule) -> Vec<Finding<'a>> {
+        if self.trials > 0 && rule.headroom.is_some() {
+            return Vec::new();
+        }
+        if !self.is_needed {
+            return vec![Finding::UnusedRule {
+                rule,
+                trials: self.trials,
+            }];
+        }
+        let Allowance {
+            limits,
+            unsupported,
+            ..
+        } = &rule.allows;
+        let mut findings = Vec::new();
+        for (limit, bound) in limits.given() {
+            let observed = self
+                .comparisons
+                .iter()
+                .map(|it| it.used(limit))
+                .fold(0.0, f64::max);
+            let most_that_is_fair = if limit == Limit::Steps {
+                observed
+            } else {
+                2.0 * observed
+            };
+            if bound > most_that_is_fair {
+                let enough = if limit.is_whole() {
+                    observed
+                } else {
+                    round_up(observed)
+                };
+                findings.push(Finding::LooseLimit {
+                    rule,
+                    limit,
+                    bound,
+                    observed,
+                    enough,
+                });
+            }
+        }
+        let forgave_a_zero = self.comparisons.iter().any(|it| it.forgiven > 0);
+        for (key, is_set, was_used) in [
+            ("unsupported", *unsupported, self.saw_a_decline),
+            ("ignore_zero_sign", limits.ignore_zero_sign, forgave_a_zero),
+            ("nan_bits", limits.nan_bits, self.saw_a_nan),
+        ] {
+            if is_set && !was_used {
+                findings.push(Finding::IdleFlag { rule, key });
+            }
+        }
+        findings
+    }
+}
+
+/// A value of two significant digits that is not below `value`.
+fn round_up(value: f64) -> f64 {
+    let two_digits = |value: f64| format!("{value:.1e}").parse().unwrap_or(value);
+    // Rounding to two digits takes off at most a twentieth, so a few small steps up reach the next.
+    let mut nudged = (0..=20).map(|step| two_digits(value * (1.0 + 0.005 * f64::from(step))));
+    nudged.find(|&rounded| rounded >= value).unwrap_or(value)
+}

@@ -1,0 +1,16 @@
+//! Why a test does not become a case.
+
+use driftcheck::internals::error::Error;
+
+pub enum Obstacle {
+    Unsupported(String),
+    /// Its outputs are not what the reference gives.
+    Disagrees(String),
+    Unreadable(Error),
+}
+
+impl From<Error> for Obstacle {
+    fn from(error: Error) -> Self {
+        Self::Unreadable(error)
+    }
+}

@@ -1,0 +1,97 @@
+//! A kernel that is being probed, and everything that it has answered.
+
+use driftcheck::internals::kernel::{Kernels, Reply, Request};
+use driftcheck_core::answer::Answer;
+use driftcheck_core::behaviour::{BehavesAs, Behaviours};
+use driftcheck_core::computation::Computation;
+use driftcheck_core::draft::Draft;
+
+use crate::analysis::observation::Observation;
+
+/// A case that the kernel answered.
+pub struct Experiment {
+    pub id: String,
+    pub draft: Draft,
+    pub case: Computation,
+    right: Answer,
+    actual: Answer,
+}
+
+pub struct Lab<'a> {
+    kernel: &'a str,
+    kernels: &'a mut dyn Kernels,
+    /// Whether the signs and payloads of NaNs count.
+    pub nan_bits: bool,
+    pub experiments: Vec<Experiment>,
+    pub declined: usize,
+    /// What happened on each input that made the kernel fail, crash or hang.
+    pub faults: Vec<String>,
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(kernel: &'a str, kernels: &'a mut dyn Kernels, nan_bits: bool) -> Self {
+        Self {
+            kernel,
+            kernels,
+            nan_bits,
+            experiments: Vec::new(),
+            declined: 0,
+            faults: Vec::new(),
+        }
+    }
+
+    /// Runs the kernel on `case`, which `draft` builds, and keeps its answer. Returns whether there was one.
+    pub fn run(&mut self, id: String, draft: Draft, case: Computation) -> bool {
+        match self
+            .kernels
+            .call(&Request::new(&case, self.kernel), &case.inputs)
+        {
+            Reply::Answer(actual) => {
+                let right = case
+                    .compute(&Behaviours::NONE)
+                    .expect("only built-in ops are probed");
+                self.experiments.push(Experiment {
+                    id,
+                    draft,
+                    case,
+                    right,
+                    actual,
+                });
+                return true;
+            }
+            Reply::Unsupported(_) => self.declined += 1,
+            fault => self.faults.push(format!("{id}: {}", fault.account())),
+        }
+        false
+    }
+
+    pub fn observations(&self) -> Vec<Observation<'_>> {
+        self.experiments
+            .iter()
+            .map(|it| self.observation(it))
+            .collect()
+    }
+
+    fn observation<'b>(&self, experiment: &'b Experiment) -> Observation<'b> {
+        let Experiment {
+            id,
+            case,
+            right,
+            actual,
+            ..
+        } = experiment;
+        Observation {
+            id,
+            case,
+            golden: right,
+            actual,
+            nan_bits: self.nan_bits,
+        }
+    }
+
+    /// The position of the first experiment, from `start` on, that `candidate` does not reproduce.
+    pub fn first_refuting(&self, candidate: &BehavesAs, start: usize) -> Option<usize> {
+        (start..self.experiments.len())
+            .find(|&at| self.observation(&self.experiments[at]).misses(candidate) > 0)
+    }
+}

@@ -1,0 +1,268 @@
+//! An explanation in sentences. The terminal, the HTML page and the Markdown summary all use these.
+
+use driftcheck::internals::suite::{literal_glob, toml_string};
+use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
+use driftcheck_core::ops::CUSTOM_PREFIX;
+use driftcheck_core::wording::count;
+
+use crate::analysis::explain::{Explanation, RuleScope};
+use crate::analysis::spread::Spread;
+
+const MOST_LISTED: usize = 6;
+const LONGEST_BAR: u64 = 30;
+
+/// The first few of `items`, and how many more there are.
+pub fn some_of<T: ToString>(items: &[T], separator: &str) -> String {
+    let listed: Vec<String> = items.iter().take(MOST_LISTED).map(T::to_string).collect();
+    match items.len() - listed.len() {
+        0 => listed.join(separator),
+        more => format!("{}, and {more} more", listed.join(separator)),
+    }
+}
+
+fn set_in_words(set: &Behaviours) -> String {
+    if set.is_empty() {
+        return "follows the definition".to_string();
+    }
+    let parts: Vec<String> = set.in_order().iter().map(Behaviour::describe).collect();
+    parts.join("; and it ")
+}
+
+/// What a kernel does, as words that follow "it".
+fn path_in_words(behaves_as: &BehavesAs) -> String {
+    match behaves_as {
+        BehavesAs::Whole(all) => set_in_words(all),
+        BehavesAs::Split { split, body, tail } => {
+            let of_what = if split.per_row { " of each row" } else { "" };
+            let (body, tail) = (set_in_words(body), set_in_words(tail));
+            format!(
+                "has a {}-lane body{of_what} that {body}, and a tail that {tail}",
+                split.lanes
+            )
+        }
+        BehavesAs::When {
+            conditions,
+            then,
+            otherwise,
+        } => {
+            let conditions: Vec<String> = conditions.iter().map(ToString::to_string).collect();
+            let (then, otherwise) = (path_in_words(then), path_in_words(otherwise));
+            format!(
+                "has two paths. Where {}, it {then}. Elsewhere it {otherwise}",
+                conditions.join(" and ")
+            )
+        }
+    }
+}
+
+/// What a kernel does, in whole sentences.
+pub fn in_words(behaves_as: &BehavesAs) -> String {
+    format!("The kernel {}.", path_in_words(behaves_as))
+}
+
+pub fn is_arithmetic(cause: &BehavesAs) -> bool {
+    cause
+        .behaviours()
+        .iter()
+        .all(|behaviour| behaviour.choice.is_arithmetic)
+}
+
+/// A whole `[[tolerance]]` table that holds `kernel` to `cause`.
+pub fn rule_text(kernel: &str, op: &str, cause: &BehavesAs, scope: &RuleScope) -> String {
+    let only = |name: &str| toml_string(&literal_glob(name));
+    let mut lines = vec!["[[tolerance]]".to_string()];
+    if let Some(profile) = &scope.profile {
+        lines.push(format!("profile = {}", only(profile)));
+    }
+    lines.push(format!("kernel = {}", only(kernel)));
+    lines.push(format!("op = {}", toml_string(op)));
+    if let Some(cases) = &scope.cases {
+        let cases: Vec<String> = cases.iter().map(|id| only(id)).collect();
+        lines.push(format!("cases = [{}]", cases.join(", ")));
+    }
+    lines.push(format!("behaves_as = {cause}"));
+    for (key, is_set) in [
+        ("nan_bits", scope.nan_bits),
+        ("unsupported", scope.unsupported),
+    ] {
+        if is_set {
+            lines.push(format!("{key} = true"));
+        }
+    }
+    lines.push(format!("reason = {}", toml_string(&in_words(cause))));
+    lines.join("\n")
+}
+
+impl Explanation {
+    /// One line.
+    pub fn summary(&self) -> String {
+        let diagnosis = &self.diagnosis;
+        if !diagnosis.causes.is_empty() {
+            return self.summary_of_causes();
+        }
+        if self.op.starts_with(CUSTOM_PREFIX) {
+            return "unexplained: a custom op has no behaviours to try".to_string();
+        }
+        match (diagnosis.partial.len(), diagnosis.unexplained.len()) {
+            (0, _) => "unexplained: no convincing set of behaviours was found".to_string(),
+            (_, 0) => "partial: no one set of behaviours was found for every case".to_string(),
+            (_, left) => format!(
+                "partial: no one set of behaviours was found for every case, and none for {}",
+                count(left, "case")
+            ),
+        }
+    }
+
+    fn summary_of_causes(&self) -> String {
+        let causes = &self.diagnosis.causes;
+        let all = format!(
+            "all {} of {}",
+            count(self.outputs, "output"),
+            count(self.trials, "case")
+        );
+        let mut summary = match &causes[..] {
+            [only] => format!("{only} reproduces {all}"),
+            several => format!("{} each reproduce {all}", some_of(several, " or ")),
+        };
+        if let Some(doubt) = &self.diagnosis.doubt {
+            let outputs = count(doubt.outputs, "output");
+            summary += &format!(
+                " (but `{}` decides just {outputs}, so this may be chance)",
+                doubt.behaviour
+            );
+        }
+        if causes.len() > 1 {
+            summary += "; the cases cannot tell them apart";
+        }
+        summary
+    }
+
+    /// What follows the summary.
+    pub fn details(&self) -> Vec<String> {
+        let diagnosis = &self.diagnosis;
+        let mut lines = Vec::new();
+        if let Some(cause) = diagnosis.causes.first() {
+            lines.push(in_words(cause));
+            if !is_arithmetic(cause) {
+                lines.push("That is a bug, and not a way to round: these outputs are unexplained by arithmetic.".to_string());
+            }
+        }
+        if !diagnosis.alternatives.is_empty() {
+            let lead = if diagnosis.causes.is_empty() {
+                "fits that rest on too little to be named as the cause"
+            } else {
+                "rarer fits"
+            };
+            lines.push(format!(
+                "{lead}: {}",
+                some_of(&diagnosis.alternatives, " or ")
+            ));
+        }
+        for partial in &diagnosis.partial {
+            let cases = count(partial.cases.len(), "differing case");
+            lines.push(format!(
+                "partial: {} reproduces {cases}: {}",
+                partial.fit,
+                some_of(&partial.cases, ", ")
+            ));
+        }
+        if !diagnosis.unexplained.is_empty() {
+            lines.push(format!(
+                "unexplained: {}",
+                some_of(&diagnosis.unexplained, ", ")
+            ));
+        }
+        lines.extend(self.blanks_line());
+        lines.extend(spread_lines(&self.spread));
+        lines.extend(self.extent_line());
+        lines
+    }
+
+    fn blanks_line(&self) -> Option<String> {
+        let blanks = self.diagnosis.blanks;
+        if !self.diagnosis.causes.is_empty() || !blanks.dominate() {
+            return None;
+        }
+        Some(format!(
+            "this may not be arithmetic: of {} wrong outputs, {} still hold the buffer's filler and {} are zero",
+            blanks.wrong, blanks.unwritten, blanks.zero
+        ))
+    }
+
+    /// Says how far the search got, where more of it could have changed the answer.
+    fn extent_line(&self) -> Option<String> {
+        let extent = self.diagnosis.extent;
+        let sets = format!(
+            "every set of up to {}",
+            count(extent.every_set_up_to, "behaviour")
+        );
+        let is_found_exhaustively =
+            |cause: &BehavesAs| cause.behaviours().len() <= extent.every_set_up_to;
+        if self.op.starts_with(CUSTOM_PREFIX) {
+            None
+        } else if extent.was_cut_short {
+            Some(format!(
+                "the search stopped early, having tried {sets}, because these cases are too large; \
+                 a filter for smaller ones lets it go further"
+            ))
+        } else if self
+            .diagnosis
+            .causes
+            .first()
+            .is_some_and(is_found_exhaustively)
+        {
+            None
+        } else {
+            Some(format!(
+                "the search tried {sets}, and stopped at the most promising larger ones"
+            ))
+        }
+    }
+
+    /// Whether running the kernel on new inputs could settle what the cases leave open.
+    pub fn is_worth_probing(&self) -> bool {
+        let diagnosis = &self.diagnosis;
+        diagnosis.causes.len() > 1
+            || diagnosis.doubt.is_some()
+            || !diagnosis.alternatives.is_empty()
+    }
+
+    /// The rule for the first cause. Adding it is left to a person.
+    pub fn rule(&self) -> Option<String> {
+        Some(rule_text(
+            &self.kernel,
+            &self.op,
+            self.diagnosis.causes.first()?,
+            &self.scope,
+        ))
+    }
+}
+
+fn spread_lines(spread: &Spread) -> Vec<String> {
+    let Some(&tallest) = spread.histogram.values().max() else {
+        return Vec::new();
+    };
+    let mut lines = vec!["errors, in steps or ULPs:".to_string()];
+    for (bucket, &elements) in &spread.histogram {
+        let bar = "#".repeat((elements * LONGEST_BAR).div_ceil(tallest) as usize);
+        lines.push(format!("{bucket:>16} {bar} {elements}"));
+    }
+    if spread.in_body + spread.in_tail > 0 {
+        let lanes = Spread::SPLIT.lanes;
+        lines.push(format!(
+            "where: {} in whole runs of {lanes} elements, {} after the last run",
+            spread.in_body, spread.in_tail
+        ));
+    }
+    if !spread.regions.is_empty() {
+        let regions = spread
+            .regions
+            .iter()
+            .map(|(name, elements)| format!("{elements} {}", name.replace('_', " ")));
+        lines.push(format!(
+            "inputs: {}",
+            regions.collect::<Vec<_>>().join(", ")
+        ));
+    }
+    lines
+}

@@ -1,0 +1,117 @@
+//! An audit's finding, in words and as JSON.
+
+use driftcheck::internals::error::Place;
+use driftcheck_core::number::text::show_figure;
+use serde_json::{Value, json};
+
+use crate::analysis::finding::Finding;
+
+impl Finding<'_> {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::LooseLimit { .. } | Self::IdleFlag { .. } => "slack",
+            Self::UnusedRule { .. } | Self::UnusedAccept(_) => "unused",
+            Self::Unanchored(_) => "unanchored",
+            Self::Blind { .. } => "blind",
+            Self::MissingTrap { .. } => "missing_trap",
+        }
+    }
+
+    pub fn place(&self) -> Option<&Place> {
+        match self {
+            Self::LooseLimit { rule, .. }
+            | Self::IdleFlag { rule, .. }
+            | Self::UnusedRule { rule, .. }
+            | Self::Unanchored(rule) => Some(&rule.place),
+            Self::UnusedAccept(accept) => Some(&accept.place),
+            Self::Blind { rules, .. } => rules.first(),
+            Self::MissingTrap { .. } => None,
+        }
+    }
+
+    pub fn message(&self) -> String {
+        match self {
+            Self::LooseLimit { limit, bound, observed, enough, .. } => format!(
+                "`{}`, but the most observed is {}; `{}` would do, or give a reason in `headroom`",
+                limit.setting(*bound),
+                show_figure(*observed),
+                limit.setting(*enough),
+            ),
+            Self::IdleFlag { key, .. } => format!("no trial needs `{key} = true`; remove it, or give a reason in `headroom`"),
+            Self::UnusedRule { rule, trials: 0 } => {
+                format!("this rule matches no trial, or a later one always wins ({}); remove it", rule.allows)
+            }
+            Self::UnusedRule { rule, .. } => {
+                format!("no trial needs this rule: all that it matches are exact ({}); remove it", rule.allows)
+            }
+            Self::UnusedAccept(accept) => format!("nothing needs this `[[accept]]` ({}); remove it", accept.reason),
+            Self::Unanchored(_) => "`same_as` leads in a circle, so these kernels could all go wrong together; compare one of them with the golden, or give a reason in `headroom`".to_string(),
+Self::Blind { op, kernel, profiles, behaviour, rules } => { let mend = match behaviour.choice.trap {
+                    Some((_, case)) if rules.is_empty() => format!("The cases are to blame: none shows it. Add {case}"),
+                    _ => format!(
+                        "The rule is to blame ({}): state `behaves_as`, or add `max_mismatch_fraction` or `max_bias`",
+                        spelled(rules).join(", ")
+                    ),
+                };
+                format!("{op} on {}: kernel `{kernel}` would still pass with `{behaviour}`. {mend}", profiles.join(", "))
+            }
+            Self::MissingTrap { op, kernel, profiles, trap, path } => format!(
+                "{op} on {}: no case gives kernel `{kernel}` {} on the path `{path}`. \
+                 Add one, as the built-in cases of {op} do",
+                profiles.join(", "),
+                trap.in_words(),
+            ),
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let mut json = match self {
+            Self::LooseLimit {
+                limit,
+                bound,
+                observed,
+                enough,
+                ..
+            } => {
+                json!({ "key": limit.key(), "limit": bound, "observed": observed, "suggested": enough })
+            }
+            Self::IdleFlag { key, .. } => json!({ "key": key }),
+            Self::UnusedRule { trials, .. } => json!({ "trials": trials }),
+            Self::UnusedAccept(_) | Self::Unanchored(_) => json!({}),
+            Self::Blind {
+                op,
+                kernel,
+                profiles,
+                behaviour,
+                rules,
+            } => json!({
+                "profiles": profiles,
+                "kernel": kernel,
+                "op": op,
+                "behaviour": behaviour,
+                "blame": if rules.is_empty() { "cases" } else { "rule" },
+                "rules": spelled(rules),
+            }),
+            Self::MissingTrap {
+                op,
+                kernel,
+                profiles,
+                trap,
+                path,
+            } => {
+                json!({ "profiles": profiles, "kernel": kernel, "op": op, "trap": trap.name(), "path": path })
+            }
+        };
+        json["kind"] = self.kind().into();
+        json["message"] = self.message().into();
+        if let Some(place) = self.place() {
+            json["file"] = json!(place.file);
+            json["line"] = json!(place.line);
+        }
+        json
+    }
+}
+
+fn spelled(places: &[Place]) -> Vec<String> {
+    places.iter().map(Place::to_string).collect()
+}

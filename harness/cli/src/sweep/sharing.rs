@@ -1,0 +1,98 @@
+//! Sharing a sweep's pieces among the workers, and adding up what they find.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::sweep::{Halt, Tally};
+
+use super::plan::Plan;
+use super::progress::Progress;
+use super::worker::Worker;
+use crate::terminal;
+
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+
+/// The position of a piece in the plan, and what was found in it.
+type PieceResult = (usize, Result<Tally, Halt>);
+
+/// Does what is left of `plan`, saving `progress` in `folder` as it goes. Returns what stopped it early, if anything.
+pub fn work(
+    mut workers: Vec<Worker<'_>>,
+    plan: &Plan,
+    progress: &mut Progress,
+    folder: &Path,
+) -> Result<Option<Halt>> {
+    progress.save(folder)?;
+    let next = AtomicUsize::new(progress.pieces_done);
+    let (send, results) = mpsc::channel();
+    let halt = std::thread::scope(|scope| {
+        for worker in &mut workers {
+            let (send, next) = (send.clone(), &next);
+            scope.spawn(move || {
+                loop {
+                    let at = next.fetch_add(1, Ordering::Relaxed);
+                    let Some(piece) = plan.pieces.get(at) else {
+                        return;
+                    };
+                    let result = worker.run(piece.clone());
+                    if result.is_err() {
+                        next.store(plan.pieces.len(), Ordering::Relaxed);
+                    }
+                    if send.send((at, result)).is_err() {
+                        return;
+                    }
+                }
+            });
+        }
+        drop(send);
+        add_up(results, plan, progress, folder)
+    })?;
+    if halt.is_some() {
+        return progress.save(folder).map(|()| halt);
+    }
+    if let Err(halt) = workers.into_iter().try_for_each(Worker::finish) {
+        return progress.discard(folder).map(|()| Some(halt));
+    }
+    if !progress.is_done() {
+        return Err(Error::new("a sweep's worker was lost"));
+    }
+    progress.save(folder).map(|()| None)
+}
+
+/// Pieces are added in order, so that what is saved has no holes.
+fn add_up(
+    results: mpsc::Receiver<PieceResult>,
+    plan: &Plan,
+    progress: &mut Progress,
+    folder: &Path,
+) -> Result<Option<Halt>> {
+    let bar = terminal::progress(
+        progress.subject.profile.clone(),
+        Some(plan.patterns_in(usize::MAX)),
+    );
+    bar.set_position(plan.patterns_in(progress.pieces_done));
+    bar.reset_eta();
+    let mut waiting = BTreeMap::new();
+    let mut saved = Instant::now();
+    for (at, result) in results {
+        bar.inc(plan.pieces[at].end - plan.pieces[at].start);
+        waiting.insert(at, result);
+        while let Some(result) = waiting.remove(&progress.pieces_done) {
+            match result {
+                Ok(tally) => progress.tally.merge(&tally),
+                Err(halt) => return Ok(Some(halt)),
+            }
+            progress.pieces_done += 1;
+        }
+        // A finished sweep is saved only once its drivers have ended well.
+        if saved.elapsed() > SAVE_EVERY && !progress.is_done() {
+            progress.save(folder)?;
+            saved = Instant::now();
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,11 @@
+//! How far one tensor is from another, and whether a rule allows that.
+
+mod allowance;
+mod comparison;
+mod gap;
+mod limits;
+
+pub use allowance::{Allowance, Peer};
+pub use comparison::{Comparison, worst};
+pub use gap::Gap;
+pub use limits::{Limit, Limits};

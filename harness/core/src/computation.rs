@@ -1,0 +1,248 @@
+//! An op with its parameters and inputs: everything that is needed to compute an answer.
+
+use std::sync::OnceLock;
+
+use crate::answer::Answer;
+use crate::behaviour::{Behaviour, Behaviours, Choice, Fact, Facts};
+use crate::digest::Digest;
+use crate::op::{Elements, Formula, Reference, fact};
+use crate::ops::OPS;
+use crate::params::{Params, Value};
+use crate::spec::Spec;
+use crate::steps::placement::{self, Misplacement};
+use crate::tensor::Tensor;
+
+/// Made by `Draft::build`, or by filling an `Outline`.
+pub struct Computation {
+    pub op: String,
+    /// The op's own, with their defaults filled in. The inputs' quantization is in `input_specs`.
+    pub params: Params,
+    pub input_specs: Vec<Spec>,
+    pub inputs: Vec<Tensor>,
+    pub outputs: Vec<Spec>,
+    /// `None` for a custom op.
+    pub reference: Option<Box<dyn Reference>>,
+    /// How many values generators left out because the op does not cover them.
+    pub left_out: usize,
+    /// The keys in `params` that the digest leaves out.
+    pub(crate) outside_digest: Vec<String>,
+    pub(crate) is_built_in_elementwise: bool,
+    /// The choices among `behaviours`.
+    pub(crate) choices: OnceLock<Vec<&'static Choice>>,
+}
+
+/// The facts that do not take their name from an op's inputs or parameters.
+const GENERAL_FACTS: [&str; 8] = [
+    "length",
+    "rows",
+    "columns",
+    "depth",
+    "broadcast",
+    "scales",
+    "granularity",
+    "output",
+];
+
+/// The name of every fact that some built-in op has.
+pub fn fact_names() -> Vec<&'static str> {
+    let mut names = GENERAL_FACTS.to_vec();
+    for op in OPS {
+        names.extend(op.inputs);
+        names.extend(op.params.iter().map(|param| param.name));
+    }
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+impl Computation {
+    /// Whether each output element depends on the input elements at its own index alone. A custom op
+    /// is taken to be elementwise if all its tensors have one shape.
+    pub fn is_elementwise(&self) -> bool {
+        if self.reference.is_some() {
+            return self.is_built_in_elementwise;
+        }
+        let has_tensors = !self.input_specs.is_empty() && !self.outputs.is_empty();
+        has_tensors && self.specs().all(|spec| spec.shape == self.outputs[0].shape)
+    }
+
+    fn specs(&self) -> impl Iterator<Item = &Spec> {
+        self.input_specs.iter().chain(&self.outputs)
+    }
+
+    /// The elements of its inputs and outputs together.
+    pub fn element_count(&self) -> u64 {
+        self.specs().map(|spec| spec.element_count() as u64).sum()
+    }
+
+    /// Every parameter that a kernel gets, as words.
+    pub fn param_words(&self) -> Vec<(String, Vec<String>)> {
+        let mut words: Vec<_> = self
+            .params
+            .iter()
+            .map(|(key, value)| (key.clone(), value.words()))
+            .collect();
+        for spec in &self.input_specs {
+            let params = spec
+                .quantization
+                .iter()
+                .flat_map(|quantization| quantization.params_of(&spec.name));
+            words.extend(params.map(|(key, value)| (key, value.words())));
+        }
+        words
+    }
+
+    /// A digest of whatever could change the answer. `source` names what gives that answer, if it
+    /// is not the reference.
+    pub fn digest(&self, source: &[&str]) -> String {
+        let mut digest = Digest::default().with(&self.op);
+        for (key, words) in self.param_words() {
+            if !self.outside_digest.contains(&key) {
+                digest = digest.with(key).with(words.join(" "));
+            }
+        }
+        for spec in self.specs() {
+            digest = digest.with(format!("{} {} {:?}", spec.name, spec.dtype, spec.shape));
+        }
+        for part in source {
+            digest = digest.with(part);
+        }
+        for input in &self.inputs {
+            digest = digest.with(input.bytes());
+        }
+        digest.finish()
+    }
+
+    /// What a kernel may choose a path by.
+    pub fn facts(&self) -> Facts {
+        let mut facts = self
+            .reference
+            .as_ref()
+            .map_or(Vec::new(), |reference| reference.facts());
+        if let Some(depth) = self.depth() {
+            facts.push(fact("depth", depth));
+        }
+        for (key, value) in &self.params {
+            let value: Fact = match value {
+                // The output's type and quantization are told below.
+                _ if key.contains('.') || key == "to" => continue,
+                Value::Text(word) => word.as_str().into(),
+                Value::Bool(flag) => flag.to_string().as_str().into(),
+                Value::Integer(number) => Fact::Number(*number as i64),
+                _ => continue,
+            };
+            facts.push((key.clone(), value));
+        }
+        if let Some(output) = self.outputs.first() {
+            facts.push(fact("output", output.dtype.name()));
+            facts.push(fact("length", output.element_count()));
+        }
+        facts.extend(
+            self.input_specs
+                .iter()
+                .map(|spec| fact(&spec.name, spec.dtype.name())),
+        );
+        if self.specs().any(|spec| spec.quantization.is_some()) {
+            let granularity = match self.specs().find_map(Spec::axis) {
+                None => "tensor",
+                Some(axis) if axis.block_size.is_none() => "axis",
+                Some(_) => "block",
+            };
+            facts.push(fact("granularity", granularity));
+        }
+        facts
+    }
+
+    /// How many terms are added up for one output, if the op sums.
+    pub fn depth(&self) -> Option<usize> {
+        self.reference.as_ref()?.depth()
+    }
+
+    /// The behaviours that are worth trying on this case. A custom op has none.
+    pub fn behaviours(&self) -> Vec<Behaviour> {
+        let Some(reference) = &self.reference else {
+            return Vec::new();
+        };
+        let mut behaviours = reference.behaviours();
+        if !self.outputs.is_empty() {
+            behaviours.extend(placement::behaviours());
+        }
+        behaviours
+    }
+
+    /// Those of `behaviours` that depart from the definition by themselves.
+    pub fn departures(&self) -> Vec<Behaviour> {
+        let own = self
+            .reference
+            .as_ref()
+            .map_or(Vec::new(), |reference| reference.own_behaviours());
+        let mut departures = self.behaviours();
+        departures.retain(|behaviour| !own.contains(behaviour));
+        departures
+    }
+
+    /// The part of `with` that means something for this case.
+    pub fn relevant(&self, with: &Behaviours) -> Behaviours {
+        with.filter(|behaviour| {
+            let choices = self.choices.get_or_init(|| {
+                let mut choices: Vec<&Choice> = self
+                    .behaviours()
+                    .iter()
+                    .map(|offered| offered.choice)
+                    .collect();
+                choices.dedup_by_key(|choice| choice.name);
+                choices
+            });
+            choices.iter().any(|choice| behaviour.is(choice))
+        })
+    }
+
+    /// The built-in reference under `with`, ready to give any element.
+    pub fn formula(&self, with: &Behaviours) -> Option<Formula<'_>> {
+        let with = self.relevant(with);
+        let outputs = match self.reference.as_ref()?.formula(&self.inputs, &with) {
+            Formula::Outputs(outputs) => outputs,
+            refusal => return Some(refusal),
+        };
+        let placed =
+            outputs
+                .into_iter()
+                .zip(&self.outputs)
+                .map(|(elements, spec)| -> Elements<'_> {
+                    match Misplacement::chosen(spec, &with) {
+                        Some(fault) => Box::new(move |index| fault.stored(index, &elements)),
+                        None => elements,
+                    }
+                });
+        Some(Formula::Outputs(placed.collect()))
+    }
+
+    /// The built-in reference's whole answer under `with`.
+    pub fn compute(&self, with: &Behaviours) -> Option<Answer> {
+        if let Some(answer) = self
+            .reference
+            .as_ref()?
+            .fast_path(&self.inputs, &self.relevant(with))
+        {
+            return Some(answer);
+        }
+        Some(match self.formula(with)? {
+            Formula::Refused(kind) => Answer::Refused(kind.to_string()),
+            Formula::Outputs(outputs) => {
+                let tensor = |(elements, spec): (Elements<'_>, &Spec)| {
+                    Tensor::from_bits(spec.dtype, &spec.shape, elements)
+                };
+                Answer::Outputs(outputs.into_iter().zip(&self.outputs).map(tensor).collect())
+            }
+        })
+    }
+
+    pub fn before_rounding(&self, output: usize, index: usize) -> Option<f64> {
+        if output != 0 {
+            return None;
+        }
+        self.reference
+            .as_ref()?
+            .before_rounding(&self.inputs, index)
+    }
+}

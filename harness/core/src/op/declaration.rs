@@ -1,0 +1,20 @@
+//! An op, before a case gives it parameters and inputs.
+
+use super::args::Args;
+use super::param::Param;
+use super::reference::Reference;
+use crate::fields::Result;
+
+pub type Built = Result<Box<dyn Reference>>;
+
+pub struct Op {
+    pub name: &'static str,
+    /// One line for the manual's table of ops.
+    pub summary: &'static str,
+    pub inputs: &'static [&'static str],
+    pub params: &'static [Param],
+    /// Each output element depends on the input elements at its own index alone.
+    pub elementwise: bool,
+    /// Checks a case's parameters, and the types and shapes of its inputs.
+    pub build: fn(&mut Args<'_>) -> Built,
+}

@@ -1,0 +1,16 @@
+//! What an op is, and the machinery that several ops share. The ops themselves are in `ops`.
+
+mod args;
+pub mod broadcast;
+mod declaration;
+mod grid;
+pub mod layer;
+mod param;
+pub mod pointwise;
+mod reference;
+
+pub use args::{Args, BYTES, UP_TO_16_BITS};
+pub use declaration::{Built, Op};
+pub use grid::Grid;
+pub use param::{Param, ParamKind};
+pub use reference::{Elements, Formula, Reference, codes, fact, floats};

@@ -1,0 +1,80 @@
+//! The built-in ops, in families. Each file holds one op's parameters, checks and reference.
+
+use crate::op::Op;
+use crate::wording::{is_word, unknown};
+
+mod arithmetic {
+    pub mod abs;
+    pub mod divide;
+    pub mod multiply_add;
+    pub mod reciprocal;
+}
+
+mod conversion {
+    pub mod cast;
+    pub mod safe_cast;
+}
+
+mod fixed_point {
+    pub mod add;
+    pub mod multiply_by_quantized_multiplier;
+    pub mod quantize_multiplier;
+    pub mod requantize;
+}
+
+mod quantization {
+    pub mod choose_qparams;
+    pub mod dequantize;
+    pub mod dynamic_quantize;
+    pub mod fake_quant;
+    pub mod quantize;
+    pub mod validate_bias;
+}
+
+mod reduction {
+    pub mod conv2d;
+    pub mod dot;
+    pub mod fully_connected;
+    pub mod qlinear_matmul;
+    pub mod reduce_mean;
+}
+
+pub static OPS: &[&Op] = &[
+    &arithmetic::abs::OP,
+    &fixed_point::add::OP,
+    &conversion::cast::OP,
+    &quantization::choose_qparams::OP,
+    &reduction::conv2d::OP,
+    &quantization::dequantize::OP,
+    &arithmetic::divide::OP,
+    &reduction::dot::OP,
+    &quantization::dynamic_quantize::OP,
+    &quantization::fake_quant::OP,
+    &reduction::fully_connected::OP,
+    &arithmetic::multiply_add::OP,
+    &fixed_point::multiply_by_quantized_multiplier::OP,
+    &reduction::qlinear_matmul::OP,
+    &quantization::quantize::OP,
+    &fixed_point::quantize_multiplier::OP,
+    &arithmetic::reciprocal::OP,
+    &reduction::reduce_mean::OP,
+    &fixed_point::requantize::OP,
+    &conversion::safe_cast::OP,
+    &quantization::validate_bias::OP,
+];
+
+pub const CUSTOM_PREFIX: &str = "custom.";
+
+/// The built-in op of that name, or `None` for a custom one.
+pub fn find(name: &str) -> Result<Option<&'static Op>, String> {
+    match name.strip_prefix(CUSTOM_PREFIX) {
+        Some(rest) if is_word(rest) => Ok(None),
+        Some(_) => Err(format!(
+            "`{name}` needs a name without spaces after `{CUSTOM_PREFIX}`"
+        )),
+        None => match OPS.iter().find(|op| op.name == name) {
+            Some(op) => Ok(Some(op)),
+            None => Err(unknown("op", name, OPS.iter().map(|op| op.name))),
+        },
+    }
+}

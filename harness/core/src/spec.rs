@@ -1,0 +1,50 @@
+//! What is known of a tensor apart from its elements.
+
+use crate::number::DType;
+use crate::quantization::{Axis, Quantization};
+
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub name: String,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub quantization: Option<Quantization>,
+}
+
+impl Spec {
+    pub fn new(name: &str, dtype: DType, shape: &[usize]) -> Self {
+        Self {
+            name: name.to_string(),
+            dtype,
+            shape: shape.to_vec(),
+            quantization: None,
+        }
+    }
+
+    pub fn element_count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The scale of the element at `index`. A tensor that is not quantized has the scale 1.
+    #[inline]
+    pub fn scale(&self, index: usize) -> f64 {
+        match &self.quantization {
+            Some(quantization) => quantization.scales[quantization.slot(index)].into(),
+            None => 1.0,
+        }
+    }
+
+    /// The zero point of the element at `index`. A tensor that is not quantized has 0.
+    #[inline]
+    pub fn zero_point(&self, index: usize) -> i64 {
+        match &self.quantization {
+            Some(quantization) => quantization.zero_points[quantization.slot(index)],
+            None => 0,
+        }
+    }
+
+    /// The axis along which the scales vary, if they do.
+    pub fn axis(&self) -> Option<Axis> {
+        self.quantization.as_ref()?.axis
+    }
+}

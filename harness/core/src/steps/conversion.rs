@@ -1,0 +1,166 @@
+//! Converting a float to a narrower one.
+
+use super::float::{self, FLUSH_SUBNORMALS, ROUND_THROUGH};
+use super::nan::{self, Nan, NanEncoder};
+use super::rounding;
+use crate::behaviour::{Behaviour, Behaviours, Choice, Trap};
+use crate::number::{DType, Format, Rounding};
+
+const NAN_STEP: &str = "converting NaN";
+
+static NAN_PAYLOAD_ROUNDED: Choice =
+    Choice::new(NAN_STEP, "nan_payload_rounded", "rounds a NaN's bits as if they were a number's, so a small payload gives infinity and a large one carries into the sign")
+        .common(Trap::RareValues, "NaNs with payloads: `generate = \"nans\"`");
+static NAN_PAYLOAD_TRUNCATED: Choice = Choice::new(
+    NAN_STEP,
+    "nan_payload_truncated",
+    "keeps only the top of a NaN's payload, so a small payload gives infinity",
+);
+static NAN_AS_OVERFLOW: Choice = Choice::new(
+    NAN_STEP,
+    "nan_as_overflow",
+    "treats NaN as a value that is too large",
+);
+static ALWAYS_SATURATES: Choice = Choice::new(
+    "float overflow",
+    "always_saturates",
+    "gives the largest finite value for whatever is too large",
+);
+static NEVER_SATURATES: Choice = Choice::new(
+    "float overflow",
+    "never_saturates",
+    "overflows where it should saturate",
+);
+
+pub static CHOICES: &[&Choice] = &[
+    &NAN_PAYLOAD_ROUNDED,
+    &NAN_PAYLOAD_TRUNCATED,
+    &NAN_AS_OVERFLOW,
+    &ALWAYS_SATURATES,
+    &NEVER_SATURATES,
+];
+
+/// The behaviours of a conversion from `source` to `target` that `saturates` or does not.
+pub fn behaviours(source: DType, target: DType, saturates: bool) -> Vec<Behaviour> {
+    let target = target.float_format();
+    let mut choices = vec![&FLUSH_SUBNORMALS, &NAN_AS_OVERFLOW];
+    choices.push(if saturates {
+        &NEVER_SATURATES
+    } else {
+        &ALWAYS_SATURATES
+    });
+    if target.has_infinity {
+        choices.extend([&NAN_PAYLOAD_ROUNDED, &NAN_PAYLOAD_TRUNCATED]);
+    }
+    [
+        rounding::behaviours(),
+        choices.into_iter().map(Behaviour::from).collect(),
+        float::behaviours_between(source.float_format(), target),
+        nan::behaviours(false),
+    ]
+    .concat()
+}
+
+#[derive(Clone, Copy)]
+enum NanFault {
+    PayloadRounded,
+    PayloadTruncated,
+    AsOverflow,
+}
+
+pub struct Conversion {
+    source: DType,
+    target: Format,
+    through: Option<Format>,
+    rounding: Rounding,
+    flushes: bool,
+    saturates: bool,
+    nan_fault: Option<NanFault>,
+    encoder: NanEncoder,
+}
+
+impl Conversion {
+    pub fn new(source: DType, target: DType, saturates: bool, with: &Behaviours) -> Self {
+        let chosen_overflow = with.select(&[(&ALWAYS_SATURATES, true), (&NEVER_SATURATES, false)]);
+        let is_narrower_than_source =
+            |format: &Format| format.digits < source.float_format().digits;
+        Self {
+            source,
+            target: target.float_format(),
+            through: float::intermediate(with, &ROUND_THROUGH).filter(is_narrower_than_source),
+            rounding: rounding::chosen(with, Rounding::TiesEven),
+            flushes: with.has(&FLUSH_SUBNORMALS),
+            saturates: chosen_overflow.unwrap_or(saturates),
+            nan_fault: with.select(&[
+                (&NAN_PAYLOAD_ROUNDED, NanFault::PayloadRounded),
+                (&NAN_PAYLOAD_TRUNCATED, NanFault::PayloadTruncated),
+                (&NAN_AS_OVERFLOW, NanFault::AsOverflow),
+            ]),
+            encoder: NanEncoder::new(target, with),
+        }
+    }
+
+    /// The target's bits for the source's `bits`.
+    #[inline]
+    pub fn convert(&self, bits: u64) -> u64 {
+        match Nan::of(self.source, bits) {
+            Some(nan) => self.convert_nan(nan, bits),
+            None => self.convert_number(self.source.decode(bits)),
+        }
+    }
+
+    fn convert_number(&self, value: f64) -> u64 {
+        let mut value = self.through.map_or(value, |format| format.round(value));
+        if self.flushes && value.abs() < self.target.min_normal() {
+            value = 0.0_f64.copysign(value);
+        }
+        let mut rounded = self.target.round_by(value, self.rounding);
+        // IEEE 754: a finite value that is rounded toward zero never becomes infinite.
+        let rounds_toward_zero = match self.rounding {
+            Rounding::Truncate => true,
+            Rounding::Floor => value > 0.0,
+            Rounding::Ceiling => value < 0.0,
+            _ => false,
+        };
+        if self.saturates || (rounds_toward_zero && value.is_finite()) {
+            rounded = rounded.clamp(-self.target.max(), self.target.max());
+        }
+        if rounded.is_infinite() {
+            // In a format with no infinity, this is the NaN of that sign.
+            let overflow = Nan {
+                is_negative: rounded < 0.0,
+                fraction: 0,
+            };
+            return overflow.sign_and_exponent(self.target);
+        }
+        self.target.encode(rounded)
+    }
+
+    fn convert_nan(&self, nan: Nan, bits: u64) -> u64 {
+        // The hardware's conversion to the intermediate type quiets a NaN.
+        let nan = if self.through.is_some() {
+            nan.quieted()
+        } else {
+            nan
+        };
+        match self.nan_fault {
+            None => self
+                .encoder
+                .encode(f64::NAN, [(self.source, bits)].into_iter()),
+            Some(NanFault::PayloadTruncated) => nan.truncated_to(self.target),
+            Some(NanFault::AsOverflow) => self.convert_number(if nan.is_negative {
+                f64::NEG_INFINITY
+            } else {
+                f64::INFINITY
+            }),
+            Some(NanFault::PayloadRounded) => {
+                let fraction = self
+                    .rounding
+                    .shift_right(nan.fraction.into(), 65 - self.target.digits);
+                let sum = nan.sign_and_exponent(self.target) + fraction as u64;
+                // A carry out of the sign's bit is lost.
+                sum % (2 * self.target.sign())
+            }
+        }
+    }
+}

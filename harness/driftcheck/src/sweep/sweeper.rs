@@ -1,0 +1,250 @@
+//! Running a job on a range of bit patterns, a batch at a time.
+
+use std::ops::Range;
+
+use driftcheck_core::answer::Answer;
+use driftcheck_core::behaviour::Behaviours;
+use driftcheck_core::compare::Comparison;
+use driftcheck_core::computation::Computation;
+use driftcheck_core::number::DType;
+use driftcheck_core::tensor::Tensor;
+use serde::{Deserialize, Serialize};
+
+use super::job::Job;
+use super::region::Region;
+use super::tally::{Example, Tally};
+use crate::error::{Error, Result};
+use crate::kernel::{Kernels, Reply, Request};
+use crate::trial::{Check, Status, Verdict};
+
+/// A reply that ended a sweep early.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Halt {
+    pub status: Status,
+    pub note: String,
+}
+
+impl Halt {
+    pub fn failed(error: Error) -> Self {
+        Self {
+            status: Status::Failed,
+            note: error.problems[0].to_string(),
+        }
+    }
+
+    /// No rule excuses one: a sweep that is declined has checked nothing.
+    pub fn of(reply: &Reply) -> Self {
+        Self {
+            status: Verdict::unanswered(reply, &[]).status,
+            note: reply.account(),
+        }
+    }
+}
+
+/// The stored bits of the value numbered `pattern`. They differ only for i4, whose sign fills the byte.
+pub fn pattern_bits(dtype: DType, pattern: u64) -> u64 {
+    if dtype == DType::I4 && pattern >= 8 {
+        pattern | 0xf0
+    } else {
+        pattern
+    }
+}
+
+pub struct Sweeper {
+    job: Job,
+    /// Its input is the batch at hand.
+    case: Computation,
+    /// Asks the kernel under test for a whole batch, or for one block if it cannot take more.
+    request: Request,
+    /// Asks any kernel for one block.
+    block_request: Request,
+}
+
+impl Sweeper {
+    /// `takes_blocks` says whether the kernel's driver can divide a batch into blocks by itself.
+    pub fn new(job: Job, takes_blocks: bool) -> Result<Self> {
+        let case = job.computation(job.batch_length())?;
+        if case.outputs.len() != job.allows.len() {
+            return Err(Error::new("this is not a job that `Job::new` makes"));
+        }
+        let block_request = Request::new(&job.computation(job.block)?, &job.kernel);
+        let mut request = block_request.clone();
+        if takes_blocks && job.block < job.batch_length() && job.shape(1).len() == 1 {
+            request = Request::new(&case, &job.kernel);
+            request.block = Some(job.block);
+        }
+        Ok(Self {
+            job,
+            case,
+            request,
+            block_request,
+        })
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// `truth` names a kernel whose outputs take the place of the built-in reference's, and has it.
+    pub fn run(
+        &mut self,
+        patterns: Range<u64>,
+        kernels: &mut dyn Kernels,
+        mut truth: Option<(&str, &mut dyn Kernels)>,
+    ) -> Result<Tally, Halt> {
+        let mut tally = Tally::new(self.case.outputs.len());
+        let batch = self.job.batch_length();
+        for start in patterns.clone().step_by(batch) {
+            let offered = (patterns.end - start).min(batch as u64) as usize;
+            let count = self.load(start, offered);
+            tally.inputs += count as u64;
+            tally.left_out += (offered - count) as u64;
+            if count == 0 {
+                continue;
+            }
+            let actual = self.call(&self.request, count, kernels)?;
+            let golden = match &mut truth {
+                Some((kernel, kernels)) => self.call_truth(kernel, count, *kernels)?,
+                None => self
+                    .case
+                    .compute(&Behaviours::NONE)
+                    .expect("a custom op is swept against a kernel"),
+            };
+            self.compare(&golden, &actual, count, &mut tally);
+        }
+        Ok(tally)
+    }
+
+    /// Fills the input with those of `offered` patterns that the op covers, and returns how many that
+    /// is. The last one is repeated to the end, so that the kernel always sees whole blocks.
+    fn load(&mut self, start: u64, offered: usize) -> usize {
+        let x = &mut self.case.inputs[0];
+        let dtype = x.dtype();
+        if dtype.size() == 4 && offered == x.len() {
+            // This is the common case, in a loop that the compiler vectorises.
+            for (slot, offset) in x.elements_mut::<u32>().iter_mut().zip(0..offered as u32) {
+                *slot = (start as u32).wrapping_add(offset);
+            }
+        } else {
+            x.fill(|index| pattern_bits(dtype, start + index.min(offered - 1) as u64));
+        }
+        let Some(reference) = self.case.reference.as_deref() else {
+            return offered;
+        };
+        if reference.first_uncovered(0, x).is_none() {
+            return offered;
+        }
+        let is_covered = |&index: &usize| reference.covers(0, x.value(index));
+        let covered: Vec<u64> = (0..offered)
+            .filter(is_covered)
+            .map(|index| x.bits(index))
+            .collect();
+        if let Some(last) = covered.len().checked_sub(1) {
+            x.fill(|index| covered[index.min(last)]);
+        }
+        covered.len()
+    }
+
+    fn call_truth(
+        &self,
+        kernel: &str,
+        count: usize,
+        kernels: &mut dyn Kernels,
+    ) -> Result<Answer, Halt> {
+        let request = Request {
+            kernel: kernel.to_string(),
+            ..self.block_request.clone()
+        };
+        self.call(&request, count, kernels).map_err(|halt| Halt {
+            note: format!("`{kernel}` gives the right answers here, but {}", halt.note),
+            ..halt
+        })
+    }
+
+    /// A kernel's outputs for at least the first `count` elements of the batch.
+    fn call(
+        &self,
+        request: &Request,
+        count: usize,
+        kernels: &mut dyn Kernels,
+    ) -> Result<Answer, Halt> {
+        let x = &self.case.inputs[0];
+        let mut outputs_for = |inputs: &[Tensor]| match kernels.call(request, inputs) {
+            Reply::Answer(Answer::Outputs(outputs)) => Ok(outputs),
+            other => {
+                let halt = Halt::of(&other);
+                let note = format!(
+                    "on the inputs from {} to {}, {}",
+                    x.show(0),
+                    x.show(count - 1),
+                    halt.note
+                );
+                Err(Halt { note, ..halt })
+            }
+        };
+        let shape = &request.inputs[0].shape;
+        if shape == x.shape() {
+            return outputs_for(&self.case.inputs).map(Answer::Outputs);
+        }
+        let mut outputs: Vec<Tensor> = self
+            .case
+            .outputs
+            .iter()
+            .map(|spec| Tensor::junk(spec.dtype, &spec.shape))
+            .collect();
+        for start in (0..count).step_by(self.job.block) {
+            let pieces = outputs_for(&[Tensor::from_bits(x.dtype(), shape, |index| {
+                x.bits(start + index)
+            })])?;
+            for (output, piece) in outputs.iter_mut().zip(pieces) {
+                let first_byte = start * piece.dtype().size();
+                output.bytes_mut()[first_byte..][..piece.bytes().len()]
+                    .copy_from_slice(piece.bytes());
+            }
+        }
+        Ok(Answer::Outputs(outputs))
+    }
+
+    fn compare(&self, golden: &Answer, answer: &Answer, count: usize, tally: &mut Tally) {
+        let case = &self.case;
+        let x = &case.inputs[0];
+        for (output, allows) in self.job.allows.iter().enumerate() {
+            let (spec, limits) = (&case.outputs[output], &allows.limits);
+            let (golden, actual) = (&golden.tensors()[output], &answer.tensors()[output]);
+            let predicted = allows
+                .behaves_as
+                .as_ref()
+                .and_then(|it| case.predict(it, Some(answer), Some(self.job.block)));
+
+            let from_golden =
+                Comparison::of_first(count, spec, golden, actual, limits, |index, is_allowed| {
+                    tally.regions[Region::of(case, index) as usize] += 1;
+                    if !is_allowed && predicted.is_none() {
+                        tally.offer(Example::at(index, x, output, golden, actual));
+                    }
+                });
+            let from_expected = predicted.map_or(from_golden, |predicted| {
+                let expected = &predicted.tensors()[output];
+                Comparison::of_first(
+                    count,
+                    spec,
+                    expected,
+                    actual,
+                    limits,
+                    |index, is_allowed| {
+                        if !is_allowed {
+                            tally.offer(Example::at(index, x, output, expected, actual));
+                        }
+                    },
+                )
+            });
+            tally.add_check(
+                output,
+                &Check {
+                    from_golden,
+                    from_expected,
+                },
+            );
+        }
+    }
+}
