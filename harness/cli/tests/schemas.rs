@@ -98,7 +98,7 @@ fn keys_and_choices_are_the_codes() {
         (
             "case",
             "/definitions/input/properties/generate/anyOf/0/enum",
-            &custom("inputs.x = { dtype = 'f32', generate = '?' }"),
+            &custom("inputs.x = { dtype = 'f32', shape = [], generate = '?' }"),
         ),
         ("profile", "/properties", "? = 1"),
         ("profile", "/properties/cargo/properties", "cargo.? = 1"),

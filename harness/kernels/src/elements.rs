@@ -66,6 +66,7 @@ pub fn read_codes(call: &Call, name: &str) -> Result<Vec<i64>, Stop> {
         DType::I16 => read::<i16, _>(call, name, i64::from),
         DType::U16 => read::<u16, _>(call, name, i64::from),
         DType::I32 => read::<i32, _>(call, name, i64::from),
+        DType::I64 => read::<i64, _>(call, name, i64::from),
         other => Err(wrong_type(other)),
     }
 }

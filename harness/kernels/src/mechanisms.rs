@@ -46,6 +46,19 @@ pub fn offer(harness: Harness) -> Harness {
         .kernel("horizontal_sum", "dot", horizontal_sum)
         .kernel("f16_sum", "dot", f16_sum)
         .kernel("half", "cast", half_crate)
+        .kernel("estimate_0", "reciprocal", |call| estimate(call, 0))
+        .kernel("estimate_1", "reciprocal", |call| estimate(call, 1))
+        .kernel("estimate_2", "reciprocal", |call| estimate(call, 2))
+}
+
+fn estimate(call: &mut Call, newton_steps: u32) -> Outcome {
+    let x = call.input::<f32>("x")?;
+    write(
+        call,
+        "y",
+        x.iter()
+            .map(|&x| native::estimated_reciprocal(x, newton_steps)),
+    )
 }
 
 fn requantize(call: &mut Call, rescaler: Rescaler) -> Outcome {

@@ -29,11 +29,13 @@ impl<'a> Answered<'a> {
         faults.retain(|it| {
             it.is_common() && (observation.nan_bits || !nan::changes_only_nan_bits(it))
         });
-        Some(Self {
+        let answered = Self {
             trial,
             observation,
             faults,
-        })
+        };
+        // A vendor's bound cannot be made tighter, so there is nothing to mend in what it lets through.
+        (answered.stated().behaviours().outcomes() == 1).then_some(answered)
     }
 
     fn is_known_failure(&self) -> bool {

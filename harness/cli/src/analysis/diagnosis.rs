@@ -160,6 +160,13 @@ impl<'a> Investigation<'a> {
         if self.diagnosis.blanks.dominate() && arithmetic > if is_one_loop { 2 } else { 1 } {
             return false;
         }
+        // Two paths can always stand in for one larger set that the search did not get to.
+        if matches!(fit, BehavesAs::When { .. })
+            && self.diagnosis.extent.was_cut_short
+            && self.diagnosis.extent.every_set_up_to == 0
+        {
+            return false;
+        }
         let is_one_behaviour = is_one_loop && behaviours.len() <= 1;
         let is_everyday = !matches!(fit, BehavesAs::When { .. })
             && behaviours.len() <= 3
@@ -286,11 +293,18 @@ impl<'a> Investigation<'a> {
             let is_wider = widest
                 .as_ref()
                 .is_none_or(|(_, most)| covered.len() > most.len());
-            if is_wider && doubt(&fit, &covered).is_none() {
+            if is_wider && self.is_substantial(&covered) && doubt(&fit, &covered).is_none() {
                 widest = Some((fit, covered));
             }
         }
         widest
+    }
+
+    /// Among many small failing cases, some fit or other is exact for a few by luck.
+    fn is_substantial(&self, covered: &[Observation<'_>]) -> bool {
+        const PLENTY: u64 = 64;
+        let explained: u64 = covered.iter().map(Observation::mismatches).sum();
+        explained >= PLENTY || 4 * explained >= self.diagnosis.blanks.wrong
     }
 }
 

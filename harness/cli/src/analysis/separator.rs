@@ -31,19 +31,35 @@ pub fn separators(inside: &[Facts], outside: &[Facts]) -> Vec<Vec<Condition>> {
     if !singles.is_empty() {
         return singles;
     }
-    let mut pairs = Vec::new();
-    for (position, first) in conditions.iter().enumerate() {
-        // Two bounds on one number would fence in any few cases.
-        let others = conditions[position + 1..]
-            .iter()
-            .filter(|second| second.fact != first.fact);
-        pairs.extend(
-            others
-                .map(|second| vec![first.clone(), second.clone()])
-                .filter(separates),
-        );
+    let pairs = longer(
+        conditions.iter().map(|one| vec![one.clone()]).collect(),
+        &conditions,
+    );
+    if pairs.iter().any(separates) {
+        return pairs.into_iter().filter(separates).collect();
     }
-    pairs
+    // A path for one pair of types takes two conditions by itself.
+    let names_word = |condition: &&Condition| matches!(condition.test, Test::Is(Fact::Word(_)));
+    let triples = longer(pairs, &conditions).into_iter();
+    triples
+        .filter(|list| list.iter().filter(names_word).count() >= 2)
+        .filter(separates)
+        .collect()
+}
+
+/// Each of `lists`, with each of the `conditions` that come after its last.
+fn longer(lists: Vec<Vec<Condition>>, conditions: &[Condition]) -> Vec<Vec<Condition>> {
+    let mut longer = Vec::new();
+    for list in lists {
+        let later = conditions
+            .iter()
+            .rev()
+            .take_while(|&next| list.last() != Some(next));
+        // Two bounds on one number would fence in any few cases.
+        let on_other_facts = later.filter(|next| list.iter().all(|known| known.fact != next.fact));
+        longer.extend(on_other_facts.map(|next| [&list[..], std::slice::from_ref(next)].concat()));
+    }
+    longer
 }
 
 fn values<'a>(cases: &'a [Facts], name: &str) -> BTreeSet<&'a Fact> {

@@ -198,3 +198,42 @@ fn audit_says_who_is_to_blame_for_a_blind_spot() {
         (1, Some(json!("cases")))
     );
 }
+
+#[test]
+fn a_search_that_is_cut_short_says_so() {
+    let suite = Suite::new(&quantize_case(
+        "large",
+        0.1,
+        "shape = [200000], generate = 'ties'",
+    ));
+    suite.profile("host", "random", "");
+    suite.run("run").expect(1, &["unexplained", "stopped"]);
+}
+
+#[test]
+fn audit_finds_a_trap_that_misses_a_path() {
+    let suite = Suite::new(
+        &strong_cases()
+            .replace("[4101]", "[4096]")
+            .replace("[20]", "[16]")
+            .replace("[99]", "[96]"),
+    );
+    let paths = |findings: Vec<Value>| {
+        Vec::from_iter(findings.iter().map(|it| json!([it["trap"], it["path"]])))
+    };
+    assert_eq!(
+        paths(audited(&suite, "", "")),
+        [
+            json!(["ties", "scalar tail"]),
+            json!(["extreme_values", "scalar tail"])
+        ]
+    );
+    suite.write(
+        "driftcheck.toml",
+        "[[accept]]\ntrap = 'ties'\npath = '*tail'\nreason = 'It pads.'",
+    );
+    assert_eq!(
+        paths(audited(&suite, "", "")),
+        [json!(["extreme_values", "scalar tail"])]
+    );
+}

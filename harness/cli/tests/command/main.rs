@@ -3,12 +3,16 @@
 mod analysis;
 mod blessing;
 mod breakage;
+mod custom_ops;
 mod docs;
 mod faults;
 mod large_suites;
+mod peers;
 mod printed_commands;
+mod probing;
 mod records;
 mod running;
+mod suggested_rules;
 mod sweeping;
 mod test_binary;
 mod unchecked;

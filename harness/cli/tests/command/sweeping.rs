@@ -162,3 +162,22 @@ fn a_failing_case_shrinks() {
         .expect(0, &["saved as b-found::x/"]);
     assert_eq!(suite.read("cases/b.toml"), inline);
 }
+
+#[test]
+fn a_shard_that_holds_nothing_does_not_pass_but_can_be_merged() {
+    let suite = Suite::new(&small_cases());
+    let sweep = |args: &str| suite.run(&format!("sweep a::three --kernel mine {args}"));
+    sweep("--range 1..1.01 --shard 2/2").expect(2, &["nothing was checked"]);
+    sweep("--range 1..1.01 --shard 1/2").expect(0, &[]);
+    sweep("--merge").expect(0, &["exact"]);
+}
+
+#[test]
+fn an_op_that_covers_few_inputs_is_swept_on_those() {
+    let suite = Suite::new(
+        "[[case]]\nname = 'a'\nop = 'multiply_by_quantized_multiplier'\nparams = { multiplier = 1073741824, shift = 30 }\ninputs.x = { dtype = 'i32', data = [1] }",
+    );
+    suite.profile("host", "rescale", "");
+    let swept = &suite.json("sweep a::a --kernel mine --range -100..100", 0)["profiles"][0];
+    assert_eq!([&swept["inputs"], &swept["left_out"]], [4, 197]);
+}

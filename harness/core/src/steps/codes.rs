@@ -251,7 +251,7 @@ impl Coder {
                 return code;
             }
             if self.conversion != Conversion::Int32Overflow {
-                return zero_point.into();
+                return self.narrowing.code(0, zero_point);
             }
         }
         self.convert(self.rounding.round(value), still_to_add)

@@ -3,7 +3,7 @@
 use super::float::{self, FLUSH_SUBNORMALS, ROUND_THROUGH};
 use super::nan::{self, Nan, NanEncoder};
 use super::rounding;
-use crate::behaviour::{Behaviour, Behaviours, Choice, Trap};
+use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
 use crate::number::{DType, Format, Rounding};
 
 const NAN_STEP: &str = "converting NaN";
@@ -32,12 +32,23 @@ static NEVER_SATURATES: Choice = Choice::new(
     "overflows where it should saturate",
 );
 
+static TRUNCATED_SOURCE: Choice = Choice::new(
+    "source of a conversion",
+    "truncated_source",
+    "looks at only the first {digits} binary digits of its input",
+)
+.taking(&[Parameter::new("digits", Values::Numbers(2, 52))]);
+
+/// The digits in the upper word of an f64.
+const UPPER_WORD_DIGITS: i32 = 21;
+
 pub static CHOICES: &[&Choice] = &[
     &NAN_PAYLOAD_ROUNDED,
     &NAN_PAYLOAD_TRUNCATED,
     &NAN_AS_OVERFLOW,
     &ALWAYS_SATURATES,
     &NEVER_SATURATES,
+    &TRUNCATED_SOURCE,
 ];
 
 /// The behaviours of a conversion from `source` to `target` that `saturates` or does not.
@@ -57,6 +68,7 @@ pub fn behaviours(source: DType, target: DType, saturates: bool) -> Vec<Behaviou
         choices.into_iter().map(Behaviour::from).collect(),
         float::behaviours_between(source.float_format(), target),
         nan::behaviours(false),
+        vec![TRUNCATED_SOURCE.with(&[UPPER_WORD_DIGITS])],
     ]
     .concat()
 }
@@ -71,6 +83,8 @@ enum NanFault {
 pub struct Conversion {
     source: DType,
     target: Format,
+    /// The bits of an f64 that are looked at.
+    source_mask: u64,
     through: Option<Format>,
     rounding: Rounding,
     flushes: bool,
@@ -87,6 +101,10 @@ impl Conversion {
         Self {
             source,
             target: target.float_format(),
+            source_mask: u64::MAX
+                << with
+                    .get(&TRUNCATED_SOURCE)
+                    .map_or(0, |chosen| 53 - chosen.arguments[0]),
             through: float::intermediate(with, &ROUND_THROUGH).filter(is_narrower_than_source),
             rounding: rounding::chosen(with, Rounding::TiesEven),
             flushes: with.has(&FLUSH_SUBNORMALS),
@@ -110,6 +128,7 @@ impl Conversion {
     }
 
     fn convert_number(&self, value: f64) -> u64 {
+        let value = f64::from_bits(value.to_bits() & self.source_mask);
         let mut value = self.through.map_or(value, |format| format.round(value));
         if self.flushes && value.abs() < self.target.min_normal() {
             value = 0.0_f64.copysign(value);

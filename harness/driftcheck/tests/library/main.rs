@@ -1,6 +1,7 @@
 //! Suite files, references and goldens. These run on every target.
 
 mod bad_input;
+mod behaviours;
 mod generators;
 mod goldens;
 mod npy;

@@ -22,6 +22,7 @@ unsafe extern "C" {
     pub safe fn fake_quant_reciprocal(x: f32, range: Range) -> f32;
     pub safe fn fake_quant_direct(x: f32, range: Range) -> f32;
 
+    pub safe fn estimated_reciprocal(x: f32, newton_steps: u32) -> f32;
     pub safe fn round_cast_clamp(x: f64, low: i32, high: i32) -> i32;
     pub safe fn nearest_cast(x: f64, low: i32, high: i32) -> i32;
     pub safe fn floor_cast(x: f64, low: i32, high: i32) -> i32;

@@ -47,8 +47,12 @@ impl FixedPoint {
 
     /// Multiplies `x`, rounding the high half of the product and then the shift.
     pub fn round_twice(self, x: i64) -> i64 {
-        let product = (x << self.shift.max(0)) * i64::from(self.multiplier);
-        let high = ((product + (1 << 30)) >> 31).min(i32::MAX.into());
+        // A layer with 16-bit inputs has sums of up to 48 bits.
+        let product = i128::from(x << self.shift.max(0)) * i128::from(self.multiplier);
+        let mut high = ((product + (1 << 30)) >> 31) as i64;
+        if self.multiplier == i32::MIN {
+            high = high.min(i32::MAX.into());
+        }
         let divisor = 1_i64 << (-self.shift).max(0);
         (high + high.signum() * (divisor / 2)) / divisor
     }

@@ -53,9 +53,7 @@ impl<'a> Sample<'a> {
         for &position in &chosen {
             sample.add_wrong_elements(position, FIRST_ELEMENTS / chosen.len());
         }
-        sample
-            .elements
-            .sort_by_key(|element| sample.observations[element.observation].element_cost());
+        sample.put_cheapest_first();
         sample
     }
 
@@ -198,6 +196,12 @@ impl<'a> Sample<'a> {
                 }
             }
         }
+        self.put_cheapest_first();
         loops
+    }
+
+    fn put_cheapest_first(&mut self) {
+        self.elements
+            .sort_by_key(|element| self.observations[element.observation].element_cost());
     }
 }

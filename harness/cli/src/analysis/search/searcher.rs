@@ -17,6 +17,7 @@ const ELEMENTS_TO_REFUTE: u64 = 3;
 const MOST_SETS: usize = 50_000;
 /// Each fit is checked on every output, so only this many are kept for one loop.
 const MOST_FITS: usize = 12;
+const MOST_NEAR_MISSES: usize = 4;
 
 /// How far a search got.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,6 +41,7 @@ pub fn search(observations: &[Observation<'_>], vocabulary: Vocabulary, budget: 
         sample: Sample::new(observations, budget),
         splits: useful_splits(observations),
         fits: vec![Vec::new(); Loop::COUNT],
+        near_misses: Vec::new(),
         budget,
     };
     searcher.run()
@@ -72,6 +74,8 @@ struct Searcher<'a> {
     splits: Vec<(usize, Split)>,
     /// For each loop, the smallest sets that reproduce all its elements.
     fits: Vec<Vec<Behaviours>>,
+    /// The sets of the last size that reproduced the whole sample, and were then refuted.
+    near_misses: Vec<Behaviours>,
     budget: &'a Budget,
 }
 
@@ -83,9 +87,10 @@ impl Searcher<'_> {
         let mut every_set = Some(vec![Behaviours::NONE]);
         for size in 0..=MOST_BEHAVIOURS {
             let open = self.open_loops();
+            let near_misses = std::mem::take(&mut self.near_misses);
             match &every_set {
                 Some(sets) => self.try_sets(sets, open),
-                None => self.try_promising_sets(&mut promising, size, open),
+                None => self.try_likely_sets(&near_misses, &mut promising, size, open),
             }
             if self.budget.is_spent() {
                 extent.was_cut_short = true;
@@ -136,9 +141,27 @@ impl Searcher<'_> {
         )
     }
 
-    fn try_promising_sets(&mut self, promising: &mut Promising, size: usize, open: Loops) {
-        let sets = promising.grow(size, &self.candidates, &self.sample, open, self.budget);
+    fn try_likely_sets(
+        &mut self,
+        near_misses: &[Behaviours],
+        promising: &mut Promising,
+        size: usize,
+        open: Loops,
+    ) {
+        // Mending a near miss is cheap, where scoring every set on every element of long sums is not.
+        let mut sets: Vec<Behaviours> = near_misses
+            .iter()
+            .flat_map(|set| self.candidates.extensions(set))
+            .collect();
+        sets.sort();
+        sets.dedup();
         self.try_sets(&sets, open);
+        if self.fits[Loop::Whole.number()].is_empty() {
+            let mut grown = promising.grow(size, &self.candidates, &self.sample, open, self.budget);
+            grown.retain(|set| sets.binary_search(set).is_err());
+            self.try_sets(&grown, open);
+            sets.extend(grown);
+        }
         // A fit that was found this way may have rivals that were never grown.
         let first_fits = open
             .iter()
@@ -172,7 +195,13 @@ impl Searcher<'_> {
             );
             // The sample grows with each set that is refuted, so it is worth asking again.
             let surviving = self.sample.surviving_loops(set, with_room);
-            for one in self.sample.confirmed_loops(set, surviving).iter() {
+            let confirmed = self.sample.confirmed_loops(set, surviving);
+            if surviving.without(confirmed).contains(Loop::Whole)
+                && self.near_misses.len() < MOST_NEAR_MISSES
+            {
+                self.near_misses.push(set.clone());
+            }
+            for one in confirmed.iter() {
                 self.fits[one.number()].push(set.clone());
             }
         }

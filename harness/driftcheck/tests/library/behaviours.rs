@@ -1,0 +1,209 @@
+//! The exact value that behaviours give, from real instructions or worked by hand.
+
+use driftcheck_core::behaviour::Behaviours;
+use driftcheck_core::number::text::show_bits;
+
+use crate::{case, set};
+
+/// Checks the first output's elements under the definition, and then under each list of behaviours.
+#[track_caller]
+fn check(op: &str, keys: &str, right: &str, departures: &[(&[&str], &str)]) {
+    let case = case(&format!("[[case]]\nname = 'a'\nop = '{op}'\n{keys}"));
+    let shown = |with: &Behaviours| {
+        let answer = case.compute(with).unwrap();
+        let y = &answer.tensors()[0];
+        let show = |index| {
+            if y.dtype().is_float() {
+                show_bits(y.bits(index), y.dtype())
+            } else {
+                y.show(index)
+            }
+        };
+        Vec::from_iter((0..y.len()).map(show)).join(" ")
+    };
+    assert_eq!(shown(&Behaviours::NONE), right);
+    for (names, expected) in departures {
+        assert_eq!(shown(&set(names)), *expected, "{names:?}");
+    }
+}
+
+#[test]
+fn roundings() {
+    let keys = "params.output = { dtype = 'i8', scale = 1 }\ninputs.x = { dtype = 'f32', data = [2.5, -2.5, -2.7, 'bits:3effffff'] }";
+    check(
+        "quantize",
+        keys,
+        "2 -2 -3 0",
+        &[
+            (&["truncate"], "2 -2 -2 0"),
+            (&["floor"], "2 -3 -3 0"),
+            (&["ceiling"], "3 -2 -2 1"),
+            (&["ties_away"], "3 -3 -3 0"),
+            (&["ties_up"], "3 -2 -3 0"),
+            (&["ties_down"], "2 -3 -3 0"),
+            (&["ties_toward_zero"], "2 -2 -3 0"),
+            (&["add_signed_half"], "3 -3 -3 1"),
+            (&["add_half_floor"], "3 -2 -3 1"),
+            (&["add_half_truncate"], "3 -2 -2 1"),
+        ],
+    );
+}
+
+#[test]
+fn overflow_and_placement() {
+    let keys = "params.output = { dtype = 'i8', scale = 1, zero_point = 3 }\ninputs.x = { dtype = 'f32', data = [300, -300, inf, nan] }";
+    check(
+        "quantize",
+        keys,
+        "127 -128 127 3",
+        &[
+            (&["wrap"], "47 -41 2 3"),
+            (&["symmetric_clamp"], "127 -127 127 3"),
+            (&["saturating_result(bits=8)"], "127 -125 127 3"),
+            (&["wrapping_result(bits=16)"], "127 -128 2 3"),
+            (&["int32_overflow"], "127 -128 -128 -128"),
+            (&["zero_point_overflow"], "127 -128 -128 3"),
+            (&["int32_wrap"], "127 -128 2 3"),
+            (&["nan_to_zero"], "127 -128 127 0"),
+            (&["nan_to_highest"], "127 -128 127 127"),
+            (&["nan_to_lowest"], "127 -128 127 -128"),
+            (&["unwritten(last=1)"], "127 -128 127 90"),
+            (&["zeroed"], "0 0 0 0"),
+            (&["shifted(by=1, fill=zero)"], "0 127 -128 127"),
+        ],
+    );
+}
+
+#[test]
+fn rescaling() {
+    let single = |shift: i32, x: &str| {
+        format!(
+            "params = {{ multiplier = 1073741824, shift = {shift}, rounding = 'single' }}\ninputs.x = {{ dtype = 'i32', data = [{x}] }}"
+        )
+    };
+    let op = "multiply_by_quantized_multiplier";
+    check(
+        op,
+        &single(-1, "1, 0, 0, 0"),
+        "0 0 0 0",
+        &[
+            (&["double_rounding"], "1 0 0 0"),
+            (&["truncated_product"], "0 0 0 0"),
+        ],
+    );
+    check(
+        op,
+        &single(0, "2147483647"),
+        "1073741824",
+        &[
+            (&["wrapping_rounding(bits=32)"], "-1073741824"),
+            (&["wrapping_product(bits=32)"], "0"),
+        ],
+    );
+}
+
+#[test]
+fn integer_sums() {
+    let lowest = "{ dtype = 'i8', data = [-128, 0, 0, 0, 0, 0, 0, 0, -128] }";
+    check(
+        "dot",
+        &format!("inputs = {{ a = {lowest}, b = {lowest} }}"),
+        "32768",
+        &[
+            (&["wrapping_sum(bits=16, terms=2, stride=8)"], "-32768"),
+            (&["wrapping_sum(bits=16, terms=2)"], "32768"),
+            (&["saturating_sum(bits=16)"], "32767"),
+            (&["wrapping_sum(bits=16)", "wide_tail(lanes=8)"], "32768"),
+            (&["unsigned(operand=a)"], "-32768"),
+            (&["dropped_first(terms=1)"], "16384"),
+            (&["dropped_tail(lanes=8)"], "16384"),
+        ],
+    );
+    let keys = "params.output = { dtype = 'u8', scale = 512 }\ninputs.a = { dtype = 'u8', data = [[255, 255]], scale = 1 }\ninputs.b = { dtype = 'i8', data = [[127], [127]], scale = 1 }";
+    check(
+        "qlinear_matmul",
+        keys,
+        "127",
+        &[(&["saturating_pairs"], "64")],
+    );
+    let filled = |dtype: &str, code: i32| {
+        format!(
+            "{{ dtype = '{dtype}', shape = [1, 512], generate = 'ramp', range = [{code}, {code}], scale = 1 }}"
+        )
+    };
+    let keys = format!(
+        "params.output = {{ dtype = 'i16', scale = 131072 }}\ninputs = {{ x = {}, weights = {}, bias = {{ dtype = 'i64', data = [0] }} }}",
+        filled("i16", -32768),
+        filled("i8", -128)
+    );
+    check(
+        "fully_connected",
+        &keys,
+        "16384",
+        &[(&["wrapping_sum(bits=32)"], "-16384")],
+    );
+}
+
+#[test]
+fn conversions() {
+    let cast = |to: &str, from: &str, x: &str| {
+        format!("params.to = '{to}'\ninputs.x = {{ dtype = '{from}', data = [{x}] }}")
+    };
+    check(
+        "cast",
+        &cast("bf16", "f32", "'bits:7f800001', 'bits:7fffffff'"),
+        "7fc0 7fff",
+        &[
+            (&["nan_payload_rounded"], "7f80 8000"),
+            (&["nan_payload_truncated"], "7f80 7fff"),
+            (&["canonical_nan"], "7fc0 7fc0"),
+            (&["nan_as_overflow"], "7f80 7f80"),
+        ],
+    );
+    check(
+        "cast",
+        &cast("f16", "f64", "'0x1.0020000001p0'"),
+        "3c01",
+        &[(&["round_through(type=f32)"], "3c00")],
+    );
+    check(
+        "cast",
+        &cast("f16", "f32", "1e5, -1e5, inf"),
+        "7c00 fc00 7c00",
+        &[
+            (&["truncate"], "7bff fbff 7c00"),
+            (&["floor"], "7bff fc00 7c00"),
+            (&["always_saturates"], "7bff fbff 7bff"),
+        ],
+    );
+}
+
+#[test]
+fn float_arithmetic() {
+    let zero = "{ dtype = 'f32', data = [0] }";
+    check(
+        "divide",
+        &format!("inputs = {{ a = {zero}, b = {zero} }}"),
+        "7fc00000",
+        &[(&["negative_default_nan"], "ffc00000")],
+    );
+    check(
+        "reciprocal",
+        "inputs.x = { dtype = 'f32', data = [1] }",
+        "3f800000",
+        &[
+            (&["armv7_estimate(steps=0)"], "3f7f8000"),
+            (&["aarch64_estimate(steps=1)"], "3f7fffc0"),
+            (&["aarch64_estimate(steps=2)"], "3f800000"),
+        ],
+    );
+    let keys = "inputs.a = { dtype = 'f16', data = [256, -256] }\ninputs.b = { dtype = 'f16', data = [256, 256] }";
+    check("dot", keys, "0000", &[(&["f16_accumulate"], "7e00")]);
+    // 0.5019608 and 0.49803925.
+    check(
+        "fake_quant",
+        "params = { min = 0, max = 1 }\ninputs.x = { dtype = 'f32', data = [0.5] }",
+        "3f008081",
+        &[(&["true_division"], "3efeff00")],
+    );
+}
