@@ -58,6 +58,12 @@ pub trait Reference: Send + Sync {
         None
     }
 
+    /// Whether each output of an elementwise definition only ever moves one way, as its one input moves
+    /// away from zero on either side.
+    fn is_monotone(&self) -> bool {
+        false
+    }
+
     /// What a kernel of this op may choose a path by, beyond its tensors' types and its parameters.
     fn facts(&self) -> Facts {
         Vec::new()

@@ -1,5 +1,6 @@
 //! Trying an elementwise op on a run of input bit patterns. The command shares the runs out.
 
+mod flat;
 mod job;
 mod region;
 mod sweeper;

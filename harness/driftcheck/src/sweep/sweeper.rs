@@ -1,5 +1,6 @@
 //! Running a job on a range of bit patterns, a batch at a time.
 
+use super::flat::FlatGolden;
 use std::ops::Range;
 
 use driftcheck_core::answer::Answer;
@@ -94,6 +95,7 @@ impl Sweeper {
     ) -> Result<Tally, Halt> {
         let mut tally = Tally::new(self.case.outputs.len());
         let batch = self.job.batch_length();
+        let mut flat = FlatGolden::default();
         for start in patterns.clone().step_by(batch) {
             let offered = (patterns.end - start).min(batch as u64) as usize;
             let count = self.load(start, offered);
@@ -103,14 +105,16 @@ impl Sweeper {
                 continue;
             }
             let actual = self.call(&self.request, count, kernels)?;
-            let golden = match &mut truth {
-                Some((kernel, kernels)) => self.call_truth(kernel, count, *kernels)?,
-                None => self
-                    .case
-                    .compute(&Behaviours::NONE)
-                    .expect("a custom op is swept against a kernel"),
-            };
-            self.compare(&golden, &actual, count, &mut tally);
+            if let Some((kernel, kernels)) = &mut truth {
+                let golden = self.call_truth(kernel, count, *kernels)?;
+                self.compare(&golden, &actual, count, &mut tally);
+            } else if let Some(golden) = flat.of(&self.case) {
+                self.compare(golden, &actual, count, &mut tally);
+            } else {
+                let golden = self.case.compute(&Behaviours::NONE);
+                let golden = golden.expect("a custom op is swept against a kernel");
+                self.compare(&golden, &actual, count, &mut tally);
+            }
         }
         Ok(tally)
     }

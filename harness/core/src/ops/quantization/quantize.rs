@@ -94,6 +94,10 @@ impl Reference for Quantize {
         steps.concat()
     }
 
+    fn is_monotone(&self) -> bool {
+        self.y.axis().is_none()
+    }
+
     fn own_behaviours(&self) -> Vec<Behaviour> {
         vec![rounding::named(self.rounding)]
     }
