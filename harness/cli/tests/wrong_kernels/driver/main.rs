@@ -37,7 +37,8 @@ fn main() -> std::process::ExitCode {
         .find(|(op, _)| *op == arguments[1])
         .expect("the op has a kernel");
     let mut harness = Harness::new();
-    for fault in arguments[2..].iter().cloned() {
+    for fault in &arguments[2..] {
+        let fault = fault.clone();
         harness = harness.kernel(&fault.clone(), op, move |call| kernel(call, &fault));
     }
     harness.run()
