@@ -106,15 +106,23 @@ def compare() -> None:
     row("Compare 16M f32 values", baseline, Cost(ours), "0.1")
 
 
-def full_sweep(profile: str) -> Cost:
+def full_sweep(profile: str, command: list[str] = SWEEP) -> Cost:
     # Builds the kernel, so that the clock does not include that.
-    output(*SWEEP, "--profile", profile, "--range", "1..1")
-    return measure(*SWEEP, "--profile", profile, "--restart", tries=1)
+    output(*command, "--profile", profile, "--range", "1..1")
+    return measure(*command, "--profile", profile, "--restart", tries=1)
 
 
 def sweep() -> None:
     baseline = timed(workloads.numpy_sweep, tries=1)
     row("Full sweep, x86_64", baseline, full_sweep("x86_64"), "0.25")
+
+
+def exp() -> None:
+    ours = full_sweep("x86_64", ["driftcheck", "sweep", "exp::uniform", "--kernel", "libm"])
+    row("Full sweep of `exp`, against NumPy", timed(workloads.numpy_exp_sweep, tries=1), ours, "1")
+    sample = timed(workloads.mpfr_exp_sample, tries=1)
+    whole = Cost(sample.seconds * workloads.MPFR_STRIDE)
+    row("Full sweep of `exp`, against MPFR", whole, ours, "0.033")
 
 
 def qemu() -> None:
@@ -172,7 +180,8 @@ def one() -> None:
 
 
 def main() -> None:
-    rows = {bench.__name__: bench for bench in [cases, compare, sweep, qemu, scale, nextest, one]}
+    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one]
+    rows = {bench.__name__: bench for bench in benches}
     if unknown := set(sys.argv[1:]) - set(rows):
         sys.exit(f"no row {', '.join(unknown)}; the rows are {', '.join(rows)}")
     shutil.rmtree(WORK, ignore_errors=True)

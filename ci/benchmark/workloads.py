@@ -3,12 +3,15 @@
 import json
 from pathlib import Path
 
+import gmpy2
 import numpy as np
 from numpy.typing import NDArray
 
 SCALE = np.float32(0.1)
 ZERO_POINT = 3
 LONGEST_WRITTEN_OUT = 1000
+# MPFR is timed on one f32 in this many.
+MPFR_STRIDE = 4099
 
 
 def quantize(x: NDArray[np.float32], scale: np.float32, zero_point: int) -> NDArray[np.int8]:
@@ -72,3 +75,23 @@ def numpy_sweep() -> None:
         for start in range(0, 1 << 32, block):
             x = (offsets + np.uint32(start)).view(np.float32)
             np.count_nonzero(quantize(x, SCALE, ZERO_POINT) != actual)
+
+
+def numpy_exp_sweep() -> None:
+    """`exp` in f64 on every f32, rounded and compared. It calls no kernel, which favours it."""
+    np.empty(1 << 24, dtype=np.uint8)
+    block = 1 << 16
+    offsets = np.arange(block, dtype=np.uint32)
+    actual = np.zeros(block, dtype=np.float32)
+    with np.errstate(all="ignore"):
+        for start in range(0, 1 << 32, block):
+            x = (offsets + np.uint32(start)).view(np.float32)
+            np.count_nonzero(np.exp(x.astype(np.float64)).astype(np.float32) != actual)
+
+
+def mpfr_exp_sample() -> None:
+    """Correctly rounded f32 results, for inputs that are spread evenly over all bit patterns."""
+    inputs = np.arange(0, 1 << 32, MPFR_STRIDE, dtype=np.int64).astype(np.uint32).view(np.float32)
+    with gmpy2.ieee(32):
+        for x in inputs.tolist():
+            gmpy2.exp(x)

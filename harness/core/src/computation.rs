@@ -4,7 +4,9 @@ use std::sync::OnceLock;
 
 use crate::answer::Answer;
 use crate::behaviour::{Behaviour, Behaviours, Choice, Fact, Facts};
+use crate::compare::SumScales;
 use crate::digest::Digest;
+use crate::op::function::Function;
 use crate::op::{Elements, Formula, Reference, fact};
 use crate::ops::OPS;
 use crate::params::{Params, Value};
@@ -32,11 +34,12 @@ pub struct Computation {
 }
 
 /// The facts that do not take their name from an op's inputs or parameters.
-const GENERAL_FACTS: [&str; 8] = [
+const GENERAL_FACTS: [&str; 9] = [
     "length",
     "rows",
     "columns",
     "depth",
+    "stride",
     "broadcast",
     "scales",
     "granularity",
@@ -156,6 +159,16 @@ impl Computation {
     /// How many terms are added up for one output, if the op sums.
     pub fn depth(&self) -> Option<usize> {
         self.reference.as_ref()?.depth()
+    }
+
+    /// What `sum_ulps` measures by, if the op sums floats.
+    pub fn sum_scales(&self) -> Option<SumScales<'_>> {
+        self.reference.as_ref()?.sum_scales(&self.inputs)
+    }
+
+    /// The real function that the op rounds, if it is one.
+    pub fn function(&self) -> Option<&'static Function> {
+        self.reference.as_ref()?.function()
     }
 
     /// The behaviours that are worth trying on this case. A custom op has none.

@@ -23,7 +23,12 @@ fn main() {
     );
     let time = |_| {
         let start = Instant::now();
-        let found = Comparison::of(&spec, black_box(&golden), black_box(&actual), &limits);
+        let found = Comparison::of(
+            &spec,
+            black_box(&golden),
+            black_box(&actual),
+            &(&limits).into(),
+        );
         assert!(
             found.meets(&limits)
                 && found.mismatches as usize == ELEMENTS.div_ceil(DIFFERENCE_EVERY)

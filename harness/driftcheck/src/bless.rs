@@ -281,7 +281,8 @@ fn how_output_moved(spec: &Spec, old: Option<&Values>, new: &Tensor) -> Option<S
     match old {
         Some(Values::Whole(old)) if old.is_like(new) => {
             let first = old.differences(new).next()?;
-            let summary = Comparison::of(spec, old, new, &Limits::default()).summary(spec.dtype);
+            let summary =
+                Comparison::of(spec, old, new, &(&Limits::default()).into()).summary(spec.dtype);
             let (before, after) = (old.show(first), new.show(first));
             Some(format!("{summary} ([{first}] {before} -> {after})"))
         }

@@ -23,6 +23,11 @@ pub fn coding(call: &Call, tensor: &str, prefix: &str) -> Result<Coding, Stop> {
     })
 }
 
+/// The length of a tensor's last axis.
+pub fn row_length(call: &Call, tensor: &str) -> Result<usize, Stop> {
+    Ok(call.shape(tensor)?.last().copied().unwrap_or(1))
+}
+
 /// The bytes of `x`, whether it is i8 or u8.
 pub fn input_bytes<'a>(call: &Call<'a>) -> Result<&'a [u8], Stop> {
     if call.dtype("x")? == DType::I8 {

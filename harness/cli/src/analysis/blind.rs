@@ -7,7 +7,7 @@ use driftcheck::internals::error::Place;
 use driftcheck::internals::kernel::Reply;
 use driftcheck::internals::trial::{Trial, Verdict, allowances};
 use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
-use driftcheck_core::steps::nan;
+use driftcheck_core::steps::{float_sum, nan};
 
 use super::groups::Group;
 use super::observation::Observation;
@@ -29,6 +29,16 @@ impl<'a> Answered<'a> {
         faults.retain(|it| {
             it.is_common() && (observation.nan_bits || !nan::changes_only_nan_bits(it))
         });
+        // A limit on sums is there to allow these.
+        if trial
+            .rules
+            .iter()
+            .flatten()
+            .any(|rule| rule.allows.limits.bounds_sums())
+        {
+            let dtype = trial.case.outputs.first()?.dtype;
+            faults.retain(|it| !float_sum::is_a_way_to_add(it, dtype));
+        }
         let answered = Self {
             trial,
             observation,

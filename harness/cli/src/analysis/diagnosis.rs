@@ -1,6 +1,7 @@
 //! What reproduces a kernel's outputs: one description of it, one for each of two paths, or only parts.
 
 use driftcheck_core::behaviour::{BehavesAs, Facts};
+use driftcheck_core::steps::float_sum::is_an_order;
 
 use super::evidence::{Blanks, Doubt, doubt, looks_like_x86_estimate};
 use super::observation::Observation;
@@ -167,7 +168,7 @@ impl<'a> Investigation<'a> {
         {
             return false;
         }
-        let is_one_behaviour = is_one_loop && behaviours.len() <= 1;
+        let is_one_behaviour = is_one_loop && behaviours.len() <= 1 && !has_an_order(fit);
         let is_everyday = !matches!(fit, BehavesAs::When { .. })
             && behaviours.len() <= 3
             && behaviours.iter().all(|it| it.is_common());
@@ -284,6 +285,10 @@ impl<'a> Investigation<'a> {
             if self.budget.is_spent() {
                 break;
             }
+            // Any order is right for some of another order's sums.
+            if has_an_order(&fit) {
+                continue;
+            }
             self.budget.spend(among.iter().map(Observation::cost).sum());
             let covered: Vec<Observation<'a>> = among
                 .iter()
@@ -306,6 +311,10 @@ impl<'a> Investigation<'a> {
         let explained: u64 = covered.iter().map(Observation::mismatches).sum();
         explained >= PLENTY || 4 * explained >= self.diagnosis.blanks.wrong
     }
+}
+
+fn has_an_order(fit: &BehavesAs) -> bool {
+    fit.behaviours().iter().any(is_an_order)
 }
 
 fn ids(observations: &[Observation<'_>]) -> Vec<String> {

@@ -2,12 +2,15 @@
 
 use driftcheck_core::behaviour::{BehavesAs, Behaviour};
 use driftcheck_core::steps::estimate::x86_bound;
+use driftcheck_core::steps::float_sum::is_an_order;
 use driftcheck_core::tensor::Tensor;
 
 use super::observation::Observation;
 
 /// Some behaviour or other will mend fewer outputs than this by luck.
 pub const CONVINCING: u64 = 4;
+/// Two orders of a float sum often round alike, so an order needs more.
+const CONVINCING_FOR_AN_ORDER: u64 = 12;
 
 /// A behaviour of a fit that few outputs speak for.
 #[derive(Clone)]
@@ -29,14 +32,19 @@ pub fn doubt(fit: &BehavesAs, observations: &[Observation<'_>]) -> Option<Doubt>
                 let is_this_set = positions.next() == Some(position);
                 set.filter(|kept| !(is_this_set && *kept == behaviour))
             });
+            let convincing = if is_an_order(&behaviour) {
+                CONVINCING_FOR_AN_ORDER
+            } else {
+                CONVINCING
+            };
             let mut outputs = 0;
             for observation in observations {
                 outputs += observation.misses(&lesser);
-                if outputs >= CONVINCING {
+                if outputs >= convincing {
                     break;
                 }
             }
-            if outputs < CONVINCING {
+            if outputs < convincing {
                 doubts.push(Doubt {
                     behaviour,
                     outputs,

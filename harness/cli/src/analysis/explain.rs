@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use driftcheck::DType;
 use driftcheck::internals::suite::{Filter, Profile, in_parallel};
 use driftcheck::internals::trial::{Status, Trial};
 use driftcheck_core::behaviour::{BehavesAs, Behaviours};
@@ -21,6 +22,9 @@ pub struct Explanation {
     pub op: String,
     /// How many trials gave an answer to explain.
     pub trials: usize,
+    pub sums_floats: bool,
+    /// A case to sweep, if the op is a function.
+    pub function_case: Option<String>,
     pub outputs: u64,
     pub mismatches: u64,
     pub diagnosis: Diagnosis,
@@ -34,6 +38,8 @@ pub struct Explanation {
 pub struct RuleScope {
     /// The cases to name, if the kernel may have other trials of the op that were not seen.
     pub cases: Option<Vec<String>>,
+    /// The types of output to name, if the rule is not for all.
+    pub dtypes: Option<Vec<DType>>,
     /// The profile to name, if others extend it and would inherit the rule.
     pub profile: Option<String>,
     /// The kernel declines some cases, which an earlier rule allows.
@@ -174,6 +180,11 @@ impl<'a> Subject<'a> {
             kernel: group.kernel.to_string(),
             op: group.op.to_string(),
             trials: observations.len(),
+            function_case: observations
+                .iter()
+                .find(|it| it.case.function().is_some() && it.mismatches() > 0)
+                .map(|it| it.id.to_string()),
+            sums_floats: observations.iter().any(|it| it.case.sum_scales().is_some()),
             outputs: observations.iter().map(Observation::outputs).sum(),
             mismatches: observations.iter().map(Observation::mismatches).sum(),
             spread: Spread::of(observations.iter().filter(|it| unexplained.contains(it.id))),
@@ -203,6 +214,7 @@ impl<'a> Subject<'a> {
                     .map(|it| it.id.to_string())
                     .collect()
             }),
+            dtypes: None,
             profile: profile.is_extended.then(|| profile.name.clone()),
             unsupported: declines && !names_cases,
             nan_bits: self.observations.iter().any(|it| it.nan_bits)

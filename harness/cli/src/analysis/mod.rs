@@ -12,5 +12,5 @@ pub mod observation;
 mod paths;
 mod search;
 mod separator;
-mod slack;
+pub mod slack;
 pub mod spread;

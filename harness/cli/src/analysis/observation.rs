@@ -57,6 +57,14 @@ impl<'a> Observation<'a> {
 
     /// The work of one evaluation of the reference.
     pub fn cost(&self) -> u64 {
+        if self
+            .case
+            .reference
+            .as_ref()
+            .is_some_and(|it| it.shares_sums())
+        {
+            return self.outputs();
+        }
         self.outputs() * self.element_cost()
     }
 

@@ -22,7 +22,37 @@ struct Usage {
     saw_a_nan: bool,
 }
 
+/// How much of one limit the trials took.
+pub struct LimitUse<'a> {
+    pub rule: &'a Rule,
+    pub limit: Limit,
+    pub bound: f64,
+    pub observed: f64,
+}
+
 pub fn find<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<Finding<'a>> {
+    usages(suite, runs)
+        .flat_map(|(rule, usage)| usage.judge(rule))
+        .collect()
+}
+
+/// Every limit of the audited rules, whether or not it is fair.
+pub fn limit_uses<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<LimitUse<'a>> {
+    let mut uses = Vec::new();
+    for (rule, usage) in usages(suite, runs) {
+        for (limit, bound) in rule.allows.limits.given() {
+            uses.push(LimitUse {
+                rule,
+                limit,
+                bound,
+                observed: usage.observed(limit),
+            });
+        }
+    }
+    uses
+}
+
+fn usages<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> impl Iterator<Item = (&'a Rule, Usage)> {
     let mut usages: BTreeMap<RuleKey<'a>, (&Rule, Usage)> = BTreeMap::new();
     for rule in audited_rules(suite, runs) {
         usages.insert(rule.key(), (rule, Usage::default()));
@@ -34,10 +64,7 @@ pub fn find<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<Finding<'a>> {
             }
         }
     }
-    usages
-        .into_values()
-        .flat_map(|(rule, usage)| usage.judge(rule))
-        .collect()
+    usages.into_values()
 }
 
 /// The rules of the audited profiles, less those that are inherited and that another profile may need.
@@ -100,6 +127,13 @@ impl Usage {
             .extend(check.map(|check| check.from_expected));
     }
 
+    fn observed(&self, limit: Limit) -> f64 {
+        self.comparisons
+            .iter()
+            .map(|it| it.used(limit))
+            .fold(0.0, f64::max)
+    }
+
     fn judge<'a>(&self, rule: &'a Rule) -> Vec<Finding<'a>> {
         if self.trials > 0 && rule.headroom.is_some() {
             return Vec::new();
@@ -117,21 +151,17 @@ impl Usage {
         } = &rule.allows;
         let mut findings = Vec::new();
         for (limit, bound) in limits.given() {
-            let observed = self
-                .comparisons
-                .iter()
-                .map(|it| it.used(limit))
-                .fold(0.0, f64::max);
+            let observed = self.observed(limit);
             let most_that_is_fair = if limit == Limit::Steps {
                 observed
             } else {
                 2.0 * observed
             };
             if bound > most_that_is_fair {
-                let enough = if limit.is_whole() {
-                    observed
-                } else {
-                    round_up(observed)
+                let enough = match limit {
+                    Limit::AnyOrder => round_up(self.observed(Limit::SumUlps)),
+                    _ if limit.is_whole() => observed,
+                    _ => round_up(observed),
                 };
                 findings.push(Finding::LooseLimit {
                     rule,
@@ -157,7 +187,7 @@ impl Usage {
 }
 
 /// A value of two significant digits that is not below `value`.
-fn round_up(value: f64) -> f64 {
+pub fn round_up(value: f64) -> f64 {
     let two_digits = |value: f64| format!("{value:.1e}").parse().unwrap_or(value);
     // Rounding to two digits takes off at most a twentieth, so a few small steps up reach the next.
     let mut nudged = (0..=20).map(|step| two_digits(value * (1.0 + 0.005 * f64::from(step))));

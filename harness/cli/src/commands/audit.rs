@@ -1,6 +1,7 @@
 //! `driftcheck audit`.
 
 use driftcheck::internals::error::Result;
+use driftcheck_core::compare::Limit;
 use driftcheck_core::wording::count;
 use serde_json::{Value, json};
 
@@ -8,6 +9,7 @@ use super::context::{Context, Outcome};
 use super::shared_args::RecordArgs;
 use crate::analysis::audit::audit;
 use crate::analysis::finding::Finding;
+use crate::analysis::slack::{LimitUse, limit_uses};
 use crate::records;
 use crate::terminal::{self, RED, paint};
 
@@ -26,7 +28,14 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let _spinner = terminal::progress("trying wrong kernels".to_string(), None);
     let findings = audit(&suite, &runs);
 
-    let mut lines: Vec<String> = findings.iter().map(line).collect();
+    let uses = limit_uses(&suite, &runs);
+
+    // The size of these limits cannot be read off the rule.
+    let of_sums = uses
+        .iter()
+        .filter(|it| matches!(it.limit, Limit::SumUlps | Limit::AnyOrder));
+    let mut lines: Vec<String> = of_sums.map(LimitUse::line).collect();
+    lines.extend(findings.iter().map(line));
     let trials: usize = runs.iter().map(|run| run.trials.len()).sum();
     lines.push(format!(
         "{} in {} on {}",
@@ -36,7 +45,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     ));
     Ok(Outcome {
         lines,
-        json: json!({ "findings": Value::from_iter(findings.iter().map(Finding::to_json)) }),
+        json: json!({ "findings": Value::from_iter(findings.iter().map(Finding::to_json)),
+        "limits": Value::from_iter(uses.iter().map(LimitUse::to_json)),
+        }),
         passed: findings.is_empty(),
     })
 }

@@ -1,11 +1,12 @@
 //! `driftcheck probe`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use driftcheck::internals::document::Source;
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::suite::{Case, NewCase, Profile, Suite, read_cases};
+use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::draft::Draft;
 use driftcheck_core::ops;
 use serde_json::{Value, json};
@@ -15,14 +16,14 @@ use super::init_templates::built_in_cases;
 use super::shared_args::ProfileArgs;
 use crate::analysis::explain::{RuleScope, is_x86};
 use crate::drivers::Launch;
-use crate::probe::{Findings, Lab, investigate};
-use crate::report::probe::Probed;
+use crate::probe::{Lab, Part};
+use crate::report::probe::{Probed, differences};
 use crate::{save, terminal};
 
 /// Run a kernel on inputs that tell possible causes apart, and print the rule that holds
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  driftcheck probe --kernel simd --op quantize --profile armv7\n  driftcheck probe --kernel mine --op requantize --save"
+    after_help = "Examples:\n  driftcheck probe --kernel simd --op quantize --profile armv7\n  driftcheck probe --kernel mine --op requantize --save\n  driftcheck probe --kernel simd --op dot --profile x86_64 --profile aarch64"
 )]
 pub struct Args {
     /// The kernel to run
@@ -61,9 +62,15 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
             "no profile has a kernel `{kernel}` for {op}, so nothing was probed"
         )));
     }
+    let differences = differences(&results);
+    let mut lines: Vec<String> = results.iter().flat_map(Probed::lines).collect();
+    lines.extend(differences.iter().cloned());
     Ok(Outcome {
-        lines: results.iter().flat_map(Probed::lines).collect(),
-        json: json!({ "probes": Value::from_iter(results.iter().map(Probed::to_json)) }),
+        lines,
+        json: json!({
+            "probes": Value::from_iter(results.iter().map(Probed::to_json)),
+            "differences": differences,
+        }),
         passed: results.iter().all(|probed| probed.faults.is_empty()),
     })
 }
@@ -93,18 +100,37 @@ fn probe(
         .flatten();
     let nan_bits = rules.any(|rule| rule.allows.limits.nan_bits);
 
-    let mut lab = Lab::new(kernel, &mut session, nan_bits);
-    let mut seen = HashSet::new();
-    run_cases(&mut lab, own.into_iter(), &mut seen)?;
-    let scope = RuleScope {
-        cases: None,
-        profile: profile.is_extended.then(|| profile.name.clone()),
-        unsupported: lab.declined > 0,
-        nan_bits,
+    let mut probed = Probed {
+        profile: profile.name.clone(),
+        kernel: kernel.clone(),
+        op: op.clone(),
+        parts: Vec::new(),
+        declined: 0,
+        faults: Vec::new(),
+        scope: RuleScope {
+            profile: profile.is_extended.then(|| profile.name.clone()),
+            nan_bits,
+            ..RuleScope::default()
+        },
+        saved: Vec::new(),
     };
-    run_cases(&mut lab, built_in.iter(), &mut seen)?;
-    if lab.experiments.is_empty() {
-        let why = lab
+    // A suite often has copies of the built-in cases.
+    let mut seen = HashSet::new();
+    let own = by_kind(own.into_iter().filter(|case| seen.insert(case.digest())));
+    let built_in = by_kind(built_in.iter().filter(|case| seen.insert(case.digest())));
+    for kind in BTreeSet::from_iter(own.keys().chain(built_in.keys())) {
+        let mut lab = Lab::new(kernel, &mut session, nan_bits);
+        run_cases(&mut lab, own.get(kind))?;
+        probed.scope.unsupported |= lab.declined > 0;
+        run_cases(&mut lab, built_in.get(kind))?;
+        if !lab.experiments.is_empty() {
+            probed.parts.push(Part::probe(&mut lab, is_x86(profile)));
+        }
+        probed.declined += lab.declined;
+        probed.faults.extend(lab.faults);
+    }
+    if probed.parts.is_empty() {
+        let why = probed
             .faults
             .first()
             .map_or("it declined them all", String::as_str);
@@ -113,25 +139,32 @@ fn probe(
             profile.name
         )));
     }
-    let findings = investigate(&mut lab, is_x86(profile));
-    let mut probed = Probed::new(profile, kernel, op, &lab, &findings, scope);
-    let telling = telling_cases(args, profile, &lab, &findings);
     session.finish()?;
-    for case in telling.iter().filter(|_| args.save) {
-        probed
-            .saved
-            .push(save::append(suite, &format!("probed/{op}"), case)?);
+    if args.save {
+        for (draft, ruled_out) in probed.parts.iter().flat_map(|part| &part.telling) {
+            let case = telling_case(kernel, profile, draft, ruled_out);
+            probed
+                .saved
+                .push(save::append(suite, &format!("probed/{op}"), &case)?);
+        }
     }
     Ok(Some(probed))
 }
 
-/// `seen` has the digests of the cases that have been run, since a suite often has copies of the built-in ones.
-fn run_cases<'a>(
-    lab: &mut Lab<'_>,
+/// Cases that sum floats are kept apart by the name of their output's type. All others are of one kind.
+fn by_kind<'a>(
     cases: impl Iterator<Item = &'a Case>,
-    seen: &mut HashSet<&'a str>,
-) -> Result<()> {
-    for case in cases.filter(|case| seen.insert(case.digest())) {
+) -> BTreeMap<Option<&'static str>, Vec<&'a Case>> {
+    let mut kinds: BTreeMap<_, Vec<&Case>> = BTreeMap::new();
+    for case in cases {
+        let kind = case.sum_scales().map(|_| case.outputs[0].dtype.name());
+        kinds.entry(kind).or_default().push(case);
+    }
+    kinds
+}
+
+fn run_cases(lab: &mut Lab<'_>, cases: Option<&Vec<&Case>>) -> Result<()> {
+    for case in cases.into_iter().flatten() {
         let draft = Draft::of(case);
         let copy = draft.build().map_err(Error::new)?;
         lab.run(case.id.clone(), draft, copy);
@@ -139,29 +172,22 @@ fn run_cases<'a>(
     Ok(())
 }
 
-/// The new inputs that ruled a candidate out.
-fn telling_cases(
-    args: &Args,
+fn telling_case(
+    kernel: &str,
     profile: &Profile,
-    lab: &Lab<'_>,
-    findings: &Findings,
-) -> Vec<NewCase> {
-    let positions: BTreeSet<usize> = findings.eliminated.iter().map(|it| it.by).collect();
-    let new_case = |position: usize| {
-        let ruled_out = findings.eliminated.iter().filter(|it| it.by == position);
-        let ruled_out: Vec<String> = ruled_out.map(|it| it.candidate.to_string()).collect();
-        NewCase {
-            name: format!("{}/{}", args.kernel, profile.name).replace(':', "_"),
-            about: Some(format!(
-                "On {}, {} does not behave as {}.",
-                profile.name,
-                args.kernel,
-                ruled_out.join(" or ")
-            )),
-            kernels: Some(vec![args.kernel.clone()]),
-            draft: lab.experiments[position].draft.clone(),
-            ..NewCase::default()
-        }
-    };
-    positions.into_iter().map(new_case).collect()
+    draft: &Draft,
+    ruled_out: &[BehavesAs],
+) -> NewCase {
+    let ruled_out: Vec<String> = ruled_out.iter().map(ToString::to_string).collect();
+    NewCase {
+        name: format!("{kernel}/{}", profile.name).replace(':', "_"),
+        about: Some(format!(
+            "On {}, {kernel} does not behave as {}.",
+            profile.name,
+            ruled_out.join(" or ")
+        )),
+        kernels: Some(vec![kernel.to_string()]),
+        draft: draft.clone(),
+        ..NewCase::default()
+    }
 }

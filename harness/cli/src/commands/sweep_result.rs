@@ -4,9 +4,11 @@ use driftcheck::internals::suite::{Case, Profile, Rule};
 use driftcheck::internals::sweep::{Example, Halt, Region};
 use driftcheck::internals::table;
 use driftcheck::internals::trial::{Verdict, allowances};
-use driftcheck_core::number::text::{show_bits, show_with_bits};
+use driftcheck_core::number::text::{show, show_bits, show_with_bits};
 use serde_json::{Map, Value, json};
 
+use crate::analysis::explain::RuleScope;
+use crate::report::accuracy::AccuracyReport;
 use crate::sweep::Shard;
 use crate::sweep::progress::Progress;
 use crate::terminal::{paint, style_of};
@@ -66,6 +68,42 @@ impl Swept<'_> {
             .sum()
     }
 
+    /// `None` unless the op is a function, and every input that was asked for has been tried.
+    fn accuracy(&self) -> Option<AccuracyReport<'_>> {
+        let Progress {
+            subject,
+            conditions,
+            shard,
+            tally,
+            ..
+        } = &self.progress;
+        let dtype = self.case.inputs[0].dtype();
+        let mut swept = format!("every {dtype}");
+        if let Some([low, high]) = conditions.range {
+            swept += &format!(" from {} to {}", show(low, dtype), show(high, dtype));
+        }
+        if *shard != Shard::WHOLE {
+            swept += &format!(" in shard {shard}");
+        }
+        Some(AccuracyReport {
+            accuracy: tally.accuracy.as_ref().filter(|_| self.halt.is_none())?,
+            dtype,
+            kernel: &subject.kernel,
+            op: &self.case.op,
+            scope: RuleScope {
+                dtypes: Some(vec![dtype]),
+                profile: self.profile.is_extended.then(|| self.profile.name.clone()),
+                unsupported: self
+                    .rules
+                    .iter()
+                    .flatten()
+                    .any(|rule| rule.allows.unsupported),
+                ..RuleScope::default()
+            },
+            swept,
+        })
+    }
+
     pub fn lines(&self) -> Vec<String> {
         let verdict = self.verdict();
         let Progress {
@@ -120,7 +158,7 @@ impl Swept<'_> {
                 check.from_golden.summary(spec.dtype)
             ));
         }
-        if verdict.mismatches() > 0 {
+        if verdict.mismatches() > 0 && tally.accuracy.is_none() {
             let regions = self.regions().filter(|&(_, count)| count > 0);
             let regions =
                 regions.map(|(name, count)| format!("{count} {}", name.replace('_', " ")));
@@ -135,6 +173,7 @@ impl Swept<'_> {
             ));
         }
         lines.extend(self.example_table());
+        lines.extend(self.accuracy().iter().flat_map(AccuracyReport::lines));
         lines.extend(self.saved.as_deref().map(save::advice));
         lines
     }
@@ -149,7 +188,7 @@ impl Swept<'_> {
                 .map(String::from)
                 .to_vec(),
         ];
-        for example in examples {
+        for example in examples.iter() {
             let output = |bits| show_with_bits(bits, self.case.outputs[example.output].dtype);
             let input = show_with_bits(example.input, self.case.inputs[0].dtype());
             rows.push(vec![
@@ -190,6 +229,7 @@ impl Swept<'_> {
             "max_error": json::float(verdict.max_error()),
             "regions": Map::from_iter(self.regions().map(|(name, count)| (name.to_string(), count.into()))),
             "examples": Value::from_iter(tally.examples.iter().map(example)),
+        "accuracy": self.accuracy().as_ref().map(AccuracyReport::to_json),
             "compared_with": self.truth,
             "saved": self.saved,
         })

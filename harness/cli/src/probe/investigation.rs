@@ -22,6 +22,7 @@ pub struct Eliminated {
     pub by: usize,
 }
 
+#[derive(Default)]
 pub struct Findings {
     /// What reproduces every answer, simplest first. No input was found that tells these apart.
     pub survivors: Vec<BehavesAs>,
@@ -39,12 +40,7 @@ pub fn investigate(lab: &mut Lab<'_>, is_x86: bool) -> Findings {
         lab,
         variants: Variants::new(),
     };
-    let mut findings = Findings {
-        survivors: Vec::new(),
-        eliminated: Vec::new(),
-        confirmed_on: 0,
-        diagnosis: Diagnosis::default(),
-    };
+    let mut findings = Findings::default();
     for _ in 0..MOST_ROUNDS {
         findings.diagnosis = diagnose(&investigation.lab.observations(), is_x86, Effort::Full);
         let causes = findings.diagnosis.causes.clone();
@@ -99,8 +95,7 @@ impl Investigation<'_, '_> {
     ) -> usize {
         let mut answered = 0;
         for _ in 0..VARIANTS_DRAWN {
-            // A kernel that hangs would use up a timeout on each.
-            if answered == count || self.lab.faults.len() > 3 {
+            if answered == count || self.lab.has_given_up() {
                 break;
             }
             let origin = &self.lab.experiments[self.variants.below(self.origins)];

@@ -8,6 +8,8 @@ use driftcheck_core::draft::Draft;
 
 use crate::analysis::observation::Observation;
 
+const MOST_FAULTS: usize = 8;
+
 /// A case that the kernel answered.
 pub struct Experiment {
     pub id: String,
@@ -15,6 +17,15 @@ pub struct Experiment {
     pub case: Computation,
     right: Answer,
     actual: Answer,
+}
+
+impl Experiment {
+    /// The elements of the kernel's first output. Where it refused, each is NaN.
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        let output = self.actual.tensors().first();
+        (0..self.case.outputs[0].element_count())
+            .map(move |index| output.map_or(f64::NAN, |it| it.value(index)))
+    }
 }
 
 pub struct Lab<'a> {
@@ -40,29 +51,55 @@ impl<'a> Lab<'a> {
         }
     }
 
-    /// Runs the kernel on `case`, which `draft` builds, and keeps its answer. Returns whether there was one.
-    pub fn run(&mut self, id: String, draft: Draft, case: Computation) -> bool {
+    /// Runs the kernel on `case`, without keeping the answer.
+    pub fn ask(&mut self, id: &str, case: &Computation) -> Option<Answer> {
+        if self.has_given_up() {
+            return None;
+        }
         match self
             .kernels
-            .call(&Request::new(&case, self.kernel), &case.inputs)
+            .call(&Request::new(case, self.kernel), &case.inputs)
         {
-            Reply::Answer(actual) => {
-                let right = case
-                    .compute(&Behaviours::NONE)
-                    .expect("only built-in ops are probed");
-                self.experiments.push(Experiment {
-                    id,
-                    draft,
-                    case,
-                    right,
-                    actual,
-                });
-                return true;
-            }
+            Reply::Answer(answer) => return Some(answer),
             Reply::Unsupported(_) => self.declined += 1,
             fault => self.faults.push(format!("{id}: {}", fault.account())),
         }
-        false
+        None
+    }
+
+    /// A kernel that hangs would use up a timeout on every input.
+    pub fn has_given_up(&self) -> bool {
+        self.faults.len() > MOST_FAULTS
+    }
+
+    /// Runs the kernel on `case`, which `draft` builds, and keeps its answer. Returns whether there was one.
+    pub fn run(&mut self, id: String, draft: Draft, case: Computation) -> bool {
+        let Some(actual) = self.ask(&id, &case) else {
+            return false;
+        };
+        let right = case
+            .compute(&Behaviours::NONE)
+            .expect("only built-in ops are probed");
+        self.experiments.push(Experiment {
+            id,
+            draft,
+            case,
+            right,
+            actual,
+        });
+        true
+    }
+
+    /// Whether the kernel gives every answer again.
+    pub fn repeats_itself(&mut self) -> bool {
+        let experiments = std::mem::take(&mut self.experiments);
+        let repeats = |it: &Experiment| {
+            self.ask(&it.id, &it.case)
+                .is_none_or(|again| again.equals(&it.actual))
+        };
+        let always = experiments.iter().all(repeats);
+        self.experiments = experiments;
+        always
     }
 
     pub fn observations(&self) -> Vec<Observation<'_>> {

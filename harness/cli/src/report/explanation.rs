@@ -1,10 +1,11 @@
 //! An explanation in sentences. The terminal, the HTML page and the Markdown summary all use these.
 
-use driftcheck::internals::suite::{literal_glob, toml_string};
 use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
+use driftcheck_core::compare::Allowance;
 use driftcheck_core::ops::CUSTOM_PREFIX;
 use driftcheck_core::wording::count;
 
+use super::rule::RuleText;
 use crate::analysis::explain::{Explanation, RuleScope};
 use crate::analysis::spread::Spread;
 
@@ -69,28 +70,18 @@ pub fn is_arithmetic(cause: &BehavesAs) -> bool {
 
 /// A whole `[[tolerance]]` table that holds `kernel` to `cause`.
 pub fn rule_text(kernel: &str, op: &str, cause: &BehavesAs, scope: &RuleScope) -> String {
-    let only = |name: &str| toml_string(&literal_glob(name));
-    let mut lines = vec!["[[tolerance]]".to_string()];
-    if let Some(profile) = &scope.profile {
-        lines.push(format!("profile = {}", only(profile)));
-    }
-    lines.push(format!("kernel = {}", only(kernel)));
-    lines.push(format!("op = {}", toml_string(op)));
-    if let Some(cases) = &scope.cases {
-        let cases: Vec<String> = cases.iter().map(|id| only(id)).collect();
-        lines.push(format!("cases = [{}]", cases.join(", ")));
-    }
-    lines.push(format!("behaves_as = {cause}"));
-    for (key, is_set) in [
-        ("nan_bits", scope.nan_bits),
-        ("unsupported", scope.unsupported),
-    ] {
-        if is_set {
-            lines.push(format!("{key} = true"));
-        }
-    }
-    lines.push(format!("reason = {}", toml_string(&in_words(cause))));
-    lines.join("\n")
+    let text = RuleText {
+        kernel,
+        op,
+        scope,
+        allows: Allowance {
+            behaves_as: Some(cause.clone()),
+            ..Allowance::default()
+        },
+        reason: in_words(cause),
+        headroom: None,
+    };
+    text.to_string()
 }
 
 impl Explanation {
@@ -222,7 +213,9 @@ impl Explanation {
     /// Whether running the kernel on new inputs could settle what the cases leave open.
     pub fn is_worth_probing(&self) -> bool {
         let diagnosis = &self.diagnosis;
-        diagnosis.causes.len() > 1
+        // `probe` knows far more orders of a sum than can be tried on recorded outputs.
+        (self.sums_floats && diagnosis.causes.is_empty())
+            || diagnosis.causes.len() > 1
             || diagnosis.doubt.is_some()
             || !diagnosis.alternatives.is_empty()
     }

@@ -52,6 +52,17 @@ impl Account<'_> {
             self.lines
                 .push(format!("to settle it by experiment: {probe}"));
         }
+        if let Some(case) = &self.first.function_case
+            && self.first.diagnosis.causes.is_empty()
+        {
+            let sweep = Invocation::new("sweep")
+                .operand(case)
+                .option("--kernel", kernel)
+                .profile(profile);
+            self.lines.push(format!(
+                "to measure it on every input, and get its tightest rule: {sweep}"
+            ));
+        }
         let heading = format!("{op} by {kernel} on {}", self.profiles.join(", "));
         format!("{}\n  {}\n", paint(BOLD, heading), self.lines.join("\n  "))
     }

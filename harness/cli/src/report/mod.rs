@@ -1,5 +1,6 @@
 //! Runs and records, rendered for people and for CI.
 
+pub mod accuracy;
 pub mod console;
 mod details;
 pub mod explanation;
@@ -9,7 +10,10 @@ pub mod html;
 pub mod hunk;
 pub mod junit;
 pub mod markdown;
+mod order;
 pub mod probe;
+mod rule;
 mod shared;
+mod tree;
 
 pub use self::shared::Report;

@@ -1,118 +1,85 @@
 //! What a probe found on one profile, in words and as JSON.
 
-use driftcheck::internals::suite::Profile;
+use driftcheck::DType;
 use driftcheck_core::behaviour::BehavesAs;
+use driftcheck_core::compare::Allowance;
 use driftcheck_core::wording::count;
 use serde_json::{Value, json};
 
-use super::explanation::{in_words, rule_text, some_of};
+use super::explanation::{in_words, some_of};
+use super::order;
+use super::rule::RuleText;
 use crate::analysis::explain::RuleScope;
-use crate::probe::{Findings, Lab};
+use crate::probe::Part;
 use crate::terminal::{BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::{json, save};
 
 pub struct Probed {
-    profile: String,
-    kernel: String,
-    op: String,
-    inputs: usize,
-    /// How many of those inputs the kernel answered otherwise than the definition.
-    differing: usize,
-    declined: usize,
+    pub profile: String,
+    pub kernel: String,
+    pub op: String,
+    pub parts: Vec<Part>,
+    pub declined: usize,
+    /// What happened on each input that made the kernel fail, crash or hang.
     pub faults: Vec<String>,
-    survivors: Vec<BehavesAs>,
-    eliminated: Vec<BehavesAs>,
-    confirmed_on: usize,
-    was_cut_short: bool,
-    scope: RuleScope,
+    pub scope: RuleScope,
     /// The ids of the cases that `--save` added.
     pub saved: Vec<String>,
 }
 
 impl Probed {
-    pub fn new(
-        profile: &Profile,
-        kernel: &str,
-        op: &str,
-        lab: &Lab<'_>,
-        findings: &Findings,
-        scope: RuleScope,
-    ) -> Self {
-        Self {
-            profile: profile.name.clone(),
-            kernel: kernel.to_string(),
-            op: op.to_string(),
-            inputs: lab.experiments.len(),
-            differing: lab
-                .observations()
-                .iter()
-                .filter(|it| it.mismatches() > 0)
-                .count(),
-            declined: lab.declined,
-            faults: lab.faults.clone(),
-            survivors: findings.survivors.clone(),
-            eliminated: findings
-                .eliminated
-                .iter()
-                .map(|it| it.candidate.clone())
-                .collect(),
-            confirmed_on: findings.confirmed_on,
-            was_cut_short: findings.diagnosis.extent.was_cut_short,
-            scope,
-            saved: Vec::new(),
-        }
-    }
-
-    /// A kernel that follows the definition needs none.
+    /// One table, or one for each type of output that needs a rule of its own.
     fn rule(&self) -> Option<String> {
-        let cause = self.survivors.first().filter(|_| self.differing > 0)?;
-        Some(rule_text(&self.kernel, &self.op, cause, &self.scope))
-    }
-
-    fn conclusion(&self) -> Vec<String> {
-        let inputs = count(self.inputs, "input");
-        if self.differing == 0 {
-            return vec![paint(
-                GREEN,
-                format!("it follows the definition on all {inputs}, so it needs no rule"),
-            )];
-        }
-        let Some((first, others)) = self.survivors.split_first() else {
-            let mut line = format!(
-                "unexplained: it departs from the definition on {} of {inputs}, and no cause was confirmed",
-                self.differing
-            );
-            if self.was_cut_short {
-                line += "; the search stopped early";
+        let mut needed: Vec<(Allowance, Vec<DType>)> = Vec::new();
+        for part in &self.parts {
+            match (part.allowance(), needed.last_mut()) {
+                (Some(allows), Some((last, dtypes))) if allows == *last => {
+                    dtypes.extend(&part.dtypes)
+                }
+                (Some(allows), _) => needed.push((allows, part.dtypes.clone())),
+                (None, _) => {}
             }
-            return vec![paint(YELLOW, line)];
-        };
-        let summary = format!(
-            "{first} reproduces all {inputs}, of which {} were drawn after it was found",
-            self.confirmed_on
-        );
-        let mut lines = vec![paint(GREEN, summary), in_words(first)];
-        if !others.is_empty() {
-            lines.push(format!(
-                "no input was found that tells it from {}",
-                some_of(others, " or ")
-            ));
         }
-        lines
+        let is_for_all =
+            needed.len() == 1 && self.parts.iter().all(|part| part.allowance().is_some());
+        let table = |(allows, dtypes): (Allowance, Vec<DType>)| {
+            let cause = allows.behaves_as.as_ref();
+            let text = RuleText {
+                kernel: &self.kernel,
+                op: &self.op,
+                scope: &RuleScope {
+                    dtypes: (!is_for_all).then_some(dtypes),
+                    ..self.scope.clone()
+                },
+                reason: cause.map_or(
+                    "It rounds as it adds, in an order that is not known.".to_string(),
+                    in_words,
+                ),
+                headroom: cause
+                    .is_none()
+                    .then_some("The bound is proven, and no smaller one is."),
+                allows,
+            };
+            text.to_string()
+        };
+        let tables: Vec<String> = needed.into_iter().map(table).collect();
+        (!tables.is_empty()).then(|| tables.join("\n\n"))
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let mut lines = self.conclusion();
-        if !self.eliminated.is_empty() {
-            lines.push(format!(
-                "ruled out by new inputs: {}",
-                some_of(&self.eliminated, " and ")
-            ));
+        let mut lines = Vec::new();
+        for part in &self.parts {
+            if self.parts.len() > 1 {
+                lines.push(format!("with outputs of {}:", some_of(&part.dtypes, ", ")));
+                lines.extend(part_lines(part).iter().map(|line| format!("  {line}")));
+            } else {
+                lines.extend(part_lines(part));
+            }
         }
         if self.declined > 0 {
             lines.push(format!(
-                "it declined {} more",
-                count(self.declined, "input")
+                "it declined {}",
+                count(self.declined, "further input")
             ));
         }
         lines.extend(self.faults.iter().map(|fault| paint(RED, fault)));
@@ -135,19 +102,101 @@ impl Probed {
     }
 
     pub fn to_json(&self) -> Value {
+        let total = |of: fn(&Part) -> usize| self.parts.iter().map(of).sum::<usize>();
+        let parts = || self.parts.iter();
         json!({
             "profile": self.profile,
             "kernel": self.kernel,
             "op": self.op,
             "rule": self.rule(),
-            "inputs": self.inputs,
-            "differing": self.differing,
+            "inputs": total(|part| part.inputs),
+            "differing": total(|part| part.differing),
             "declined": self.declined,
-            "confirmed_on": self.confirmed_on,
-            "survivors": Value::from_iter(self.survivors.iter().map(json::behaves_as)),
-            "eliminated": Value::from_iter(self.eliminated.iter().map(json::behaves_as)),
+            "confirmed_on": total(|part| part.confirmed_on),
+            "survivors": Value::from_iter(parts().flat_map(|part| &part.survivors).map(json::behaves_as)),
+            "eliminated": Value::from_iter(parts().flat_map(eliminated).map(json::behaves_as)),
+            "orders": Value::from_iter(parts().filter_map(order::to_json)),
             "faults": self.faults,
             "saved": self.saved,
         })
     }
+}
+
+fn eliminated(part: &Part) -> Vec<&BehavesAs> {
+    part.telling
+        .iter()
+        .flat_map(|(_, candidates)| candidates)
+        .collect()
+}
+
+fn part_lines(part: &Part) -> Vec<String> {
+    let inputs = count(part.inputs, "input");
+    if part.differing == 0 {
+        return vec![paint(
+            GREEN,
+            format!("it follows the definition on all {inputs}, so it needs no rule"),
+        )];
+    }
+    let mut lines = Vec::new();
+    if let Some((first, others)) = part.survivors.split_first() {
+        let fresh = part.confirmed_on;
+        lines.push(paint(
+            GREEN,
+            format!(
+                "{first} reproduces all {inputs}, of which {fresh} were drawn after it was found"
+            ),
+        ));
+        lines.push(in_words(first));
+        if !others.is_empty() {
+            lines.push(format!(
+                "no input was found that tells it from {}",
+                some_of(others, " or ")
+            ));
+        }
+    } else {
+        let differing = part.differing;
+        let mut line = format!(
+            "unexplained: it departs from the definition on {differing} of {inputs}, and no cause was confirmed"
+        );
+        if part.was_cut_short {
+            line += "; the search stopped early";
+        }
+        lines.push(paint(YELLOW, line));
+    }
+    lines.extend(order::lines(part));
+    let eliminated = eliminated(part);
+    if !eliminated.is_empty() {
+        lines.push(format!(
+            "ruled out by new inputs: {}",
+            some_of(&eliminated, " and ")
+        ));
+    }
+    lines
+}
+
+/// How the sums of the first profile differ from those of each other one.
+pub fn differences(results: &[Probed]) -> Vec<String> {
+    let Some((first, others)) = results.split_first() else {
+        return Vec::new();
+    };
+    let mut sentences = Vec::new();
+    for other in others {
+        for ours in &first.parts {
+            let Some(theirs) = other.parts.iter().find(|part| part.dtypes == ours.dtypes) else {
+                continue;
+            };
+            let lead = if first.parts.len() > 1 {
+                format!("in {}, ", some_of(&ours.dtypes, ", "))
+            } else {
+                String::new()
+            };
+            let found = order::differences((&first.profile, ours), (&other.profile, theirs));
+            sentences.extend(
+                found
+                    .into_iter()
+                    .map(|sentence| format!("{lead}{sentence}")),
+            );
+        }
+    }
+    sentences
 }

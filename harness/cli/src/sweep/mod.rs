@@ -4,6 +4,7 @@ mod found_case;
 mod plan;
 pub mod progress;
 mod sharing;
+pub mod tightest;
 mod worker;
 
 pub use found_case::found_case;

@@ -121,11 +121,11 @@ fn the_readme_starts_a_suite() {
 
 #[test]
 #[ignore = "needs qemu and the Arm toolchains"]
-fn the_readme_shows_real_output() {
-    let (suite, session) = (
-        Suite(tempfile::tempdir().unwrap()),
-        blocks(&page("README.md"), "console").remove(0),
-    );
+fn the_readme_and_the_float_example_show_real_output() {
+    let suite = Suite(tempfile::tempdir().unwrap());
+    let sessions =
+        ["README.md", "docs/floats.md"].map(|file| blocks(&page(file), "console").concat());
+    let session = sessions.concat();
     let run = |script: &str| Ran::of(shell(&suite, script).current_dir(checkout()));
     run("driftcheck run --profile x86_64 --profile aarch64 --profile armv7").expect(0, &[]);
     for step in session.split("$ ").skip(1) {

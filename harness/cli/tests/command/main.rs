@@ -6,6 +6,7 @@ mod breakage;
 mod custom_ops;
 mod docs;
 mod faults;
+mod function_sweeps;
 mod large_suites;
 mod peers;
 mod printed_commands;
@@ -13,6 +14,7 @@ mod probing;
 mod records;
 mod running;
 mod suggested_rules;
+mod sum_orders;
 mod sweeping;
 mod test_binary;
 mod unchecked;
@@ -157,6 +159,18 @@ impl Suite {
         self.write(
             &format!("arch-configs/{name}.toml"),
             &format!("target = '{TRIPLE}'\n{more}\n{driver}"),
+        );
+    }
+
+    /// A profile whose driver has the float kernels. The one called `order` is renamed `mine`.
+    fn float_profile(&self, name: &str, order: &str, rules: &str) {
+        let command = fixture().with_file_name("float-kernels");
+        let driver = format!(
+            "[[driver]]\ncommand = [{command:?}]\nenv = {{ DRIFTCHECK_SERVE = '1', ORDER = '{order}' }}"
+        );
+        self.write(
+            &format!("arch-configs/{name}.toml"),
+            &format!("target = '{TRIPLE}'\n{driver}\n{rules}"),
         );
     }
 

@@ -256,7 +256,7 @@ fn means_and_matrices() {
         &[
             (
                 "one_row_pairs",
-                json!({ "when": ["rows == 1", "a == u8", "b == i8"], "then": ["saturating_pairs"], "otherwise": [] }),
+                json!({ "when": ["rows == 1", "b == i8"], "then": ["saturating_pairs"], "otherwise": [] }),
             ),
             ("swaps_zero_points", json!(["exchanged_zero_points"])),
             ("b_transposed", OUTSIDE),

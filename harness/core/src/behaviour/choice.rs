@@ -8,7 +8,7 @@ use super::trap::Trap;
 use crate::wording::unknown;
 
 /// The most parameters that one choice may take.
-const MOST_PARAMETERS: usize = 6;
+const MOST_PARAMETERS: usize = 12;
 
 /// Something that a kernel may do at one step, in place of what the definition does.
 #[derive(Debug)]
@@ -18,6 +18,8 @@ pub struct Choice {
     pub name: &'static str,
     /// Completes "The kernel ...". A parameter's name in braces stands for its value.
     pub does: &'static str,
+    /// Takes the place of `does` for one behaviour, where its parameters are too many for a template.
+    pub in_words: Option<fn(&Behaviour) -> String>,
     pub parameters: &'static [Parameter],
     /// For a common fault: what exposes it, and the case to add. The audit tries only these, and
     /// `explain` prefers them when a rarer choice fits equally well.
@@ -110,6 +112,7 @@ impl Choice {
             step,
             name,
             does,
+            in_words: None,
             parameters: &[],
             trap: None,
             is_arithmetic: true,
@@ -119,6 +122,13 @@ impl Choice {
 
     pub const fn taking(self, parameters: &'static [Parameter]) -> Self {
         Self { parameters, ..self }
+    }
+
+    pub const fn described_by(self, in_words: fn(&Behaviour) -> String) -> Self {
+        Self {
+            in_words: Some(in_words),
+            ..self
+        }
     }
 
     pub const fn common(self, trap: Trap, case_to_add: &'static str) -> Self {
@@ -215,6 +225,42 @@ impl Behaviour {
         self.choice.parameters.iter().zip(self.arguments)
     }
 
+    fn position_of(&self, parameter: &str) -> usize {
+        let mut parameters = self.choice.parameters.iter();
+        let position = parameters.position(|known| known.name == parameter);
+        position.expect("steps ask only for the parameters that they declare")
+    }
+
+    pub fn argument(&self, parameter: &str) -> usize {
+        self.arguments[self.position_of(parameter)] as usize
+    }
+
+    /// The same choice, with another argument for one parameter.
+    #[must_use]
+    pub fn setting(mut self, parameter: &str, argument: usize) -> Self {
+        self.arguments[self.position_of(parameter)] = argument as i32;
+        self
+    }
+
+    /// The same choice, with each word that `parameter` can take.
+    pub fn with_each(self, parameter: &str) -> Vec<Self> {
+        let Values::Words(words) = self.choice.parameters[self.position_of(parameter)].values
+        else {
+            unreachable!("`{parameter}` is declared to take words");
+        };
+        (0..words.len())
+            .map(|word| self.setting(parameter, word))
+            .collect()
+    }
+
+    /// How many arguments its name has to spell out.
+    pub fn spelled_arguments(&self) -> usize {
+        let parameters = self.parameters();
+        parameters
+            .filter(|(parameter, argument)| parameter.default != Some(*argument))
+            .count()
+    }
+
     /// The name of the tensor that it applies to, if it applies to just one.
     pub fn operand(&self) -> Option<&'static str> {
         match self.choice.parameters.first()? {
@@ -248,6 +294,9 @@ impl Behaviour {
 
     /// What it does, in words that complete "The kernel ...".
     pub fn describe(&self) -> String {
+        if let Some(in_words) = self.choice.in_words {
+            return in_words(self);
+        }
         let mut words = self.choice.does.to_string();
         for (parameter, argument) in self.parameters() {
             if parameter.default.is_some_and(|default| default != argument) {

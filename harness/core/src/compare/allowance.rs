@@ -51,18 +51,8 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// False for a bare known failure, which may give any wrong answer.
-    pub fn bounds_values(&self) -> bool {
-        !self.known_failure
-            || self.behaves_as.is_some()
-            || self.same_as.is_some()
-            || self.limits.given().next().is_some()
-    }
-}
-
-/// As a rule spells it. Records keep a digest of this text, so it must not change.
-impl fmt::Display for Allowance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Each key with its value, as a rule spells it.
+    pub fn settings(&self) -> Vec<String> {
         let mut settings = Vec::new();
         if let Some(behaves_as) = &self.behaves_as {
             settings.push(format!("behaves_as = {behaves_as}"));
@@ -85,6 +75,22 @@ impl fmt::Display for Allowance {
                 settings.push(format!("{key} = true"));
             }
         }
+        settings
+    }
+
+    /// False for a bare known failure, which may give any wrong answer.
+    pub fn bounds_values(&self) -> bool {
+        !self.known_failure
+            || self.behaves_as.is_some()
+            || self.same_as.is_some()
+            || self.limits.given().next().is_some()
+    }
+}
+
+/// As a rule spells it. Records keep a digest of this text, so it must not change.
+impl fmt::Display for Allowance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let settings = self.settings();
         if settings.is_empty() {
             f.write_str("exact")
         } else {

@@ -1,5 +1,6 @@
 //! What comparing two tensors finds.
 
+use super::yardstick::Yardstick;
 use serde::{Deserialize, Serialize};
 
 use super::gap::Gap;
@@ -28,29 +29,33 @@ pub struct Comparison {
     largest_places: f64,
     signed_sum: f64,
     toward_zero_sum: f64,
-    /// For each limit on elements, the largest measure that it allowed.
-    largest_allowed: [f64; Limit::ON_ELEMENTS.len()],
+    /// For `steps`, `ulps`, `abs` and `rel`, the largest measure that each allowed.
+    largest_allowed: [f64; 4],
+    /// The largest error that `sum_ulps` allowed, in spacings and as a share of the worst case.
+    #[serde(default)]
+    largest_of_sums: [f64; 2],
     /// Of the worst tensor, and measured only under a rule that limits it.
     #[serde(default)]
     largest_nmse: f64,
 }
 
 impl Comparison {
-    pub fn of(spec: &Spec, expected: &Tensor, actual: &Tensor, limits: &Limits) -> Self {
-        Self::of_first(expected.len(), spec, expected, actual, limits, |_, _| {})
+    pub fn of(spec: &Spec, expected: &Tensor, actual: &Tensor, yardstick: &Yardstick<'_>) -> Self {
+        Self::of_first(expected.len(), spec, expected, actual, yardstick, |_, _| {})
     }
 
     /// Compares the first `length` elements. `on_mismatch` gets the index of each that differs, and
-    /// whether `limits` allow it.
+    /// whether the limits allow it.
     #[inline]
     pub fn of_first(
         length: usize,
         spec: &Spec,
         expected: &Tensor,
         actual: &Tensor,
-        limits: &Limits,
+        yardstick: &Yardstick<'_>,
         mut on_mismatch: impl FnMut(usize, bool),
     ) -> Self {
+        let limits = yardstick.limits;
         let mut comparison = Self {
             elements: length as u64,
             ..Self::default()
@@ -60,7 +65,7 @@ impl Comparison {
             .take_while(|&index| index < length)
         {
             let is_allowed = comparison.add(
-                Gap::at(expected, actual, index),
+                yardstick.gap(expected, actual, index),
                 spec.zero_point(index),
                 limits,
             );
@@ -91,18 +96,31 @@ impl Comparison {
 
         let is_forgiven = limits.ignore_zero_sign && gap.is_zero_sign();
         let mut is_allowed = is_forgiven || gap.is_left_to_nmse(limits);
-        for (limit, largest) in Limit::ON_ELEMENTS
-            .into_iter()
-            .zip(&mut self.largest_allowed)
-        {
-            if let Some(measure) = limits.get(limit).and_then(|bound| gap.within(limit, bound)) {
-                *largest = largest.max(measure);
-                is_allowed = true;
+        for limit in Limit::ON_ELEMENTS {
+            let Some(measure) = limits.get(limit).and_then(|bound| gap.within(limit, bound)) else {
+                continue;
+            };
+            is_allowed = true;
+            self.note(limit, measure);
+            // The audit suggests a number in place of a worst case that is far away.
+            if limit == Limit::AnyOrder {
+                self.note(Limit::SumUlps, gap.measure(Limit::SumUlps).unwrap_or(0.0));
             }
         }
         self.forgiven += u64::from(is_forgiven);
         self.violations += u64::from(!is_allowed);
         is_allowed
+    }
+
+    /// Keeps the largest `measure` that a limit on elements has allowed.
+    #[inline]
+    fn note(&mut self, limit: Limit, measure: f64) {
+        let largest = match limit {
+            Limit::SumUlps => &mut self.largest_of_sums[0],
+            Limit::AnyOrder => &mut self.largest_of_sums[1],
+            other => &mut self.largest_allowed[other as usize],
+        };
+        *largest = largest.max(measure);
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -117,8 +135,8 @@ impl Comparison {
         self.largest_nmse = self.largest_nmse.max(other.largest_nmse);
         self.signed_sum = saturating_sum(self.signed_sum, other.signed_sum);
         self.toward_zero_sum = saturating_sum(self.toward_zero_sum, other.toward_zero_sum);
-        for (ours, theirs) in self.largest_allowed.iter_mut().zip(other.largest_allowed) {
-            *ours = ours.max(theirs);
+        for limit in Limit::ON_ELEMENTS {
+            self.note(limit, other.used(limit));
         }
     }
 
@@ -138,6 +156,8 @@ impl Comparison {
             Limit::MismatchFraction => per_element((self.mismatches - self.forgiven) as f64),
             Limit::Bias => per_element(self.signed_sum.abs().max(self.toward_zero_sum.abs())),
             Limit::Nmse => self.largest_nmse,
+            Limit::SumUlps => self.largest_of_sums[0],
+            Limit::AnyOrder => self.largest_of_sums[1],
             on_elements => self.largest_allowed[on_elements as usize],
         }
     }
@@ -221,12 +241,18 @@ fn nmse(length: usize, spec: &Spec, expected: &Tensor, actual: &Tensor) -> f64 {
     }
 }
 
-/// Up to `count` of the indices where the tensors differ: first those that `limits` refuse, and
+/// Up to `count` of the indices where the tensors differ: first those that the limits refuse, and
 /// among equals the furthest.
-pub fn worst(expected: &Tensor, actual: &Tensor, limits: &Limits, count: usize) -> Vec<usize> {
+pub fn worst(
+    expected: &Tensor,
+    actual: &Tensor,
+    yardstick: &Yardstick<'_>,
+    count: usize,
+) -> Vec<usize> {
+    let limits = yardstick.limits;
     let mut kept: Vec<((bool, f64), usize)> = Vec::with_capacity(count + 1);
     for index in limits.differences(expected, actual) {
-        let gap = Gap::at(expected, actual, index);
+        let gap = yardstick.gap(expected, actual, index);
         let badness = (!gap.is_allowed(limits), gap.error.abs());
         let place = kept.partition_point(|&(other, _)| other >= badness);
         kept.insert(place, (badness, index));
@@ -257,7 +283,7 @@ mod tests {
             &Spec::new("y", dtype, &[expected.len()]),
             &tensor(expected),
             &tensor(actual),
-            limits,
+            &limits.into(),
         )
     }
 
@@ -336,8 +362,13 @@ mod tests {
         let [seven, eight] = [7, 8].map(|code| Tensor::from_bits(DType::I4, &[], |_| code));
         let loosest = limits(&[(Steps, 99.0), (Abs, 99.0)]);
         assert!(
-            !Comparison::of(&Spec::new("y", DType::I4, &[]), &seven, &eight, &loosest)
-                .meets(&loosest)
+            !Comparison::of(
+                &Spec::new("y", DType::I4, &[]),
+                &seven,
+                &eight,
+                &(&loosest).into()
+            )
+            .meets(&loosest)
         );
     }
 
@@ -373,12 +404,12 @@ mod tests {
     fn nan_bits_are_compared_only_on_request() {
         let [positive, negative] =
             [0x7fc0_0000, 0xffc0_0000].map(|bits| Tensor::from_bits(DType::F32, &[], |_| bits));
-        let found = |limits| {
+        let found = |limits: Limits| {
             Comparison::of(
                 &Spec::new("y", DType::F32, &[]),
                 &positive,
                 &negative,
-                &limits,
+                &(&limits).into(),
             )
         };
         let mut strict = Limits::default();

@@ -1,5 +1,6 @@
 //! The distance between two elements.
 
+use super::sum_scale::SumScale;
 use float_cmp::{ApproxEq, F64Margin};
 
 use super::limits::{Limit, Limits};
@@ -16,6 +17,7 @@ pub struct Gap {
     pub(super) expected: f64,
     pub(super) actual: f64,
     dtype: DType,
+    pub(super) sum: Option<SumScale>,
 }
 
 /// `to − from`. Converting from an i64 is much quicker, and nearly always possible.
@@ -39,6 +41,7 @@ impl Gap {
             expected,
             actual,
             dtype,
+            sum: None,
         };
         match dtype.format() {
             None => {
@@ -74,11 +77,13 @@ impl Gap {
 
     /// The smallest value of `limit` that allows this gap, if any does.
     #[inline]
-    fn measure(&self, limit: Limit) -> Option<f64> {
+    pub(super) fn measure(&self, limit: Limit) -> Option<f64> {
         let is_float = self.dtype.is_float();
         // An fp8 element is a quantized code too.
         let is_code = !is_float || self.dtype.bits() == 8;
         match limit {
+            // An overflow is the worst case itself.
+            Limit::AnyOrder if self.sum?.overflow.explains(self.expected, self.actual) => Some(1.0),
             _ if self.error.is_infinite() => None,
             Limit::Steps if is_code => Some(self.places.abs()),
             Limit::Ulps if is_float => Some(self.places.abs()),
@@ -87,6 +92,13 @@ impl Gap {
             Limit::Rel => {
                 Some((self.error / self.expected).abs()).filter(|ratio| ratio.is_finite())
             }
+            Limit::SumUlps => {
+                let magnitude = self.sum?.magnitude.min(f64::MAX);
+                let spacing = self.dtype.format()?.spacing(magnitude);
+                Some((self.error.abs() / spacing).min(f64::MAX))
+            }
+            Limit::AnyOrder if self.is_zero_sign() => self.sum.map(|_| 0.0),
+            Limit::AnyOrder => Some(self.error.abs() / self.sum?.worst_case),
             _ => None,
         }
     }

@@ -14,14 +14,26 @@ pub enum Limit {
     MismatchFraction,
     Bias,
     Nmse,
+    SumUlps,
+    /// `sum_ulps = "any_order"`. It measures the share of the proven worst case, so its bound is 1.
+    AnyOrder,
 }
 
 impl Limit {
+    /// The value of `sum_ulps` that stands for `AnyOrder`.
+    pub const ANY_ORDER: &str = "any_order";
     /// An element may meet any one of these.
-    pub const ON_ELEMENTS: [Self; 4] = [Self::Steps, Self::Ulps, Self::Abs, Self::Rel];
+    pub const ON_ELEMENTS: [Self; 6] = [
+        Self::Steps,
+        Self::Ulps,
+        Self::Abs,
+        Self::Rel,
+        Self::SumUlps,
+        Self::AnyOrder,
+    ];
     /// A tensor must meet all of these.
     pub const ON_TENSORS: [Self; 3] = [Self::MismatchFraction, Self::Bias, Self::Nmse];
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Steps,
         Self::Ulps,
         Self::Abs,
@@ -29,6 +41,8 @@ impl Limit {
         Self::MismatchFraction,
         Self::Bias,
         Self::Nmse,
+        Self::SumUlps,
+        Self::AnyOrder,
     ];
 
     pub fn key(self) -> &'static str {
@@ -40,6 +54,7 @@ impl Limit {
             Self::MismatchFraction => "max_mismatch_fraction",
             Self::Bias => "max_bias",
             Self::Nmse => "nmse",
+            Self::SumUlps | Self::AnyOrder => "sum_ulps",
         }
     }
 
@@ -54,7 +69,9 @@ impl Limit {
 
     /// As a rule spells it.
     pub fn setting(self, value: f64) -> String {
-        let value = if self.is_whole() {
+        let value = if self == Self::AnyOrder {
+            format!("{:?}", Self::ANY_ORDER)
+        } else if self.is_whole() {
             format!("{value:.0}")
         } else {
             show_f64(value)
@@ -81,6 +98,10 @@ impl Limits {
     pub fn with(mut self, limit: Limit, bound: f64) -> Self {
         self.bounds[limit as usize] = Some(bound);
         self
+    }
+
+    pub fn bounds_sums(&self) -> bool {
+        self.get(Limit::SumUlps).is_some() || self.get(Limit::AnyOrder).is_some()
     }
 
     pub fn given(&self) -> impl Iterator<Item = (Limit, f64)> + '_ {

@@ -4,8 +4,12 @@ mod allowance;
 mod comparison;
 mod gap;
 mod limits;
+mod sum_scale;
+mod yardstick;
 
 pub use allowance::{Allowance, Peer};
 pub use comparison::{Comparison, worst};
 pub use gap::Gap;
 pub use limits::{Limit, Limits};
+pub use sum_scale::{Overflow, SumScale, SumScales, growth};
+pub use yardstick::Yardstick;

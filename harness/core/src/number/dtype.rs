@@ -29,6 +29,8 @@ pub enum DType {
 use DType::*;
 
 pub const FLOATS: [DType; 6] = [F16, Bf16, F32, F64, F8E4M3Fn, F8E5M2];
+/// The floats that functions and rows are defined for. An f64 holds the product of any two exactly.
+pub const INFERENCE_FLOATS: [DType; 3] = [F16, Bf16, F32];
 pub const INTEGERS: [DType; 10] = [I4, U4, I8, U8, I16, U16, I32, U32, I64, U64];
 
 pub fn parse_dtype(name: &str) -> Result<DType, String> {

@@ -1,7 +1,7 @@
-use num_bigint::{BigInt, BigUint, Sign};
+use num_bigint::{BigInt, BigUint};
 use num_integer::Integer;
 use num_traits::float::FloatCore;
-use num_traits::{ToPrimitive, Zero};
+use num_traits::{Signed, ToPrimitive, Zero};
 
 use super::{Format, Rounding, power_of_two};
 
@@ -29,6 +29,12 @@ impl std::ops::Add for Exact {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
+        // Aligning with a zero would only make the other value longer.
+        if self.is_zero() {
+            return other;
+        } else if other.is_zero() {
+            return self;
+        }
         let (fine, coarse) = if self.exponent < other.exponent {
             (self, other)
         } else {
@@ -42,36 +48,107 @@ impl std::ops::Add for Exact {
     }
 }
 
+impl std::iter::Sum for Exact {
+    fn sum<I: Iterator<Item = Self>>(values: I) -> Self {
+        values.fold(Self::default(), |sum, value| sum + value)
+    }
+}
+
+impl std::ops::Neg for Exact {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self::new(-self.significand, self.exponent)
+    }
+}
+
+impl std::ops::Sub for Exact {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + -other
+    }
+}
+
 impl std::ops::Mul<f64> for Exact {
     type Output = Self;
 
-    #[allow(clippy::suspicious_arithmetic_impl)]
     fn mul(self, factor: f64) -> Self {
-        let factor = Self::from(factor);
-        Self {
-            significand: self.significand * factor.significand,
-            exponent: self.exponent + factor.exponent,
-        }
+        self.times(&factor.into())
     }
 }
 
 impl Exact {
-    /// `self / divisor` as `quotient × 2^exponent`. The quotient has over 64 bits, and its last one is set if
-    /// anything was left over, so rounding it is the same as rounding the exact value.
-    fn divide(&self, divisor: &Self) -> (i128, i32) {
+    pub fn new(significand: impl Into<BigInt>, exponent: i32) -> Self {
+        Self {
+            significand: significand.into(),
+            exponent,
+        }
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.significand.is_zero()
+    }
+
+    #[must_use]
+    pub fn times(&self, factor: &Self) -> Self {
+        Self::new(
+            &self.significand * &factor.significand,
+            self.exponent + factor.exponent,
+        )
+    }
+
+    /// The exponent of the power of two just above its magnitude.
+    pub(super) fn size(&self) -> i32 {
+        self.exponent + self.significand.bits() as i32
+    }
+
+    /// The value cut to its first `digits` bits.
+    pub(super) fn shortened(self, digits: u64) -> Self {
+        let surplus = self.significand.bits().saturating_sub(digits);
+        Self::new(self.significand >> surplus, self.exponent + surplus as i32)
+    }
+
+    /// The greatest whole number that is not above it.
+    pub(super) fn floor(self) -> Self {
+        match self.exponent {
+            0.. => self,
+            _ => Self::new(self.significand >> self.exponent.unsigned_abs(), 0),
+        }
+    }
+
+    /// `self / divisor` to `digits` bits or one more. The last bit is set if anything was left over, so
+    /// rounding it to fewer bits is the same as rounding the exact value.
+    pub(super) fn quotient(&self, divisor: &Self, digits: u64) -> Self {
         let (above, below) = (
             self.significand.magnitude(),
             divisor.significand.magnitude(),
         );
-        let shift = 66 + below.bits() as i64 - above.bits() as i64;
+        let shift = (digits + below.bits()) as i64 - above.bits() as i64;
         let scale = |value: &BigUint, places: i64| value << places.max(0).unsigned_abs();
         let (quotient, rest) = scale(above, shift).div_rem(&scale(below, -shift));
-        let magnitude = quotient.to_i128().expect("at most 67 bits") | i128::from(!rest.is_zero());
-        let negative = self.significand.sign() * divisor.significand.sign() == Sign::Minus;
-        (
-            if negative { -magnitude } else { magnitude },
+        let magnitude = quotient | BigUint::from(!rest.is_zero());
+        let sign = self.significand.sign() * divisor.significand.sign();
+        Self::new(
+            BigInt::from_biguint(sign, magnitude),
             self.exponent - divisor.exponent - shift as i32,
         )
+    }
+
+    /// The root of its magnitude, to at least `digits` bits. The last bit is set as `quotient` sets it.
+    pub(super) fn square_root(&self, digits: u64) -> Self {
+        let shift = 2 * digits as i32 + self.exponent.rem_euclid(2);
+        let square = self.significand.abs() << shift;
+        let root = square.sqrt();
+        let is_inexact = &root * &root != square;
+        Self::new(root | BigInt::from(is_inexact), (self.exponent - shift) / 2)
+    }
+
+    /// `self / divisor` as `significand × 2^exponent`, with more bits than any format keeps.
+    fn divide(&self, divisor: &Self) -> (i128, i32) {
+        let quotient = self.quotient(divisor, 66);
+        let significand = quotient.significand.to_i128().expect("at most 67 bits");
+        (significand, quotient.exponent)
     }
 
     /// `self / divisor`, rounded once to `format`. Exactly zero gives `0.0`.

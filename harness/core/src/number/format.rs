@@ -83,6 +83,7 @@ impl Format {
     }
 
     /// The gap between neighbouring values around `value`.
+    #[inline]
     pub fn spacing(self, value: f64) -> f64 {
         power_of_two(exponent_of(value).max(self.min_exponent()) + 1 - self.digits as i32)
     }
@@ -109,6 +110,19 @@ impl Format {
             32 => f64::from(value as f32),
             _ => self.round_by(value, Rounding::TiesEven),
         }
+    }
+
+    /// The nearest value, if that is the same for everything within a relative `margin` of `estimate`.
+    #[inline]
+    pub fn round_if_clear(self, estimate: f64, margin: f64) -> Option<f64> {
+        let nearer_zero = self.round(estimate * (1.0 - margin));
+        let further = self.round(estimate * (1.0 + margin));
+        (nearer_zero == further || estimate.is_nan()).then_some(further)
+    }
+
+    /// The largest relative error of one rounding, above the subnormals.
+    pub fn unit_roundoff(self) -> f64 {
+        power_of_two(-(self.digits as i32))
     }
 
     /// The bits of the nearest value. Every NaN gives the canonical one, because machines disagree

@@ -239,14 +239,28 @@ impl<'a> Args<'a> {
         self.output_along_axis(allowed, shape)
     }
 
-    /// An output that can only be `dtype`, whether or not the case says so.
-    pub fn plain_output(&mut self, dtype: DType, shape: &[usize]) -> Result<Spec> {
+    /// An output with no scale. It has the first of the `allowed` types, unless the case names another.
+    pub fn plain_output(&mut self, allowed: &[DType], shape: &[usize]) -> Result<Spec> {
+        element_count(shape).map_err(|cause| self.error(format!("the output's {cause}")))?;
+        let mut dtype = allowed[0];
         if let Some(table) = self.given.table("output")? {
             table.allow_only(&["dtype"], &[])?;
-            Self::output_dtype(table, &[dtype])?;
+            dtype = Self::output_dtype(table, allowed)?;
+        }
+        if dtype == allowed[0] && self.declaration("output").is_added_later {
+            self.outside_digest.push("output.dtype".to_string());
         }
         self.send("output.dtype", dtype.name());
         Ok(Spec::new("y", dtype, shape))
+    }
+
+    /// The output of a sum of products of `dtype`, which may be f32 if that has 16 bits.
+    pub fn output_of_products(&mut self, dtype: DType, shape: &[usize]) -> Result<Spec> {
+        if dtype.bits() == 16 {
+            self.plain_output(&[dtype, DType::F32], shape)
+        } else {
+            self.plain_output(&[dtype], shape)
+        }
     }
 
     /// Refuses a case whose output `y` would take too long, at `depth` products for each element.

@@ -3,11 +3,15 @@
 mod args;
 pub mod broadcast;
 mod declaration;
+pub mod function;
 mod grid;
 pub mod layer;
+pub mod norm;
 mod param;
 pub mod pointwise;
 mod reference;
+pub mod rows;
+pub mod summation;
 
 pub use args::{Args, BYTES, UP_TO_16_BITS};
 pub use declaration::{Built, Op};

@@ -1,8 +1,10 @@
 //! An op's definition, as code.
 
+use super::function::Function;
 use super::grid::Grid;
 use crate::answer::Answer;
 use crate::behaviour::{Behaviour, Behaviours, Fact, Facts};
+use crate::compare::SumScales;
 use crate::number::DType;
 use crate::spec::Spec;
 use crate::tensor::Tensor;
@@ -71,6 +73,21 @@ pub trait Reference: Send + Sync {
 
     /// How many terms are added up for one output.
     fn depth(&self) -> Option<usize> {
+        None
+    }
+
+    /// Whether a whole row of outputs shares one sum, so that a tensor costs far less than `depth` for each.
+    fn shares_sums(&self) -> bool {
+        false
+    }
+
+    /// What `sum_ulps` measures by, if the op sums floats.
+    fn sum_scales<'a>(&'a self, _inputs: &'a [Tensor]) -> Option<SumScales<'a>> {
+        None
+    }
+
+    /// The real function that the op rounds, if it is one.
+    fn function(&self) -> Option<&'static Function> {
         None
     }
 

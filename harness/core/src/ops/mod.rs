@@ -22,6 +22,20 @@ mod fixed_point {
     pub mod requantize;
 }
 
+mod functions {
+    pub mod cos;
+    pub mod erf;
+    pub mod exp;
+    pub mod gelu;
+    pub mod log;
+    pub mod rsqrt;
+    pub mod sigmoid;
+    pub mod silu;
+    pub mod sin;
+    pub mod sqrt;
+    pub mod tanh;
+}
+
 mod quantization {
     pub mod choose_qparams;
     pub mod dequantize;
@@ -35,8 +49,16 @@ mod reduction {
     pub mod conv2d;
     pub mod dot;
     pub mod fully_connected;
+    pub mod matmul;
     pub mod qlinear_matmul;
     pub mod reduce_mean;
+}
+
+mod rows {
+    pub mod layer_norm;
+    pub mod rms_norm;
+    pub mod softmax;
+    pub mod sum;
 }
 
 pub static OPS: &[&Op] = &[
@@ -45,12 +67,19 @@ pub static OPS: &[&Op] = &[
     &conversion::cast::OP,
     &quantization::choose_qparams::OP,
     &reduction::conv2d::OP,
+    &functions::cos::OP,
     &quantization::dequantize::OP,
     &arithmetic::divide::OP,
     &reduction::dot::OP,
     &quantization::dynamic_quantize::OP,
+    &functions::erf::OP,
+    &functions::exp::OP,
     &quantization::fake_quant::OP,
     &reduction::fully_connected::OP,
+    &functions::gelu::OP,
+    &rows::layer_norm::OP,
+    &functions::log::OP,
+    &reduction::matmul::OP,
     &arithmetic::multiply_add::OP,
     &fixed_point::multiply_by_quantized_multiplier::OP,
     &reduction::qlinear_matmul::OP,
@@ -59,7 +88,16 @@ pub static OPS: &[&Op] = &[
     &arithmetic::reciprocal::OP,
     &reduction::reduce_mean::OP,
     &fixed_point::requantize::OP,
+    &rows::rms_norm::OP,
+    &functions::rsqrt::OP,
     &conversion::safe_cast::OP,
+    &functions::sigmoid::OP,
+    &functions::silu::OP,
+    &functions::sin::OP,
+    &rows::softmax::OP,
+    &functions::sqrt::OP,
+    &rows::sum::OP,
+    &functions::tanh::OP,
     &quantization::validate_bias::OP,
 ];
 

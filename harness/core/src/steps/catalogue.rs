@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::{
     codes, conversion, division, float, float_sum, integer_sum, nan, operands, placement, rescale,
-    rounding, staged, terms,
+    root, rounding, staged, terms,
 };
 use crate::behaviour::{BehavesAs, Behaviour, Behaviours, Choice};
 use crate::wording::unknown;
@@ -15,6 +15,7 @@ use crate::wording::unknown;
 static STEPS: &[&[&Choice]] = &[
     rounding::CHOICES,
     division::CHOICES,
+    root::CHOICES,
     float::FUSING,
     codes::CHOICES,
     float::CHOICES,

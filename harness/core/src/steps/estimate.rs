@@ -1,4 +1,4 @@
-//! The instructions that estimate an f32 reciprocal, and the Newton steps that refine it.
+//! The instructions that estimate an f32 reciprocal or reciprocal root, and the Newton steps that refine them.
 
 use crate::number::power_of_two;
 
@@ -60,6 +60,52 @@ pub fn aarch64(value: f64, steps: i32) -> f64 {
         };
     }
     guess.into()
+}
+
+/// Arm's estimate of the reciprocal root, from a table that the exponent's parity and seven bits of the fraction index.
+fn arm_root_estimate(value: f64) -> f64 {
+    if value <= 0.0 || !value.is_finite() {
+        return 1.0 / value.sqrt();
+    }
+    let exponent = ((value.to_bits() >> 52) & 0x7ff) as i32 - 1023;
+    let top_of_fraction = ((value.to_bits() >> 45) & 0x7f) as u32;
+    // The value is scaled by an even power of two to between a quarter and one, and counted in 1024ths.
+    let middle_of_interval = ((128 + top_of_fraction) * 2 + 1) << exponent.rem_euclid(2);
+    let ten_bits = (((1 << 28) - 1) / middle_of_interval).isqrt();
+    f64::from(ten_bits.div_ceil(2)) * power_of_two(-exponent.div_euclid(2) - 9)
+}
+
+/// `vrsqrte` or `frsqrte`, then rounds of `vrsqrts` or `frsqrts` between two multiplications. Only aarch64's step is fused,
+/// and only armv7 flushes subnormals.
+pub fn arm_root(value: f64, is_armv7: bool, steps: usize, squares_first: bool) -> f64 {
+    let round = |exact: f64| {
+        if is_armv7 {
+            round_flushing(exact)
+        } else {
+            f64::from(exact as f32)
+        }
+    };
+    let correction = |a: f64, b: f64| {
+        // The instruction takes zero times infinity as zero.
+        if (a * b).is_nan() && !a.is_nan() && !b.is_nan() {
+            1.5
+        } else if is_armv7 {
+            round((3.0 - round(a * b)) / 2.0)
+        } else {
+            round((3.0 - a * b) / 2.0)
+        }
+    };
+    let value = round(value);
+    let mut guess = arm_root_estimate(value);
+    for _ in 0..steps {
+        let factor = if squares_first {
+            correction(value, round(guess * guess))
+        } else {
+            correction(round(value * guess), guess)
+        };
+        guess = round(guess * factor);
+    }
+    guess
 }
 
 /// The largest relative error of `rcpps` after `steps` Newton steps.

@@ -5,7 +5,7 @@
 
 use super::division::Division;
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
-use crate::number::{DType, Exact, Format};
+use crate::number::{Accumulator, DType, Exact, Format};
 
 const ADD_SUBNORMALS: &str =
     "subnormal inputs or results: a subnormal scale, or `generate = \"edges\"`";
@@ -18,6 +18,11 @@ const TYPE: &[Parameter] =
 pub static FUSED: Choice = Choice::new("fusing", "fused", "rounds a multiply and an add once").common(
     Trap::RareValues,
     "products that need rounding and sums that nearly cancel: `generate = \"ties\"` at a scale such as 0.1",
+);
+pub static F32_PRODUCTS: Choice = Choice::new(
+    "fusing",
+    "f32_products",
+    "rounds each product to f32, and then adds it to a wider sum",
 );
 pub static FLUSH_SUBNORMALS: Choice = Choice::new(
     "subnormals",
@@ -57,7 +62,8 @@ static OPERANDS_THROUGH: Choice = Choice::new(
 )
 .taking(TYPE);
 
-pub static FUSING: &[&Choice] = &[&FUSED];
+pub static FUSING: &[&Choice] = &[&FUSED, &F32_PRODUCTS];
+pub static FLUSHING: [&Choice; 3] = [&FLUSH_SUBNORMALS, &FLUSH_OPERANDS, &FLUSH_RESULTS];
 pub static CHOICES: &[&Choice] = &[
     &FLUSH_SUBNORMALS,
     &FLUSH_OPERANDS,
@@ -81,7 +87,7 @@ fn through(choice: &'static Choice, is_possible: impl Fn(Format) -> bool) -> Vec
 /// The departures of any arithmetic in `dtype`: flushing, and passing through a 16-bit type.
 pub fn behaviours(dtype: DType) -> Vec<Behaviour> {
     let is_narrower = |format: Format| dtype.bits() > 16 && format != Format::F32;
-    let flushing = [&FLUSH_SUBNORMALS, &FLUSH_OPERANDS, &FLUSH_RESULTS].map(Behaviour::from);
+    let flushing = FLUSHING.map(Behaviour::from);
     [
         flushing.into(),
         through(&ROUND_THROUGH, is_narrower),
@@ -147,6 +153,24 @@ impl Float {
             DType::F32
         };
         Self::new(dtype, with)
+    }
+
+    #[must_use]
+    pub fn fusing(self, is_fused: bool) -> Self {
+        Self { is_fused, ..self }
+    }
+
+    #[must_use]
+    pub fn keeping_subnormals(self) -> Self {
+        Self {
+            least_operand: 0.0,
+            least_result: 0.0,
+            ..self
+        }
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     pub fn is_fused(&self) -> bool {
@@ -220,6 +244,9 @@ impl Float {
             wide
         } else if self.format == Format::F32 {
             (a as f32).mul_add(b as f32, c as f32).into()
+        } else if wide - c == a * b && wide - a * b == c {
+            // Nothing was rounded yet.
+            self.format.round(wide)
         } else {
             (Exact::from(a) * b + c.into()).round(self.format)
         };
@@ -230,6 +257,7 @@ impl Float {
     /// The sum of the products in `terms`, divided by `divisor`, with one rounding.
     pub fn exact_mean(&self, terms: impl Iterator<Item = (f64, f64)>, divisor: f64) -> f64 {
         let mut finite_sum = Exact::default();
+        let mut narrow_sum = Accumulator::default();
         let mut special_sum = 0.0;
         for (a, b) in terms {
             let [a_read, b_read] = [a, b].map(|operand| self.read(operand));
@@ -237,6 +265,9 @@ impl Float {
                 special_sum += a * b;
             } else if !a_read.is_finite() || !b_read.is_finite() {
                 special_sum += a_read * b_read;
+            } else if self.format != Format::F64 {
+                // An f64 holds the product of two narrower floats exactly.
+                narrow_sum.add(a_read * b_read);
             } else {
                 finite_sum = finite_sum + Exact::from(a_read) * b_read;
             }
@@ -244,7 +275,8 @@ impl Float {
         if !special_sum.is_finite() {
             return special_sum;
         }
-        self.round(finite_sum.over(&divisor.into(), self.format))
+        let sum = finite_sum + narrow_sum.total();
+        self.round(sum.over(&divisor.into(), self.format))
     }
 }
 

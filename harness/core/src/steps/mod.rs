@@ -15,6 +15,7 @@ pub mod nan;
 pub mod operands;
 pub mod placement;
 pub mod rescale;
+pub mod root;
 pub mod rounding;
 pub mod staged;
 pub mod terms;

@@ -38,6 +38,13 @@ pub fn behaviours(invalid_operations: bool) -> Vec<Behaviour> {
     behaviours
 }
 
+/// The behaviours of an op with one operand, for some values of which it may be invalid.
+pub fn behaviours_of_one_operand() -> Vec<Behaviour> {
+    [&CANONICAL_NAN, &NEGATIVE_DEFAULT_NAN]
+        .map(Behaviour::from)
+        .into()
+}
+
 /// Whether `behaviour` changes nothing but the bits of NaNs.
 pub fn changes_only_nan_bits(behaviour: &Behaviour) -> bool {
     CHOICES.iter().any(|choice| behaviour.is(choice))

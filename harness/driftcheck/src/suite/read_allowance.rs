@@ -18,11 +18,10 @@ pub fn keys() -> Vec<&'static str> {
         "known_failure",
         "unsupported",
     ];
-    Limit::ALL
-        .map(Limit::key)
-        .into_iter()
-        .chain(others)
-        .collect()
+    let mut keys = Limit::ALL.map(Limit::key).to_vec();
+    keys.dedup();
+    keys.extend(others);
+    keys
 }
 
 pub fn read(rule: Node<'_>) -> Result<Allowance> {
@@ -57,8 +56,17 @@ fn read_limits(rule: Node<'_>) -> Result<Limits> {
     limits.ignore_zero_sign = rule.flag("ignore_zero_sign")?;
     limits.nan_bits = rule.flag("nan_bits")?;
     for limit in Limit::ALL {
-        if let Some(node) = rule.get(limit.key()) {
-            limits = limits.with(limit, read_bound(limit, node)?);
+        let Some(node) = rule.get(limit.key()) else {
+            continue;
+        };
+        // `sum_ulps` is one of two limits, by whether it is a word.
+        match (limit, node.str()) {
+            (Limit::AnyOrder, Ok(Limit::ANY_ORDER)) => limits = limits.with(limit, 1.0),
+            (Limit::AnyOrder, Ok(_)) => {
+                return Err(node.expected(format!("a number or {:?}", Limit::ANY_ORDER)));
+            }
+            (Limit::AnyOrder, Err(_)) | (Limit::SumUlps, Ok(_)) => {}
+            _ => limits = limits.with(limit, read_bound(limit, node)?),
         }
     }
     if limits.given().all(|(limit, _)| limit.only_narrows())
@@ -66,7 +74,7 @@ fn read_limits(rule: Node<'_>) -> Result<Limits> {
     {
         let key = first.key();
         let cause = format!(
-            "`{key}` only narrows a limit; it needs `steps`, `ulps`, `abs`, `rel` or `nmse`"
+            "`{key}` only narrows a limit; it needs `steps`, `ulps`, `abs`, `rel`, `sum_ulps` or `nmse`"
         );
         return Err(rule.require(key)?.error(cause));
     }

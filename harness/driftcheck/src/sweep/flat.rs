@@ -73,7 +73,7 @@ mod tests {
     #[test]
     fn a_flat_golden_is_what_the_reference_gives() {
         const STRIDE: u64 = 1 << 16;
-        for op in ["quantize"] {
+        for op in ["quantize", "exp", "tanh", "sigmoid", "erf", "log"] {
             let mut flat = FlatGolden::default();
             let (mut flat_batches, mut others) = (0, 0);
             for start in (0..(1 << 32) - 64 * STRIDE).step_by(37 * STRIDE as usize) {

@@ -1,6 +1,5 @@
 //! Running a job on a range of bit patterns, a batch at a time.
 
-use super::flat::FlatGolden;
 use std::ops::Range;
 
 use driftcheck_core::answer::Answer;
@@ -8,9 +7,12 @@ use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::compare::Comparison;
 use driftcheck_core::computation::Computation;
 use driftcheck_core::number::DType;
+use driftcheck_core::op::function::Function;
 use driftcheck_core::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
+use super::accuracy::Batch;
+use super::flat::FlatGolden;
 use super::job::Job;
 use super::region::Region;
 use super::tally::{Example, Tally};
@@ -108,6 +110,9 @@ impl Sweeper {
             if let Some((kernel, kernels)) = &mut truth {
                 let golden = self.call_truth(kernel, count, *kernels)?;
                 self.compare(&golden, &actual, count, &mut tally);
+            } else if let Some(function) = self.case.function() {
+                let flat_golden = flat.of(&self.case);
+                self.compare_function(function, flat_golden, &actual, count, &mut tally);
             } else if let Some(golden) = flat.of(&self.case) {
                 self.compare(golden, &actual, count, &mut tally);
             } else {
@@ -117,6 +122,45 @@ impl Sweeper {
             }
         }
         Ok(tally)
+    }
+
+    /// The estimates that the goldens are rounded from also show the error in fractions of a ULP.
+    fn compare_function(
+        &self,
+        function: &Function,
+        flat_golden: Option<&Answer>,
+        actual: &Answer,
+        count: usize,
+        tally: &mut Tally,
+    ) {
+        let x = &self.case.inputs[0];
+        let estimate = |index| (function.estimate)(x.value(index));
+        let mut compare = |golden: &Answer, estimate: &dyn Fn(usize) -> f64| {
+            self.compare(golden, actual, count, tally);
+            let batch = Batch {
+                x,
+                golden: &golden.tensors()[0],
+                actual: &actual.tensors()[0],
+            };
+            let accuracy = tally.accuracy.get_or_insert_default();
+            accuracy.measure(&batch, count, flat_golden.is_some(), estimate);
+        };
+        if let Some(golden) = flat_golden {
+            return compare(golden, &estimate);
+        }
+        // Only this rule needs the op's own choice among NaNs.
+        let golden = self.job.allows[0]
+            .limits
+            .nan_bits
+            .then(|| self.case.compute(&Behaviours::NONE))
+            .flatten();
+        let format = x.dtype().format().expect("a function takes floats");
+        let estimates: Vec<f64> = (0..x.len()).map(estimate).collect();
+        let rounded =
+            |index| format.encode(function.round(x.value(index), estimates[index], format));
+        let golden =
+            golden.unwrap_or_else(|| Tensor::from_bits(x.dtype(), x.shape(), rounded).into());
+        compare(&golden, &|index| estimates[index]);
     }
 
     /// Fills the input with those of `offered` patterns that the op covers, and returns how many that
@@ -213,7 +257,7 @@ impl Sweeper {
         let case = &self.case;
         let x = &case.inputs[0];
         for (output, allows) in self.job.allows.iter().enumerate() {
-            let (spec, limits) = (&case.outputs[output], &allows.limits);
+            let (spec, limits) = (&case.outputs[output], &(&allows.limits).into());
             let (golden, actual) = (&golden.tensors()[output], &answer.tensors()[output]);
             let predicted = allows
                 .behaves_as
@@ -224,7 +268,9 @@ impl Sweeper {
                 Comparison::of_first(count, spec, golden, actual, limits, |index, is_allowed| {
                     tally.regions[Region::of(case, index) as usize] += 1;
                     if !is_allowed && predicted.is_none() {
-                        tally.offer(Example::at(index, x, output, golden, actual));
+                        tally
+                            .examples
+                            .offer(Example::at(index, x, output, golden, actual));
                     }
                 });
             let from_expected = predicted.map_or(from_golden, |predicted| {
@@ -237,7 +283,9 @@ impl Sweeper {
                     limits,
                     |index, is_allowed| {
                         if !is_allowed {
-                            tally.offer(Example::at(index, x, output, expected, actual));
+                            tally
+                                .examples
+                                .offer(Example::at(index, x, output, expected, actual));
                         }
                     },
                 )

@@ -1,5 +1,6 @@
 //! What a sweep has found so far. Its size never depends on how much that is.
 
+use super::accuracy::Accuracy;
 use driftcheck_core::number::DType;
 use driftcheck_core::tensor::Tensor;
 use serde::{Deserialize, Serialize};
@@ -58,6 +59,36 @@ fn complexity(dtype: DType, bits: u64) -> u64 {
     (u64::from(2 * fraction_digits + binades_from_one) << 32) | bits
 }
 
+/// The simplest few examples, simplest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Examples(Vec<Example>);
+
+impl Examples {
+    #[inline]
+    pub(super) fn offer(&mut self, example: Example) {
+        let last_kept = self.0.get(EXAMPLES_KEPT - 1);
+        if last_kept.is_some_and(|last| last.complexity <= example.complexity) {
+            return;
+        }
+        self.0.push(example);
+        self.0.sort_by_key(|example| example.complexity);
+        self.0.dedup_by_key(|example| example.input);
+        self.0.truncate(EXAMPLES_KEPT);
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        other.iter().for_each(|&example| self.offer(example));
+    }
+}
+
+impl std::ops::Deref for Examples {
+    type Target = [Example];
+
+    fn deref(&self) -> &[Example] {
+        &self.0
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tally {
     pub inputs: u64,
@@ -67,8 +98,10 @@ pub struct Tally {
     pub checks: Vec<Check>,
     /// Mismatches in each `Region`.
     pub regions: [u64; Region::NAMES.len()],
-    /// Simplest first.
-    pub examples: Vec<Example>,
+    pub examples: Examples,
+    /// Only for a function that is compared with its built-in reference.
+    #[serde(default)]
+    pub accuracy: Option<Accuracy>,
 }
 
 impl Tally {
@@ -78,24 +111,9 @@ impl Tally {
             left_out: 0,
             checks: vec![Check::default(); outputs],
             regions: Default::default(),
-            examples: Vec::new(),
+            examples: Examples::default(),
+            accuracy: None,
         }
-    }
-
-    /// Keeps `example` if it is among the simplest so far.
-    #[inline]
-    pub(super) fn offer(&mut self, example: Example) {
-        if self
-            .examples
-            .get(EXAMPLES_KEPT - 1)
-            .is_some_and(|last| last.complexity <= example.complexity)
-        {
-            return;
-        }
-        self.examples.push(example);
-        self.examples.sort_by_key(|example| example.complexity);
-        self.examples.dedup_by_key(|example| example.input);
-        self.examples.truncate(EXAMPLES_KEPT);
     }
 
     pub(super) fn add_check(&mut self, output: usize, check: &Check) {
@@ -114,8 +132,9 @@ impl Tally {
         for (ours, theirs) in self.regions.iter_mut().zip(other.regions) {
             *ours += theirs;
         }
-        for &example in &other.examples {
-            self.offer(example);
+        self.examples.merge(&other.examples);
+        if let Some(theirs) = &other.accuracy {
+            self.accuracy.get_or_insert_default().merge(theirs);
         }
     }
 }

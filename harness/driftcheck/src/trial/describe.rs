@@ -1,7 +1,6 @@
 //! A trial, told to the person who has to mend it.
 
-use driftcheck_core::compare::worst;
-use driftcheck_core::compare::{Allowance, Limits};
+use driftcheck_core::compare::{Allowance, Limits, Yardstick, worst};
 use driftcheck_core::number::text::{show_figure, show_with_bits};
 use driftcheck_core::tensor::{Tensor, coordinates};
 
@@ -67,6 +66,7 @@ fn show_unrounded(value: f64) -> String {
 
 /// One output of a trial, beside what it is compared with.
 pub struct Contrast<'a> {
+    case: &'a Case,
     pub golden: &'a Tensor,
     pub actual: &'a Tensor,
     /// What the rule expects in place of the golden, after the key that says so.
@@ -77,6 +77,7 @@ impl<'a> Contrast<'a> {
     /// `None` unless both the golden and the kernel have outputs.
     pub fn of(trial: &'a Trial<'_>, output: usize) -> Option<Self> {
         Some(Self {
+            case: trial.case,
             golden: trial.case.golden().ok()?.tensors().get(output)?,
             actual: trial.reply.answer()?.tensors().get(output)?,
             expected: None,
@@ -104,7 +105,12 @@ impl<'a> Contrast<'a> {
             .expected
             .as_ref()
             .map_or(self.golden, |(_, tensor)| tensor);
-        worst(expected, self.actual, limits, count)
+        worst(
+            expected,
+            self.actual,
+            &Yardstick::new(limits, self.case),
+            count,
+        )
     }
 
     /// The columns for [`element_rows`].
@@ -185,6 +191,12 @@ impl Trial<'_> {
             };
             let contrast = contrast.with_expected(self, output, &allows);
             let why = match self.rules[output] {
+                Some(_) if allows.limits.bounds_sums() && self.case.sum_scales().is_none() => {
+                    format!(
+                        "`sum_ulps` allows nothing here, as this {} sums no floats",
+                        self.case.op
+                    )
+                }
                 Some(_) => broken_limit(
                     check,
                     &allows,

@@ -1,8 +1,7 @@
 //! Judging a kernel's reply by the golden and the rules.
 
 use driftcheck_core::answer::Answer;
-use driftcheck_core::compare::Allowance;
-use driftcheck_core::compare::Comparison;
+use driftcheck_core::compare::{Allowance, Comparison, Yardstick};
 use driftcheck_core::computation::Computation;
 use serde::{Deserialize, Serialize};
 
@@ -127,9 +126,10 @@ impl Verdict {
         }
         let check = |(output, spec)| {
             let allows: &Allowance = &allows[output];
+            let yardstick = Yardstick::new(&allows.limits, case);
             let compare = |expected: &Answer| {
                 let expected = &expected.tensors()[output];
-                Comparison::of(spec, expected, &actual.tensors()[output], &allows.limits)
+                Comparison::of(spec, expected, &actual.tensors()[output], &yardstick)
             };
             let from_golden = compare(golden);
             let expected: &Option<Expected<'_>> = &expected[output];

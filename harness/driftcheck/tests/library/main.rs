@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod behaviours;
+mod floats;
 mod generators;
 mod goldens;
 mod npy;

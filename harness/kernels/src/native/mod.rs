@@ -2,9 +2,11 @@
 #![allow(unsafe_code)]
 
 mod arrays;
+mod floats;
 mod scalars;
 mod staged;
 
 pub use arrays::*;
+pub use floats::*;
 pub use scalars::*;
 pub use staged::*;

@@ -1,4 +1,4 @@
-//! The `portable` kernel: every op and type in plain Rust, written from docs/ops.md. It is exact
+//! The `portable` kernel: every op that needs no function or root, for every type, in plain Rust, written from docs/ops.md. It is exact
 //! on every target.
 
 mod affine;
@@ -30,6 +30,7 @@ const OPS: &[Op] = &[
     ("dynamic_quantize", calibration::dynamic_quantize),
     ("fake_quant", calibration::fake_quant),
     ("fully_connected", layers::fully_connected),
+    ("matmul", sums::matmul),
     ("multiply_add", floats::multiply_add),
     ("multiply_by_quantized_multiplier", fixed_point::multiply),
     ("qlinear_matmul", matmul::qlinear_matmul),
@@ -39,6 +40,7 @@ const OPS: &[Op] = &[
     ("reduce_mean", sums::reduce_mean),
     ("requantize", fixed_point::requantize),
     ("safe_cast", floats::safe_cast),
+    ("sum", sums::sum),
     ("validate_bias", calibration::validate_bias),
 ];
 

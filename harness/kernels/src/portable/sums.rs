@@ -1,8 +1,9 @@
-//! `dot` and `reduce_mean`.
+//! `dot`, `sum`, `matmul` and `reduce_mean`.
 
 use driftcheck::{Call, Outcome};
 
 use super::exact;
+use crate::calls::row_length;
 use crate::elements::{
     read_centred, read_codes, read_floats, write_codes, write_floats, write_steps,
 };
@@ -20,6 +21,35 @@ pub fn dot(call: &mut Call) -> Outcome {
     let b = read_codes(call, "b")?;
     let sum: i64 = a.iter().zip(b).map(|(a, b)| a * b).sum();
     write_codes(call, "y", [sum])
+}
+
+pub fn sum(call: &mut Call) -> Outcome {
+    let (dtype, length) = (call.dtype("y")?, row_length(call, "x")?);
+    let terms: Vec<(f64, f64)> = read_floats(call, "x")?
+        .into_iter()
+        .map(|x| (x, 1.0))
+        .collect();
+    let sum = |row| exact::mean_of_products(row, 1, dtype);
+    write_floats(call, "y", terms.chunks(length).map(sum))
+}
+
+pub fn matmul(call: &mut Call) -> Outcome {
+    let (dtype, depth, columns) = (
+        call.dtype("y")?,
+        row_length(call, "a")?,
+        row_length(call, "b")?,
+    );
+    let a = read_floats(call, "a")?;
+    let b = read_floats(call, "b")?;
+    let mut y = Vec::new();
+    for row in a.chunks(depth) {
+        for column in 0..columns {
+            let down_column = b[column..].iter().copied().step_by(columns);
+            let terms: Vec<(f64, f64)> = row.iter().copied().zip(down_column).collect();
+            y.push(exact::mean_of_products(&terms, 1, dtype));
+        }
+    }
+    write_floats(call, "y", y)
 }
 
 pub fn reduce_mean(call: &mut Call) -> Outcome {

@@ -1,22 +1,19 @@
 //! The exact sum of products: rounded once for floats, and an i32 for 8-bit integers.
 
-use crate::behaviour::{Behaviour, Behaviours};
+use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::{DType, FLOATS};
-use crate::op::{Args, BYTES, Built, Formula, Op, Reference, codes};
+use crate::op::summation::{Kind, Layout, Summation};
+use crate::op::{Args, BYTES, Built, Formula, Op, Param, Reference, codes};
 use crate::spec::Spec;
-use crate::steps::float::{self, FUSED, Float};
-use crate::steps::float_sum::{self, RunningSum};
 use crate::steps::integer_sum::{self, IntegerSum, SATURATING_PAIRS, Term, check_sums_fit};
-use crate::steps::nan::{self, NanEncoder};
 use crate::steps::operands::{self, Codes};
-use crate::steps::terms;
 use crate::tensor::Tensor;
 
 pub static OP: Op = Op {
     name: "dot",
     summary: "The exact sum of products, of floats or of 8-bit integers.",
     inputs: &["a", "b"],
-    params: &[],
+    params: &[Param::OUTPUT.added_later()],
     elementwise: false,
     build,
 };
@@ -25,60 +22,32 @@ fn build(args: &mut Args<'_>) -> Built {
     let a = args.plain("a", &[&FLOATS[..], &BYTES].concat())?;
     if a.dtype.is_float() {
         args.like("b", &a)?;
-        return Ok(Box::new(FloatDot {
-            dtype: a.dtype,
-            length: a.element_count(),
+        return Ok(Box::new(Summation {
+            kind: Kind::SumOfProducts,
+            layout: Vectors(a.element_count()),
+            y: args.output_of_products(a.dtype, &[])?,
         }));
     }
     let b = args.plain("b", &BYTES)?;
     args.same_shape(&b, &a)?;
+    args.plain_output(&[DType::I32], &[])?;
     Ok(Box::new(IntegerDot { a, b }))
 }
 
-struct FloatDot {
-    dtype: DType,
-    length: usize,
-}
+/// Two inputs of this many elements each.
+struct Vectors(usize);
 
-impl Reference for FloatDot {
-    fn outputs(&self) -> Vec<Spec> {
-        vec![Spec::new("y", self.dtype, &[])]
+impl Layout for Vectors {
+    fn depth(&self) -> usize {
+        self.0
     }
 
-    fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
-        let float = Float::new(self.dtype, with);
-        // Fusing is something that a running sum does, so it implies one.
-        let accumulator = float_sum::accumulator(with).or(float.is_fused().then_some(self.dtype));
-        let running = accumulator.map(|dtype| RunningSum::new(dtype, self.length, with));
-        let kept = terms::kept(self.length, with);
-        let encoder = NanEncoder::new(self.dtype, with);
-        Formula::Outputs(vec![Box::new(move |_| {
-            let term = |position| (inputs[0].value(position), inputs[1].value(position));
-            let sum = match &running {
-                Some(running) => running.of_products(term),
-                None => float.exact_mean(kept.clone().map(term), 1.0),
-            };
-            let operands = |position| {
-                inputs
-                    .iter()
-                    .map(move |input| (self.dtype, input.bits(position)))
-            };
-            encoder.encode(sum, kept.clone().flat_map(operands))
-        })])
+    fn terms(&self, _index: usize) -> impl Fn(usize) -> [usize; 2] {
+        |position| [position; 2]
     }
 
-    fn behaviours(&self) -> Vec<Behaviour> {
-        [
-            vec![(&FUSED).into()],
-            float::behaviours(self.dtype),
-            float_sum::behaviours(),
-            nan::behaviours(true),
-        ]
-        .concat()
-    }
-
-    fn depth(&self) -> Option<usize> {
-        Some(self.length)
+    fn facts(&self) -> Facts {
+        Vec::new()
     }
 }
 

@@ -1,14 +1,13 @@
 //! The exact mean over `axes`, rounded once.
 
-mod floats;
 mod groups;
 mod quantized;
 
-use self::floats::FloatMean;
 use self::groups::Groups;
 use self::quantized::QuantizedMean;
 use crate::fields::Result;
 use crate::number::DType;
+use crate::op::summation::{Kind, Summation};
 use crate::op::{Args, Built, Op, Param, ParamKind, UP_TO_16_BITS};
 use crate::params::Value;
 use crate::quantization::read_axis;
@@ -70,9 +69,10 @@ fn build(args: &mut Args<'_>) -> Built {
         }
     }
     if is_float {
-        Ok(Box::new(FloatMean {
-            y: args.plain_output(x.dtype, &shape)?,
-            groups,
+        Ok(Box::new(Summation {
+            kind: Kind::Mean,
+            y: args.plain_output(&[x.dtype], &shape)?,
+            layout: groups,
         }))
     } else {
         Ok(Box::new(QuantizedMean {

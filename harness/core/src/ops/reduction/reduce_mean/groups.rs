@@ -2,6 +2,7 @@
 
 use crate::behaviour::Facts;
 use crate::op::fact;
+use crate::op::summation::Layout;
 
 #[derive(Clone, Copy)]
 struct Dim {
@@ -65,8 +66,22 @@ impl Groups {
         let first = offset(&self.kept, output);
         move |member| first + offset(&self.reduced, member)
     }
+}
 
-    pub fn facts(&self) -> Facts {
-        vec![fact("rows", count(&self.kept))]
+impl Layout for Groups {
+    fn depth(&self) -> usize {
+        self.size()
+    }
+
+    fn terms(&self, index: usize) -> impl Fn(usize) -> [usize; 2] {
+        let members = self.members(index);
+        move |member| [members(member); 2]
+    }
+
+    fn facts(&self) -> Facts {
+        vec![
+            fact("rows", count(&self.kept)),
+            fact("stride", self.reduced[0].stride),
+        ]
     }
 }

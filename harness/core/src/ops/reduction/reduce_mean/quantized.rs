@@ -3,6 +3,7 @@
 use super::groups::Groups;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::{DType, Exact, Format, Rounding};
+use crate::op::summation::Layout;
 use crate::op::{Elements, Formula, Reference, codes};
 use crate::spec::Spec;
 use crate::steps::codes::{Coder, ZERO_POINT_FIRST, narrowing};

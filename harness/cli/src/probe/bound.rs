@@ -1,0 +1,62 @@
+//! Whether the proven bound on a float sum holds for a kernel whose order is not known.
+
+use driftcheck_core::compare::{Comparison, Limit, Limits, Yardstick};
+
+use super::lab::Lab;
+use crate::analysis::observation::Observation;
+
+pub struct Bound {
+    /// The largest error within the bound, in the units of `sum_ulps`.
+    pub largest_error: f64,
+    /// The inputs on which the kernel is beyond it.
+    pub beyond: Vec<String>,
+    /// Whether all of those have values near the ends of the type's range.
+    pub holds_for_ordinary_values: bool,
+}
+
+impl Bound {
+    pub fn limits() -> Limits {
+        Limits::default().with(Limit::AnyOrder, 1.0)
+    }
+
+    pub fn of(lab: &Lab<'_>) -> Self {
+        let limits = Self::limits();
+        let mut bound = Self {
+            largest_error: 0.0,
+            beyond: Vec::new(),
+            holds_for_ordinary_values: true,
+        };
+        for it in lab.observations() {
+            let outputs = it.golden.tensors().first().zip(it.actual.tensors().first());
+            let yardstick = Yardstick::new(&limits, it.case);
+            match outputs.map(|(golden, actual)| {
+                Comparison::of(&it.case.outputs[0], golden, actual, &yardstick)
+            }) {
+                Some(found) if found.meets(&limits) => {
+                    bound.largest_error = bound.largest_error.max(found.used(Limit::SumUlps))
+                }
+                _ => {
+                    bound.holds_for_ordinary_values &= !is_ordinary(&it);
+                    bound.beyond.push(it.id.to_string());
+                }
+            }
+        }
+        bound
+    }
+}
+
+/// Whether no product of its inputs can overflow or underflow, and no result is near zero without being zero.
+fn is_ordinary(observation: &Observation<'_>) -> bool {
+    let mut tensors = observation
+        .case
+        .inputs
+        .iter()
+        .chain(observation.golden.tensors());
+    tensors.all(|tensor| {
+        let format = tensor.dtype().format().expect("these sums are of floats");
+        let range = format.min_normal().sqrt()..format.max().sqrt();
+        tensor
+            .values()
+            .all(|value| value == 0.0 || range.contains(&value.abs()))
+    })
+}

@@ -1,0 +1,108 @@
+//! One output of an op, as a place to try sums of any length.
+
+use driftcheck_core::computation::Computation;
+use driftcheck_core::draft::{Draft, Input};
+use driftcheck_core::number::{DType, Format};
+use driftcheck_core::params::Value;
+use driftcheck_core::tensor::Tensor;
+
+use super::terms::Term;
+
+/// Larger inputs take long under an emulator.
+const MOST_ELEMENTS: usize = 1 << 19;
+
+/// It keeps a case's types and its other axes, since a kernel may choose its order by those.
+#[derive(Clone)]
+pub struct Site {
+    origin: Draft,
+    /// The axis of each input along which it is summed.
+    axes: Vec<usize>,
+    /// Of the output's element.
+    pub index: usize,
+}
+
+impl Site {
+    /// `None` unless the op sums along a single axis.
+    pub fn of(origin: &Draft, index: usize) -> Option<Self> {
+        let mut origin = origin.clone();
+        let rank = origin.inputs.first()?.spec.shape.len();
+        let axes = match origin.op.as_str() {
+            "dot" => {
+                for input in &mut origin.inputs {
+                    input.spec.shape = vec![1];
+                }
+                vec![0, 0]
+            }
+            "matmul" => vec![1, 0],
+            "sum" => vec![rank - 1],
+            "reduce_mean" => vec![only_axis(&origin)?.rem_euclid(rank as i128) as usize],
+            _ => return None,
+        };
+        Some(Self {
+            origin,
+            axes,
+            index,
+        })
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.origin.inputs[0].spec.dtype
+    }
+
+    pub fn format(&self) -> Format {
+        self.dtype()
+            .format()
+            .expect("only sums of floats have an order")
+    }
+
+    pub fn is_mean(&self) -> bool {
+        self.origin.op == "reduce_mean"
+    }
+
+    /// The most terms that a sum may have here.
+    pub fn most_terms(&self) -> usize {
+        let inputs = self.origin.inputs.iter().zip(&self.axes);
+        let sums =
+            inputs.map(|(input, &axis)| input.spec.element_count() / input.spec.shape[axis].max(1));
+        MOST_ELEMENTS / sums.product::<usize>().max(1)
+    }
+
+    /// The case in which every output is the sum of `terms`, unless the op refuses it.
+    pub fn case(&self, terms: &[Term]) -> Option<(Draft, Computation)> {
+        let input = |(factor, (input, &axis)): (usize, (&Input, &usize))| {
+            let mut shape = input.spec.shape.clone();
+            shape[axis] = terms.len();
+            let stride: usize = shape[axis + 1..].iter().product();
+            let value = |index: usize| terms[index / stride % terms.len()][factor];
+            Input::given(
+                &input.spec,
+                Tensor::from_values(input.spec.dtype, &shape, value),
+            )
+        };
+        let draft = Draft {
+            op: self.origin.op.clone(),
+            params: self.origin.params.clone(),
+            inputs: self
+                .origin
+                .inputs
+                .iter()
+                .zip(&self.axes)
+                .enumerate()
+                .map(input)
+                .collect(),
+            outputs: Vec::new(),
+        };
+        let case = draft.build().ok()?;
+        Some((draft, case))
+    }
+}
+
+fn only_axis(mean: &Draft) -> Option<i128> {
+    match mean.params.iter().find(|(key, _)| key == "axes")? {
+        (_, Value::List(axes)) => match axes[..] {
+            [Value::Integer(axis)] => Some(axis),
+            _ => None,
+        },
+        _ => None,
+    }
+}

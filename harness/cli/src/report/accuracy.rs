@@ -1,0 +1,202 @@
+//! What a sweep found of a function's accuracy, in words and as JSON.
+
+use driftcheck::DType;
+use driftcheck::internals::sweep::{Accuracy, Binade, Example};
+use driftcheck::internals::table;
+use driftcheck_core::compare::Allowance;
+use driftcheck_core::number::Format;
+use driftcheck_core::number::text::{show, show_bits, show_figure, show_with_bits};
+use serde_json::{Value, json};
+
+use super::rule::RuleText;
+use crate::analysis::explain::RuleScope;
+use crate::json;
+use crate::sweep::tightest::tightest_limits;
+use crate::terminal::{DIM, paint};
+
+/// The terminal shows runs of binades, in at most this many rows for each sign.
+const MOST_ROWS: usize = 8;
+
+pub struct AccuracyReport<'a> {
+    pub accuracy: &'a Accuracy,
+    pub dtype: DType,
+    pub kernel: &'a str,
+    pub op: &'a str,
+    pub scope: RuleScope,
+    /// The inputs that were tried, in words, such as "every f32".
+    pub swept: String,
+}
+
+/// Neighbouring binades, from the first key to the last.
+#[derive(Clone, Copy)]
+struct Run {
+    keys: [u64; 2],
+    largest_error: f64,
+    mismatches: u64,
+}
+
+impl AccuracyReport<'_> {
+    fn format(&self) -> Format {
+        self.dtype.format().expect("a function takes floats")
+    }
+
+    /// The bits of the inputs nearest to zero and furthest from it, in the binade `key`.
+    fn ends(&self, key: u64) -> [u64; 2] {
+        let fraction_bits = self.format().digits - 1;
+        [key << fraction_bits, ((key + 1) << fraction_bits) - 1]
+    }
+
+    fn finite_binades(&self) -> impl Iterator<Item = (u64, &Binade)> {
+        let binades = self
+            .accuracy
+            .binades
+            .iter()
+            .map(|(&key, binade)| (key, binade));
+        binades.filter(|&(key, _)| self.dtype.decode(self.ends(key)[0]).is_finite())
+    }
+
+    /// `None` for a kernel that needs no rule, or that none can hold.
+    fn rule(&self) -> Option<String> {
+        let limits = tightest_limits(self.accuracy, self.format())
+            .filter(|_| self.accuracy.mismatches() > 0)?;
+        let error = show_figure(self.accuracy.worst().largest_error);
+        let text = RuleText {
+            kernel: self.kernel,
+            op: self.op,
+            scope: &self.scope,
+            allows: Allowance {
+                limits,
+                ..Allowance::default()
+            },
+            reason: format!(
+                "It approximates {}. On {}, its largest error is {error} ULPs.",
+                self.op, self.swept
+            ),
+            headroom: Some(
+                "The limit comes from a sweep, which tried inputs that the cases do not have.",
+            ),
+        };
+        Some(text.to_string())
+    }
+
+    /// Joins the neighbours whose errors are most alike, until few enough runs are left.
+    fn runs(&self, is_negative: bool) -> Vec<Run> {
+        let of_sign = |&(key, _): &(u64, &Binade)| {
+            self.dtype.decode(self.ends(key)[0]).is_sign_negative() == is_negative
+        };
+        let single = |(key, binade): (u64, &Binade)| Run {
+            keys: [key; 2],
+            largest_error: binade.largest_error,
+            mismatches: binade.mismatches,
+        };
+        let mut runs: Vec<Run> = self.finite_binades().filter(of_sign).map(single).collect();
+        // All that is correctly rounded counts as alike.
+        let level = |run: &Run| {
+            if run.mismatches == 0 {
+                -2.0
+            } else {
+                run.largest_error.max(0.5).log2()
+            }
+        };
+        loop {
+            let gaps = runs
+                .windows(2)
+                .map(|pair| (level(&pair[0]) - level(&pair[1])).abs());
+            match gaps.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)) {
+                Some((first, gap)) if gap < 0.1 || runs.len() > MOST_ROWS => {
+                    let second = runs.remove(first + 1);
+                    let first = &mut runs[first];
+                    first.keys[1] = second.keys[1];
+                    first.largest_error = first.largest_error.max(second.largest_error);
+                    first.mismatches += second.mismatches;
+                }
+                _ => return runs,
+            }
+        }
+    }
+
+    fn binade_table(&self) -> Vec<String> {
+        let mut rows = vec![
+            ["inputs from", "to", "largest error in ULPs", "mismatches"]
+                .map(String::from)
+                .to_vec(),
+        ];
+        for run in [false, true]
+            .into_iter()
+            .flat_map(|is_negative| self.runs(is_negative))
+        {
+            rows.push(vec![
+                show(self.ends(run.keys[0])[0], self.dtype),
+                show(self.ends(run.keys[1])[1], self.dtype),
+                show_figure(run.largest_error),
+                run.mismatches.to_string(),
+            ]);
+        }
+        table::lines(&rows)
+    }
+
+    fn special_lines(&self) -> Vec<String> {
+        let count = self.accuracy.wrong_specials;
+        if count == 0 {
+            return vec!["every special value is right".to_string()];
+        }
+        let mut rows = vec![vec![
+            format!("wrong special values: {count}"),
+            "expected".into(),
+            "actual".into(),
+        ]];
+        for example in self.accuracy.special_examples.iter() {
+            let row = [example.input, example.expected, example.actual];
+            rows.push(row.map(|bits| show_with_bits(bits, self.dtype)).into());
+        }
+        table::lines(&rows)
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let worst = self.accuracy.worst();
+        let mut lines = vec![format!(
+            "largest error: {} ULPs from the exact value, at x = {}",
+            show_figure(worst.largest_error),
+            show_with_bits(worst.worst_input, self.dtype)
+        )];
+        lines.extend(self.binade_table());
+        lines.extend(self.special_lines());
+        if let Some(rule) = self.rule() {
+            lines.push("the tightest rule that passes is:".to_string());
+            lines.extend(
+                rule.lines()
+                    .map(|line| paint(DIM, format_args!("  {line}"))),
+            );
+        } else if self.accuracy.mismatches() == 0 {
+            lines.push("every result is correctly rounded, so it needs no rule".to_string());
+        } else {
+            lines.push("no limit allows a wrong NaN or infinity; if the kernel promises only a range, sweep that with `--range`".to_string());
+        }
+        lines
+    }
+
+    pub fn to_json(&self) -> Value {
+        let element = |bits| json::element(self.dtype, bits);
+        let binade = |(key, binade): (u64, &Binade)| {
+            json!({
+                "from": element(self.ends(key)[0]),
+                "to": element(self.ends(key)[1]),
+                "inputs": binade.inputs,
+                "mismatches": binade.mismatches,
+                "max_ulps": binade.largest_error,
+                "input": element(binade.worst_input),
+            })
+        };
+        let special = |it: &Example| json!({ "input": element(it.input), "expected": element(it.expected), "actual": element(it.actual) });
+        let worst = self.accuracy.worst();
+        json!({
+            "max_ulps": worst.largest_error,
+            "input": element(worst.worst_input),
+            "bits": show_bits(worst.worst_input, self.dtype),
+            "binades": Value::from_iter(self.finite_binades().map(binade)),
+            "wrong_specials": self.accuracy.wrong_specials,
+            "special_examples": Value::from_iter(self.accuracy.special_examples.iter().map(special)),
+            "rule": self.rule(),
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! An op that rounds a real function of each element, correctly.
+//!
+//! The function is estimated in f64 by the `libm` crate, which is the same code on every target. Nearly always, every
+//! value within the estimate's margin of error rounds alike, and that is the result. The rest take the slow path.
+
+use super::args::Args;
+use super::declaration::Built;
+use super::reference::{Formula, Reference};
+use crate::behaviour::{Behaviour, Behaviours};
+use crate::number::{DType, Exact, Format, INFERENCE_FLOATS};
+use crate::spec::Spec;
+use crate::steps::float::{self, Float};
+use crate::steps::nan::{self, NanEncoder};
+use crate::steps::root::Root;
+use crate::tensor::Tensor;
+
+pub struct Function {
+    /// The value in f64. It also gives the special values, and the sign of a result that underflows.
+    pub estimate: fn(f64) -> f64,
+    /// Bounds the relative error of `estimate`.
+    pub margin: f64,
+    /// The value to many more bits. It is asked only where the result is near a boundary between two floats.
+    pub precise: fn(&Exact) -> Exact,
+    /// As `Reference::is_monotone`.
+    pub is_monotone: bool,
+    pub behaviours: fn(DType) -> Vec<Behaviour>,
+}
+
+impl Function {
+    pub const fn new(estimate: fn(f64) -> f64, precise: fn(&Exact) -> Exact) -> Self {
+        Self {
+            estimate,
+            // That is 64 ULPs of an f64, where `libm` errs by one or two.
+            margin: 1.0 / (1_u64 << 46) as f64,
+            precise,
+            is_monotone: false,
+            behaviours: float::behaviours,
+        }
+    }
+
+    pub const fn monotone(self) -> Self {
+        Self {
+            is_monotone: true,
+            ..self
+        }
+    }
+
+    pub fn build(&'static self, args: &Args<'_>) -> Built {
+        let x = args.plain("x", &INFERENCE_FLOATS)?;
+        let y = Spec::new("y", x.dtype, &x.shape);
+        Ok(Box::new(Rounded { function: self, y }))
+    }
+
+    /// The function of `x`, rounded once. `estimate` is what `self.estimate` gives for `x`.
+    #[inline]
+    pub fn round(&self, x: f64, estimate: f64, format: Format) -> f64 {
+        let quick = format.round_if_clear(estimate, self.margin);
+        quick.unwrap_or_else(|| (self.precise)(&x.into()).round(format))
+    }
+}
+
+/// An estimate for a function that is `x / 2` and a little more near zero.
+///
+/// Half of the smallest floats is a tie, and f64 loses the little more that breaks it. Stating that here spares the
+/// slow path millions of inputs.
+#[inline]
+pub fn just_over_half(x: f64) -> Option<f64> {
+    const NUDGE: f64 = 1.0 / (1_u64 << 38) as f64;
+    let can_be_a_tie = x.abs() < 2.0 * f64::from(f32::MIN_POSITIVE);
+    can_be_a_tie.then(|| x / 2.0 * (1.0 + NUDGE.copysign(x)))
+}
+
+struct Rounded {
+    function: &'static Function,
+    y: Spec,
+}
+
+impl Reference for Rounded {
+    fn outputs(&self) -> Vec<Spec> {
+        vec![self.y.clone()]
+    }
+
+    fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
+        let (dtype, function) = (self.y.dtype, self.function);
+        let float = Float::new(dtype, with);
+        let root = Root::chosen(with);
+        let encoder = NanEncoder::new(dtype, with);
+        Formula::Outputs(vec![Box::new(move |index| {
+            let bits = inputs[0].bits(index);
+            let x = float.read(dtype.decode(bits));
+            let y = match root {
+                Some(root) => root.inverse(x, &float),
+                None => function.round(x, (function.estimate)(x), float.format()),
+            };
+            encoder.encode(float.round(y), std::iter::once((dtype, bits)))
+        })])
+    }
+
+    fn behaviours(&self) -> Vec<Behaviour> {
+        [
+            (self.function.behaviours)(self.y.dtype),
+            nan::behaviours_of_one_operand(),
+        ]
+        .concat()
+    }
+
+    fn is_monotone(&self) -> bool {
+        self.function.is_monotone
+    }
+
+    fn function(&self) -> Option<&'static Function> {
+        Some(self.function)
+    }
+}

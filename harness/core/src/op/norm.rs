@@ -1,0 +1,219 @@
+//! What `rms_norm` and `layer_norm` share: each row over the root of its mean square.
+
+use super::args::Args;
+use super::declaration::Built;
+use super::param::{Param, ParamKind};
+use super::reference::{Formula, Reference, floats};
+use super::rows::Rows;
+use super::summation::Layout;
+use crate::behaviour::{Behaviour, Behaviours, Facts};
+use crate::compare::{Overflow, SumScale, SumScales, growth};
+use crate::number::{Accumulator, DType, Exact, Format, precise};
+use crate::spec::Spec;
+use crate::steps::float::{self, Float};
+use crate::tensor::Tensor;
+
+pub const PARAMS: &[Param] = &[Param::new("epsilon", ParamKind::Number)];
+const DEFAULT_EPSILON: f32 = 1e-5;
+/// Bounds the relative error of the few operations that are done in f64.
+const MARGIN: f64 = 1.0 / (1_u64 << 46) as f64;
+/// The worst case takes a kernel's root and division, or its `rsqrt` and product, to be within 4 ULPs.
+const ROUNDINGS_OF_SCALING: f64 = 8.0;
+
+/// What is taken from each element before the row is scaled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Centre {
+    Zero,
+    Mean,
+}
+
+pub fn build(args: &mut Args<'_>, centre: Centre) -> Built {
+    let (x, rows) = Rows::read(args)?;
+    let epsilon = args.optional("epsilon", DEFAULT_EPSILON.into(), |field| {
+        let epsilon = field.float(DType::F32)?;
+        if epsilon >= 0.0 && epsilon.is_finite() {
+            Ok(epsilon)
+        } else {
+            Err(field.expected("a finite number that is not negative"))
+        }
+    })?;
+    let y = Spec::new("y", x.dtype, &x.shape);
+    Ok(Box::new(Norm {
+        centre,
+        epsilon,
+        rows,
+        y,
+    }))
+}
+
+struct Norm {
+    centre: Centre,
+    epsilon: f64,
+    rows: Rows,
+    y: Spec,
+}
+
+/// A row, with its exact sums.
+struct Row {
+    values: Vec<f64>,
+    /// The length times what is taken from each element.
+    total: Exact,
+    /// The length squared times what is under the root.
+    spread: Exact,
+    /// What is taken from each element, as the nearest f64 and then what that leaves out.
+    centre: [f64; 2],
+    root: f64,
+}
+
+impl Row {
+    fn estimate(&self, position: usize) -> f64 {
+        let [leading, trailing] = self.centre;
+        (self.values[position] - leading - trailing) / self.root
+    }
+
+    fn rounded(&self, position: usize, format: Format) -> f64 {
+        let quick = format.round_if_clear(self.estimate(position), MARGIN);
+        quick.unwrap_or_else(|| self.rounded_slowly(position, format))
+    }
+
+    /// The square of the result is a fraction, so its root can be rounded exactly, even on a tie.
+    fn rounded_slowly(&self, position: usize, format: Format) -> f64 {
+        let deviation =
+            Exact::from(self.values[position]) * self.values.len() as f64 - self.total.clone();
+        let square = precise::divide(&deviation.times(&deviation), &self.spread);
+        precise::sqrt(&square)
+            .round(format)
+            .copysign(self.estimate(position))
+    }
+}
+
+impl Norm {
+    fn row(&self, values: Vec<f64>) -> Row {
+        let mut row = Row {
+            total: Exact::default(),
+            spread: Exact::default(),
+            centre: [0.0; 2],
+            root: f64::NAN,
+            values,
+        };
+        let values = row.values.iter().copied();
+        if !values.clone().all(f64::is_finite) {
+            // As in IEEE arithmetic, an infinite root leaves zeros, and an infinite mean only NaNs.
+            if self.centre == Centre::Zero {
+                row.root = values.map(f64::abs).sum();
+            }
+            return row;
+        }
+        let length = Exact::from(row.values.len() as f64);
+        if self.centre == Centre::Mean {
+            row.total = Accumulator::sum(values.clone());
+            let leading = row.total.over(&length, Format::F64);
+            let rest = row.total.clone() - length.clone() * leading;
+            row.centre = [leading, rest.over(&length, Format::F64)];
+        }
+        let squares = Accumulator::sum(values.map(|value| value * value));
+        let length_squared = length.times(&length);
+        row.spread = squares.times(&length) - row.total.times(&row.total)
+            + length_squared.clone() * self.epsilon;
+        row.root = row.spread.over(&length_squared, Format::F64).sqrt();
+        row
+    }
+
+    /// `size` is the mean magnitude of the terms behind the row's centre.
+    fn sum_scale(&self, row: &Row, size: f64, position: usize) -> SumScale {
+        let format = self.y.dtype.float_format();
+        let (length, smallest) = (self.rows.length as f64, format.spacing(0.0));
+        let y = row.estimate(position).abs();
+        // These two are in units of the root.
+        let error_of_centre = match self.centre {
+            Centre::Zero => 0.0,
+            Centre::Mean => (growth(format, length + 2.0) * size + smallest) / row.root,
+        };
+        let lost_to_underflow = 2.0 * smallest / (row.root * row.root);
+        // A wrong centre adds its square to the mean square, and the root halves every relative error.
+        let under_root = (1.0 + growth(format, length + 7.0))
+            * (1.0 + error_of_centre * error_of_centre + lost_to_underflow);
+        let largest_factor = under_root.sqrt() * (1.0 + growth(format, ROUNDINGS_OF_SCALING + 2.0));
+        SumScale {
+            magnitude: y + size / row.root,
+            worst_case: y * (largest_factor - 1.0) + error_of_centre * largest_factor + smallest,
+            overflow: Overflow::default(),
+        }
+    }
+}
+
+impl Reference for Norm {
+    fn outputs(&self) -> Vec<Spec> {
+        vec![self.y.clone()]
+    }
+
+    fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
+        let dtype = self.y.dtype;
+        let float = Float::new(dtype, with);
+        let prepare = move |values: Vec<f64>| {
+            self.row(values.into_iter().map(|value| float.read(value)).collect())
+        };
+        let element = move |row: &Row, position| float.round(row.rounded(position, float.format()));
+        floats(dtype, self.rows.each(&inputs[0], prepare, element)).into()
+    }
+
+    /// A whole row hangs on one rounded root, so almost any order of adding would fit by chance. None is offered.
+    fn behaviours(&self) -> Vec<Behaviour> {
+        float::behaviours(self.y.dtype)
+    }
+
+    fn facts(&self) -> Facts {
+        self.rows.facts()
+    }
+
+    fn depth(&self) -> Option<usize> {
+        Some(self.rows.length)
+    }
+
+    fn shares_sums(&self) -> bool {
+        true
+    }
+
+    fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {
+        let prepare = |values: Vec<f64>| {
+            let size = match self.centre {
+                Centre::Zero => 0.0,
+                Centre::Mean => {
+                    values.iter().map(|value| value.abs()).sum::<f64>() / values.len() as f64
+                }
+            };
+            (self.row(values), size)
+        };
+        let scale = |(row, size): &(Row, f64), position| self.sum_scale(row, *size, position);
+        Some(Box::new(self.rows.each(&inputs[0], prepare, scale)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(proptest::test_runner::Config { cases: 64, ..crate::seeded() })]
+
+        #[test]
+        fn the_fast_path_agrees_with_the_slow_one(
+            values in prop::collection::vec(-1.0..1_f32, 2..20),
+            offset in prop::sample::select(vec![0.0, 1e4_f32]),
+            centre in prop::sample::select(vec![false, true]),
+        ) {
+            let norm = Norm {
+                centre: if centre { Centre::Mean } else { Centre::Zero },
+                epsilon: 1e-5,
+                rows: Rows { count: 1, length: values.len() },
+                y: Spec::new("y", DType::F32, &[values.len()]),
+            };
+            let row = norm.row(values.into_iter().map(|value| (value + offset).into()).collect());
+            for position in 0..row.values.len() {
+                prop_assert_eq!(row.rounded(position, Format::F32), row.rounded_slowly(position, Format::F32));
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Ops that work on each row of a float tensor: along its last axis.
+
+use std::cell::RefCell;
+
+use super::args::Args;
+use super::reference::fact;
+use super::summation::Layout;
+use crate::behaviour::Facts;
+use crate::fields::Result;
+use crate::number::INFERENCE_FLOATS;
+use crate::spec::Spec;
+use crate::tensor::Tensor;
+
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub count: usize,
+    pub length: usize,
+}
+
+impl Rows {
+    /// The input `x`, and its rows.
+    pub fn read(args: &Args<'_>) -> Result<(Spec, Self)> {
+        let x = args.plain("x", &INFERENCE_FLOATS)?;
+        args.ensure(!x.shape.is_empty(), "x", "have at least one axis")?;
+        let length = x.shape[x.shape.len() - 1];
+        args.ensure(
+            length > 0,
+            "x",
+            "not have an empty last axis, as there would be nothing to add",
+        )?;
+        let count = x.element_count() / length;
+        Ok((x, Self { count, length }))
+    }
+
+    /// Gives `element` for any index of `x`, from its position in its row and from what `prepare` makes of that row's values.
+    /// A row is prepared again only if another has been asked for meanwhile.
+    pub fn each<'a, Row: 'a, T>(
+        self,
+        x: &'a Tensor,
+        prepare: impl Fn(Vec<f64>) -> Row + 'a,
+        element: impl Fn(&Row, usize) -> T + 'a,
+    ) -> impl Fn(usize) -> T + 'a {
+        let last: RefCell<Option<(usize, Row)>> = RefCell::new(None);
+        move |index| {
+            let position = index % self.length;
+            let start = index - position;
+            let mut last = last.borrow_mut();
+            last.take_if(|(known, _)| *known != start);
+            let (_, row) = last.get_or_insert_with(|| {
+                let values = (start..start + self.length).map(|index| x.value(index));
+                (start, prepare(values.collect()))
+            });
+            element(row, position)
+        }
+    }
+}
+
+impl Layout for Rows {
+    fn depth(&self) -> usize {
+        self.length
+    }
+
+    fn terms(&self, index: usize) -> impl Fn(usize) -> [usize; 2] {
+        move |position| [index * self.length + position; 2]
+    }
+
+    fn facts(&self) -> Facts {
+        vec![fact("rows", self.count)]
+    }
+}

@@ -1,0 +1,16 @@
+//! `y = erf(x)`.
+
+use crate::number::precise;
+use crate::op::Op;
+use crate::op::function::Function;
+
+pub static OP: Op = Op {
+    name: "erf",
+    summary: "The error function, rounded once.",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build: |args| FUNCTION.build(args),
+};
+
+static FUNCTION: Function = Function::new(libm::erf, precise::erf).monotone();

@@ -1,0 +1,16 @@
+//! `y = e^x`.
+
+use crate::number::precise;
+use crate::op::Op;
+use crate::op::function::Function;
+
+pub static OP: Op = Op {
+    name: "exp",
+    summary: "The exponential, rounded once.",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build: |args| FUNCTION.build(args),
+};
+
+static FUNCTION: Function = Function::new(libm::exp, precise::exp).monotone();

@@ -1,0 +1,16 @@
+//! `y = ln(x)`.
+
+use crate::number::precise;
+use crate::op::Op;
+use crate::op::function::Function;
+
+pub static OP: Op = Op {
+    name: "log",
+    summary: "The natural logarithm, rounded once.",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build: |args| FUNCTION.build(args),
+};
+
+static FUNCTION: Function = Function::new(libm::log, precise::log).monotone();

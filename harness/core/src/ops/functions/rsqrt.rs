@@ -1,0 +1,24 @@
+//! `y = 1 / sqrt(x)`.
+
+use crate::number::{Exact, precise};
+use crate::op::Op;
+use crate::op::function::Function;
+use crate::steps::{float, root};
+
+pub static OP: Op = Op {
+    name: "rsqrt",
+    summary: "One over the square root, rounded once.",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build: |args| FUNCTION.build(args),
+};
+
+static FUNCTION: Function = Function {
+    behaviours: |dtype| [root::behaviours(dtype), float::behaviours(dtype)].concat(),
+    ..Function::new(|x| 1.0 / x.sqrt(), precise_rsqrt).monotone()
+};
+
+fn precise_rsqrt(x: &Exact) -> Exact {
+    precise::sqrt(&precise::divide(&precise::one(), x))
+}

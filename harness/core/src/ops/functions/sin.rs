@@ -1,0 +1,16 @@
+//! `y = sin(x)`, with `x` in radians.
+
+use crate::number::precise;
+use crate::op::Op;
+use crate::op::function::Function;
+
+pub static OP: Op = Op {
+    name: "sin",
+    summary: "The sine, rounded once.",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build: |args| FUNCTION.build(args),
+};
+
+static FUNCTION: Function = Function::new(libm::sin, precise::sin);

@@ -1,0 +1,16 @@
+//! `y = sqrt(x)`.
+
+use crate::number::precise;
+use crate::op::Op;
+use crate::op::function::Function;
+
+pub static OP: Op = Op {
+    name: "sqrt",
+    summary: "The square root, rounded once.",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build: |args| FUNCTION.build(args),
+};
+
+static FUNCTION: Function = Function::new(f64::sqrt, precise::sqrt).monotone();

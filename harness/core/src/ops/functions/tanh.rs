@@ -1,0 +1,20 @@
+//! `y = tanh(x)`.
+
+use crate::number::{Exact, precise};
+use crate::op::Op;
+use crate::op::function::Function;
+
+pub static OP: Op = Op {
+    name: "tanh",
+    summary: "The hyperbolic tangent, rounded once.",
+    inputs: &["x"],
+    params: &[],
+    elementwise: true,
+    build: |args| FUNCTION.build(args),
+};
+
+static FUNCTION: Function = Function::new(libm::tanh, precise_tanh).monotone();
+
+fn precise_tanh(x: &Exact) -> Exact {
+    precise::sigmoid(&(x.clone() * 2.0)) * 2.0 - precise::one()
+}

@@ -1,0 +1,186 @@
+//! `exp(x) / sum(exp(x))` along the last axis, rounded once.
+
+use std::cell::OnceCell;
+
+use crate::behaviour::{Behaviour, Behaviours, Facts};
+use crate::compare::{Overflow, SumScale, SumScales, growth};
+use crate::number::{Accumulator, Exact, Format, precise};
+use crate::op::rows::Rows;
+use crate::op::summation::Layout;
+use crate::op::{Args, Built, Formula, Op, Reference, floats};
+use crate::spec::Spec;
+use crate::steps::float::{self, Float};
+use crate::tensor::Tensor;
+
+/// Bounds the relative error in f64. An exponent of up to 104 is itself rounded, above and below the line.
+const MARGIN: f64 = 1.0 / (1_u64 << 44) as f64;
+/// An element this far below the largest adds less than the slow path can see.
+const NEGLIGIBLE: f64 = -300.0;
+/// The worst case takes a kernel's `exp` to be within 4 ULPs, which is as much as this many roundings.
+const ROUNDINGS_OF_EXP: f64 = 8.0;
+
+pub static OP: Op = Op {
+    name: "softmax",
+    summary: "The exponentials of each row over their sum, rounded once.",
+    inputs: &["x"],
+    params: &[],
+    elementwise: false,
+    build,
+};
+
+fn build(args: &mut Args<'_>) -> Built {
+    let (x, rows) = Rows::read(args)?;
+    let y = Spec::new("y", x.dtype, &x.shape);
+    Ok(Box::new(Softmax { rows, y }))
+}
+
+struct Softmax {
+    rows: Rows,
+    y: Spec,
+}
+
+/// Taking the largest value from every one changes no result, and keeps `exp` in range.
+struct Row {
+    values: Vec<f64>,
+    largest: f64,
+    /// Of the exponentials. It is NaN if the row has a NaN or +inf, or only -inf.
+    total: f64,
+    precise_total: OnceCell<Exact>,
+}
+
+impl Row {
+    fn new(values: Vec<f64>) -> Self {
+        let largest = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let powers = values.iter().map(|value| libm::exp(value - largest));
+        let total = if values.iter().any(|value| (value - largest).is_nan()) {
+            f64::NAN
+        } else {
+            Accumulator::sum(powers).round(Format::F64)
+        };
+        Self {
+            values,
+            largest,
+            total,
+            precise_total: OnceCell::new(),
+        }
+    }
+
+    fn exponent(&self, position: usize) -> f64 {
+        self.values[position] - self.largest
+    }
+
+    fn estimate(&self, position: usize) -> f64 {
+        libm::exp(self.exponent(position)) / self.total
+    }
+
+    fn rounded(&self, position: usize, format: Format) -> f64 {
+        let quick = format.round_if_clear(self.estimate(position), MARGIN);
+        quick.unwrap_or_else(|| self.rounded_slowly(position, format))
+    }
+
+    fn rounded_slowly(&self, position: usize, format: Format) -> f64 {
+        let power = |position: usize| {
+            if self.exponent(position) < NEGLIGIBLE {
+                return Exact::default();
+            }
+            precise::exp(&(Exact::from(self.values[position]) - self.largest.into()))
+        };
+        let total = self
+            .precise_total
+            .get_or_init(|| (0..self.values.len()).map(power).sum());
+        power(position).over(total, format)
+    }
+
+    /// The relative error, at most, of a kernel's exponential of the element at `position`.
+    fn error_of_power(&self, position: usize, format: Format) -> f64 {
+        growth(
+            format,
+            ROUNDINGS_OF_EXP - self.exponent(position).max(NEGLIGIBLE),
+        )
+    }
+
+    /// The same for their sum.
+    fn error_of_total(&self, format: Format) -> f64 {
+        let positions = 0..self.values.len();
+        let of_terms: f64 = positions
+            .map(|at| self.estimate(at) * self.error_of_power(at, format))
+            .sum();
+        (1.0 + of_terms) * (1.0 + growth(format, self.values.len() as f64 - 1.0)) - 1.0
+    }
+
+    fn sum_scale(&self, position: usize, error_of_total: f64, format: Format) -> SumScale {
+        let y = self.estimate(position);
+        // Dividing, or multiplying by a reciprocal, rounds twice at most, and the golden once.
+        let largest_factor = (1.0 + self.error_of_power(position, format))
+            * (1.0 + error_of_total)
+            * (1.0 + growth(format, 4.0));
+        let lost_to_underflow = (ROUNDINGS_OF_EXP / 2.0 + 1.0) * format.spacing(0.0);
+        SumScale {
+            magnitude: y * (1.0 - self.exponent(position).max(NEGLIGIBLE)),
+            worst_case: y * (largest_factor - 1.0) + largest_factor * lost_to_underflow,
+            overflow: Overflow::default(),
+        }
+    }
+}
+
+impl Reference for Softmax {
+    fn outputs(&self) -> Vec<Spec> {
+        vec![self.y.clone()]
+    }
+
+    fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
+        let float = Float::new(self.y.dtype, with);
+        let prepare = move |values: Vec<f64>| {
+            Row::new(values.into_iter().map(|value| float.read(value)).collect())
+        };
+        let element = move |row: &Row, position| float.round(row.rounded(position, float.format()));
+        floats(self.y.dtype, self.rows.each(&inputs[0], prepare, element)).into()
+    }
+
+    fn behaviours(&self) -> Vec<Behaviour> {
+        float::behaviours(self.y.dtype)
+    }
+
+    fn facts(&self) -> Facts {
+        self.rows.facts()
+    }
+
+    fn depth(&self) -> Option<usize> {
+        Some(self.rows.length)
+    }
+
+    fn shares_sums(&self) -> bool {
+        true
+    }
+
+    fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {
+        let format = self.y.dtype.float_format();
+        let prepare = move |values| {
+            let row = Row::new(values);
+            (row.error_of_total(format), row)
+        };
+        let scale = move |(error_of_total, row): &(f64, Row), position| {
+            row.sum_scale(position, *error_of_total, format)
+        };
+        Some(Box::new(self.rows.each(&inputs[0], prepare, scale)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(proptest::test_runner::Config { cases: 24, ..crate::seeded() })]
+
+        #[test]
+        fn the_fast_path_agrees_with_the_slow_one(values in prop::collection::vec(-60.0..60_f32, 1..20)) {
+            let row = Row::new(values.into_iter().map(f64::from).collect());
+            for position in 0..row.values.len() {
+                prop_assert_eq!(row.rounded(position, Format::F32), row.rounded_slowly(position, Format::F32));
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The `libm` kernel, which is the C library's `expf`; and the `in_f64` kernel, which computes each function and each
+//! row in f64 with the C library, and rounds that to the output's type.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use driftcheck::{Call, Harness, Outcome};
+
+use crate::calls::row_length;
+use crate::elements::{read_floats, write_floats};
+use crate::native::{erf, erfc, expf};
+
+/// Keeps -inf from meeting a zero. Both products are zero long before this.
+const FAR_BELOW_ZERO: f64 = -1000.0;
+
+type Function = (&'static str, fn(f64) -> f64);
+
+const FUNCTIONS: [Function; 11] = [
+    ("cos", f64::cos),
+    ("erf", |x| erf(x)),
+    ("exp", f64::exp),
+    ("gelu", |x| {
+        x.clamp(FAR_BELOW_ZERO, f64::INFINITY) * erfc(-x * FRAC_1_SQRT_2) / 2.0
+    }),
+    ("log", f64::ln),
+    ("rsqrt", |x| x.sqrt().recip()),
+    ("sigmoid", sigmoid),
+    ("silu", |x| {
+        x.clamp(FAR_BELOW_ZERO, f64::INFINITY) * sigmoid(x)
+    }),
+    ("sin", f64::sin),
+    ("sqrt", f64::sqrt),
+    ("tanh", f64::tanh),
+];
+
+pub fn offer(mut harness: Harness) -> Harness {
+    for (op, function) in FUNCTIONS {
+        harness = harness.kernel("in_f64", op, move |call| {
+            let x = read_floats(call, "x")?;
+            write_floats(call, "y", x.into_iter().map(function))
+        });
+    }
+    harness
+        .kernel("in_f64", "softmax", |call| on_rows(call, softmax))
+        .kernel("in_f64", "rms_norm", |call| norm(call, |_| 0.0))
+        .kernel("in_f64", "layer_norm", |call| {
+            norm(call, |row| mean(row.iter().copied()))
+        })
+        .kernel("libm", "exp", |call| {
+            for (y, &x) in call.output::<f32>("y")?.iter_mut().zip(call.input("x")?) {
+                *y = expf(x);
+            }
+            Ok(())
+        })
+}
+
+fn sigmoid(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
+}
+
+fn on_rows(call: &mut Call, change: impl Fn(&mut [f64])) -> Outcome {
+    let mut values = read_floats(call, "x")?;
+    values.chunks_mut(row_length(call, "x")?).for_each(change);
+    write_floats(call, "y", values)
+}
+
+fn softmax(row: &mut [f64]) {
+    let largest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    row.iter_mut().for_each(|x| *x = (*x - largest).exp());
+    let total: f64 = row.iter().sum();
+    row.iter_mut().for_each(|x| *x /= total);
+}
+
+fn norm(call: &mut Call, centre_of: fn(&[f64]) -> f64) -> Outcome {
+    let epsilon = f64::from(call.param::<f32>("epsilon")?);
+    on_rows(call, |row| {
+        let centre = centre_of(row);
+        row.iter_mut().for_each(|x| *x -= centre);
+        let root = (mean(row.iter().map(|x| x * x)) + epsilon).sqrt();
+        row.iter_mut().for_each(|x| *x /= root);
+    })
+}
