@@ -97,9 +97,10 @@ impl Reference for Rounded {
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {
+        let can_be_invalid = (self.function.estimate)(f64::NEG_INFINITY).is_nan();
         [
             (self.function.behaviours)(self.y.dtype),
-            nan::behaviours_of_one_operand(),
+            nan::behaviours_of_one_operand(can_be_invalid),
         ]
         .concat()
     }

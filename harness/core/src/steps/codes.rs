@@ -50,6 +50,11 @@ pub static INT32_OVERFLOW: Choice = Choice::new(
     "converts as x86 does, so NaN and values outside i32 give the lowest i32",
 )
 .common(Trap::ExtremeValues, ADD_HUGE);
+static INT32_OVERFLOW_TWICE: Choice = Choice::new(
+    "conversion to i32",
+    "int32_overflow_twice",
+    "converts as x86 does, and then overflows as it adds a negative zero point to the lowest i32",
+);
 static INT32_WRAP: Choice = Choice::new(
     "conversion to i32",
     "int32_wrap",
@@ -83,6 +88,7 @@ pub static CHOICES: &[&Choice] = &[
     &WRAPPING_RESULT,
     &SATURATING_RESULT,
     &INT32_OVERFLOW,
+    &INT32_OVERFLOW_TWICE,
     &INT32_WRAP,
     &ZERO_POINT_OVERFLOW,
     &NAN_TO_ZERO,
@@ -107,6 +113,7 @@ pub fn narrowing(dtype: DType) -> Vec<Behaviour> {
 pub fn special_values() -> Vec<Behaviour> {
     let choices = [
         &INT32_OVERFLOW,
+        &INT32_OVERFLOW_TWICE,
         &INT32_WRAP,
         &ZERO_POINT_OVERFLOW,
         &NAN_TO_ZERO,
@@ -118,7 +125,7 @@ pub fn special_values() -> Vec<Behaviour> {
 
 /// The same for a cast, which has no zero point.
 pub fn special_values_of_casts() -> Vec<Behaviour> {
-    [&INT32_OVERFLOW, &NAN_TO_LOWEST]
+    [&INT32_OVERFLOW, &NAN_TO_HIGHEST, &NAN_TO_LOWEST]
         .map(Behaviour::from)
         .into()
 }
@@ -172,6 +179,7 @@ impl Narrowing {
 enum Conversion {
     Saturating,
     Int32Overflow,
+    Int32OverflowTwice,
     Int32Wrap,
     ZeroPointOverflow,
 }
@@ -194,6 +202,7 @@ impl Coder {
         let (lowest, highest) = dtype.codes();
         let conversion = with.select(&[
             (&INT32_OVERFLOW, Conversion::Int32Overflow),
+            (&INT32_OVERFLOW_TWICE, Conversion::Int32OverflowTwice),
             (&INT32_WRAP, Conversion::Int32Wrap),
             (&ZERO_POINT_OVERFLOW, Conversion::ZeroPointOverflow),
         ]);
@@ -250,7 +259,10 @@ impl Coder {
             if let Some(code) = self.code_for_nan {
                 return code;
             }
-            if self.conversion != Conversion::Int32Overflow {
+            if !matches!(
+                self.conversion,
+                Conversion::Int32Overflow | Conversion::Int32OverflowTwice
+            ) {
                 return self.narrowing.code(0, zero_point);
             }
         }
@@ -264,6 +276,10 @@ impl Coder {
         let fits_i32 = f64::from(steps as i32) == steps;
         match self.conversion {
             Conversion::Int32Overflow if !fits_i32 => narrowing.code_of_lowest_i32(zero_point),
+            Conversion::Int32OverflowTwice => {
+                let converted = if fits_i32 { steps as i32 } else { i32::MIN };
+                narrowing.code(converted.wrapping_add(zero_point as i32).into(), 0)
+            }
             Conversion::Int32Wrap => {
                 let low_bits = (steps as i64).wrapping_add(zero_point) as i32;
                 narrowing.code(low_bits.into(), 0)

@@ -38,11 +38,11 @@ pub fn behaviours(invalid_operations: bool) -> Vec<Behaviour> {
     behaviours
 }
 
-/// The behaviours of an op with one operand, for some values of which it may be invalid.
-pub fn behaviours_of_one_operand() -> Vec<Behaviour> {
-    [&CANONICAL_NAN, &NEGATIVE_DEFAULT_NAN]
-        .map(Behaviour::from)
-        .into()
+/// The same for an op with one operand, which never has two NaNs to choose between.
+pub fn behaviours_of_one_operand(invalid_operations: bool) -> Vec<Behaviour> {
+    let mut behaviours = behaviours(invalid_operations);
+    behaviours.retain(|behaviour| !behaviour.is(&SIGNALLING_NAN_FIRST));
+    behaviours
 }
 
 /// Whether `behaviour` changes nothing but the bits of NaNs.
