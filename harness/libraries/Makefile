@@ -16,6 +16,9 @@ COMMON = -O2 -Wall -Wextra -I../sdk/c -isystem $(SYSROOT)/usr/include -isystem $
 
 .PHONY: all
 all: $(foreach arch,x86_64 aarch64 armv7,target/$(arch)/xnnpack) target/aarch64/acl target/armv7/acl
+all: $(foreach profile,x86_64 aarch64 aarch64-a76 armv7,target/$(profile)/ggml)
+
+include ggml.mk
 
 target/%/xnnpack: drivers/xnnpack_driver.c ../sdk/c/driftcheck.h Makefile target/%/sysroot/libxnnpack0.version
 	$(TRIPLET)-gcc $< -o $@ $(COMMON) -DXNNPACK_VERSION=$(call VERSION,libxnnpack0) -lXNNPACK

@@ -19,6 +19,19 @@ pub struct AxisGroup {
     axes: Vec<TensorAxis>,
 }
 
+/// How many elements along `axis` count as one place. A block stays whole.
+fn unit(spec: &Spec, axis: usize) -> usize {
+    match spec.blocks {
+        Some(format) if spec.packed().is_some() && axis == 1 => format.bytes,
+        Some(format)
+            if axis + 1 == spec.shape.len() && spec.shape[axis].is_multiple_of(format.values) =>
+        {
+            format.values
+        }
+        _ => 1,
+    }
+}
+
 fn axes(draft: &Draft) -> Vec<(TensorAxis, usize)> {
     let specs = draft
         .inputs
@@ -27,8 +40,12 @@ fn axes(draft: &Draft) -> Vec<(TensorAxis, usize)> {
         .chain(&draft.outputs);
     let mut axes = Vec::new();
     for (tensor, spec) in specs.enumerate() {
-        let lengths = spec.shape.iter().enumerate();
-        axes.extend(lengths.map(|(axis, &length)| (TensorAxis { tensor, axis }, length)));
+        let lengths = spec
+            .shape
+            .iter()
+            .enumerate()
+            .map(|(axis, length)| (axis, length / unit(spec, axis)));
+        axes.extend(lengths.map(|(axis, length)| (TensorAxis { tensor, axis }, length)));
     }
     axes
 }
@@ -120,6 +137,12 @@ fn pick<T: Clone>(values: &[T], places: &[usize]) -> Vec<T> {
 
 /// Changes `spec`, and returns the old index of each new element.
 fn select_in_spec(spec: &mut Spec, axis: usize, places: &[usize]) -> Vec<usize> {
+    let unit = unit(spec, axis);
+    let places: &[usize] = &Vec::from_iter(
+        places
+            .iter()
+            .flat_map(|place| place * unit..(place + 1) * unit),
+    );
     let old_shape = spec.shape.clone();
     spec.shape[axis] = places.len();
     let source = |index| {

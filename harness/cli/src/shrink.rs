@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use driftcheck_core::blocks::{Block, BlockFormat};
 use driftcheck_core::draft::{Content, Draft, Input};
 use driftcheck_core::number::{DType, text};
 use driftcheck_core::params::Value;
@@ -207,9 +208,57 @@ impl<F: FnMut(&Draft) -> bool> Shrinker<F> {
         })
     }
 
+    /// Tries `change` on one block of an input, unless it changes nothing.
+    fn change_block(
+        &mut self,
+        input: usize,
+        format: &'static BlockFormat,
+        index: usize,
+        change: impl FnOnce(&mut Block<'_>),
+    ) -> bool {
+        let old = format.block(self.values(input).bytes(), index);
+        let mut new = old.clone();
+        change(&mut new);
+        if new.bytes == old.bytes {
+            return false;
+        }
+        new.update_sums();
+        let bytes = new.bytes.into_owned();
+        self.adopt(|draft| {
+            if let Content::Given(blocks) = &mut draft.inputs[input].content {
+                blocks.bytes_mut()[index * format.bytes..][..format.bytes].copy_from_slice(&bytes);
+            }
+        })
+    }
+
+    /// Tries scales of 1, and the code of zero for runs of codes.
+    fn simplify_blocks(&mut self, input: usize, format: &'static BlockFormat) -> bool {
+        let zero = format.code_of_zero() as f64;
+        let mut changed = false;
+        for index in 0..self.values(input).shape()[0] {
+            changed |= self.change_block(input, format, index, |block| {
+                let codes = block.codes();
+                let mut simple = Block::with_unit_scales(format);
+                simple.set_codes(codes.into_iter().map(|code| code as f64));
+                simple.update_sums();
+                *block = simple;
+            });
+            for places in stretches(format.values) {
+                changed |= self.change_block(input, format, index, |block| {
+                    places.for_each(|place| block.set("code", place, zero))
+                });
+            }
+        }
+        changed
+    }
+
     fn simplify_values(&mut self) -> bool {
         let mut changed = false;
         for input in 0..self.best.inputs.len() {
+            if let Some(format) = self.best.inputs[input].spec.packed() {
+                changed |= self.simplify_blocks(input, format);
+                continue;
+            }
             let (length, dtype) = (self.values(input).len(), self.values(input).dtype());
             for places in stretches(length) {
                 if places

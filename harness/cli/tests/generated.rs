@@ -3,6 +3,7 @@
 mod support;
 
 use driftcheck_core::behaviour::{Choice, Parameter, Trap, Values};
+use driftcheck_core::blocks::FORMATS;
 use driftcheck_core::generate::Kind;
 use driftcheck_core::number::{FLOATS, INTEGERS};
 use driftcheck_core::op::{Op, ParamKind};
@@ -138,6 +139,10 @@ fn param(kind: ParamKind) -> Value {
     definition(match kind {
         ParamKind::Choice(words) => {
             return json!({ "anyOf": [{ "enum": words }, definition("placeholder")] });
+        }
+        ParamKind::BlockFormat => {
+            let names: Value = FORMATS.iter().map(|format| format.name).collect();
+            return json!({ "anyOf": [{ "enum": names }, definition("placeholder")] });
         }
         ParamKind::Flag => "flag",
         ParamKind::Integer => "integer",

@@ -12,6 +12,7 @@ use crate::ops::OPS;
 use crate::params::{Params, Value};
 use crate::spec::Spec;
 use crate::steps::placement::{self, Misplacement};
+use crate::steps::some_order::{self, SOME_ORDER};
 use crate::tensor::Tensor;
 
 /// Made by `Draft::build`, or by filling an `Outline`.
@@ -34,11 +35,12 @@ pub struct Computation {
 }
 
 /// The facts that do not take their name from an op's inputs or parameters.
-const GENERAL_FACTS: [&str; 9] = [
+const GENERAL_FACTS: [&str; 10] = [
     "length",
     "rows",
     "columns",
     "depth",
+    "blocks",
     "stride",
     "broadcast",
     "scales",
@@ -204,6 +206,8 @@ impl Computation {
                     .map(|offered| offered.choice)
                     .collect();
                 choices.dedup_by_key(|choice| choice.name);
+                // A search must not try it as it does the others, since it fits so much.
+                choices.extend(self.sum_scales().map(|_| &SOME_ORDER));
                 choices
             });
             choices.iter().any(|choice| behaviour.is(choice))
@@ -213,10 +217,19 @@ impl Computation {
     /// The built-in reference under `with`, ready to give any element.
     pub fn formula(&self, with: &Behaviours) -> Option<Formula<'_>> {
         let with = self.relevant(with);
-        let outputs = match self.reference.as_ref()?.formula(&self.inputs, &with) {
+        let mut outputs = match self.reference.as_ref()?.formula(&self.inputs, &with) {
             Formula::Outputs(outputs) => outputs,
             refusal => return Some(refusal),
         };
+        if with.has(&SOME_ORDER) {
+            let exact = outputs.remove(0);
+            outputs.push(some_order::apply(
+                exact,
+                self.outputs[0].dtype,
+                self.sum_scales()?,
+                &with,
+            ));
+        }
         let placed =
             outputs
                 .into_iter()

@@ -109,6 +109,17 @@ impl Outline {
         outputs: Vec<Spec>,
     ) -> Self {
         params.extend(quantization_params(&outputs));
+        // Nothing says what a custom op makes of blocks, so its tensors are plain bytes.
+        let as_bytes = |specs: Vec<Spec>| {
+            specs
+                .into_iter()
+                .map(|spec| Spec {
+                    blocks: None,
+                    ..spec
+                })
+                .collect()
+        };
+        let (input_specs, outputs) = (as_bytes(input_specs), as_bytes(outputs));
         Self(Computation {
             op: op.to_string(),
             params,
@@ -139,11 +150,27 @@ impl Outline {
         }
         let mut args = Args::new(op.params, params, &input_specs)?;
         let reference = (op.build)(&mut args)?;
+        let Args {
+            sent,
+            outside_digest,
+            in_blocks,
+            ..
+        } = args;
+        let as_read = |spec: Spec| {
+            in_blocks
+                .iter()
+                .find(|it| it.name == spec.name)
+                .cloned()
+                .unwrap_or(Spec {
+                    blocks: None,
+                    ..spec
+                })
+        };
         Ok(Self(Computation {
             op: op.name.to_string(),
-            params: args.sent,
-            outside_digest: args.outside_digest,
-            input_specs,
+            params: sent,
+            outside_digest,
+            input_specs: input_specs.into_iter().map(as_read).collect(),
             inputs: Vec::new(),
             outputs: reference.outputs(),
             reference: Some(reference),
@@ -172,7 +199,10 @@ impl Outline {
         let mut generators = Vec::new();
         for (position, (spec, content)) in case.input_specs.iter().zip(contents).enumerate() {
             let tensor = match content {
-                Content::Given(tensor) => tensor,
+                Content::Given(tensor) => match spec.packed() {
+                    Some(format) if tensor.dtype().is_float() => format.pack_all(&tensor),
+                    _ => tensor,
+                },
                 Content::Generated(generator) => {
                     let made = generator
                         .make(spec, position, aim)

@@ -5,6 +5,7 @@
 
 pub mod answer;
 pub mod behaviour;
+pub mod blocks;
 pub mod compare;
 pub mod computation;
 pub mod digest;

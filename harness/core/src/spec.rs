@@ -1,5 +1,6 @@
 //! What is known of a tensor apart from its elements.
 
+use crate::blocks::BlockFormat;
 use crate::number::DType;
 use crate::quantization::{Axis, Quantization};
 
@@ -9,6 +10,8 @@ pub struct Spec {
     pub dtype: DType,
     pub shape: Vec<usize>,
     pub quantization: Option<Quantization>,
+    /// The format of the blocks that a u8 tensor holds, or that a float tensor's values are divided into.
+    pub blocks: Option<&'static BlockFormat>,
 }
 
 impl Spec {
@@ -18,7 +21,21 @@ impl Spec {
             dtype,
             shape: shape.to_vec(),
             quantization: None,
+            blocks: None,
         }
+    }
+
+    /// A tensor that holds `count` blocks.
+    pub fn of_blocks(name: &str, format: &'static BlockFormat, count: usize) -> Self {
+        Self {
+            blocks: Some(format),
+            ..Self::new(name, DType::U8, &[count, format.bytes])
+        }
+    }
+
+    /// The format of the blocks that it holds, if it does.
+    pub fn packed(&self) -> Option<&'static BlockFormat> {
+        self.blocks.filter(|_| self.dtype == DType::U8)
     }
 
     pub fn element_count(&self) -> usize {

@@ -282,7 +282,10 @@ fn how_output_moved(spec: &Spec, old: Option<&Values>, new: &Tensor) -> Option<S
         Some(Values::Whole(old)) if old.is_like(new) => {
             let first = old.differences(new).next()?;
             let summary =
-                Comparison::of(spec, old, new, &(&Limits::default()).into()).summary(spec.dtype);
+                Comparison::of(spec, old, new, &(&Limits::default()).into()).summary(spec);
+            if spec.packed().is_some() {
+                return Some(summary);
+            }
             let (before, after) = (old.show(first), new.show(first));
             Some(format!("{summary} ([{first}] {before} -> {after})"))
         }

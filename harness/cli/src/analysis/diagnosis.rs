@@ -1,7 +1,8 @@
 //! What reproduces a kernel's outputs: one description of it, one for each of two paths, or only parts.
 
-use driftcheck_core::behaviour::{BehavesAs, Facts};
+use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours, Facts};
 use driftcheck_core::steps::float_sum::is_an_order;
+use driftcheck_core::steps::some_order::SOME_ORDER;
 
 use super::evidence::{Blanks, Doubt, doubt, looks_like_x86_estimate};
 use super::observation::Observation;
@@ -115,6 +116,9 @@ impl<'a> Investigation<'a> {
         if self.conclude(self.fits_with_two_paths(&BehavesAs::DEFINITION)) {
             return;
         }
+        if self.conclude(self.fits_in_some_order()) {
+            return;
+        }
         let (partial, unexplained) = self.partial_fits();
         if let Some(first) = partial.first()
             && self.conclude(self.fits_with_two_paths(&first.fit))
@@ -197,6 +201,37 @@ impl<'a> Investigation<'a> {
             .into_iter()
             .filter(|fit| newton_steps(fit) == most_steps)
             .collect()
+    }
+
+    /// The single behaviours that account for errors which no order of adding can have.
+    fn fits_in_some_order(&self) -> Vec<BehavesAs> {
+        let in_some_order =
+            |set: Behaviours| BehavesAs::Whole(set.preferring((&SOME_ORDER).into()));
+        if self.failing.iter().any(|it| it.case.sum_scales().is_none()) {
+            return Vec::new();
+        }
+        let only_rounded = in_some_order(Behaviours::NONE);
+        let mut beyond: Vec<&Observation<'_>> = self
+            .failing
+            .iter()
+            .filter(|it| it.misses(&only_rounded) > 0)
+            .collect();
+        beyond.sort_by_key(|it| it.cost());
+        let Some(cheapest) = beyond.first() else {
+            return Vec::new();
+        };
+        let is_fault = |it: &Behaviour| it.choice.outcomes == 1 && !is_an_order(it);
+        let faults = cheapest.case.behaviours().into_iter().filter(is_fault);
+        // The cheapest observation rules out nearly every fault, so this costs little beside the searches.
+        let fits = faults.map(|fault| in_some_order(Behaviours::of([fault])));
+        fits.filter(|fit| {
+            beyond
+                .iter()
+                .copied()
+                .chain(self.observations)
+                .all(|it| it.misses(fit) == 0)
+        })
+        .collect()
     }
 
     /// Descriptions in which `known` is one path, and a condition chooses between it and another.

@@ -5,7 +5,8 @@ use std::fmt;
 
 use driftcheck::internals::sweep::Region;
 use driftcheck_core::behaviour::Split;
-use driftcheck_core::compare::Gap;
+use driftcheck_core::compare::{Gap, Limits, gaps};
+use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 
 use super::observation::Observation;
@@ -52,12 +53,10 @@ impl fmt::Display for Bucket {
 }
 
 /// How many elements are off by each amount. Equal ones are not counted.
-pub fn histogram(expected: &Tensor, actual: &Tensor) -> BTreeMap<Bucket, u64> {
+pub fn histogram(spec: &Spec, expected: &Tensor, actual: &Tensor) -> BTreeMap<Bucket, u64> {
     let mut counts = BTreeMap::new();
-    for index in expected.differences(actual) {
-        *counts
-            .entry(Bucket::of(Gap::at(expected, actual, index)))
-            .or_default() += 1;
+    for (_, gap) in gaps(spec, expected, actual, &(&Limits::default()).into()) {
+        *counts.entry(Bucket::of(gap)).or_default() += 1;
     }
     counts
 }
@@ -85,6 +84,17 @@ impl Spread {
         for observation in observations {
             let case = observation.case;
             let is_elementwise = case.reference.is_some() && case.is_elementwise();
+            if let ([spec], [golden], [actual]) = (
+                &case.outputs[..],
+                observation.golden.tensors(),
+                observation.actual.tensors(),
+            ) && spec.packed().is_some()
+            {
+                for (bucket, count) in histogram(spec, golden, actual) {
+                    *spread.histogram.entry(bucket).or_default() += count;
+                }
+                continue;
+            }
             for (golden, actual, index) in observation.wrong_elements() {
                 *spread
                     .histogram

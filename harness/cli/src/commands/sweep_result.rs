@@ -155,7 +155,7 @@ impl Swept<'_> {
             lines.push(format!(
                 "{}: {}",
                 spec.name,
-                check.from_golden.summary(spec.dtype)
+                check.from_golden.summary(spec)
             ));
         }
         if verdict.mismatches() > 0 && tally.accuracy.is_none() {

@@ -95,11 +95,12 @@ fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Valu
     if is_equal {
         indices.extend(0..golden.len().min(VALUES_SHOWN));
     }
-    let bars = histogram(golden, actual).into_iter();
+    let bars = histogram(spec, golden, actual).into_iter();
     let bars = bars.map(|(bucket, count)| json!([bucket.to_string(), count]));
-    let map = (check.from_golden.mismatches > 0).then(|| Map::of(golden, actual));
+    let map = (check.from_golden.mismatches > 0 && spec.packed().is_none())
+        .then(|| Map::of(golden, actual));
     let from_model = (allows.behaves_as.is_some() || allows.same_as.is_some())
-        .then(|| check.from_expected.summary(spec.dtype));
+        .then(|| check.from_expected.summary(spec));
     Some(json!({
         "title": format!("{}: {} {:?}", spec.name, spec.dtype, spec.shape),
         "unit": if spec.dtype.is_float() { "ULPs" } else { "steps" },

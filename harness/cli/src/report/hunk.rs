@@ -5,6 +5,7 @@ use driftcheck::internals::suite::Case;
 use driftcheck::internals::table;
 use driftcheck::internals::trial::{Trial, element_rows};
 use driftcheck_core::answer::Answer;
+use driftcheck_core::compare::{Limits, gaps};
 use driftcheck_core::tensor::{Tensor, coordinates};
 use serde_json::{Map, Value, json};
 
@@ -84,8 +85,17 @@ impl Hunk {
         let Some((first, others)) = compared.split_first() else {
             return;
         };
-        let differs = |&index: &usize| others.iter().any(|other| first.differs_at(other, index));
-        let mut differing = (0..first.len()).filter(differs);
+        let exact = Limits::default();
+        let yardstick = (&exact).into();
+        let mut is_different = Vec::new();
+        for (index, _) in others
+            .iter()
+            .flat_map(|other| gaps(spec, first, other, &yardstick))
+        {
+            is_different.resize(is_different.len().max(index + 1), false);
+            is_different[index] = true;
+        }
+        let mut differing = (0..is_different.len()).filter(|&index| is_different[index]);
         let shown: Vec<usize> = differing.by_ref().take(rows).collect();
         let more = differing.count();
 
@@ -103,15 +113,26 @@ impl Hunk {
                 .push(paint(DIM, format_args!("  ... and {more} more")));
         }
         for index in shown {
+            let slot = spec.packed().map(|format| format.slot(index));
             let mut values = Map::new();
             for (column, tensor) in columns.iter().zip(&tensors) {
+                let value = slot.map_or_else(
+                    || json::in_tensor(tensor, index),
+                    |slot| json::float(slot.value(tensor)),
+                );
                 for name in &column.names {
-                    values.insert(name.to_string(), json::in_tensor(tensor, index));
+                    values.insert(name.to_string(), value.clone());
                 }
             }
-            let position = coordinates(index, &spec.shape);
-            self.elements
-                .push(json!({ "output": spec.name, "index": position, "values": values }));
+            let mut element = json!({ "output": spec.name, "values": values });
+            match slot {
+                Some(slot) => {
+                    element["index"] = json!([slot.block, slot.position]);
+                    element["field"] = json!(slot.field.name);
+                }
+                None => element["index"] = json!(coordinates(index, &spec.shape)),
+            }
+            self.elements.push(element);
         }
     }
 }

@@ -282,3 +282,37 @@ fn layers() {
         ],
     );
 }
+
+#[test]
+fn blocks() {
+    check(
+        "block_dot",
+        &[
+            (
+                "short_sums",
+                json!(["wrapping_sum(bits=16)", "f32_accumulate"]),
+            ),
+            (
+                "even_blocks",
+                json!(["f32_accumulate", "dropped_blocks(per_round=2)"]),
+            ),
+            (
+                "short_sums_backward",
+                json!(["wrapping_sum(bits=16)", "some_order"]),
+            ),
+            (
+                "even_blocks_backward",
+                json!(["some_order", "dropped_blocks(per_round=2)"]),
+            ),
+            ("first_scale", OUTSIDE),
+        ],
+    );
+    check(
+        "block_quantize",
+        &[
+            ("rint", json!(["ties_even"])),
+            ("half_scale", json!(["stored_scale"])),
+            ("over_128", OUTSIDE),
+        ],
+    );
+}

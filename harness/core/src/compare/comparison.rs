@@ -1,6 +1,8 @@
 //! What comparing two tensors finds.
 
+use super::differences::{block_gaps, limits_at};
 use super::yardstick::Yardstick;
+use crate::blocks::{BlockFormat, Role};
 use serde::{Deserialize, Serialize};
 
 use super::gap::Gap;
@@ -37,11 +39,52 @@ pub struct Comparison {
     /// Of the worst tensor, and measured only under a rule that limits it.
     #[serde(default)]
     largest_nmse: f64,
+    /// In blocks, the other distances are those of the codes alone.
+    #[serde(default)]
+    largest_scale_error: f64,
 }
 
 impl Comparison {
     pub fn of(spec: &Spec, expected: &Tensor, actual: &Tensor, yardstick: &Yardstick<'_>) -> Self {
-        Self::of_first(expected.len(), spec, expected, actual, yardstick, |_, _| {})
+        match spec.packed() {
+            Some(format) => Self::of_blocks(spec, format, expected, actual, yardstick.limits),
+            None => Self::of_first(expected.len(), spec, expected, actual, yardstick, |_, _| {}),
+        }
+    }
+
+    fn of_blocks(
+        spec: &Spec,
+        format: &'static BlockFormat,
+        expected: &Tensor,
+        actual: &Tensor,
+        limits: &Limits,
+    ) -> Self {
+        let (mut codes, mut scales) = (Self::default(), Self::default());
+        let code_of_zero = format.code_of_zero();
+        for (index, mut gap) in block_gaps(format, expected, actual, limits.nan_bits) {
+            let limits = limits_at(spec, index, limits);
+            if format.slot(index).field.role == Role::Code {
+                gap.count_in_steps();
+                codes.add(gap, code_of_zero, &limits);
+            } else {
+                scales.add(gap, 0, &limits);
+            }
+        }
+        codes.merge(&Self {
+            elements: (spec.shape[0] * format.slots_in_a_block()) as u64,
+            largest_scale_error: scales.largest_places,
+            largest_error: 0.0,
+            largest_places: 0.0,
+            signed_sum: 0.0,
+            toward_zero_sum: 0.0,
+            ..scales
+        });
+        if codes.mismatches > 0 && limits.get(Limit::Nmse).is_some() {
+            let [expected, actual] = [expected, actual].map(|blocks| format.values_of(blocks));
+            let values = Spec::new(&spec.name, DType::F64, expected.shape());
+            codes.largest_nmse = nmse(expected.len(), &values, &expected, &actual);
+        }
+        codes
     }
 
     /// Compares the first `length` elements. `on_mismatch` gets the index of each that differs, and
@@ -133,6 +176,7 @@ impl Comparison {
         self.largest_error = self.largest_error.max(other.largest_error);
         self.largest_places = self.largest_places.max(other.largest_places);
         self.largest_nmse = self.largest_nmse.max(other.largest_nmse);
+        self.largest_scale_error = self.largest_scale_error.max(other.largest_scale_error);
         self.signed_sum = saturating_sum(self.signed_sum, other.signed_sum);
         self.toward_zero_sum = saturating_sum(self.toward_zero_sum, other.toward_zero_sum);
         for limit in Limit::ON_ELEMENTS {
@@ -145,7 +189,7 @@ impl Comparison {
         if self.not_finite > 0 {
             f64::INFINITY
         } else {
-            self.largest_error
+            self.largest_error.max(self.largest_scale_error)
         }
     }
 
@@ -177,7 +221,11 @@ impl Comparison {
     }
 
     /// "3 of 16 elements differ, by up to 1 step".
-    pub fn summary(&self, dtype: DType) -> String {
+    pub fn summary(&self, spec: &Spec) -> String {
+        if spec.packed().is_some() {
+            return self.summary_of_blocks();
+        }
+        let dtype = spec.dtype;
         let error = show_figure(self.largest_error);
         let how = if self.mismatches == 0 {
             String::new()
@@ -204,6 +252,25 @@ impl Comparison {
             "{} of {} elements differ{how}",
             self.mismatches, self.elements
         )
+    }
+
+    fn summary_of_blocks(&self) -> String {
+        let mut summary = format!(
+            "{} of {} codes and scales differ",
+            self.mismatches, self.elements
+        );
+        for (what, largest, unit) in [
+            ("codes", self.largest_error, "step"),
+            ("scales or sums", self.largest_scale_error, "ULP"),
+        ] {
+            if largest > 0.0 {
+                summary += &format!(", {what} by up to {}", count(show_figure(largest), unit));
+            }
+        }
+        if self.not_finite > 0 {
+            summary += &format!(", {} of them in being NaN or infinite", self.not_finite);
+        }
+        summary
     }
 }
 
@@ -239,26 +306,6 @@ fn nmse(length: usize, spec: &Spec, expected: &Tensor, actual: &Tensor) -> f64 {
     } else {
         (squared_errors / squared_values).min(f64::MAX)
     }
-}
-
-/// Up to `count` of the indices where the tensors differ: first those that the limits refuse, and
-/// among equals the furthest.
-pub fn worst(
-    expected: &Tensor,
-    actual: &Tensor,
-    yardstick: &Yardstick<'_>,
-    count: usize,
-) -> Vec<usize> {
-    let limits = yardstick.limits;
-    let mut kept: Vec<((bool, f64), usize)> = Vec::with_capacity(count + 1);
-    for index in limits.differences(expected, actual) {
-        let gap = yardstick.gap(expected, actual, index);
-        let badness = (!gap.is_allowed(limits), gap.error.abs());
-        let place = kept.partition_point(|&(other, _)| other >= badness);
-        kept.insert(place, (badness, index));
-        kept.truncate(count);
-    }
-    kept.into_iter().map(|(_, index)| index).collect()
 }
 
 #[cfg(test)]
@@ -416,7 +463,7 @@ mod tests {
         assert_eq!(found(strict).violations, 0);
         strict.nan_bits = true;
         assert_eq!(
-            found(strict).summary(DType::F32),
+            found(strict).summary(&Spec::new("y", DType::F32, &[])),
             "1 of 1 elements differ, in a NaN's sign or payload"
         );
     }

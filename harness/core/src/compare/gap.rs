@@ -32,8 +32,11 @@ fn distance(from: i128, to: i128) -> f64 {
 impl Gap {
     #[inline]
     pub fn at(expected: &Tensor, actual: &Tensor, index: usize) -> Self {
-        let dtype = expected.dtype();
-        let (expected_bits, actual_bits) = (expected.bits(index), actual.bits(index));
+        Self::between(expected.dtype(), expected.bits(index), actual.bits(index))
+    }
+
+    #[inline]
+    pub(super) fn between(dtype: DType, expected_bits: u64, actual_bits: u64) -> Self {
         let (expected, actual) = (dtype.decode(expected_bits), dtype.decode(actual_bits));
         let unmeasurable = Self {
             error: f64::INFINITY,
@@ -67,6 +70,16 @@ impl Gap {
                 ..unmeasurable
             },
             Some(_) => unmeasurable,
+        }
+    }
+
+    /// Measures a code that is compared as a tiny float in its steps instead.
+    pub(super) fn count_in_steps(&mut self) {
+        if let Some(format) = self.dtype.format() {
+            let step = format.spacing(0.0);
+            let [expected, actual] =
+                [self.expected, self.actual].map(|value| DType::I8.encode(value / step));
+            *self = Self::between(DType::I8, expected, actual);
         }
     }
 

@@ -2,13 +2,15 @@
 
 mod allowance;
 mod comparison;
+mod differences;
 mod gap;
 mod limits;
 mod sum_scale;
 mod yardstick;
 
 pub use allowance::{Allowance, Peer};
-pub use comparison::{Comparison, worst};
+pub use comparison::Comparison;
+pub use differences::{gaps, worst};
 pub use gap::Gap;
 pub use limits::{Limit, Limits};
 pub use sum_scale::{Overflow, SumScale, SumScales, growth};

@@ -2,6 +2,7 @@
 //!
 //! They use only ChaCha's stream and exactly rounded arithmetic, so every target makes the same values.
 
+mod blocks;
 mod edges;
 mod exact_sums;
 mod maker;
@@ -12,6 +13,7 @@ mod ties;
 
 use self::maker::Maker;
 use self::random::Random;
+use crate::number::DType;
 use crate::op::Reference;
 use crate::spec::Spec;
 use crate::tensor::Tensor;
@@ -103,7 +105,34 @@ impl Generator {
     /// Makes the input at position `input`.
     pub fn make(self, spec: &Spec, input: usize, aim: Aim<'_>) -> Result<Made, String> {
         let mut maker = self.maker(spec, input, aim);
-        let tensor = match self.kind {
+        let tensor = match (spec.packed(), spec.blocks, self.kind) {
+            (Some(format), _, Kind::Extremes) => maker.extreme_blocks(format),
+            (Some(format), _, Kind::ExactSums) => maker.exact_blocks(format),
+            (Some(format), _, _) => {
+                let floats = Spec {
+                    blocks: spec.blocks,
+                    ..Spec::new(&spec.name, DType::F32, &[spec.shape[0] * format.values])
+                };
+                format.pack_all(&self.make(&floats, input, aim)?.tensor)
+            }
+            (None, Some(_), Kind::Ties | Kind::Edges) if self.range.is_some() => {
+                return Err(format!(
+                    "`{}` chooses its own values for blocks, so it takes no `range`",
+                    self.kind.name()
+                ));
+            }
+            (None, Some(format), Kind::Ties) => maker.block_ties(format),
+            (None, Some(format), Kind::Edges) => maker.block_edges(format, self.seed),
+            (None, _, _) => self.draw(&mut maker)?,
+        };
+        Ok(Made {
+            tensor,
+            left_out: maker.left_out,
+        })
+    }
+
+    fn draw(self, maker: &mut Maker<'_>) -> Result<Tensor, String> {
+        match self.kind {
             Kind::Ties if maker.tie_grid(0).is_some() => maker.ties(),
             // Without a grid, `steer` moves these towards ties once the other inputs are there.
             Kind::Uniform | Kind::Ties => maker.fill(Maker::uniform),
@@ -114,11 +143,7 @@ impl Generator {
             Kind::Outliers => maker.normal(self.mean, self.deviation, true),
             Kind::Nans => maker.nans(),
             Kind::ExactSums => maker.exact_sums(),
-        }?;
-        Ok(Made {
-            tensor,
-            left_out: maker.left_out,
-        })
+        }
     }
 
     /// Finishes a `ties` input whose outputs depend on other elements too.
@@ -129,7 +154,7 @@ impl Generator {
         input: usize,
         aim: Aim<'_>,
     ) -> Result<(), String> {
-        if self.kind != Kind::Ties || spec.element_count() == 0 {
+        if self.kind != Kind::Ties || spec.element_count() == 0 || spec.blocks.is_some() {
             return Ok(());
         }
         let mut maker = self.maker(spec, input, aim);

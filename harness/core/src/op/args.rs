@@ -23,6 +23,8 @@ pub struct Args<'a> {
     pub(crate) sent: Params,
     /// The keys in `sent` that the case's digest leaves out.
     pub(crate) outside_digest: Vec<String>,
+    /// The inputs that the op reads as blocks, as it reads them.
+    pub(crate) in_blocks: Vec<Spec>,
 }
 
 /// Says why, if the tensor or parameter called `key` cannot be `dtype`.
@@ -52,6 +54,7 @@ impl<'a> Args<'a> {
             inputs,
             sent: Params::new(),
             outside_digest: Vec::new(),
+            in_blocks: Vec::new(),
         })
     }
 

@@ -1,7 +1,9 @@
 //! What an op is, and the machinery that several ops share. The ops themselves are in `ops`.
 
 mod args;
+mod block_args;
 pub mod broadcast;
+mod cached;
 mod declaration;
 pub mod function;
 mod grid;
@@ -14,6 +16,7 @@ pub mod rows;
 pub mod summation;
 
 pub use args::{Args, BYTES, UP_TO_16_BITS};
+pub use cached::in_runs;
 pub use declaration::{Built, Op};
 pub use grid::Grid;
 pub use param::{Param, ParamKind};

@@ -12,6 +12,7 @@ pub enum ParamKind {
     Number,
     NumberOrNumbers,
     DType,
+    BlockFormat,
     /// A table with the output's `dtype`, and its quantization if it has any.
     Output,
 }

@@ -1,8 +1,7 @@
 //! Ops that work on each row of a float tensor: along its last axis.
 
-use std::cell::RefCell;
-
 use super::args::Args;
+use super::cached::in_runs;
 use super::reference::fact;
 use super::summation::Layout;
 use crate::behaviour::Facts;
@@ -33,25 +32,18 @@ impl Rows {
     }
 
     /// Gives `element` for any index of `x`, from its position in its row and from what `prepare` makes of that row's values.
-    /// A row is prepared again only if another has been asked for meanwhile.
-    pub fn each<'a, Row: 'a, T>(
+    pub fn each<'a, Row: 'a, T: 'a>(
         self,
         x: &'a Tensor,
         prepare: impl Fn(Vec<f64>) -> Row + 'a,
         element: impl Fn(&Row, usize) -> T + 'a,
     ) -> impl Fn(usize) -> T + 'a {
-        let last: RefCell<Option<(usize, Row)>> = RefCell::new(None);
-        move |index| {
-            let position = index % self.length;
-            let start = index - position;
-            let mut last = last.borrow_mut();
-            last.take_if(|(known, _)| *known != start);
-            let (_, row) = last.get_or_insert_with(|| {
-                let values = (start..start + self.length).map(|index| x.value(index));
-                (start, prepare(values.collect()))
-            });
-            element(row, position)
-        }
+        let values = move |row: usize| {
+            (0..self.length)
+                .map(|at| x.value(row * self.length + at))
+                .collect()
+        };
+        in_runs(self.length, move |row| prepare(values(row)), element)
     }
 }
 

@@ -10,6 +10,12 @@ mod arithmetic {
     pub mod reciprocal;
 }
 
+mod blocks {
+    pub mod block_dequantize;
+    pub mod block_dot;
+    pub mod block_quantize;
+}
+
 mod conversion {
     pub mod cast;
     pub mod safe_cast;
@@ -64,6 +70,9 @@ mod rows {
 pub static OPS: &[&Op] = &[
     &arithmetic::abs::OP,
     &fixed_point::add::OP,
+    &blocks::block_dequantize::OP,
+    &blocks::block_dot::OP,
+    &blocks::block_quantize::OP,
     &conversion::cast::OP,
     &quantization::choose_qparams::OP,
     &reduction::conv2d::OP,

@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{
-    codes, conversion, division, float, float_sum, integer_sum, nan, operands, placement, rescale,
-    root, rounding, staged, terms,
+    block_coding, block_sum, codes, conversion, division, float, float_sum, integer_sum, nan,
+    operands, placement, rescale, root, rounding, some_order, staged, terms,
 };
 use crate::behaviour::{BehavesAs, Behaviour, Behaviours, Choice};
 use crate::wording::unknown;
@@ -24,6 +24,9 @@ static STEPS: &[&[&Choice]] = &[
     integer_sum::CHOICES,
     operands::CHOICES,
     float_sum::CHOICES,
+    some_order::CHOICES,
+    block_coding::CHOICES,
+    block_sum::CHOICES,
     conversion::CHOICES,
     nan::CHOICES,
     terms::CHOICES,

@@ -64,7 +64,7 @@ fn tensor_nodes<'a>(case: Node<'a>, key: &str) -> Result<Vec<Node<'a>>> {
 }
 
 impl<'a> CaseTable<'a> {
-    /// `folder` is where `.npy` files are looked for.
+    /// `folder` is where data files are looked for.
     pub fn read(node: Node<'a>, folder: &Path) -> Result<Self> {
         let op = node.require("op")?;
         match ops::find(op.str()?).map_err(|cause| op.error(cause))? {

@@ -27,6 +27,7 @@ mod skip;
 mod table_index;
 mod tensor_table;
 mod variants;
+mod weights;
 
 pub use self::accept::{Accept, Gap};
 pub use self::case::{Case, GoldenFrom, Pins};

@@ -17,15 +17,25 @@ use driftcheck_core::wording::is_word;
 use super::npy::Npy;
 use super::read_generator::{self, read_generator};
 use super::read_params::{Floats, locate, read_value};
+use super::weights::{RowChoice, Weights};
 use crate::document::Node;
 use crate::error::{Error, Result};
 
-const KEYS: [&str; 4] = ["dtype", "shape", "data", "file"];
+const KEYS: [&str; 7] = [
+    "dtype",
+    "shape",
+    "data",
+    "file",
+    "tensor",
+    "first_row",
+    "rows",
+];
 
 /// Where the elements are, before any is read.
 enum Elements<'a> {
     Data(Node<'a>),
     File(Npy),
+    Weights(Weights),
     Generated(Generator),
     Unstated,
 }
@@ -133,14 +143,14 @@ fn read_quantization(
 }
 
 impl<'a> TensorTable<'a> {
-    /// `folder` is where a `.npy` file is looked for.
+    /// `folder` is where a `file` is looked for.
     pub fn input(node: Node<'a>, folder: &Path) -> Result<Self> {
         node.table(&[&KEYS[..], &Quantization::KEYS, &read_generator::KEYS].concat())?;
         Self::read(node, folder)
     }
 
     pub fn output(node: Node<'a>, folder: &Path) -> Result<Self> {
-        node.table(&[KEYS, Quantization::KEYS].concat())?;
+        node.table(&[&KEYS[..], &Quantization::KEYS].concat())?;
         Self::read(node, folder)
     }
 
@@ -175,6 +185,16 @@ impl<'a> TensorTable<'a> {
     /// Reads everything but the quantization.
     fn read_layout(node: Node<'a>, folder: &Path) -> Result<Self> {
         let stated_shape = node.optional("shape", read_shape)?;
+        let names_model = |file: Node<'_>| {
+            file.str()
+                .is_ok_and(|name| name.ends_with(".gguf") || name.ends_with(".safetensors"))
+        };
+        let of_models = ["tensor", "first_row", "rows"];
+        if of_models.iter().any(|key| node.get(key).is_some())
+            || node.get("file").is_some_and(names_model)
+        {
+            return Self::read_weights(node, folder, stated_shape);
+        }
         let (dtype, shape, elements) = if let Some(file) = node.get("file") {
             let name = file.str()?;
             let npy = Npy::open(
@@ -215,6 +235,35 @@ impl<'a> TensorTable<'a> {
         })
     }
 
+    fn read_weights(
+        node: Node<'a>,
+        folder: &Path,
+        stated_shape: Option<Vec<usize>>,
+    ) -> Result<Self> {
+        let (file, tensor) = (node.require("file")?, node.require("tensor")?);
+        let name = file.str()?;
+        let in_file = |cause| file.error(format!("{name}: {cause}"));
+        let rows = RowChoice {
+            first: node.optional("first_row", |row| row.integer(0..=u64::MAX))?,
+            count: node.optional("rows", |rows| rows.integer(1..=u64::MAX))?,
+        };
+        let weights = Weights::open(&folder.join(name), tensor.str()?, &rows).map_err(in_file)?;
+        let dtype = node
+            .optional("dtype", Node::dtype)?
+            .unwrap_or(weights.stored.dtype);
+        let shape = stated_shape.unwrap_or_else(|| weights.stored.shape.clone());
+        weights.check(dtype, &shape).map_err(in_file)?;
+        read_generator(node, dtype)?;
+        Ok(Self {
+            node,
+            spec: Spec {
+                blocks: weights.stored.blocks,
+                ..Spec::new(node.key(), dtype, &shape)
+            },
+            elements: Elements::Weights(weights),
+        })
+    }
+
     /// A pinned output of an op that gives `spec`. Flat data with no `shape` takes the op's.
     pub fn conformed_to(mut self, spec: &Spec) -> Result<Self> {
         if self.node.get("shape").is_none() && self.spec.shape == [spec.element_count()] {
@@ -245,6 +294,10 @@ impl<'a> TensorTable<'a> {
                 })))
             }
             Elements::File(npy) => npy.read(shape).map(Some).map_err(|cause| self.error(cause)),
+            Elements::Weights(weights) => weights
+                .read(*dtype, shape)
+                .map(Some)
+                .map_err(|cause| self.error(cause)),
             Elements::Generated(_) | Elements::Unstated => Ok(None),
         }
     }

@@ -4,7 +4,7 @@ use driftcheck_core::compare::{Allowance, Limits, Yardstick, worst};
 use driftcheck_core::number::text::{show_figure, show_with_bits};
 use driftcheck_core::tensor::{Tensor, coordinates};
 
-use super::{Check, Expected, Rerun, Status, Trial, allowances};
+use super::{Check, Expected, Rerun, Status, Trial, allowances, blocks};
 use crate::suite::Case;
 use crate::table;
 
@@ -18,6 +18,9 @@ pub fn element_rows(
     columns: &[(&str, &Tensor)],
     indices: &[usize],
 ) -> Vec<Vec<String>> {
+    if let Some(format) = case.outputs[output].packed() {
+        return blocks::rows(case, format, columns, indices);
+    }
     let mut shown: Vec<(&str, &Tensor)> = Vec::new();
     if case.is_elementwise() {
         let names = case.input_specs.iter().map(|spec| spec.name.as_str());
@@ -67,6 +70,7 @@ fn show_unrounded(value: f64) -> String {
 /// One output of a trial, beside what it is compared with.
 pub struct Contrast<'a> {
     case: &'a Case,
+    output: usize,
     pub golden: &'a Tensor,
     pub actual: &'a Tensor,
     /// What the rule expects in place of the golden, after the key that says so.
@@ -78,6 +82,7 @@ impl<'a> Contrast<'a> {
     pub fn of(trial: &'a Trial<'_>, output: usize) -> Option<Self> {
         Some(Self {
             case: trial.case,
+            output,
             golden: trial.case.golden().ok()?.tensors().get(output)?,
             actual: trial.reply.answer()?.tensors().get(output)?,
             expected: None,
@@ -106,6 +111,7 @@ impl<'a> Contrast<'a> {
             .as_ref()
             .map_or(self.golden, |(_, tensor)| tensor);
         worst(
+            &self.case.outputs[self.output],
             expected,
             self.actual,
             &Yardstick::new(limits, self.case),
@@ -146,7 +152,7 @@ impl Trial<'_> {
 
     fn summary(&self, output: usize, check: &Check) -> String {
         let spec = &self.case.outputs[output];
-        let summary = check.from_golden.summary(spec.dtype);
+        let summary = check.from_golden.summary(spec);
         if self.case.outputs.len() > 1 {
             format!("{}: {summary}", spec.name)
         } else {
@@ -207,8 +213,17 @@ impl Trial<'_> {
             lines.push(format!("{}; {why}", self.summary(output, check)));
 
             let indices = contrast.worst(&allows.limits, WORST_SHOWN);
-            let rows = element_rows(self.case, output, &contrast.columns(), &indices);
-            lines.extend(table::lines(&rows));
+            let columns = contrast.columns();
+            match self.case.outputs[output].packed() {
+                Some(format) => lines.extend(
+                    indices
+                        .iter()
+                        .map(|&index| blocks::line(self.case, format.slot(index), &columns)),
+                ),
+                None => lines.extend(table::lines(&element_rows(
+                    self.case, output, &columns, &indices,
+                ))),
+            }
             let mismatches = check.from_expected.mismatches;
             if mismatches > WORST_SHOWN as u64 {
                 lines.push(format!("... and {} more", mismatches - WORST_SHOWN as u64));

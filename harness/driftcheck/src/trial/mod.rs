@@ -1,5 +1,6 @@
 //! Trials. A trial is one case on one kernel on one profile.
 
+mod blocks;
 mod describe;
 mod expected;
 mod judge;

@@ -2,6 +2,8 @@
 //! on every target.
 
 mod affine;
+mod block_decoding;
+mod block_encoding;
 mod broadcast;
 mod calibration;
 mod exact;
@@ -21,6 +23,9 @@ type Op = (&'static str, fn(&mut Call) -> Outcome);
 const OPS: &[Op] = &[
     ("abs", floats::abs),
     ("add", fixed_point::add),
+    ("block_dequantize", block_decoding::dequantize),
+    ("block_dot", block_decoding::dot),
+    ("block_quantize", block_encoding::quantize),
     ("cast", floats::cast),
     ("choose_qparams", calibration::choose_qparams),
     ("conv2d", layers::conv2d),

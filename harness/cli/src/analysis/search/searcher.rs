@@ -53,6 +53,8 @@ fn useful_splits(observations: &[Observation<'_>]) -> Vec<(usize, Split)> {
         observations
             .iter()
             .flat_map(|it| &it.case.outputs)
+            // A loop over blocks has nothing to do with where their bytes lie.
+            .filter(|spec| spec.packed().is_none())
             .map(|spec| &spec.shape[..])
     };
     let is_useful = |&(_, split): &(usize, Split)| {

@@ -1,5 +1,6 @@
 //! Kernels that each have one fault, written apart from the references. A kernel is named for its op and its fault.
 
+mod blocks;
 mod floats;
 mod quantizers;
 mod rescaling;
@@ -12,6 +13,8 @@ type Kernel = fn(&mut Call<'_>, &str) -> Outcome;
 
 const KERNELS: &[(&str, Kernel)] = &[
     ("add", rescaling::add),
+    ("block_dot", blocks::dot),
+    ("block_quantize", blocks::quantize),
     ("cast", floats::cast),
     ("conv2d", sums::conv2d),
     ("dequantize", quantizers::dequantize),

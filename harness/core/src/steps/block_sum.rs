@@ -1,0 +1,77 @@
+//! The dot product of two rows of blocks: which blocks reach it, and how their integer sums are scaled.
+
+use super::integer_sum;
+use super::terms;
+use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
+
+const ADD_ODD_COUNTS: &str = "odd and even numbers of blocks, with `generate = \"exact_sums\"`";
+
+static DROPPED_BLOCKS: Choice = Choice::new(
+    "blocks of a sum",
+    "dropped_blocks",
+    "takes {per_round} blocks at a time, and drops those that are left over",
+)
+.taking(&[Parameter::new("per_round", Values::Numbers(2, 64)).typically(2)])
+.common(Trap::OrdinaryValues, ADD_ODD_COUNTS)
+.not_arithmetic();
+static DROPPED_LAST_BLOCK: Choice = Choice::new(
+    "blocks of a sum",
+    "dropped_last_block",
+    "drops the last block",
+)
+.not_arithmetic();
+pub static STORED_SUMS: Choice = Choice::new(
+    "minimum of a block",
+    "stored_sums",
+    "multiplies each minimum by the sum that `q8_1` stores, which is rounded to f16",
+);
+pub static DROPPED_MINIMUMS: Choice = Choice::new(
+    "minimum of a block",
+    "dropped_minimums",
+    "leaves out the blocks' minimums",
+)
+.not_arithmetic();
+pub static SCALES_IN_TURN: Choice = Choice::new(
+    "scales of two blocks",
+    "scales_in_turn",
+    "multiplies a block's integer sum by one scale and then the other, and not by their product",
+);
+
+pub static CHOICES: &[&Choice] = &[
+    &DROPPED_BLOCKS,
+    &DROPPED_LAST_BLOCK,
+    &STORED_SUMS,
+    &DROPPED_MINIMUMS,
+    &SCALES_IN_TURN,
+];
+
+pub fn behaviours() -> Vec<Behaviour> {
+    let mut behaviours = integer_sum::behaviours(false);
+    // Kernels lose whole blocks, and not single values.
+    behaviours.retain(|behaviour| !terms::CHOICES.iter().any(|choice| behaviour.is(choice)));
+    behaviours.extend([2, 4, 8].map(|per_round| DROPPED_BLOCKS.with(&[per_round])));
+    let plain = [
+        &DROPPED_LAST_BLOCK,
+        &STORED_SUMS,
+        &DROPPED_MINIMUMS,
+        &SCALES_IN_TURN,
+    ];
+    behaviours.extend(plain.map(Behaviour::from));
+    behaviours.extend(
+        [
+            &integer_sum::SATURATING_PAIRS,
+            &integer_sum::STORED_PRODUCTS,
+        ]
+        .map(Behaviour::from),
+    );
+    behaviours
+}
+
+/// How many of `count` blocks are added, from the first on.
+pub fn kept(count: usize, with: &Behaviours) -> usize {
+    match with.get(&DROPPED_BLOCKS) {
+        Some(chosen) => count - count % chosen.argument("per_round"),
+        None if with.has(&DROPPED_LAST_BLOCK) => count.saturating_sub(1),
+        None => count,
+    }
+}
