@@ -205,7 +205,13 @@ impl BlockCoder {
 
     /// `own` is the definition's rounding. The result still has to be clamped.
     pub fn code(&self, value: f64, scale: &Scale, own: Rounding) -> f64 {
-        let code = F32Rounding::new(&self.with, own).round(self.steps(value, scale));
+        let code = if self.with.has(&FUSED) && own == Rounding::TiesEven {
+            // Such code rounds by adding 1.5 × 2^23, and a compiler fuses that with the product.
+            const SHIFT: f64 = 12_582_912.0;
+            self.float.multiply_add(value, scale.inverse, SHIFT) - SHIFT
+        } else {
+            F32Rounding::new(&self.with, own).round(self.steps(value, scale))
+        };
         if code.is_nan() {
             self.code_for_nan(0.0)
         } else {

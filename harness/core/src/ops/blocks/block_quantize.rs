@@ -62,7 +62,7 @@ impl Reference for BlockQuantize {
         let own = match self.format.quantizer {
             Quantizer::AddsHalf => [rounding, of_scales, vec![(&FUSED).into()]].concat(),
             Quantizer::TiesAway => [rounding, of_scales].concat(),
-            Quantizer::TiesEven => rounding,
+            Quantizer::TiesEven => [rounding, vec![(&FUSED).into()]].concat(),
             Quantizer::Nearest | Quantizer::Undefined => {
                 [Rounding::TiesAway, Rounding::TiesEven].map(named).into()
             }
