@@ -81,7 +81,9 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         results = pool.map(partial(check, program, arguments), FUNCTIONS)
         for op, (paths, wrong) in zip(FUNCTIONS, results, strict=True):
-            print(f"{op}: {paths['fast']} fast, {paths['slow']} slow, {len(wrong)} wrong", flush=True)
+            print(
+                f"{op}: {paths['fast']} fast, {paths['slow']} slow, {len(wrong)} wrong", flush=True
+            )
             for line in wrong[:5]:
                 print(line)
             all_agree &= paths["fast"] > 0 and not wrong

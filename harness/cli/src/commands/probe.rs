@@ -16,7 +16,7 @@ use super::init_templates::built_in_cases;
 use super::shared_args::ProfileArgs;
 use crate::analysis::explain::{RuleScope, is_x86};
 use crate::drivers::Launch;
-use crate::probe::{Lab, Part};
+use crate::probe::{Lab, probe_parts};
 use crate::report::probe::{Probed, differences};
 use crate::{save, terminal};
 
@@ -124,7 +124,7 @@ fn probe(
         probed.scope.unsupported |= lab.declined > 0;
         run_cases(&mut lab, built_in.get(kind))?;
         if !lab.experiments.is_empty() {
-            probed.parts.push(Part::probe(&mut lab, is_x86(profile)));
+            probed.parts.extend(probe_parts(&mut lab, is_x86(profile)));
         }
         probed.declined += lab.declined;
         probed.faults.extend(lab.faults);

@@ -45,16 +45,17 @@ impl Bound {
     }
 }
 
-/// Whether no product of its inputs can overflow or underflow, and no result is near zero without being zero.
+/// Whether no product of its inputs can overflow or underflow in the output's type, and no result is near zero without being zero.
 fn is_ordinary(observation: &Observation<'_>) -> bool {
     let mut tensors = observation
         .case
         .inputs
         .iter()
         .chain(observation.golden.tensors());
+    let output = observation.case.outputs[0].dtype;
+    let format = output.format().expect("these sums are of floats");
+    let range = format.min_normal().sqrt()..format.max().sqrt();
     tensors.all(|tensor| {
-        let format = tensor.dtype().format().expect("these sums are of floats");
-        let range = format.min_normal().sqrt()..format.max().sqrt();
         tensor
             .values()
             .all(|value| value == 0.0 || range.contains(&value.abs()))

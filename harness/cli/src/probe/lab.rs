@@ -6,6 +6,7 @@ use driftcheck_core::behaviour::{BehavesAs, Behaviours};
 use driftcheck_core::computation::Computation;
 use driftcheck_core::draft::Draft;
 
+use super::paths::has_nan;
 use crate::analysis::observation::Observation;
 
 const MOST_FAULTS: usize = 8;
@@ -33,6 +34,8 @@ pub struct Lab<'a> {
     kernels: &'a mut dyn Kernels,
     /// Whether the signs and payloads of NaNs count.
     pub nan_bits: bool,
+    /// While this is set, `run` passes over a case that has a NaN.
+    pub leaves_out_nans: bool,
     pub experiments: Vec<Experiment>,
     pub declined: usize,
     /// What happened on each input that made the kernel fail, crash or hang.
@@ -45,6 +48,7 @@ impl<'a> Lab<'a> {
             kernel,
             kernels,
             nan_bits,
+            leaves_out_nans: false,
             experiments: Vec::new(),
             declined: 0,
             faults: Vec::new(),
@@ -74,6 +78,9 @@ impl<'a> Lab<'a> {
 
     /// Runs the kernel on `case`, which `draft` builds, and keeps its answer. Returns whether there was one.
     pub fn run(&mut self, id: String, draft: Draft, case: Computation) -> bool {
+        if self.leaves_out_nans && has_nan(&case) {
+            return false;
+        }
         let Some(actual) = self.ask(&id, &case) else {
             return false;
         };

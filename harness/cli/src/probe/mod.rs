@@ -5,8 +5,10 @@ mod investigation;
 mod lab;
 pub mod order;
 mod part;
+mod paths;
 mod variants;
 
 pub use bound::Bound;
 pub use lab::Lab;
 pub use part::Part;
+pub use paths::{allowance_by_path, probe_parts};

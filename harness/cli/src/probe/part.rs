@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use driftcheck::DType;
-use driftcheck_core::behaviour::BehavesAs;
+use driftcheck_core::behaviour::{BehavesAs, Condition};
 use driftcheck_core::compare::{Allowance, Limits};
 use driftcheck_core::draft::Draft;
 
@@ -16,6 +16,10 @@ use super::order::{Revealed, reveal};
 pub struct Part {
     /// The types of output that the kernel gave.
     pub dtypes: Vec<DType>,
+    /// What picks its cases, if the kernel's paths were probed apart.
+    pub path: Vec<Condition>,
+    /// No cause fits blocks with a NaN, so the rest is about other blocks.
+    pub left_out_nans: bool,
     pub inputs: usize,
     /// How many of those inputs the kernel answered otherwise than the definition.
     pub differing: usize,
@@ -76,6 +80,8 @@ impl Part {
         let first = findings.survivors.first();
         Self {
             dtypes,
+            path: Vec::new(),
+            left_out_nans: false,
             inputs: lab.experiments.len(),
             differing: lab
                 .observations()
@@ -93,6 +99,10 @@ impl Part {
             survivors: findings.survivors,
             revealed,
         }
+    }
+
+    pub fn is_explained(&self) -> bool {
+        self.differing == 0 || !self.survivors.is_empty()
     }
 
     /// What a rule has to allow. `None` if the kernel needs no rule, or none is known to hold.

@@ -10,7 +10,7 @@ use super::explanation::{in_words, some_of};
 use super::order;
 use super::rule::RuleText;
 use crate::analysis::explain::RuleScope;
-use crate::probe::Part;
+use crate::probe::{Part, allowance_by_path};
 use crate::terminal::{BOLD, DIM, GREEN, RED, YELLOW, paint};
 use crate::{json, save};
 
@@ -30,6 +30,17 @@ pub struct Probed {
 impl Probed {
     /// One table, or one for each type of output that needs a rule of its own.
     fn rule(&self) -> Option<String> {
+        if self.parts.iter().any(|part| !part.path.is_empty()) {
+            let text = RuleText {
+                kernel: &self.kernel,
+                op: &self.op,
+                scope: &self.scope,
+                reason: "The kernel has different code for each type or format.".to_string(),
+                headroom: None,
+                allows: allowance_by_path(&self.parts)?,
+            };
+            return Some(text.to_string());
+        }
         let mut needed: Vec<(Allowance, Vec<DType>)> = Vec::new();
         for part in &self.parts {
             match (part.allowance(), needed.last_mut()) {
@@ -70,10 +81,16 @@ impl Probed {
         let mut lines = Vec::new();
         for part in &self.parts {
             if self.parts.len() > 1 {
-                lines.push(format!("with outputs of {}:", some_of(&part.dtypes, ", ")));
+                lines.push(part_heading(part));
                 lines.extend(part_lines(part).iter().map(|line| format!("  {line}")));
             } else {
                 lines.extend(part_lines(part));
+            }
+            if part.left_out_nans {
+                lines.push(paint(
+                    YELLOW,
+                    "  that leaves out blocks with a NaN, which are unexplained",
+                ));
             }
         }
         if self.declined > 0 {
@@ -113,6 +130,7 @@ impl Probed {
             "differing": total(|part| part.differing),
             "declined": self.declined,
             "confirmed_on": total(|part| part.confirmed_on),
+            "left_out_nans": parts().any(|part| part.left_out_nans),
             "survivors": Value::from_iter(parts().flat_map(|part| &part.survivors).map(json::behaves_as)),
             "eliminated": Value::from_iter(parts().flat_map(eliminated).map(json::behaves_as)),
             "orders": Value::from_iter(parts().filter_map(order::to_json)),
@@ -127,6 +145,14 @@ fn eliminated(part: &Part) -> Vec<&BehavesAs> {
         .iter()
         .flat_map(|(_, candidates)| candidates)
         .collect()
+}
+
+fn part_heading(part: &Part) -> String {
+    if part.path.is_empty() {
+        format!("with outputs of {}:", some_of(&part.dtypes, ", "))
+    } else {
+        format!("where {}:", some_of(&part.path, " and "))
+    }
 }
 
 fn part_lines(part: &Part) -> Vec<String> {
@@ -182,10 +208,16 @@ pub fn differences(results: &[Probed]) -> Vec<String> {
     let mut sentences = Vec::new();
     for other in others {
         for ours in &first.parts {
-            let Some(theirs) = other.parts.iter().find(|part| part.dtypes == ours.dtypes) else {
+            let Some(theirs) = other
+                .parts
+                .iter()
+                .find(|part| part.dtypes == ours.dtypes && part.path == ours.path)
+            else {
                 continue;
             };
-            let lead = if first.parts.len() > 1 {
+            let lead = if !ours.path.is_empty() {
+                format!("where {}, ", some_of(&ours.path, " and "))
+            } else if first.parts.len() > 1 {
                 format!("in {}, ", some_of(&ours.dtypes, ", "))
             } else {
                 String::new()

@@ -128,8 +128,14 @@ impl VectorLoop {
     }
 
     fn fold(&self, order: &Order, mut lanes: Vec<f64>) -> f64 {
+        // Halving takes vector instructions, which flush subnormals where a scalar fold does not.
+        let halving = if order.finish.is_some() {
+            &self.folding
+        } else {
+            &self.vector.float
+        };
         while order.halve_to > 0 && lanes.len() > order.halve_to {
-            halve(&mut lanes, |a, b| self.vector.float.add(a, b));
+            halve(&mut lanes, |a, b| halving.add(a, b));
         }
         order.fold.apply(lanes, |a, b| self.folding.add(a, b))
     }
