@@ -138,6 +138,7 @@ fn the_readme_and_the_float_example_show_real_output() {
 fn each_op_is_defined_and_its_cases_catch_every_common_behaviour() {
     let suite = driftcheck::internals::suite::Suite::load(&checkout()).unwrap();
     let definitions = page("docs/ops.md");
+    let mut uncaught = Vec::new();
     for op in OPS {
         let mentions = definitions.matches(&format!("`{}`", op.name)).count();
         assert!(
@@ -160,7 +161,10 @@ fn each_op_is_defined_and_its_cases_catch_every_common_behaviour() {
                 right.refusal() != wrong.refusal()
                     || outputs.any(|(right, wrong)| right.bytes() != wrong.bytes())
             });
-            assert!(is_caught, "no case of {} catches {behaviour}", op.name);
+            if !is_caught {
+                uncaught.push(format!("{behaviour} in {}", op.name));
+            }
         }
     }
+    assert!(uncaught.is_empty(), "no case catches {uncaught:?}");
 }

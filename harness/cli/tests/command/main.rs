@@ -2,6 +2,7 @@
 
 mod analysis;
 mod blessing;
+mod blocks;
 mod breakage;
 mod custom_ops;
 mod docs;
@@ -18,6 +19,7 @@ mod sum_orders;
 mod sweeping;
 mod test_binary;
 mod unchecked;
+mod weights;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -20,7 +20,7 @@ impl Args<'_> {
     fn whole_blocks(&self, spec: &Spec, format: &BlockFormat) -> Result<usize> {
         let (count, name) = (spec.element_count(), format.name);
         let must = format!(
-            "have a whole number of {name} blocks of {} values, but it has {count} values",
+            "have a whole number of {name} blocks of {} values, but it has {count}",
             format.values
         );
         self.ensure(count.is_multiple_of(format.values), &spec.name, must)?;

@@ -55,15 +55,10 @@ pub fn behaviours() -> Vec<Behaviour> {
         &STORED_SUMS,
         &DROPPED_MINIMUMS,
         &SCALES_IN_TURN,
+        &integer_sum::STORED_PRODUCTS,
     ];
     behaviours.extend(plain.map(Behaviour::from));
-    behaviours.extend(
-        [
-            &integer_sum::SATURATING_PAIRS,
-            &integer_sum::STORED_PRODUCTS,
-        ]
-        .map(Behaviour::from),
-    );
+
     behaviours
 }
 

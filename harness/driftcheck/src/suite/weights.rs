@@ -133,7 +133,7 @@ impl Weights {
         let count = rows.count.unwrap_or(all_rows.saturating_sub(first));
         if first.saturating_add(count) > all_rows || (first >= all_rows && rows.first.is_some()) {
             return Err(format!(
-                "`{name}` has {all_rows} rows, so it has not {count} from row {first} on"
+                "`{name}` has {all_rows} rows, which is too few to take {count} from row {first} on"
             )
             .into());
         }

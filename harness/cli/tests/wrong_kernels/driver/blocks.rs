@@ -58,7 +58,26 @@ pub fn dot(call: &mut Call<'_>, fault: &str) -> Outcome {
     Ok(())
 }
 
+/// It fuses its rounding. A NaN becomes the peak, and the next value then replaces it.
+fn quantize_to_nibbles(call: &mut Call<'_>) -> Outcome {
+    let blocks = call.output::<u8>("y")?.chunks_mut(18);
+    for (block, x) in blocks.zip(call.input::<f32>("x")?.chunks(32)) {
+        let larger = |peak: f32, &x: &f32| if peak.abs() >= x.abs() { peak } else { x };
+        let scale = x.iter().fold(0.0, larger) / -8.0;
+        let inverse = if scale == 0.0 { 0.0 } else { scale.recip() };
+        block[..2].copy_from_slice(&f16::from_f32(scale).to_le_bytes());
+        let code = |at: usize| (x[at].mul_add(inverse, 8.5) as u8).min(15);
+        for (at, byte) in block[2..].iter_mut().enumerate() {
+            *byte = code(at) | code(at + 16) << 4;
+        }
+    }
+    Ok(())
+}
+
 pub fn quantize(call: &mut Call<'_>, fault: &str) -> Outcome {
+    if fault == "by_format" && call.param::<String>("format")? == "q4_0" {
+        return quantize_to_nibbles(call);
+    }
     if call.param::<String>("format")? != "q8_0" {
         return Err(Stop::unsupported("only q8_0"));
     }
@@ -67,7 +86,7 @@ pub fn quantize(call: &mut Call<'_>, fault: &str) -> Outcome {
         let peak = x.iter().fold(0.0, |peak: f32, x| peak.max(x.abs()));
         let exact = peak / if fault == "over_128" { 128.0 } else { 127.0 };
         let stored = f16::from_f32(exact);
-        let divisor = if fault == "half_scale" {
+        let divisor = if ["half_scale", "by_format"].contains(&fault) {
             stored.to_f32()
         } else {
             exact
@@ -76,7 +95,7 @@ pub fn quantize(call: &mut Call<'_>, fault: &str) -> Outcome {
         block[..2].copy_from_slice(&stored.to_le_bytes());
         for (code, x) in block[2..].iter_mut().zip(x) {
             let steps = x * inverse;
-            *code = if fault == "rint" {
+            *code = if ["rint", "by_format"].contains(&fault) {
                 steps.round_ties_even()
             } else {
                 steps.round()
