@@ -15,6 +15,8 @@ die() {
     exit 2
 }
 
+is_among() { [[ " ${*:2} " == *" $1 "* ]]; }
+
 # Prints one value from the table of targets, with a list as plain words. Takes a target's name and a key.
 target_field() {
     sed -n "/^name = \"$1\"/,/^\[\[/s/^$2 = //p" "$TARGET_TABLE" | tr -d '[]",'
@@ -26,13 +28,18 @@ TARGET_TABLE=$ROOT/harness/driftcheck/src/targets.toml
 mapfile -t TARGETS < <(sed -n 's/^name = "\(.*\)"/\1/p' "$TARGET_TABLE")
 
 # The main targets are the table's default ones that this machine can run. The foreign ones are emulated.
+# The further targets are the rest of the table.
 MAIN_TARGETS=()
+FURTHER_TARGETS=()
 FOREIGN_TARGETS=()
 FOREIGN_TRIPLES=()
 find_main_targets() {
     local name triple
     for name in "${TARGETS[@]}"; do
-        [ "$(target_field "$name" default)" = true ] || continue
+        if [ "$(target_field "$name" default)" != true ]; then
+            FURTHER_TARGETS+=("$name")
+            continue
+        fi
         triple=$(target_field "$name" triple)
         if [ "$triple" = "$HOST" ]; then
             MAIN_TARGETS+=("$name")
@@ -92,21 +99,30 @@ need_std() {
 
 need_host_compiler() { need_debs gcc libc6-dev; }
 
-# The host's C compiler, and the compiler, emulator and standard library for each named profile.
-# A profile is named for its target, with an optional `-variant`.
-need_profiles() {
-    local name profile triple packages debs=(gcc libc6-dev) triples=()
+# Prints the row of the table that a profile runs on. A profile is named for its target, with an
+# optional `-variant`.
+target_of() {
+    local name found=
     for name in "${TARGETS[@]}"; do
-        for profile in "$@"; do
-            [[ $profile == "$name" || $profile == "$name"-* ]] || continue
-            triple=$(target_field "$name" triple)
-            if [ "$triple" != "$HOST" ]; then
-                read -ra packages <<<"$(target_field "$name" packages)"
-                debs+=("${packages[@]}")
-                triples+=("$triple")
-            fi
-            break
+        if [[ $1 == "$name" || $1 == "$name"-* ]]; then found=$name; fi
+    done
+    echo "$found"
+}
+
+# The host's C compiler, and the compiler, emulator and standard library for each named profile.
+need_profiles() {
+    local name profile triple package debs=(gcc libc6-dev) triples=()
+    for profile in "$@"; do
+        name=$(target_of "$profile")
+        triple=$(target_field "$name" triple)
+        [[ -n $name && $triple != "$HOST" ]] || continue
+        for package in $(target_field "$name" packages); do
+            # Node.js often comes from elsewhere than Debian.
+            if [ "$package" != nodejs ] || ! command -v node >/dev/null; then debs+=("$package"); fi
         done
+        if is_among "$name" "${MAIN_TARGETS[@]}" && ! is_among "$triple" "${triples[@]}"; then
+            triples+=("$triple")
+        fi
     done
     need_debs "${debs[@]}"
     need_std "${triples[@]}"

@@ -15,6 +15,10 @@ STRICT = ["-O2", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wshadow", "-Wconv
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 AARCH64 = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 ARMV7 = ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"]
+RISCV64 = ["qemu-riscv64", "-L", "/usr/riscv64-linux-gnu"]
+I686 = ["qemu-i386", "-L", "/usr/i686-linux-gnu"]
+WASI = ["node", "--no-warnings", HERE / "runners/wasi.mjs"]
+WASM_CLANG = ["clang-16", "--target=wasm32-wasi"]
 
 # The compiler, runner and target of each build of sample.c.
 BUILDS = {
@@ -29,6 +33,11 @@ BUILDS = {
     "c++17-aarch64": (["aarch64-linux-gnu-g++", "-xc++", "-std=c++17"], AARCH64, "aarch64"),
     "c99-armv7": (["arm-linux-gnueabihf-gcc", "-std=c99"], ARMV7, "armv7"),
     "c++11-armv7": (["arm-linux-gnueabihf-g++", "-xc++", "-std=c++11"], ARMV7, "armv7"),
+    "c99-clang": (["clang-16", "-std=c99"], [], platform.machine()),
+    "c99-riscv64": (["riscv64-linux-gnu-gcc", "-std=c99"], RISCV64, "riscv64"),
+    "c99-i686": (["i686-linux-gnu-gcc", "-std=c99"], I686, "i686"),
+    "c99-wasm32": ([*WASM_CLANG, "-std=c99"], WASI, "wasm32"),
+    "c99-wasm32-unoptimised": ([*WASM_CLANG, "-std=c99", "-O0"], WASI, "wasm32"),
 }
 
 
@@ -38,11 +47,11 @@ def command(tmp_path_factory):
     def build(name):
         if name == "python":
             return [sys.executable, HERE / "python/tests/sample.py"]
-        compiler, runner, _ = BUILDS[name]
+        (compiler, *flags), runner, _ = BUILDS[name]
         binary = tmp_path_factory.mktemp("build") / "sample"
         include = f"-I{HERE / 'c'}"
         source = HERE / "c/tests/sample.c"
-        subprocess.run([*compiler, *STRICT, include, source, "-o", binary], check=True)
+        subprocess.run([compiler, *STRICT, *flags, include, source, "-o", binary], check=True)
         return [*runner, binary]
 
     return build

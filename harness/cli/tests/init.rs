@@ -170,9 +170,15 @@ fn the_checkout_has_the_settings_that_the_table_of_targets_gives() {
         assert_eq!(ours, suite.read(file), "copy the {file} that `init` writes");
     }
     let bundled = Suite::load(checkout()).unwrap();
+    let further = Suite::load(&checkout().join("harness/targets")).unwrap();
     let workflow = std::fs::read_to_string(checkout().join(".github/workflows/ci.yml")).unwrap();
     for target in TARGETS.iter() {
-        let profile = bundled.profile(&target.name).unwrap();
+        let suite = if target.is_default {
+            &bundled
+        } else {
+            &further
+        };
+        let profile = suite.profile(&target.name).unwrap();
         assert_eq!(profile.target, target.triple);
         if let Some(emulator) = &target.emulator {
             assert_eq!(profile.runner, emulator.runner());
@@ -180,6 +186,8 @@ fn the_checkout_has_the_settings_that_the_table_of_targets_gives() {
         }
         if target.is_default {
             assert_has(&workflow, &format!("target: {},", target.name));
+        } else {
+            assert_eq!(profile.env["CC"], target.c_command());
         }
     }
 }

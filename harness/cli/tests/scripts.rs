@@ -18,16 +18,19 @@ fn with_lib(folder: &Folder, status: i32, commands: &str) -> Printed {
 
 #[test]
 fn the_scripts_read_the_table_of_targets_as_the_library_does() {
-    let folder = Folder::empty();
+    let script = r#"for name in "${TARGETS[@]}"; do
+        for key in triple packages default; do echo "$(target_field "$name" $key)"; done
+    done"#;
+    let mut expected = String::new();
     for target in TARGETS.iter() {
-        let field = |key: &str| {
-            let command = format!("target_field {} {key}", target.name);
-            with_lib(&folder, 0, &command).stdout.trim().to_string()
-        };
-        assert_eq!(field("triple"), target.triple);
-        assert_eq!(field("packages"), target.packages.join(" "));
-        assert_eq!(field("default") == "true", target.is_default);
+        let default = if target.is_default { "true" } else { "" };
+        expected += &format!(
+            "{}\n{}\n{default}\n",
+            target.triple,
+            target.packages.join(" ")
+        );
     }
+    assert_eq!(with_lib(&Folder::empty(), 0, script).stdout, expected);
 }
 
 #[test]

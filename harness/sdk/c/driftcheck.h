@@ -1,5 +1,5 @@
 /* driftcheck.h: serves C and C++ kernels to driftcheck, over version 1 of its driver protocol.
- * C99 or C++11, with libc and POSIX only. SPDX-License-Identifier: MIT OR Apache-2.0
+ * C99 or C++11, with libc and POSIX or WASI only. SPDX-License-Identifier: MIT OR Apache-2.0
  *
  *     static void absolute(dc_call *call) {
  *         my_abs(dc_input_f32(call, "x"), dc_output_f32(call, "y"), dc_input(call, "x")->count);
@@ -12,7 +12,7 @@
  *     }
  *
  * No result needs checking: a function that cannot deliver ends the call, by longjmp in C and by an
- * exception in C++. One driver may mix files of both languages.
+ * exception in C++. One driver may mix files of both languages. WASI has neither: see dc_resume_.
  * Names that end in an underscore are private.
  */
 #ifndef DRIFTCHECK_H
@@ -20,7 +20,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <setjmp.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,6 +29,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifndef __wasi__
+#include <setjmp.h>
+#endif
 #ifdef __GLIBC__
 #include <gnu/libc-version.h>
 #endif
@@ -188,10 +191,18 @@ typedef struct {
     size_t next, end;
 } dc_reader_;
 
+/* After a failed read or write, whether to try again. Node.js leaves its pipes non-blocking. */
+static inline bool dc_can_retry_(int fd, short event) {
+    struct pollfd ready = {fd, event, 0};
+    if (errno != EAGAIN) return errno == EINTR;
+    poll(&ready, 1, -1);
+    return true;
+}
+
 static inline size_t dc_read_some_(void *into, size_t bytes) {
     ssize_t got;
     while ((got = read(STDIN_FILENO, into, bytes)) < 0)
-        if (errno != EINTR) dc_die_("cannot read a request: %s", strerror(errno));
+        if (!dc_can_retry_(STDIN_FILENO, POLLIN)) dc_die_("cannot read a request: %s", strerror(errno));
     return (size_t)got;
 }
 
@@ -219,7 +230,7 @@ static inline void dc_write_(int fd, const void *data, size_t bytes) {
     size_t done = 0;
     while (done < bytes) {
         ssize_t sent = write(fd, (const char *)data + done, bytes - done);
-        if (sent < 0 && errno != EINTR) dc_die_("cannot write a reply: %s", strerror(errno));
+        if (sent < 0 && !dc_can_retry_(fd, POLLOUT)) dc_die_("cannot write a reply: %s", strerror(errno));
         if (sent > 0) done += (size_t)sent;
     }
 }
@@ -239,7 +250,12 @@ struct dc_call {
     dc_pool_ pool;
     dc_line_ *lines;
     size_t line_count;
-    jmp_buf stop;  /* where C code jumps to, to end the call */
+#ifdef __wasi__
+    dc_driver *driver;
+    void *stack; /* the stack pointer between calls */
+#else
+    jmp_buf stop; /* where C code jumps to, to end the call */
+#endif
     bool catching; /* whether C++ code can throw instead */
 };
 
@@ -381,12 +397,24 @@ static inline void dc_run_catching_(dc_kernel function, dc_call *call) {
 __attribute__((constructor)) static void dc_share_catcher_(void) { dc_catcher_ = dc_run_catching_; }
 #endif
 
+#ifdef __wasi__
+/* WASI has no longjmp, so a call that ends early never returns to the loop that made it. It takes back
+ * the memory of the stack, replies, and starts a new loop, which exits at the end of input. */
+DC_NORETURN_ __attribute__((noinline, unused)) static void dc_resume_(dc_driver *driver);
+__asm__(".globaltype __stack_pointer, i32");
+#endif
+
 DC_NORETURN_ static inline void dc_end_(dc_call *call, const char *status, const char *text) {
     dc_set_reply_(call, status, text);
 #ifdef __cpp_exceptions
     if (call->catching) throw dc_stop_();
 #endif
+#ifdef __wasi__
+    __asm__ volatile("local.get %0\n global.set __stack_pointer" : : "r"(call->stack) : "memory");
+    dc_resume_(call->driver);
+#else
     longjmp(call->stop, 1);
+#endif
 }
 
 /* A macro, because the arguments are walked twice: to measure the text, then to write it. */
@@ -588,6 +616,12 @@ static inline void dc_describe_build_(dc_driver *driver) {
     dc_greet_(driver, "target", "aarch64", "");
 #elif defined(__arm__)
     dc_greet_(driver, "target", "armv7", "");
+#elif defined(__riscv) && __riscv_xlen == 64
+    dc_greet_(driver, "target", "riscv64", "");
+#elif defined(__i386__)
+    dc_greet_(driver, "target", "i686", "");
+#elif defined(__wasm32__)
+    dc_greet_(driver, "target", "wasm32", "");
 #endif
 }
 
@@ -596,11 +630,18 @@ static inline dc_driver *dc_open(void) {
     static const char version[] = "\ndriftcheck 1\n";
     dc_driver *driver = (dc_driver *)dc_resize_(NULL, sizeof *driver);
     memset(driver, 0, sizeof *driver);
+#ifdef __wasi__
+    /* WASI cannot duplicate a descriptor, so stdout stays shared with whatever else prints. */
+    fflush(stdout);
+    driver->protocol = STDOUT_FILENO;
+    driver->call.driver = driver;
+#else
     /* No flush first: text that stdio still holds belongs on stderr too. */
     driver->protocol = dup(STDOUT_FILENO);
     if (driver->protocol < 0 || fcntl(driver->protocol, F_SETFD, FD_CLOEXEC) < 0 ||
         dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         dc_die_("cannot take stdout: %s", strerror(errno));
+#endif
     dc_append_(&driver->greeting, version, sizeof version - 1);
     dc_describe_build_(driver);
     return driver;
@@ -640,12 +681,18 @@ static inline void dc_dispatch_(dc_driver *driver) {
 /* Leaves the reply empty if the kernel returned. */
 static inline void dc_run_(dc_driver *driver) {
     driver->call.catching = false;
+#ifdef __wasi__
+    dc_dispatch_(driver);
+#else
     if (setjmp(driver->call.stop) == 0) dc_dispatch_(driver);
+#endif
 }
 
 static inline void dc_reply_(int fd, dc_call *call) {
     bool ok = call->reply.size == 0;
     size_t i;
+    /* Flushing now keeps what the kernel printed with its own trial. */
+    fflush(stdout);
     if (ok) dc_append_text_(&call->reply, "ok");
     dc_append_(&call->reply, "\n\n", 2);
     dc_write_(fd, call->reply.data, call->reply.size);
@@ -670,6 +717,22 @@ static inline void dc_close_(dc_driver *driver) {
     free(driver);
 }
 
+static inline void dc_answer_all_(dc_driver *driver) {
+    while (dc_read_request_(&driver->reader, &driver->call)) {
+        dc_run_(driver);
+        dc_reply_(driver->protocol, &driver->call);
+    }
+    dc_close_(driver);
+}
+
+#ifdef __wasi__
+static void dc_resume_(dc_driver *driver) {
+    dc_reply_(driver->protocol, &driver->call);
+    dc_answer_all_(driver);
+    exit(0);
+}
+#endif
+
 static inline int dc_serve(dc_driver *driver) {
 #ifdef __cpp_exceptions
     /* A static constructor may serve before this file's own constructor has run. */
@@ -677,13 +740,10 @@ static inline int dc_serve(dc_driver *driver) {
 #endif
     dc_append_(&driver->greeting, "\n", 1);
     dc_write_(driver->protocol, driver->greeting.data, driver->greeting.size);
-    while (dc_read_request_(&driver->reader, &driver->call)) {
-        dc_run_(driver);
-        /* Flushing now keeps what the kernel printed with its own trial. */
-        fflush(stdout);
-        dc_reply_(driver->protocol, &driver->call);
-    }
-    dc_close_(driver);
+#ifdef __wasi__
+    __asm__ volatile("global.get __stack_pointer\n local.set %0" : "=r"(driver->call.stack));
+#endif
+    dc_answer_all_(driver);
     return 0;
 }
 

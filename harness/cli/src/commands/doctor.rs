@@ -10,6 +10,7 @@ use driftcheck::internals::targets;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
+use super::init_targets::ARM_PYTHON;
 use super::shared_args::ProfileArgs;
 use crate::drivers::launch::{build_command, driver_program, runner_here};
 use crate::drivers::toolchain::{CCompiler, Env, find_program, first_line};
@@ -91,6 +92,8 @@ impl Examination<'_> {
     fn check_program(&mut self, name: &str, env: &Env) {
         let advice = if is_qemu(name) {
             "install qemu-user"
+        } else if name == "node" {
+            "install Node.js 18.17 or later"
         } else {
             "install it, or put it on PATH"
         };
@@ -103,8 +106,10 @@ impl Examination<'_> {
             return;
         };
         self.check_program(program, env);
+        // A sysroot under target/ is one that the build makes.
         if is_qemu(program)
             && let Some([_, sysroot]) = runner.windows(2).find(|pair| pair[0] == "-L")
+            && !sysroot.starts_with("target/")
         {
             let found = self
                 .root
@@ -118,8 +123,37 @@ impl Examination<'_> {
 
     fn check_compiler(&mut self, compiler: &CCompiler) {
         let version = compiler.probe(self.root).map(|facts| facts.version);
+        // Another target, such as bare metal, may link only with flags that its build adds.
+        let should_link = version.is_some() && targets::find(&self.profile.target).is_some();
         let advice = self.with_packages("install a C compiler and C library for the target");
         self.add(&compiler.command, version, &advice);
+        if should_link && !compiler.links(self.root) {
+            let advice = self.with_packages("install the target's linker and libraries");
+            self.add(&format!("a linker for {}", compiler.command), None, &advice);
+        }
+    }
+
+    /// What the script that fetches an Arm Python runs. `python` is the interpreter that runs it.
+    fn check_arm_python(&mut self, python: &str, env: &Env) {
+        let pip = first_line(
+            Command::new(python)
+                .args(["-m", "pip", "--version"])
+                .envs(env)
+                .current_dir(self.root),
+        );
+        self.add(
+            "pip",
+            pip,
+            "install it; on Debian, `apt install python3-pip`",
+        );
+        for program in ["apt-get", "dpkg-deb"] {
+            let found = find_program(self.root, env, program).map(|_| "found".to_string());
+            self.add(
+                program,
+                found,
+                "the Arm Python comes from Debian's packages",
+            );
+        }
     }
 
     fn check_cargo(&mut self) {
@@ -146,6 +180,9 @@ impl Examination<'_> {
         self.check_runner(&program.runner, &program.env);
         if let Some(build) = build_command(self.profile, driver) {
             self.check_program(&build[0], &program.env);
+            if build.get(1).is_some_and(|word| word.ends_with(ARM_PYTHON)) {
+                self.check_arm_python(&build[0], &program.env);
+            }
         } else if program.runner.is_empty() {
             // Behind a runner, the command may be on another machine.
             self.check_program(&program.command[0], &program.env);

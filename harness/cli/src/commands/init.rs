@@ -11,10 +11,12 @@ use driftcheck::internals::files::io_error;
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Suite, read_cases};
 use driftcheck::internals::table;
+use driftcheck::internals::targets::TARGETS;
 use driftcheck_core::wording::{count, unknown};
 use serde_json::json;
 
 use super::context::{Context, Outcome};
+use super::init_targets::Profiles;
 use super::init_templates::{self, File, Language, OFFERED};
 use crate::terminal::{GREEN, paint};
 
@@ -23,11 +25,14 @@ use crate::terminal::{GREEN, paint};
 #[command(after_help = "Examples:
   driftcheck init
   driftcheck init --lang c --root conformance --cases
+  driftcheck init --lang c --profile x86_64 --profile riscv64
   driftcheck init --cases dequantize,reduce_mean")]
 pub struct Args {
-    /// The language of the example kernel
-    #[arg(long, value_enum, default_value = "rust")]
-    lang: Language,
+    /// The language of the example kernel [default: rust, or that of a suite that exists]
+    #[arg(long, value_enum)]
+    lang: Option<Language>,
+    #[arg(long = "profile", value_name = "NAME", help = profile_help())]
+    profiles: Vec<String>,
     /// Copy the built-in cases of these ops, or `all`. In a suite that exists, write only those [alone: quantize]
     #[arg(long, value_name = "OP", num_args = 0..=1, value_delimiter = ',', default_missing_value = OFFERED)]
     cases: Vec<String>,
@@ -36,19 +41,36 @@ pub struct Args {
     library: Option<PathBuf>,
 }
 
+fn profile_help() -> String {
+    let names = Vec::from_iter(TARGETS.iter().map(|target| target.name.as_str()));
+    format!(
+        "Write this profile in place of the usual ones; may be repeated. \
+         In a suite that exists, write only those [possible values: {}]",
+        names.join(", ")
+    )
+}
+
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let root = context.root.as_deref().unwrap_or(Path::new("."));
     let mut files = chosen_cases(&args.cases)?;
     let has_suite = root.join("cases").is_dir() || root.join("driftcheck.toml").is_file();
-    let is_new = files.is_empty() || !has_suite;
+    let is_new = !has_suite || (files.is_empty() && args.profiles.is_empty());
+    let existing_language = Language::of_suite(root).filter(|_| !is_new);
+    let language = args.lang.or(existing_language).unwrap_or(Language::Rust);
+    let profiles = Profiles::choose(language, TRIPLE, &args.profiles)?;
 
     let mut advice = Vec::new();
     if is_new {
         let ops = files.iter().filter_map(File::case_stem);
         let unoffered: Vec<&str> = ops.filter(|&op| op != OFFERED).collect();
-        advice = next_steps(args.lang, unoffered.len(), root);
-        let suite = init_templates::suite(args.lang, args.library.as_deref(), &unoffered)?;
+        advice = next_steps(language, &profiles, unoffered.len(), root);
+        let suite = init_templates::suite(language, args.library.as_deref(), &unoffered)?;
         files.extend(suite);
+    }
+    if is_new || !args.profiles.is_empty() {
+        files.extend(profiles.files());
+        let is_lacking = |helper: &File| is_new || !root.join(&helper.path).is_file();
+        files.extend(profiles.helpers().into_iter().filter(is_lacking));
     }
 
     let paths = paths_with_goldens(&files);
@@ -62,7 +84,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         .iter()
         .map(|path| format!("{} {path}", paint(GREEN, "wrote")))
         .collect();
-    lines.push(format!("\n{}, with goldens", count(cases, "case")));
+    if cases > 0 {
+        lines.push(format!("\n{}, with goldens", count(cases, "case")));
+    }
     lines.extend(advice);
     Ok(Outcome {
         lines,
@@ -183,7 +207,12 @@ fn is_inside_cargo_project(root: &Path) -> bool {
 }
 
 /// What to tell the owner of a new suite. `skipped_ops` have cases and no kernel.
-fn next_steps(language: Language, skipped_ops: usize, root: &Path) -> Vec<String> {
+fn next_steps(
+    language: Language,
+    profiles: &Profiles<'_>,
+    skipped_ops: usize,
+    root: &Path,
+) -> Vec<String> {
     let mut lines = Vec::new();
     if skipped_ops > 0 {
         let ops = count(skipped_ops, "op");
@@ -201,19 +230,29 @@ fn next_steps(language: Language, skipped_ops: usize, root: &Path) -> Vec<String
     let kernel = match language {
         Language::Rust => "The kernel is in src/lib.rs, and `cargo test` tests it too.",
         Language::C => "The kernel is in driver.c.",
+        Language::Python if !profiles.has_native() => "The kernel is in driver.py.",
         Language::Python => {
             "The kernel is in driver.py. It needs NumPy: `python3 -m pip install numpy`."
         }
     };
     lines.push(kernel.to_string());
+    if language == Language::Python && profiles.has_foreign() {
+        lines.push(
+            "The first run fetches an Arm Python, and the wheels in requirements.txt, into target/."
+                .to_string(),
+        );
+    }
 
     let step = |command: Invocation, effect: &str| vec![format!("  {command}"), effect.to_string()];
-    let on_host = Invocation::new("run").profile(architecture(TRIPLE));
-    let mut steps = vec![step(on_host, "runs it on this machine")];
-    if language != Language::Python {
+    let mut steps = Vec::new();
+    if profiles.has_native() {
+        let on_host = Invocation::new("run").profile(architecture(TRIPLE));
+        steps.push(step(on_host, "runs it on this machine"));
+    }
+    if profiles.has_foreign() {
         steps.push(step(
             Invocation::new("doctor"),
-            "says what the other profiles need",
+            "says what each profile needs",
         ));
         steps.push(step(Invocation::new("run"), "runs them all"));
     }

@@ -1,58 +1,160 @@
 //! The files of a new suite that follow from the table of targets.
 
-use driftcheck::internals::targets::{self, Emulator, TARGETS, Target, architecture};
+use std::collections::BTreeSet;
+
+use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::targets::{Emulator, TARGETS, Target, architecture};
+use driftcheck_core::wording::unknown;
 
 use super::init_templates::{File, Language};
 
-/// A profile for `host`, and one for each other default target that can be emulated there.
-pub fn profiles(language: Language, host: &str) -> Vec<File> {
-    let mut profiles = vec![native_profile(language, host)];
-    // Python on another architecture would need an interpreter and wheels of its own.
-    if language == Language::Python {
-        return profiles;
+/// The script that fetches a Python for aarch64.
+pub const ARM_PYTHON: &str = "arm_python.py";
+const WASI_RUNNER: &str = "wasi.mjs";
+
+/// The profiles that `init` is to write.
+pub struct Profiles<'a> {
+    language: Language,
+    host: &'a str,
+    has_native: bool,
+    foreign: Vec<&'static Target>,
+}
+
+impl<'a> Profiles<'a> {
+    /// The named profiles. With no names: one for `host`, and each default that can run there.
+    pub fn choose(language: Language, host: &'a str, names: &[String]) -> Result<Self> {
+        let native = architecture(host);
+        let foreign = if names.is_empty() {
+            // An Arm Python is a long download, so it has to be asked for.
+            let is_wanted = |target: &&Target| {
+                target.is_default
+                    && target.name != native
+                    && target.emulator.is_some()
+                    && language != Language::Python
+            };
+            TARGETS.iter().filter(is_wanted).collect()
+        } else {
+            let others = BTreeSet::from_iter(names.iter().filter(|name| *name != native));
+            all(others.iter().map(|name| foreign_target(language, name)))?
+        };
+        Ok(Self {
+            language,
+            host,
+            has_native: names.is_empty() || names.iter().any(|name| name == native),
+            foreign,
+        })
     }
-    for target in TARGETS.iter().filter(|target| target.is_default) {
-        if let Some(emulator) = &target.emulator
-            && architecture(&target.triple) != architecture(host)
+
+    pub fn has_native(&self) -> bool {
+        self.has_native
+    }
+
+    pub fn has_foreign(&self) -> bool {
+        !self.foreign.is_empty()
+    }
+
+    pub fn files(&self) -> Vec<File> {
+        let native = self.has_native.then(|| self.native_profile());
+        let foreign = self.foreign.iter().map(|it| self.foreign_profile(it));
+        native.into_iter().chain(foreign).collect()
+    }
+
+    /// The files that these profiles run or read, which other profiles may share.
+    pub fn helpers(&self) -> Vec<File> {
+        let mut files = Vec::new();
+        if self
+            .foreign
+            .iter()
+            .any(|it| it.runner().contains(&WASI_RUNNER))
         {
-            profiles.push(emulated_profile(language, target, emulator));
+            files.push(File::new(
+                WASI_RUNNER,
+                include_str!("../../assets/wasi.mjs"),
+            ));
         }
+        if self.language == Language::Python && self.has_foreign() {
+            files.push(File::new(
+                ARM_PYTHON,
+                include_str!("../../assets/arm_python.py"),
+            ));
+            files.push(File::new(
+                "requirements.txt",
+                include_str!("../../templates/python/requirements.txt"),
+            ));
+        }
+        files
     }
-    profiles
-}
 
-fn native_profile(language: Language, host: &str) -> File {
-    profile(language, architecture(host), host, "")
-}
-
-fn emulated_profile(language: Language, target: &Target, emulator: &Emulator) -> File {
-    let mut env = format!("QEMU_CPU = {:?}", emulator.cpu);
-    if language == Language::C {
-        env += &format!(", CC = {:?}", target.compiler);
+    fn native_profile(&self) -> File {
+        let kernels = match self.language {
+            Language::Rust => include_str!("../../templates/rust/profile.toml"),
+            Language::C => include_str!("../../templates/c/profile.toml"),
+            Language::Python => include_str!("../../templates/python/profile.toml"),
+        };
+        profile(
+            architecture(self.host),
+            self.host,
+            &format!("default = true\n{kernels}"),
+        )
     }
-    let settings = format!("runner = {:?}\nenv = {{ {env} }}\n", emulator.runner());
-    profile(language, &target.name, &target.triple, &settings)
+
+    fn foreign_profile(&self, target: &Target) -> File {
+        let mut text = String::new();
+        if target.is_usual() {
+            text += "default = true\n";
+        }
+        let mut env = Vec::new();
+        if let Some(emulator) = &target.emulator {
+            env.push(format!("QEMU_CPU = {:?}", emulator.cpu));
+        }
+        let kernels = match self.language {
+            Language::Rust => {
+                env.extend(target.flags.iter().map(|it| format!("CFLAGS = {it:?}")));
+                include_str!("../../templates/rust/profile.toml")
+            }
+            Language::C => {
+                env.push(format!("CC = {:?}", target.c_command()));
+                include_str!("../../templates/c/profile.toml")
+            }
+            Language::Python => include_str!("../../templates/python/arm-profile.toml"),
+        };
+        // The Arm Python has a runner of its own, which names the C library that came with it.
+        if self.language != Language::Python {
+            text += &format!("runner = {:?}\n", target.runner());
+        }
+        text += &format!("env = {{ {} }}\n{kernels}", env.join(", "));
+        profile(&target.name, &target.triple, &text)
+    }
 }
 
-fn profile(language: Language, name: &str, triple: &str, settings: &str) -> File {
-    let kernels = match language {
-        Language::Rust => include_str!("../../templates/rust/profile.toml"),
-        Language::C => include_str!("../../templates/c/profile.toml"),
-        Language::Python => include_str!("../../templates/python/profile.toml"),
+/// The row for a profile that is not the host's own, if `language` can run on it.
+fn foreign_target(language: Language, name: &str) -> Result<&'static Target> {
+    let names = TARGETS.iter().map(|target| target.name.as_str());
+    let Some(target) = TARGETS.iter().find(|target| target.name == name) else {
+        return Err(Error::new(unknown("profile", name, names)));
     };
+    let obstacle = match language {
+        _ if target.runner().is_empty() => "runs only on a machine of that architecture",
+        Language::Rust if target.is_c_only => "is set up only for C drivers; use `--lang c`",
+        Language::Python if architecture(&target.triple) != "aarch64" => {
+            "has no Python; `--lang python` takes this machine's profile and those for aarch64"
+        }
+        _ => return Ok(target),
+    };
+    Err(Error::new(format!("profile {name} {obstacle}")))
+}
+
+fn profile(name: &str, triple: &str, rest: &str) -> File {
     File::new(
         format!("arch-configs/{name}.toml"),
-        format!("extends = \"common\"\ntarget = {triple:?}\ndefault = true\n{settings}{kernels}"),
+        format!("extends = \"common\"\ntarget = {triple:?}\n{rest}"),
     )
 }
 
-/// The usual row of each triple that has an emulator.
+/// The usual row of each triple that Rust is emulated on.
 fn emulated_triples() -> impl Iterator<Item = (&'static Target, &'static Emulator)> {
-    TARGETS.iter().filter_map(|target| {
-        let is_usual = targets::find(&target.triple)?.name == target.name;
-        let emulator = target.emulator.as_ref().filter(|_| is_usual)?;
-        Some((target, emulator))
-    })
+    let for_rust = TARGETS.iter().filter(|it| it.is_usual() && !it.is_c_only);
+    for_rust.filter_map(|target| Some((target, target.emulator.as_ref()?)))
 }
 
 /// Tells cargo how to link and run each target.
@@ -94,9 +196,23 @@ pub fn cross_config() -> File {
 mod tests {
     use super::*;
 
+    const ARM: &str = "aarch64-unknown-linux-gnu";
+
+    #[test]
+    fn an_arm_host_emulates_other_arm_cpus_and_cannot_run_x86() {
+        let choose = |name: &str| Profiles::choose(Language::C, ARM, &[name.to_string()]);
+        assert!(
+            choose("aarch64-a76").unwrap().files()[0]
+                .text
+                .contains("qemu-aarch64")
+        );
+        let refusal = choose("x86_64").err().unwrap().to_string();
+        assert!(refusal.contains("runs only on a machine"), "{refusal}");
+    }
+
     #[test]
     fn an_arm_host_gets_a_native_profile() {
-        let profiles = profiles(Language::C, "aarch64-unknown-linux-gnu");
+        let profiles = Profiles::choose(Language::C, ARM, &[]).unwrap().files();
         let paths = Vec::from_iter(profiles.iter().map(|file| &file.path));
         assert_eq!(
             paths,

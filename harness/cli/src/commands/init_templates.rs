@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::suite::toml_string;
@@ -25,6 +24,19 @@ pub enum Language {
     Rust,
     C,
     Python,
+}
+
+impl Language {
+    /// The language of the suite at `root`, if it has the file that `init` wrote for its kernel.
+    pub fn of_suite(root: &Path) -> Option<Self> {
+        let signs = [
+            ("Cargo.toml", Self::Rust),
+            ("driver.c", Self::C),
+            ("driver.py", Self::Python),
+        ];
+        let found = signs.iter().find(|(file, _)| root.join(file).is_file());
+        found.map(|&(_, language)| language)
+    }
 }
 
 pub struct File {
@@ -55,7 +67,7 @@ pub fn built_in_cases() -> BTreeMap<&'static str, &'static str> {
         .collect()
 }
 
-/// A whole suite, but for its goldens. `unoffered` are ops that get cases and have no kernel yet.
+/// A whole suite, but for its goldens and profiles. `unoffered` are ops that get cases and have no kernel yet.
 pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> Result<Vec<File>> {
     let mut files = match language {
         Language::Rust => rust_files(library)?,
@@ -67,7 +79,6 @@ pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> 
         include_str!("../../templates/example.toml"),
     ));
     files.push(common_table(unoffered));
-    files.extend(init_targets::profiles(language, TRIPLE));
     Ok(files)
 }
 

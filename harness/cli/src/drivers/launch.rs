@@ -159,7 +159,7 @@ pub fn driver_program(root: &Path, profile: &Profile, driver: &DriverSpec) -> Pr
         .or_insert("1".to_string());
     let program = Program {
         place: driver.place.clone(),
-        runner: driver.runner.as_ref().unwrap_or(&profile.runner).clone(),
+        runner: expand(driver.runner.as_ref().unwrap_or(&profile.runner), profile),
         command: expand(&driver.command, profile),
         env,
         folder: root.to_owned(),

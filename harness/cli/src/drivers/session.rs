@@ -5,6 +5,7 @@ use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::kernel::{Filling, Kernels, Offers, REFERENCE, Reply, Request};
 use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::Profile;
+use driftcheck::internals::targets::contradicts;
 use driftcheck_core::tensor::Tensor;
 use driftcheck_core::wording::unknown;
 
@@ -28,7 +29,7 @@ fn check_label(driver: &Driver, profile: &Profile) -> Result<(), String> {
         build_facts::check(&greeting.facts, &profile)?;
     }
     match &greeting.target {
-        Some(target) if architecture(target) != expected => Err(format!(
+        Some(target) if contradicts(target, &profile.target) => Err(format!(
             "profile {} is for {expected}, but this driver was built for {target}",
             profile.name
         )),

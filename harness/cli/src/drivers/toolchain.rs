@@ -109,17 +109,29 @@ impl CCompiler {
         Some(Self { command, env })
     }
 
+    fn to_command(&self, root: &Path) -> Option<Command> {
+        let mut words = self.command.split_whitespace();
+        let mut command = Command::new(find_program(root, &self.env, words.next()?)?);
+        command.args(words).envs(&self.env).current_dir(root);
+        Some(command)
+    }
+
+    /// Whether it can link a program. clang comes without the linker and libraries of other targets.
+    pub fn links(&self, root: &Path) -> bool {
+        let try_linking = || {
+            let folder = tempfile::tempdir().ok()?;
+            let source = folder.path().join("empty.c");
+            std::fs::write(&source, "int main(void) { return 0; }\n").ok()?;
+            let program = folder.path().join("empty");
+            output(self.to_command(root)?.arg(source).arg("-o").arg(program))
+        };
+        try_linking().is_some()
+    }
+
     /// Asks the compiler about itself. `None` means that it, or its C library, is missing.
     pub fn probe(&self, root: &Path) -> Option<CompilerFacts> {
-        let mut words = self.command.split_whitespace();
-        let program = find_program(root, &self.env, words.next()?)?;
-        let macros = output(
-            Command::new(&program)
-                .args(words)
-                .args(["-dM", "-E", "-include", "limits.h", "-x", "c", "-"])
-                .envs(&self.env)
-                .current_dir(root),
-        )?;
+        let mut command = self.to_command(root)?;
+        let macros = output(command.args(["-dM", "-E", "-include", "limits.h", "-x", "c", "-"]))?;
         let value = |name: &str| {
             let start = format!("#define {name} ");
             macros.lines().find_map(|line| line.strip_prefix(&start))
@@ -133,7 +145,7 @@ impl CCompiler {
         let identity = Digest::default()
             .with(&self.command)
             .with(sorted_macros.concat())
-            .with(std::fs::read(&program).unwrap_or_default());
+            .with(std::fs::read(command.get_program()).unwrap_or_default());
         Some(CompilerFacts {
             version: format!("{} {version}", self.command),
             libc: glibc.map(|(major, minor)| format!("glibc {major}.{minor}")),
@@ -145,7 +157,7 @@ impl CCompiler {
 fn usual_compiler(triple: &str) -> String {
     match targets::find(triple) {
         _ if triple == TRIPLE => "cc".to_string(),
-        Some(target) => target.compiler.clone(),
+        Some(target) => target.c_command(),
         None => format!("{}-gcc", triple.replace("-unknown-", "-")),
     }
 }

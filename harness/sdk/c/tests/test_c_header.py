@@ -1,12 +1,16 @@
 """What only the C header does."""
 
+import os
+import subprocess
+import time
+
 import numpy as np
 import pytest
 
 Y = {"y": ("u8", np.empty(3, np.uint8))}
 
 
-@pytest.fixture(params=["c99", "c++11", "c99-armv7"])
+@pytest.fixture(params=["c99", "c++11", "c99-armv7", "c99-wasm32"])
 def flavour(request):
     return request.param
 
@@ -52,3 +56,28 @@ def test_cpp_unwinds_and_an_exception_fails_its_call_only(start):
     assert driver.run("sample throws")[0] == "error the request has no param standard"
     status, _, log = driver.close()
     assert (status, log.count("unwound")) == (0, 3)
+
+
+@pytest.mark.parametrize("flavour", ["c99-wasm32", "c99-wasm32-unoptimised"])
+def test_calls_that_end_early_do_not_use_up_the_stack_without_longjmp(command, flavour):
+    requests = b"run sample decline\nparam text no\n\n" * 200_000
+    done = subprocess.run(command(flavour), input=requests, capture_output=True, check=True)
+    assert done.stdout.count(b"unsupported <no>\n\n") == 200_000
+
+
+@pytest.mark.parametrize("flavour", ["c99", "c99-wasm32"])
+def test_pipes_that_do_not_block_are_waited_for(command, flavour):
+    (driver_reads, requests), (replies, driver_writes) = os.pipe(), os.pipe()
+    for end in driver_reads, driver_writes:
+        os.set_blocking(end, False)
+    with subprocess.Popen(command(flavour), stdin=driver_reads, stdout=driver_writes) as driver:
+        os.close(driver_reads)
+        os.close(driver_writes)
+        # The pauses let the driver find its input empty, and then its output full.
+        time.sleep(0.5)
+        os.write(requests, b"run sample fill\nparam count 1000000\noutput y u8 1000000\n\n")
+        os.close(requests)
+        time.sleep(0.5)
+        with open(replies, "rb") as stream:
+            assert stream.read().endswith(b"ok\n\n" + b"\1" * 1_000_000)
+    assert driver.returncode == 0

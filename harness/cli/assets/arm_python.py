@@ -1,0 +1,1 @@
+../../sdk/runners/arm_python.py

@@ -1,0 +1,1 @@
+../../sdk/runners/wasi.mjs
