@@ -128,19 +128,38 @@ need_profiles() {
     need_std "${triples[@]}"
 }
 
-# A virtual environment under target/, with the given pip requirements in it.
-need_python() {
-    local venv=$TOOLS/venv stamp
-    stamp=$venv/has-$(printf '%s\n' "$@" | cksum | cut -d' ' -f1)
-    if [ ! -e "$stamp" ]; then
-        say "installing Python packages into target/tools/venv: $*"
-        python3 -c 'import ensurepip' 2>/dev/null || need_debs python3-venv
-        [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-        "$venv/bin/pip" install -q "$@"
-        touch "$stamp"
-    fi
-    PATH=$venv/bin:$PATH
+# A virtual environment under target/tools. Takes its name, and what pip is to install in it.
+need_venv() {
+    local venv=$TOOLS/$1 stamp
+    stamp=$venv/has-$(printf '%s\n' "${@:2}" | cksum | cut -d' ' -f1)
+    [ -e "$stamp" ] && return
+    say "installing Python packages into target/tools/$1: ${*:2}"
+    python3 -c 'import ensurepip' 2>/dev/null || need_debs python3-venv
+    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+    "$venv/bin/pip" install -q "${@:2}" || die "cannot install the Python packages; run this again to retry"
+    touch "$stamp"
 }
+
+# Installs the given pip requirements, and puts their Python on PATH.
+need_python() {
+    need_venv venv "$@"
+    PATH=$TOOLS/venv/bin:$PATH
+}
+
+need_node() { command -v npm >/dev/null || need_debs nodejs npm; }
+
+# The packages that package-lock.json lists in the given folder.
+need_npm_packages() {
+    local stamp=$1/node_modules/installed-lock.json
+    need_node
+    cmp -s "$1/package-lock.json" "$stamp" && return
+    say "installing npm packages into $1/node_modules"
+    (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund --loglevel error) ||
+        die "cannot install the npm packages; run this again to retry"
+    cp "$1/package-lock.json" "$stamp"
+}
+
+need_browser() { command -v "${CHROMIUM:-chromium}" >/dev/null || need_debs chromium; }
 
 # Builds the command, and puts it on PATH. Takes `dev` where a quick build matters more than a quick run.
 need_driftcheck() {

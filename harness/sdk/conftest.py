@@ -47,6 +47,8 @@ def command(tmp_path_factory):
     def build(name):
         if name == "python":
             return [sys.executable, HERE / "python/tests/sample.py"]
+        if name == "js":
+            return ["node", HERE / "js/tests/sample.js"]
         (compiler, *flags), runner, _ = BUILDS[name]
         binary = tmp_path_factory.mktemp("build") / "sample"
         include = f"-I{HERE / 'c'}"
@@ -71,14 +73,14 @@ def start(command):
         client.kill()
 
 
-@pytest.fixture(params=["python", *BUILDS])
+@pytest.fixture(params=["python", "js", *BUILDS])
 def flavour(request):
     return request.param
 
 
 @pytest.fixture
 def target(flavour):
-    return platform.machine() if flavour == "python" else BUILDS[flavour][2]
+    return BUILDS[flavour][2] if flavour in BUILDS else platform.machine()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What the C header and the Python package must both do."""
+"""What the C header and the Python and JavaScript packages must all do."""
 
 import numpy as np
 import pytest
@@ -127,7 +127,9 @@ def test_stray_printing_stays_off_the_protocol(driver, flavour):
     assert copies(driver)
     status, surplus, log = driver.close()
     assert (status, surplus) == (0, b"")
-    expected = ["buffered early", "buffered noise", "raw noise"]
+    expected = ["buffered noise", "raw noise"]
+    # Node keeps no text back, so none can be waiting when the driver starts.
+    expected += [] if flavour == "js" else ["buffered early"]
     expected += ["early from C", "noise from C"] if flavour == "python" else []
     assert [text for text in expected if text not in log] == []
 

@@ -1,0 +1,154 @@
+// Registers kernels, and answers the harness's calls with them.
+
+import console from "node:console";
+import process from "node:process";
+
+import { Refused, STORAGE, Unsupported } from "./call.js";
+import { ProtocolError, RequestReader, encodeMessage } from "./wire.js";
+
+/** @import { Call, Data } from "./call.js" */
+/** @typedef {Data | Record<string, Data> | void} Outputs */
+/** @typedef {(call: Call) => Outputs | Promise<Outputs>} Kernel */
+
+const REFERENCE = "@reference";
+const TARGETS = new Map([
+  ["x64", "x86_64"],
+  ["arm64", "aarch64"],
+  ["arm", "armv7"],
+  ["riscv64", "riscv64"],
+  ["ia32", "i686"],
+]);
+
+/** A set of kernels, served over stdin and stdout. */
+export class Driver {
+  #target;
+  /** @type {Map<string, Kernel>} By the kernel's name, a space, and the op. */
+  #kernels = new Map();
+  #facts = new Map([["node", process.versions.node]]);
+
+  /** @param {{ target?: string }} options `target` replaces Node's own architecture, as `wasm32` may. */
+  constructor({ target = TARGETS.get(process.arch) } = {}) {
+    this.#target = target;
+  }
+
+  /**
+   * Offers `compute` as `op` of the kernel `name`. It returns the op's one output, an object of
+   * several, or nothing for none, in exactly the requested dtype and length. It may be async.
+   * @param {string} name
+   * @param {string} op
+   * @param {Kernel} compute
+   */
+  kernel(name, op, compute) {
+    const key = `${word(name)} ${word(op)}`;
+    if (this.#kernels.has(key)) throw new Error(`${name} offers ${op} twice`);
+    this.#kernels.set(key, compute);
+  }
+
+  /**
+   * Offers `compute` as the function that makes the goldens of a `custom.*` op.
+   * @param {string} op
+   * @param {Kernel} compute
+   */
+  reference(op, compute) {
+    this.kernel(REFERENCE, op, compute);
+  }
+
+  /**
+   * Adds a line to the run's record, such as a library's version.
+   * @param {string} key
+   * @param {string} text
+   */
+  fact(key, text) {
+    this.#facts.set(word(key), text);
+  }
+
+  /** Answers calls until input ends. From here on, `console.log` and `process.stdout` go to stderr. */
+  async serve() {
+    const send = takeStdout();
+    const requests = new RequestReader(process.stdin);
+    // An import may have left half a line on stdout, so the greeting starts a new one.
+    await send(encodeMessage(["", ...this.#greeting()], []));
+    try {
+      for (let call; (call = await requests.read()); ) await send(await this.#answer(call));
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      console.error(`driftcheck: ${error.message}`);
+      process.exit(2);
+    }
+  }
+
+  #greeting() {
+    const lines = ["driftcheck 1"];
+    if (this.#target) lines.push(`target ${this.#target}`);
+    for (const [key, text] of this.#facts) lines.push(`fact ${key} ${text}`);
+    for (const key of this.#kernels.keys()) {
+      const [name, op] = key.split(" ");
+      lines.push(name === REFERENCE ? `reference ${op}` : `kernel ${name} ${op}`);
+    }
+    return lines;
+  }
+
+  /** @param {Call} call */
+  async #answer(call) {
+    const compute = this.#kernels.get(`${call.kernel} ${call.op}`);
+    if (!call.kernel) return encodeMessage(["error the request names no kernel and op"], []);
+    if (!compute) return encodeMessage([`error ${call.kernel} does not offer ${call.op}`], []);
+    try {
+      return encodeMessage(["ok"], checked(call, await compute(call)));
+    } catch (error) {
+      return encodeMessage([statusOf(error)], []);
+    }
+  }
+}
+
+/** Sends later printing to stderr, and returns the only way left to write to stdout. */
+function takeStdout() {
+  const write = process.stdout.write.bind(process.stdout);
+  process.stdout.write = process.stderr.write.bind(process.stderr);
+  return (/** @type {Uint8Array} */ bytes) =>
+    new Promise((resolve, reject) => {
+      write(bytes, (error) => (error ? reject(error) : resolve(undefined)));
+    });
+}
+
+/** @param {unknown} error */
+function statusOf(error) {
+  if (error instanceof Refused) return `refused ${error.message}`;
+  if (error instanceof Unsupported) return `unsupported ${error.message}`;
+  console.error(error);
+  return `error ${String(error)}`;
+}
+
+/** @param {string} name */
+function word(name) {
+  if (!/^\S+$/.test(name)) throw new Error(`the name '${name}' must be one word`);
+  return name;
+}
+
+/**
+ * The outputs in order. Nothing is converted, since a cast here could hide the kernel's fault.
+ * @param {Call} call
+ * @param {Outputs} returned
+ */
+function checked(call, returned) {
+  const names = [...call.outputs.keys()];
+  const isOneArray = ArrayBuffer.isView(returned) || Array.isArray(returned);
+  if (isOneArray && names.length !== 1) {
+    throw new TypeError(`the outputs are [${names}], so return an object of them`);
+  }
+  /** @type {Map<string, unknown>} */
+  const arrays = new Map(isOneArray ? [[names[0], returned]] : Object.entries(returned ?? {}));
+  if (arrays.size !== names.length || !names.every((name) => arrays.has(name))) {
+    throw new TypeError(`the kernel returned [${[...arrays.keys()]}], not [${names}]`);
+  }
+  return [...call.outputs].map(([name, { dtype, count }]) => {
+    const array = arrays.get(name);
+    if (!(array instanceof STORAGE[dtype])) {
+      throw new TypeError(`${name} is ${dtype}, so it must be a ${STORAGE[dtype].name}`);
+    }
+    if (array.length !== count) {
+      throw new RangeError(`${name} has ${array.length} elements, not ${count}`);
+    }
+    return array;
+  });
+}
