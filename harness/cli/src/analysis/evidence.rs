@@ -3,6 +3,7 @@
 use driftcheck_core::behaviour::{BehavesAs, Behaviour};
 use driftcheck_core::steps::estimate::x86_bound;
 use driftcheck_core::steps::float_sum::is_an_order;
+use driftcheck_core::steps::some_order::SOME_ORDER;
 use driftcheck_core::tensor::Tensor;
 
 use super::observation::Observation;
@@ -26,7 +27,8 @@ pub struct Doubt {
 pub fn doubt(fit: &BehavesAs, observations: &[Observation<'_>]) -> Option<Doubt> {
     let mut doubts = Vec::new();
     for (position, set) in fit.sets().into_iter().enumerate() {
-        for &behaviour in set.iter() {
+        // `some_order` claims nothing that could be chance.
+        for &behaviour in set.iter().filter(|it| !it.is(&SOME_ORDER)) {
             let mut positions = 0..;
             let lesser = fit.map_sets(&mut |set| {
                 let is_this_set = positions.next() == Some(position);
