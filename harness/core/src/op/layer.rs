@@ -141,6 +141,7 @@ impl<T: Taps> Layer<T> {
         };
         let has_bias = !with.has(&DROPPED_BIAS);
         let sum = IntegerSum::new(self.depth, with);
+        let offset = integer_sum::offset(self.x.dtype, with);
         move |index| {
             let (position, channel) = (index / self.channels(), index % self.channels());
             let term = |(tap, weight): (Option<usize>, usize)| {
@@ -148,7 +149,7 @@ impl<T: Taps> Layer<T> {
                 let weight = weights.at(weight);
                 Term {
                     centred: coding.centre(code, zero_point) * weight,
-                    stored: code * weight,
+                    stored: (code - offset) * weight,
                 }
             };
             let bias = if has_bias {
@@ -189,7 +190,12 @@ impl<T: Taps> Reference for Layer<T> {
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {
-        let mut choices = vec![&SATURATING_PAIRS, &STORED_PRODUCTS, &DROPPED_BIAS];
+        let mut choices = vec![
+            &SATURATING_PAIRS,
+            &STORED_PRODUCTS,
+            &integer_sum::SIGNED_PRODUCTS,
+            &DROPPED_BIAS,
+        ];
         if self.taps.has_padding() {
             choices.push(&ZERO_PADDING);
         }

@@ -81,7 +81,14 @@ static NAN_TO_LOWEST: Choice = Choice::new(
     "gives the lowest code for NaN",
 );
 
+pub static FROM_LOWEST_LEVEL: Choice = Choice::new(
+    "counting levels",
+    "from_lowest_level",
+    "counts levels from the lowest and not from zero, and adds that level back after scaling",
+);
+
 pub static CHOICES: &[&Choice] = &[
+    &FROM_LOWEST_LEVEL,
     &ZERO_POINT_FIRST,
     &WRAP,
     &SYMMETRIC_CLAMP,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::terms::{self, LANES};
 use super::width::{BITS, Overflow, Width};
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
+use crate::number::DType;
 
 const STEP: &str = "integer accumulator";
 const ADD_WORST_SUMS: &str = "long runs of the largest products: `generate = \"extremes\"`";
@@ -44,12 +45,28 @@ pub static STORED_PRODUCTS: Choice = Choice::new(
     "sums the stored codes' products, and corrects for the zero points afterwards",
 );
 
+pub static SIGNED_PRODUCTS: Choice = Choice::new(
+    "zero points in a sum",
+    "signed_products",
+    "takes 128 off each u8 code, sums the products as i8, and corrects for that and the zero points afterwards",
+);
+
+/// What a kernel takes off a code of `dtype` before it multiplies.
+pub fn offset(dtype: DType, with: &Behaviours) -> i64 {
+    if dtype == DType::U8 && with.has(&SIGNED_PRODUCTS) {
+        128
+    } else {
+        0
+    }
+}
+
 pub static CHOICES: &[&Choice] = &[
     &SATURATING_PAIRS,
     &WRAPPING_SUM,
     &SATURATING_SUM,
     &WIDE_TAIL,
     &STORED_PRODUCTS,
+    &SIGNED_PRODUCTS,
 ];
 
 /// The `terms` and `stride` that SIMD instructions and unrolled loops give to a 16-bit accumulator.
@@ -162,7 +179,7 @@ impl Accumulators {
 pub struct Term {
     /// The product of the codes less their zero points, which is what the definition adds.
     pub centred: i64,
-    /// The product of the codes as they are stored.
+    /// The product of the codes as they are stored, each less its `offset`.
     pub stored: i64,
 }
 
@@ -182,7 +199,7 @@ impl IntegerSum {
             vector_length: with
                 .get(&WIDE_TAIL)
                 .map_or(1, |chosen| chosen.arguments[0] as usize),
-            sums_stored_products: with.has(&STORED_PRODUCTS),
+            sums_stored_products: with.has(&STORED_PRODUCTS) || with.has(&SIGNED_PRODUCTS),
         }
     }
 

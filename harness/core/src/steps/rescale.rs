@@ -32,6 +32,12 @@ pub static FLOAT_RESCALE: Choice = Choice::new(
     "float_rescale",
     "rescales by multiplying in f32, and rounds ties to even",
 );
+pub static WEIGHTED_SUM: Choice = Choice::new(
+    STEP,
+    "weighted_sum",
+    "multiplies each operand by a weight of up to {bits} bits, and rounds their sum once, with ties up",
+)
+.taking(&[Parameter::new("bits", Values::Numbers(2, 31))]);
 static WRAPPING_PRODUCT: Choice = Choice::new(
     "rescaling's intermediate",
     "wrapping_product",
@@ -57,6 +63,7 @@ static SHORT_MULTIPLIER: Choice = Choice::new(
 
 pub static CHOICES: &[&Choice] = &[
     &SINGLE_ROUNDING,
+    &WEIGHTED_SUM,
     &DOUBLE_ROUNDING,
     &TRUNCATED_PRODUCT,
     &FLOAT_RESCALE,

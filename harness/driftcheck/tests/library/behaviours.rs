@@ -207,3 +207,35 @@ fn float_arithmetic() {
         &[(&["true_division"], "3efeff00")],
     );
 }
+
+#[test]
+fn shortcuts_of_real_libraries() {
+    let keys = "inputs.a = { dtype = 'u8', data = [0, 0] }\ninputs.b = { dtype = 'i8', data = [-128, -128] }";
+    let pairs = "wrapping_sum(bits=16, terms=2)";
+    check(
+        "dot",
+        keys,
+        "0",
+        &[
+            (&[pairs], "0"),
+            (&["signed_products"], "0"),
+            (&[pairs, "signed_products"], "-65536"),
+        ],
+    );
+
+    // In two bits, the weight 0.3 becomes 0.5.
+    let keys = "params.output = { dtype = 'i8', scale = 1 }\ninputs.a = { dtype = 'i8', data = [10, -1], scale = 0.3 }\ninputs.b = { dtype = 'i8', data = [0, 0], scale = 1 }";
+    check("add", keys, "3 0", &[(&["weighted_sum(bits=2)"], "5 0")]);
+
+    let keys =
+        "params = { min = -2, max = 1, num_bits = 2 }\ninputs.x = { dtype = 'f32', data = [-0.5] }";
+    check(
+        "fake_quant",
+        keys,
+        "00000000",
+        &[
+            (&["ties_away"], "bf800000"),
+            (&["ties_away", "from_lowest_level"], "00000000"),
+        ],
+    );
+}

@@ -1,13 +1,15 @@
 //! TFLite's quantized addition: both operands go to a common fine scale, and their sum to the output's.
 
 use crate::behaviour::{Behaviour, Behaviours, Facts};
-use crate::number::Rounding;
+use crate::number::{Rounding, power_of_two};
 use crate::op::{Args, BYTES, Built, Formula, Op, Param, Reference, broadcast, codes, fact};
 use crate::spec::Spec;
 use crate::steps::codes::Narrowing;
 use crate::steps::integer_sum::check_sums_fit;
 use crate::steps::operands::{self, Codes, Coding, EXCHANGED_OPERANDS};
-use crate::steps::rescale::{self, DOUBLE_ROUNDING, FLOAT_RESCALE, Form, Multiplier, Rescaler};
+use crate::steps::rescale::{
+    self, DOUBLE_ROUNDING, FLOAT_RESCALE, Form, Multiplier, Rescaler, WEIGHTED_SUM,
+};
 use crate::steps::rounding;
 use crate::tensor::Tensor;
 
@@ -99,6 +101,30 @@ impl Add {
         }
     }
 
+    /// XNNPACK's way: both ratios of scales become whole numbers at one shift, the larger of them with `bits` bits.
+    fn weighted_formula<'a>(
+        &'a self,
+        inputs: &'a [Tensor],
+        bits: i32,
+        with: &Behaviours,
+    ) -> Formula<'a> {
+        let centred = self.centred(inputs, with);
+        let ratio = |coding: Coding<'_>| f64::from(coding.scale(0) as f32 / self.y.scale(0) as f32);
+        let ratios = self.codings(with).map(ratio);
+        let exponent = libm::ilogb(ratios[0].max(ratios[1])).clamp(-150, 128);
+        let unit = power_of_two(exponent + 1 - bits);
+        let weights = ratios.map(|ratio| Rounding::TiesEven.round(ratio / unit));
+        let rounding = rounding::chosen(with, Rounding::TiesUp);
+        let narrowing = Narrowing::new(self.y.dtype, with);
+        let zero_point = Coding::new(&self.y, with).zero_point(0);
+        let code = move |index| {
+            let [a, b] = centred(index);
+            let steps = (a as f64 * weights[0] + b as f64 * weights[1]) * unit;
+            narrowing.code(rounding.round(steps) as i128, zero_point)
+        };
+        codes(self.y.dtype, code).into()
+    }
+
     /// A kernel that rescales in f32 dequantizes both operands, adds them, and quantizes the sum.
     fn formula_in_f32<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
         let centred = self.centred(inputs, with);
@@ -124,6 +150,9 @@ impl Reference for Add {
         if with.has(&FLOAT_RESCALE) {
             return self.formula_in_f32(inputs, with);
         }
+        if let Some(chosen) = with.get(&WEIGHTED_SUM) {
+            return self.weighted_formula(inputs, chosen.arguments[0], with);
+        }
         let sums = self.sums(inputs, with);
         let rescaler = Rescaler::new(self.y.dtype, Form::DOUBLE, with);
         let zero_point = Coding::new(&self.y, with).zero_point(0);
@@ -139,7 +168,7 @@ impl Reference for Add {
             rescale::behaviours(self.y.dtype),
             operands::behaviours(&[a, b]),
             operands::coding_behaviours(&self.y),
-            vec![(&EXCHANGED_OPERANDS).into()],
+            vec![(&EXCHANGED_OPERANDS).into(), WEIGHTED_SUM.with(&[21])],
             operands::exchanges(),
         ]
         .concat()

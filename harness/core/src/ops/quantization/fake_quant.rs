@@ -7,6 +7,7 @@ use crate::number::Rounding;
 use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, floats};
 use crate::params::Value;
 use crate::spec::Spec;
+use crate::steps::codes::FROM_LOWEST_LEVEL;
 use crate::steps::division::{self, TRUE_DIVISION};
 use crate::steps::float::{self, FUSED, Float};
 use crate::steps::rounding;
@@ -55,15 +56,19 @@ impl Levels {
         }
     }
 
-    /// How many steps from zero `x` lies, before rounding.
-    fn steps(self, x: f64, float: &Float, divides: bool) -> f64 {
+    /// How many steps `x` lies from zero, or `from_lowest` level, before rounding.
+    fn steps(self, x: f64, float: &Float, divides: bool, from_lowest: bool) -> f64 {
         let lowest = f64::from(self.lowest);
         let inverse = if float.uses_reciprocal() {
             float.reciprocal(self.scale.into())
         } else {
             self.inverse.into()
         };
-        let zero_level = float.multiply_add(-lowest, inverse, 0.5).floor();
+        let zero_level = if from_lowest {
+            0.0
+        } else {
+            float.multiply_add(-lowest, inverse, 0.5).floor()
+        };
         let above_lowest = float.add(x.clamp(lowest, self.highest.into()), -lowest);
         if divides {
             float.add(float.quotient(above_lowest, self.scale.into()), -zero_level)
@@ -136,17 +141,21 @@ impl Reference for FakeQuant {
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
         let float = Float::f32(with);
         let divides = with.has(&TRUE_DIVISION);
+        let from_lowest = with.has(&FROM_LOWEST_LEVEL);
         let rounding = rounding::chosen(with, Rounding::TiesUp);
         let value = move |index| {
             let Some(levels) = self.levels(index) else {
                 return 0.0;
             };
-            let steps = levels.steps(inputs[0].value(index), &float, divides);
+            let steps = levels.steps(inputs[0].value(index), &float, divides, from_lowest);
             let level = match rounding {
                 // The definition rounds by adding a half in f32.
                 Rounding::TiesUp => float.add(steps, 0.5).floor(),
                 other => other.round(steps),
             };
+            if from_lowest {
+                return float.multiply_add(level, levels.scale.into(), levels.lowest.into());
+            }
             // Adding zero makes a zero result positive.
             float.multiply(level, levels.scale.into()) + 0.0
         };
@@ -157,7 +166,11 @@ impl Reference for FakeQuant {
         [
             rounding::behaviours(),
             division::behaviours_of_scales(),
-            vec![(&TRUE_DIVISION).into(), (&FUSED).into()],
+            vec![
+                (&TRUE_DIVISION).into(),
+                (&FUSED).into(),
+                (&FROM_LOWEST_LEVEL).into(),
+            ],
             float::behaviours(F32),
             float::in_f64(),
         ]
@@ -172,7 +185,7 @@ impl Reference for FakeQuant {
         let float = Float::f32(&Behaviours::NONE);
         Some(
             self.levels(index)?
-                .steps(inputs[0].value(index), &float, false),
+                .steps(inputs[0].value(index), &float, false, false),
         )
     }
 

@@ -62,12 +62,14 @@ impl IntegerDot {
         let b = Codes::new(&self.b, &inputs[1], with);
         let length = self.a.element_count();
         let sum = IntegerSum::new(length, with);
+        let [a_offset, b_offset] =
+            [&self.a, &self.b].map(|spec| integer_sum::offset(spec.dtype, with));
         move || {
             let term = |position| {
-                let product = a.at(position) * b.at(position);
+                let (a, b) = (a.at(position), b.at(position));
                 Term {
-                    centred: product,
-                    stored: product,
+                    centred: a * b,
+                    stored: (a - a_offset) * (b - b_offset),
                 }
             };
             sum.add(0, (0..length).map(term)).into()
@@ -88,7 +90,10 @@ impl Reference for IntegerDot {
     fn behaviours(&self) -> Vec<Behaviour> {
         let unsigned = self.a.dtype == DType::U8 && self.b.dtype == DType::U8;
         [
-            vec![(&SATURATING_PAIRS).into()],
+            vec![
+                (&SATURATING_PAIRS).into(),
+                (&integer_sum::SIGNED_PRODUCTS).into(),
+            ],
             operands::behaviours(&[&self.a, &self.b]),
             integer_sum::behaviours(unsigned),
         ]

@@ -102,6 +102,8 @@ impl Matmul {
         let b = Codes::new(&self.b, &inputs[1], with);
         let [a_coding, b_coding] = Coding::pair(&self.a, &self.b, with);
         let mut sum = IntegerSum::new(self.depth, with);
+        let [a_offset, b_offset] =
+            [&self.a, &self.b].map(|spec| integer_sum::offset(spec.dtype, with));
         if with.has(&SATURATING_PAIRS) {
             // `pmaddubsw` takes bytes, so a kernel cannot subtract the zero points before it.
             sum = sum.of_stored_products();
@@ -115,7 +117,7 @@ impl Matmul {
                 let b = b.at(column_start + k * self.columns);
                 Term {
                     centred: a_coding.centre(a, a_zero) * b_coding.centre(b, b_zero),
-                    stored: a * b,
+                    stored: (a - a_offset) * (b - b_offset),
                 }
             };
             sum.add(0, (0..self.depth).map(term))
@@ -168,6 +170,7 @@ impl Reference for Matmul {
             &DOUBLE_ROUNDING,
             &SATURATING_PAIRS,
             &STORED_PRODUCTS,
+            &integer_sum::SIGNED_PRODUCTS,
             &EXCHANGED_ZERO_POINTS,
         ];
         let unsigned = self.a.dtype == DType::U8 && self.b.dtype == DType::U8;
