@@ -15,7 +15,8 @@ COMMON = -O2 -Wall -Wextra -I../sdk/c -isystem $(SYSROOT)/usr/include -isystem $
 	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/sysroot/usr/lib/$(TRIPLET)'
 
 .PHONY: all
-all: $(foreach arch,x86_64 aarch64 armv7,target/$(arch)/xnnpack) target/aarch64/acl target/armv7/acl
+all: $(foreach arch,x86_64 aarch64 armv7,target/$(arch)/xnnpack)
+all: $(foreach arch,aarch64 armv7,target/$(arch)/acl target/$(arch)/armnn)
 all: $(foreach profile,x86_64 aarch64 aarch64-a76 armv7,target/$(profile)/ggml)
 
 include ggml.mk
@@ -26,6 +27,11 @@ target/%/xnnpack: drivers/xnnpack_driver.c ../sdk/c/driftcheck.h Makefile target
 target/%/acl: drivers/acl_driver.cpp ../sdk/c/driftcheck.h Makefile target/%/sysroot/libarm-compute20.version
 	$(TRIPLET)-g++ -std=c++14 $< -o $@ $(COMMON) -DACL_VERSION=$(call VERSION,libarm-compute20) \
 		-larm_compute -larm_compute_core
+
+# Arm NN loads its backend from a folder, which it wants as an absolute path.
+target/%/armnn: drivers/armnn_driver.cpp ../sdk/c/driftcheck.h Makefile target/%/sysroot/libarmnn22.version
+	$(TRIPLET)-g++ -std=c++14 $< -o $@ $(COMMON) -Wno-psabi -DARMNN_RELEASE=$(call VERSION,libarmnn22) \
+		-DARMNN_BACKENDS='"$(CURDIR)/$(SYSROOT)/usr/lib/$(TRIPLET)/armnn22"' -larmnn
 
 .PRECIOUS: target/%.version
 target/%.version:

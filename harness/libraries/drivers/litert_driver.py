@@ -201,5 +201,29 @@ def conv2d(call: Call, x: Array, weights: Array, bias: Array) -> Array:
     return run_layer(call, "CONV_2D", x, weights, bias, options)
 
 
+def offer_unary(op: str, operator: str, options: Any = None) -> None:
+    @driver.kernel("litert", op)
+    def unary(call: Call, x: Array) -> Array:
+        return run(call, operator, {"x": x}, options=options)
+
+
+for function in ("cos", "exp", "log", "rsqrt", "sin", "sqrt", "tanh"):
+    offer_unary(function, function.upper())
+offer_unary("sigmoid", "LOGISTIC")
+offer_unary("gelu", "GELU", schema.GeluOptionsT(approximate=False))
+offer_unary("softmax", "SOFTMAX", schema.SoftmaxOptionsT(beta=1.0))
+
+
+@driver.kernel("litert", "sum")
+def row_sums(call: Call, x: Array) -> Array:
+    axes = np.array([-1], np.int32)
+    return run(call, "SUM", {"x": x}, {"axes": axes}, schema.ReducerOptionsT())
+
+
+@driver.kernel("litert", "matmul")
+def matmul(call: Call, a: Array, b: Array) -> Array:
+    return run(call, "BATCH_MATMUL", {"a": a, "b": b}, options=schema.BatchMatMulOptionsT())
+
+
 if __name__ == "__main__":
     driver.serve()

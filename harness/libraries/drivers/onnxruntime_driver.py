@@ -217,5 +217,40 @@ def conv2d(call: Call, x: Array, weights: Array, bias: Array) -> Array:
     return np.moveaxis(y, 1, 3)
 
 
+def offer_unary(op: str, operator: str) -> None:
+    @driver.kernel("onnxruntime", op)
+    def unary(call: Call, x: Array) -> Array:
+        return run(call, operator, plain(call, x=x))
+
+
+for function in ("cos", "erf", "exp", "gelu", "log", "sigmoid", "sin", "softmax", "sqrt", "tanh"):
+    offer_unary(function, function.capitalize())
+
+
+@driver.kernel("onnxruntime", "sum")
+def row_sums(call: Call, x: Array) -> Array:
+    return run(call, "ReduceSum", [*plain(call, x=x), constant("i64", [-1])], keepdims=0)
+
+
+@driver.kernel("onnxruntime", "matmul")
+def matmul(call: Call, a: Array, b: Array) -> Array:
+    return run(call, "MatMul", plain(call, a=a, b=b))
+
+
+def normalize(call: Call, operator: str, x: Array) -> Array:
+    inputs = [*plain(call, x=x), constant("f32", np.ones(x.shape[-1]))]
+    return run(call, operator, inputs, epsilon=call.params.number("epsilon"))
+
+
+@driver.kernel("onnxruntime", "layer_norm")
+def layer_norm(call: Call, x: Array) -> Array:
+    return normalize(call, "LayerNormalization", x)
+
+
+@driver.kernel("onnxruntime", "rms_norm")
+def rms_norm(call: Call, x: Array) -> Array:
+    return normalize(call, "SimplifiedLayerNormalization", x)
+
+
 if __name__ == "__main__":
     driver.serve()
