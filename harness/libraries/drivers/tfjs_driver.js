@@ -10,7 +10,7 @@ import { Driver } from "../../sdk/js/src/index.js";
 import { choose, compute, report } from "./tfjs_jobs.js";
 
 /** @import { Browser } from "playwright-core" */
-/** @typedef {<Job, Result>(work: (job: Job) => Result, job: Job) => Promise<Awaited<Result>>} Backend */
+/** @typedef {<Job, Result>(work: (job: Job) => Result, job: Job) => Promise<Result>} Backend */
 
 /** @type {[string, import("./tfjs_jobs.js").Operation, string[]][]} */
 const OPS = [
