@@ -18,15 +18,11 @@ const FUNCTIONS: [Function; 11] = [
     ("cos", f64::cos),
     ("erf", |x| erf(x)),
     ("exp", f64::exp),
-    ("gelu", |x| {
-        x.clamp(FAR_BELOW_ZERO, f64::INFINITY) * erfc(-x * FRAC_1_SQRT_2) / 2.0
-    }),
+    ("gelu", gelu),
     ("log", f64::ln),
     ("rsqrt", |x| x.sqrt().recip()),
     ("sigmoid", sigmoid),
-    ("silu", |x| {
-        x.clamp(FAR_BELOW_ZERO, f64::INFINITY) * sigmoid(x)
-    }),
+    ("silu", silu),
     ("sin", f64::sin),
     ("sqrt", f64::sqrt),
     ("tanh", f64::tanh),
@@ -54,7 +50,43 @@ pub fn offer(mut harness: Harness) -> Harness {
 }
 
 fn sigmoid(x: f64) -> f64 {
+    if is_near_zero(x) {
+        return add_rounding_to_odd(0.5, (x / 2.0).tanh() / 2.0);
+    }
     1.0 / (1.0 + (-x).exp())
+}
+
+fn silu(x: f64) -> f64 {
+    if is_near_zero(x) {
+        return add_rounding_to_odd(x / 2.0, x / 2.0 * (x / 2.0).tanh());
+    }
+    x.clamp(FAR_BELOW_ZERO, f64::INFINITY) * sigmoid(x)
+}
+
+fn gelu(x: f64) -> f64 {
+    if is_near_zero(x) {
+        return add_rounding_to_odd(x / 2.0, x / 2.0 * erf(x * FRAC_1_SQRT_2));
+    }
+    x.clamp(FAR_BELOW_ZERO, f64::INFINITY) * erfc(-x * FRAC_1_SQRT_2) / 2.0
+}
+
+/// Here the first terms of a series often land on a tie between two f32 values, and the term that breaks
+/// the tie is too small for f64.
+fn is_near_zero(x: f64) -> bool {
+    x != 0.0 && x.abs() < 0.125
+}
+
+/// An inexact sum gets an odd last bit, so that rounding it again to a narrower type never sees a false tie.
+fn add_rounding_to_odd(large: f64, small: f64) -> f64 {
+    let sum = large + small;
+    let lost = small - (sum - large);
+    if lost == 0.0 || sum.to_bits() % 2 == 1 {
+        sum
+    } else if lost > 0.0 {
+        sum.next_up()
+    } else {
+        sum.next_down()
+    }
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
