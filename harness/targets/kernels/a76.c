@@ -5,8 +5,6 @@
 
 #include "kernels.h"
 
-static size_t at_most(size_t count, size_t limit) { return count < limit ? count : limit; }
-
 /* One vector, padded with zeros if fewer than 16 bytes are left. */
 static uint8x16_t load(const void *from, size_t bytes_left) {
     uint8x16_t vector = vdupq_n_u8(0);

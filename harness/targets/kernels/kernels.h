@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+static inline size_t at_most(size_t count, size_t limit) { return count < limit ? count : limit; }
+
 float dot_f32(const float *a, const float *b, size_t count);
 int32_t dot_i8(const int8_t *a, const int8_t *b, size_t count);
 void multiply_add_f32(const float *a, const float *b, const float *c, float *y, size_t count);

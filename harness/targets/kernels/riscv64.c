@@ -5,10 +5,7 @@
 #include "kernels.h"
 
 /* The hardware may split the last two vectors' elements evenly, so the loops ask for at most one. */
-static size_t next_f32s(size_t left) {
-    size_t lanes = __riscv_vsetvlmax_e32m1();
-    return left < lanes ? left : lanes;
-}
+static size_t next_f32s(size_t left) { return at_most(left, __riscv_vsetvlmax_e32m1()); }
 
 float dot_f32(const float *a, const float *b, size_t count) {
     size_t lanes = __riscv_vsetvlmax_e32m1();

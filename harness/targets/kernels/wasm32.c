@@ -5,8 +5,6 @@
 
 #include "kernels.h"
 
-static size_t at_most(size_t count, size_t limit) { return count < limit ? count : limit; }
-
 /* One vector, padded with zeros if fewer than 16 bytes are left. */
 static v128_t load(const void *from, size_t bytes_left) {
     v128_t vector = wasm_i32x4_splat(0);

@@ -68,10 +68,13 @@ fn probe_path(lab: &mut Lab<'_>, is_x86: bool) -> Part {
     let origins = lab.experiments.len();
     let with_nans = Part::probe(lab, is_x86);
     let finds_peaks = lab.experiments[0].case.outputs[0].blocks.is_some();
-    let had_nans = finds_peaks && lab.experiments.iter().any(|it| has_nan(&it.case));
+    let had_nans = || lab.experiments.iter().any(|it| has_nan(&it.case));
+    if with_nans.is_explained() || !finds_peaks || !had_nans() {
+        return with_nans;
+    }
     lab.experiments.truncate(origins);
     lab.experiments.retain(|it| !has_nan(&it.case));
-    if with_nans.is_explained() || !had_nans || lab.experiments.is_empty() {
+    if lab.experiments.is_empty() {
         return with_nans;
     }
     lab.leaves_out_nans = true;

@@ -32,6 +32,14 @@ fn use_kernel(suite: &Suite, op: &str, fault: &str, rules: &str) {
     );
 }
 
+fn probe_and_use_its_rule(suite: &Suite, fault: &str) -> serde_json::Value {
+    let command = format!("probe --kernel {fault} --op block_quantize");
+    let probe = suite.json(&command, 0)["probes"][0].take();
+    let rule = probe["rule"].as_str().unwrap();
+    use_kernel(suite, "block_quantize", fault, rule);
+    probe
+}
+
 #[test]
 fn bad_formats_and_lengths_are_refused() {
     let suite = Suite::new(ABS_CASE);
@@ -146,14 +154,8 @@ fn a_probed_rule_passes_and_a_loose_one_is_blind() {
     suite.run("run").expect(0, &[]);
     suite.run("audit").expect(1, &["blind", "`truncate`"]);
 
-    let probe = suite.json("probe --kernel rint --op block_quantize", 0)["probes"][0].take();
+    let probe = probe_and_use_its_rule(&suite, "rint");
     assert_eq!(probe["survivors"][0], json!(["ties_even"]));
-    use_kernel(
-        &suite,
-        "block_quantize",
-        "rint",
-        probe["rule"].as_str().unwrap(),
-    );
     suite.run("run").expect(0, &["1 tolerated"]);
 }
 
@@ -165,17 +167,11 @@ fn formats_with_different_code_are_probed_apart() {
     };
     let suite = Suite::new(&(ties("q8_0") + &ties("q4_0")));
     use_kernel(&suite, "block_quantize", "by_format", "");
-    let probe = suite.json("probe --kernel by_format --op block_quantize", 0)["probes"][0].take();
+    let probe = probe_and_use_its_rule(&suite, "by_format");
     assert_eq!(
         probe["survivors"],
         json!([["fused"], ["ties_even", "stored_scale"]])
     );
     assert_eq!(probe["left_out_nans"], true);
-    use_kernel(
-        &suite,
-        "block_quantize",
-        "by_format",
-        probe["rule"].as_str().unwrap(),
-    );
     suite.run("run").expect(0, &["2 tolerated"]);
 }
