@@ -19,7 +19,6 @@ mod run;
 mod shared_args;
 mod shrink;
 mod sweep;
-mod sweep_result;
 
 use driftcheck::internals::error::Result;
 

@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Place, Result, all};
 use driftcheck::internals::files::io_error;
+use driftcheck::internals::suite::Suite;
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
 use super::shared_args::RecordArgs;
-use crate::report::{Report, html, junit, markdown};
+use crate::records::{self, Run};
+use crate::report::html::{self, Page};
+use crate::report::{Report, junit, markdown};
 use crate::terminal::{RED, paint};
 
 /// Write the records as an HTML page, JUnit XML or Markdown
@@ -34,44 +37,65 @@ pub struct Args {
     records: RecordArgs,
 }
 
-type Render = fn(&Report<'_>) -> String;
-
 impl Args {
-    /// Each file that was asked for, and what renders it.
-    fn wanted(&self) -> Result<Vec<(&Path, Render)>> {
-        let formats: [(_, Render); 3] = [
-            (&self.html, html::render),
-            (&self.junit, junit::render),
-            (&self.markdown, markdown::render),
-        ];
-        let mut wanted: Vec<(&Path, Render)> = Vec::new();
-        for (path, render) in formats {
-            let Some(path) = path else { continue };
-            if wanted.iter().any(|(earlier, _)| earlier == path) {
+    /// The files that were asked for.
+    fn paths(&self) -> Result<Vec<&Path>> {
+        let mut paths: Vec<&Path> = Vec::new();
+        for path in [&self.html, &self.junit, &self.markdown]
+            .into_iter()
+            .flatten()
+        {
+            if paths.contains(&path.as_path()) {
                 let place = Place::file(path.display());
                 return Err(place.error("each report needs a file of its own"));
             }
-            wanted.push((path, render));
+            paths.push(path);
         }
-        Ok(wanted)
+        Ok(paths)
+    }
+
+    /// The HTML report's further tabs, from what commands other than `run` have left among the records.
+    fn pages(&self, suite: &Suite) -> Result<Vec<Page>> {
+        let folder = self.records.folder(suite);
+        let takes_profile = |name: &str| self.records.takes(name);
+        let mut pages = Vec::new();
+        pages.extend(html::sweeps::page(suite, &folder, takes_profile)?);
+        Ok(pages)
+    }
+
+    /// Only the HTML report can do without records, and only if it has further tabs to show.
+    fn runs<'a>(&self, suite: &'a Suite, pages: &[Page]) -> Result<Vec<Run<'a>>> {
+        let needs_trials =
+            pages.is_empty() || self.strict || self.junit.is_some() || self.markdown.is_some();
+        if needs_trials || records::has_any(&self.records.folder(suite))? {
+            self.records.read(suite)
+        } else {
+            Ok(Vec::new())
+        }
     }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let wanted = args.wanted()?;
-    let paths: Vec<&Path> = wanted.iter().map(|&(path, _)| path).collect();
+    let paths = args.paths()?;
     let suite = context.suite()?;
-    let runs = args.records.read(&suite)?;
+    let pages = match args.html {
+        Some(_) => args.pages(&suite)?,
+        None => Vec::new(),
+    };
+    let runs = args.runs(&suite, &pages)?;
     let report = Report::new(&runs, args.strict);
-    all(wanted
-        .iter()
-        .map(|(path, render)| write(path, &render(&report))))?;
+    all([
+        write(&args.html, || html::render(&report, &pages)),
+        write(&args.junit, || junit::render(&report)),
+        write(&args.markdown, || markdown::render(&report)),
+    ])?;
 
     let mut lines: Vec<String> = paths
         .iter()
         .map(|path| format!("wrote {}", path.display()))
         .collect();
     lines.extend(report.gaps().iter().map(|gap| paint(RED, gap)));
+    lines.extend(pages.iter().map(|page| page.headline.clone()));
     lines.push(report.verdict());
     let json = json!({
         "files": Value::from_iter(paths.iter().map(|path| path.to_string_lossy())),
@@ -88,9 +112,11 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     })
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
+/// Does nothing if the file was not asked for.
+fn write(path: &Option<PathBuf>, render: impl FnOnce() -> String) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder).map_err(io_error(path))?;
     }
-    std::fs::write(path, text).map_err(io_error(path))
+    std::fs::write(path, render()).map_err(io_error(path))
 }

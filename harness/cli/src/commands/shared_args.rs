@@ -91,8 +91,17 @@ pub struct RecordArgs {
 
 impl RecordArgs {
     pub fn read<'a>(&self, suite: &'a Suite) -> Result<Vec<Run<'a>>> {
+        records::read(suite, &self.profiles.chosen(suite)?, &self.folder(suite))
+    }
+
+    pub fn folder(&self, suite: &Suite) -> PathBuf {
         let usual = || records::folder(suite);
-        let folder = self.records.clone().unwrap_or_else(usual);
-        records::read(suite, &self.profiles.chosen(suite)?, &folder)
+        self.records.clone().unwrap_or_else(usual)
+    }
+
+    /// Whether the profile of this name is to be read, which it is unless `--profile` names only others.
+    pub fn takes(&self, profile: &str) -> bool {
+        let names = &self.profiles.names;
+        names.is_empty() || names.iter().any(|name| name == profile)
     }
 }

@@ -12,11 +12,12 @@ use serde_json::json;
 
 use super::context::{Context, Outcome};
 use super::shared_args::TestArgs;
-use super::sweep_result::Swept;
 use crate::drivers::{Built, Launch, Session};
 use crate::records::format::rule_digest;
 use crate::records::{self, profile_digest};
+use crate::report::swept::Swept;
 use crate::sweep::progress::{Conditions, Progress, Subject};
+use crate::sweep::stored::{self, DriverFiles, StoredSweep};
 use crate::sweep::{self, Plan, Shard, Worker, parse_range};
 use crate::truth::Truth;
 use crate::{save, terminal};
@@ -69,7 +70,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         args,
         suite: &suite,
         case,
-        folder: records::folder(&suite).join("sweeps"),
+        folder: stored::folder(&records::folder(&suite)),
     };
     let results = match &args.merge {
         Some(folder) => all(profiles
@@ -125,40 +126,17 @@ impl<'a> Sweeping<'a> {
 
     fn merge(&self, profile: &'a Profile, folder: Option<&PathBuf>) -> Result<Swept<'a>> {
         let progress = Progress::merged(folder.unwrap_or(&self.folder), &self.subject(profile))?;
-        let (was, rules) = (
-            &progress.conditions,
-            profile.rules_for(
-                self.case,
-                &self.args.test.kernel,
-                progress.conditions.precision,
-            ),
-        );
-        if was.case_digest != self.case.digest()
-            || was.rule_digest != rule_digest(&rules)
-            || !records::is_same_profile(&was.profile_digest, profile)
-        {
+        if progress.is_stale(self.case, profile) {
             return Err(Error::new(format!(
                 "the shards of {} are stale: the case, its rule or the profile has changed",
                 profile.name
             )));
         }
-        let truth = Truth::take(
-            self.suite,
-            self.case,
-            profile,
-            &self.args.test.kernel,
-            &mut allowances(&rules),
-        )?;
-        Ok(Swept {
-            case: self.case,
-            profile,
-            rules,
-            truth: truth.as_ref().map(Truth::name),
-            progress,
-            halt: None,
-            resumed_after: 0,
-            saved: None,
-        })
+        let swept = Swept::of_stored(self.suite, self.case, profile, progress, None)?;
+        if swept.progress.tally.inputs > 0 {
+            StoredSweep::save(&swept.progress, None, &self.folder)?;
+        }
+        Ok(swept)
     }
 
     /// `None` for a profile that has nothing to compare, and was not asked for by name.
@@ -216,8 +194,13 @@ impl<'a> Sweeping<'a> {
         if !args.restart {
             progress = progress.resumed(&self.folder)?;
         }
+        progress.driver_files = DriverFiles::named_by(workers[0].command_words(), &self.suite.root);
         let resumed_after = progress.tally.inputs;
         let halt = sweep::work(workers, &plan, &mut progress, &self.folder)?;
+        // The result of a shard is kept once `--merge` has added it to the others.
+        if shard == Shard::WHOLE && (progress.tally.inputs > 0 || halt.is_some()) {
+            StoredSweep::save(&progress, halt.as_ref(), &self.folder)?;
+        }
         let mut swept = Swept {
             case,
             profile,

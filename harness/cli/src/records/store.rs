@@ -44,6 +44,10 @@ pub struct RecordFile {
     pub record: Record,
 }
 
+pub fn has_any(folder: &Path) -> Result<bool> {
+    Ok(!files(folder, SUFFIX)?.is_empty())
+}
+
 pub fn read_folder(folder: &Path) -> Result<Vec<RecordFile>> {
     all(in_parallel(&files(folder, SUFFIX)?, |path| {
         Ok(RecordFile {

@@ -41,12 +41,12 @@ impl AccuracyReport<'_> {
     }
 
     /// The bits of the inputs nearest to zero and furthest from it, in the binade `key`.
-    fn ends(&self, key: u64) -> [u64; 2] {
+    pub(super) fn ends(&self, key: u64) -> [u64; 2] {
         let fraction_bits = self.format().digits - 1;
         [key << fraction_bits, ((key + 1) << fraction_bits) - 1]
     }
 
-    fn finite_binades(&self) -> impl Iterator<Item = (u64, &Binade)> {
+    pub(super) fn finite_binades(&self) -> impl Iterator<Item = (u64, &Binade)> {
         let binades = self
             .accuracy
             .binades
@@ -135,10 +135,11 @@ impl AccuracyReport<'_> {
         table::lines(&rows)
     }
 
-    fn special_lines(&self) -> Vec<String> {
+    /// A heading and a row for each example of a wrong special value, if there is one.
+    pub(super) fn special_rows(&self) -> Option<Vec<Vec<String>>> {
         let count = self.accuracy.wrong_specials;
         if count == 0 {
-            return vec!["every special value is right".to_string()];
+            return None;
         }
         let mut rows = vec![vec![
             format!("wrong special values: {count}"),
@@ -149,29 +150,42 @@ impl AccuracyReport<'_> {
             let row = [example.input, example.expected, example.actual];
             rows.push(row.map(|bits| show_with_bits(bits, self.dtype)).into());
         }
-        table::lines(&rows)
+        Some(rows)
     }
 
-    pub fn lines(&self) -> Vec<String> {
+    pub(super) fn largest_error(&self) -> String {
         let worst = self.accuracy.worst();
-        let mut lines = vec![format!(
+        format!(
             "largest error: {} ULPs from the exact value, at x = {}",
             show_figure(worst.largest_error),
             show_with_bits(worst.worst_input, self.dtype)
-        )];
-        lines.extend(self.binade_table());
-        lines.extend(self.special_lines());
-        if let Some(rule) = self.rule() {
-            lines.push("the tightest rule that passes is:".to_string());
-            lines.extend(
-                rule.lines()
-                    .map(|line| paint(DIM, format_args!("  {line}"))),
-            );
+        )
+    }
+
+    /// What to do about the errors, and the rule that it introduces, if any.
+    pub(super) fn advice(&self) -> (&'static str, Option<String>) {
+        let rule = self.rule();
+        let advice = if rule.is_some() {
+            "the tightest rule that passes is:"
         } else if self.accuracy.mismatches() == 0 {
-            lines.push("every result is correctly rounded, so it needs no rule".to_string());
+            "every result is correctly rounded, so it needs no rule"
         } else {
-            lines.push("no limit allows a wrong NaN or infinity; if the kernel promises only a range, sweep that with `--range`".to_string());
+            "no limit allows a wrong NaN or infinity; if the kernel promises only a range, sweep that with `--range`"
+        };
+        (advice, rule)
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = vec![self.largest_error()];
+        lines.extend(self.binade_table());
+        match self.special_rows() {
+            Some(rows) => lines.extend(table::lines(&rows)),
+            None => lines.push("every special value is right".to_string()),
         }
+        let (advice, rule) = self.advice();
+        lines.push(advice.to_string());
+        let rule = rule.iter().flat_map(|rule| rule.lines());
+        lines.extend(rule.map(|line| paint(DIM, format_args!("  {line}"))));
         lines
     }
 

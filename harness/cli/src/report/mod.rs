@@ -2,7 +2,6 @@
 
 pub mod accuracy;
 pub mod console;
-mod details;
 pub mod explanation;
 pub mod explanations;
 mod finding;
@@ -14,6 +13,7 @@ mod order;
 pub mod probe;
 mod rule;
 mod shared;
+pub mod swept;
 mod tree;
 
 pub use self::shared::Report;

@@ -49,6 +49,9 @@ impl<'a> Report<'a> {
 
     /// One line, with no text of the user's in it.
     pub fn verdict(&self) -> String {
+        if self.runs.is_empty() {
+            return "no trials have been run".to_string();
+        }
         let trials = count(self.trials().count(), "trial");
         let mut verdict = match self.failures().count() {
             0 => format!("no failures in {trials}"),

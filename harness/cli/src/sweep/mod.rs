@@ -4,6 +4,7 @@ mod found_case;
 mod plan;
 pub mod progress;
 mod sharing;
+pub mod stored;
 pub mod tightest;
 mod worker;
 

@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Error, Place, Result, all};
 use driftcheck::internals::files::Lock;
+use driftcheck::internals::suite::{Case, Profile};
 use driftcheck::internals::sweep::Tally;
 use driftcheck_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::plan::Shard;
-use crate::records::file_safe;
-use crate::records::format::{FORMAT, files, read_versioned};
+use super::stored::DriverFiles;
+use crate::records::format::{FORMAT, files, read_versioned, rule_digest};
+use crate::records::{file_safe, is_same_profile};
 
 const SUFFIX: &str = ".sweep.json";
 
@@ -20,6 +22,13 @@ pub struct Subject {
     pub profile: String,
     pub case: String,
     pub kernel: String,
+}
+
+impl Subject {
+    pub(super) fn file_stem(&self) -> String {
+        let test = Digest::default().with(&self.case).with(&self.kernel);
+        format!("{}.{}", file_safe(&self.profile), test.finish())
+    }
 }
 
 /// Two results belong together only if all of this is the same.
@@ -34,7 +43,7 @@ pub struct Conditions {
     pub block: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Progress {
     format: u32,
     pub subject: Subject,
@@ -44,6 +53,9 @@ pub struct Progress {
     /// The tally is of exactly the first this many pieces.
     pub pieces_done: usize,
     pub tally: Tally,
+    /// It lets a report see that the kernel has been rebuilt since.
+    #[serde(default)]
+    pub driver_files: DriverFiles,
 }
 
 impl Progress {
@@ -62,23 +74,14 @@ impl Progress {
             pieces,
             pieces_done: 0,
             tally: Tally::new(outputs),
+            driver_files: DriverFiles::default(),
         }
     }
 
     fn path(&self, folder: &Path) -> PathBuf {
-        let Subject {
-            profile,
-            case,
-            kernel,
-        } = &self.subject;
-        let (name, Shard { index, of }) = (
-            Digest::default().with(case).with(kernel).finish(),
-            self.shard,
-        );
-        folder.join(format!(
-            "{}.{name}.{index}-of-{of}{SUFFIX}",
-            file_safe(profile)
-        ))
+        let Shard { index, of } = self.shard;
+        let stem = self.subject.file_stem();
+        folder.join(format!("{stem}.{index}-of-{of}{SUFFIX}"))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -103,6 +106,15 @@ impl Progress {
                 && !earlier.is_done()
         };
         Ok(earlier.filter(continues).unwrap_or(self))
+    }
+
+    /// Whether the case, its rule or the profile has changed since the sweep.
+    pub fn is_stale(&self, case: &Case, profile: &Profile) -> bool {
+        let was = &self.conditions;
+        let rules = profile.rules_for(case, &self.subject.kernel, was.precision);
+        was.case_digest != case.digest()
+            || was.rule_digest != rule_digest(&rules)
+            || !is_same_profile(&was.profile_digest, profile)
     }
 
     pub fn is_done(&self) -> bool {
@@ -156,6 +168,7 @@ impl Progress {
             0,
             first.tally.checks.len(),
         );
+        whole.driver_files = first.driver_files.clone();
         shards
             .iter()
             .for_each(|(_, shard)| whole.tally.merge(&shard.tally));

@@ -51,6 +51,13 @@ impl<'a> Worker<'a> {
         digest
     }
 
+    /// The words of the commands that start the kernel and the truth.
+    pub fn command_words(&self) -> impl Iterator<Item = &String> {
+        let truth = self.truth.iter().map(|(_, session)| session);
+        let sessions = std::iter::once(&self.session).chain(truth);
+        sessions.flat_map(|session| &session.drivers[0].program.command)
+    }
+
     pub(super) fn run(&mut self, piece: Range<u64>) -> Result<Tally, Halt> {
         let Some(sweeper) = &mut self.on_host else {
             let message = serde_json::json!([self.job, piece]).to_string();

@@ -1,4 +1,8 @@
+//! `driftcheck report`. What the HTML page does in a browser is tested in `tests/browser`.
+
+#[path = "../support/mod.rs"]
 mod support;
+mod sweeps;
 
 use std::collections::HashMap;
 
@@ -188,7 +192,7 @@ fn the_page_holds_each_trials_errors_and_no_markup_of_the_users() {
     let suite = drifting::mixed();
     suite.driftcheck(0, &["report", "--html", "r.html"]);
     let page = suite.read("r.html");
-    assert!(!page.contains("<img") && !page.contains("src=\"") && !page.contains("href="));
+    assert!(!page.contains("<img") && !page.contains("src=\""));
     let data = page_data(&page);
     let shared = |at: &Value| &data["shared"][at.as_u64().unwrap() as usize];
     let test = data["tests"]

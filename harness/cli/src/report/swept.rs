@@ -1,17 +1,19 @@
 //! One profile's sweep, as text and as JSON.
 
-use driftcheck::internals::suite::{Case, Profile, Rule};
+use driftcheck::internals::error::Result;
+use driftcheck::internals::suite::{Case, Profile, Rule, Suite};
 use driftcheck::internals::sweep::{Example, Halt, Region};
 use driftcheck::internals::table;
 use driftcheck::internals::trial::{Verdict, allowances};
 use driftcheck_core::number::text::{show, show_bits, show_with_bits};
 use serde_json::{Map, Value, json};
 
+use super::accuracy::AccuracyReport;
 use crate::analysis::explain::RuleScope;
-use crate::report::accuracy::AccuracyReport;
 use crate::sweep::Shard;
 use crate::sweep::progress::Progress;
 use crate::terminal::{paint, style_of};
+use crate::truth::Truth;
 use crate::{json, save};
 
 pub struct Swept<'a> {
@@ -28,7 +30,30 @@ pub struct Swept<'a> {
     pub saved: Option<String>,
 }
 
-impl Swept<'_> {
+impl<'a> Swept<'a> {
+    /// A sweep that ran earlier, and that is not stale.
+    pub fn of_stored(
+        suite: &'a Suite,
+        case: &'a Case,
+        profile: &'a Profile,
+        progress: Progress,
+        halt: Option<Halt>,
+    ) -> Result<Self> {
+        let kernel = &progress.subject.kernel;
+        let rules = profile.rules_for(case, kernel, progress.conditions.precision);
+        let truth = Truth::take(suite, case, profile, kernel, &mut allowances(&rules))?;
+        Ok(Self {
+            case,
+            profile,
+            rules,
+            truth: truth.as_ref().map(Truth::name),
+            progress,
+            halt,
+            resumed_after: 0,
+            saved: None,
+        })
+    }
+
     pub fn verdict(&self) -> Verdict {
         let (tally, mut allows) = (&self.progress.tally, allowances(&self.rules));
         // A known failure need not show in every part of the inputs.
@@ -68,23 +93,23 @@ impl Swept<'_> {
             .sum()
     }
 
-    /// `None` unless the op is a function, and every input that was asked for has been tried.
-    fn accuracy(&self) -> Option<AccuracyReport<'_>> {
-        let Progress {
-            subject,
-            conditions,
-            shard,
-            tally,
-            ..
-        } = &self.progress;
+    /// Such as "every f32 from 1.0 to 2.0".
+    pub(super) fn inputs_in_words(&self) -> String {
         let dtype = self.case.inputs[0].dtype();
-        let mut swept = format!("every {dtype}");
-        if let Some([low, high]) = conditions.range {
-            swept += &format!(" from {} to {}", show(low, dtype), show(high, dtype));
+        let mut words = format!("every {dtype}");
+        if let Some([low, high]) = self.progress.conditions.range {
+            words += &format!(" from {} to {}", show(low, dtype), show(high, dtype));
         }
-        if *shard != Shard::WHOLE {
-            swept += &format!(" in shard {shard}");
+        if self.progress.shard != Shard::WHOLE {
+            words += &format!(" in shard {}", self.progress.shard);
         }
+        words
+    }
+
+    /// `None` unless the op is a function, and every input that was asked for has been tried.
+    pub(super) fn accuracy(&self) -> Option<AccuracyReport<'_>> {
+        let Progress { subject, tally, .. } = &self.progress;
+        let dtype = self.case.inputs[0].dtype();
         Some(AccuracyReport {
             accuracy: tally.accuracy.as_ref().filter(|_| self.halt.is_none())?,
             dtype,
@@ -100,7 +125,7 @@ impl Swept<'_> {
                     .any(|rule| rule.allows.unsupported),
                 ..RuleScope::default()
             },
-            swept,
+            swept: self.inputs_in_words(),
         })
     }
 
@@ -132,6 +157,19 @@ impl Swept<'_> {
     }
 
     fn details(&self, verdict: &Verdict) -> Vec<String> {
+        let mut lines = self.findings(verdict);
+        lines.extend(
+            self.example_rows()
+                .iter()
+                .flat_map(|rows| table::lines(rows)),
+        );
+        lines.extend(self.accuracy().iter().flat_map(AccuracyReport::lines));
+        lines.extend(self.saved.as_deref().map(save::advice));
+        lines
+    }
+
+    /// What differs, and what the rules make of it.
+    pub(super) fn findings(&self, verdict: &Verdict) -> Vec<String> {
         let (case, tally) = (self.case, &self.progress.tally);
         let mut lines: Vec<String> = verdict
             .note
@@ -172,16 +210,14 @@ impl Swept<'_> {
                 self.violations()
             ));
         }
-        lines.extend(self.example_table());
-        lines.extend(self.accuracy().iter().flat_map(AccuracyReport::lines));
-        lines.extend(self.saved.as_deref().map(save::advice));
         lines
     }
 
-    fn example_table(&self) -> Vec<String> {
+    /// A heading and a row for each of the simplest failing inputs, if there are any.
+    pub(super) fn example_rows(&self) -> Option<Vec<Vec<String>>> {
         let examples = &self.progress.tally.examples;
         if examples.is_empty() {
-            return Vec::new();
+            return None;
         }
         let mut rows = vec![
             ["simplest failing inputs", "expected", "actual"]
@@ -197,7 +233,7 @@ impl Swept<'_> {
                 output(example.actual),
             ]);
         }
-        table::lines(&rows)
+        Some(rows)
     }
 
     pub fn to_json(&self) -> Value {
@@ -229,7 +265,7 @@ impl Swept<'_> {
             "max_error": json::float(verdict.max_error()),
             "regions": Map::from_iter(self.regions().map(|(name, count)| (name.to_string(), count.into()))),
             "examples": Value::from_iter(tally.examples.iter().map(example)),
-        "accuracy": self.accuracy().as_ref().map(AccuracyReport::to_json),
+            "accuracy": self.accuracy().as_ref().map(AccuracyReport::to_json),
             "compared_with": self.truth,
             "saved": self.saved,
         })

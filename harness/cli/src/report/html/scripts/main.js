@@ -155,3 +155,18 @@ byId("more").onclick = showMore;
 applyFilters();
 // Open on the trial that most needs a look.
 (body.querySelector([...failing].map((name) => `.${name}`).join()) ?? body.querySelector(".known_failure, .tolerated"))?.click();
+
+// The further tabs
+
+const pages = [...document.querySelectorAll(".page")];
+const addressOf = (page) => `#${encodeURIComponent(page.dataset.title.toLowerCase())}`;
+
+function showTab() {
+  const shown = pages.find((page) => addressOf(page) === location.hash) ?? (tests.length > 0 ? null : pages[0]);
+  for (const page of pages) page.hidden = page !== shown;
+  document.querySelector("main").hidden = byId("filters").hidden = Boolean(shown);
+}
+
+byId("tabs").append(...pages.map((page) => make("a", { href: addressOf(page) }, page.dataset.title)));
+addEventListener("hashchange", showTab);
+showTab();

@@ -1,11 +1,16 @@
 //! One self-contained page. The trials go in as JSON, and `page.js` draws only those in view.
 
+mod binades;
+mod details;
+pub mod page;
+pub mod sweeps;
+
 use std::collections::{BTreeMap, HashMap};
 
 use driftcheck::internals::trial::{Status, Trial};
 use serde_json::{Value, json};
 
-use super::details;
+pub use self::page::Page;
 use super::shared::{Report, visible};
 
 /// Values that many trials have in common, each stored once and referred to by its position.
@@ -145,15 +150,20 @@ fn make_visible(value: &mut Value) {
     }
 }
 
-pub fn render(report: &Report<'_>) -> String {
+pub fn render(report: &Report<'_>, pages: &[Page]) -> String {
     let mut data = data(report);
     make_visible(&mut data);
     format!(
-        include_str!("page.html"),
+        include_str!("index.html"),
         verdict = report.verdict(),
-        style = include_str!("page.css"),
+        style = concat!(
+            include_str!("styles/theme.css"),
+            include_str!("styles/content.css"),
+            include_str!("styles/trials.css")
+        ),
+        pages = String::from_iter(pages.iter().map(Page::section)),
         // Only a `<` can end a script element.
         data = data.to_string().replace('<', "\\u003c"),
-        script = include_str!("page.js"),
+        script = include_str!("scripts/main.js"),
     )
 }
