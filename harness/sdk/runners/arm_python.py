@@ -18,7 +18,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -142,7 +142,7 @@ def platforms(system: Path) -> list[str]:
 
 def digest_of(requirements: Path) -> str:
     """Covers the local files that its lines name too, such as a wheel that has been rebuilt."""
-    text = requirements.read_text()
+    text = requirements.read_text(encoding="utf-8-sig")
     digest = hashlib.sha256(text.encode())
     for word in text.split():
         for path in {word, os.path.join(requirements.parent, word)}:
@@ -205,27 +205,29 @@ def describe_cpu(folder: Path) -> None:
 
 
 def set_up(folder: Path, requirements: Path) -> None:
-    if not requirements.is_file():
-        raise SetUpError(f"cannot find {requirements}, which should list the wheels")
-    folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        fetch_system(folder / "system")
-        fetch_wheels(folder, requirements)
-        link_interpreter(folder)
-        describe_cpu(folder)
+    fetch_system(folder / "system")
+    fetch_wheels(folder, requirements)
+    link_interpreter(folder)
+    describe_cpu(folder)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(description: str | None, set_up_folder: Callable[[Path, Path], None]) -> None:
+    """Reads the command line, and sets the folder up while holding its lock."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path)
     parser.add_argument("requirements", type=Path, help="a requirements file for pip")
     arguments = parser.parse_args()
+    folder, requirements = arguments.folder.absolute(), arguments.requirements
     try:
-        set_up(arguments.folder.absolute(), arguments.requirements)
+        if not requirements.is_file():
+            raise SetUpError(f"cannot find {requirements}, which should list the wheels")
+        folder.mkdir(parents=True, exist_ok=True)
+        with open(folder / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            set_up_folder(folder, requirements)
     except SetUpError as error:
         sys.exit(f"{error}\nWhat was finished is kept. Run again to retry the rest.")
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, set_up)

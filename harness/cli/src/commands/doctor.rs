@@ -10,7 +10,7 @@ use driftcheck::internals::targets;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
-use super::init_targets::ARM_PYTHON;
+use super::init_targets::{ARM_PYTHON, HOST_PYTHON};
 use super::shared_args::ProfileArgs;
 use crate::drivers::launch::{build_command, driver_program, runner_here};
 use crate::drivers::toolchain::{CCompiler, Env, find_program, first_line};
@@ -133,8 +133,7 @@ impl Examination<'_> {
         }
     }
 
-    /// What the script that fetches an Arm Python runs. `python` is the interpreter that runs it.
-    fn check_arm_python(&mut self, python: &str, env: &Env) {
+    fn check_pip(&mut self, python: &str, env: &Env) {
         let pip = first_line(
             Command::new(python)
                 .args(["-m", "pip", "--version"])
@@ -146,6 +145,11 @@ impl Examination<'_> {
             pip,
             "install it; on Debian, `apt install python3-pip`",
         );
+    }
+
+    /// What the script that fetches an Arm Python runs. `python` is the interpreter that runs it.
+    fn check_arm_python(&mut self, python: &str, env: &Env) {
+        self.check_pip(python, env);
         for program in ["apt-get", "dpkg-deb"] {
             let found = find_program(self.root, env, program).map(|_| "found".to_string());
             self.add(
@@ -180,8 +184,11 @@ impl Examination<'_> {
         self.check_runner(&program.runner, &program.env);
         if let Some(build) = build_command(self.profile, driver) {
             self.check_program(&build[0], &program.env);
-            if build.get(1).is_some_and(|word| word.ends_with(ARM_PYTHON)) {
+            let runs = |script: &str| build.get(1).is_some_and(|word| word.ends_with(script));
+            if runs(ARM_PYTHON) {
                 self.check_arm_python(&build[0], &program.env);
+            } else if runs(HOST_PYTHON) {
+                self.check_pip(&build[0], &program.env);
             }
         } else if program.runner.is_empty() {
             // Behind a runner, the command may be on another machine.

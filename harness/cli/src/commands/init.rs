@@ -26,6 +26,7 @@ use crate::terminal::{GREEN, paint};
   driftcheck init
   driftcheck init --lang c --root conformance --cases
   driftcheck init --lang c --profile x86_64 --profile riscv64
+  driftcheck init --lang onnx
   driftcheck init --cases dequantize,reduce_mean")]
 pub struct Args {
     /// The language of the example kernel [default: rust, or that of a suite that exists]
@@ -234,9 +235,10 @@ fn next_steps(
         Language::Python => {
             "The kernel is in driver.py. It needs NumPy: `python3 -m pip install numpy`."
         }
+        Language::Onnx => "The kernels are onnxruntime's, at the version in requirements.txt.",
     };
     lines.push(kernel.to_string());
-    if language == Language::Python && profiles.has_foreign() {
+    if language.runs_python() && profiles.has_foreign() {
         lines.push(
             "The first run fetches an Arm Python, and the wheels in requirements.txt, into target/."
                 .to_string(),
@@ -255,6 +257,13 @@ fn next_steps(
             "says what each profile needs",
         ));
         steps.push(step(Invocation::new("run"), "runs them all"));
+    }
+    if language == Language::Onnx {
+        let trace = Invocation::new("trace").operand("MODEL.onnx");
+        steps.push(step(
+            trace.option("--seed", "0"),
+            "finds where a model drifts",
+        ));
     }
     lines.extend(table::lines(&steps));
     lines

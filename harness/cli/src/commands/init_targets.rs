@@ -10,6 +10,8 @@ use super::init_templates::{File, Language};
 
 /// The script that fetches a Python for aarch64.
 pub const ARM_PYTHON: &str = "arm_python.py";
+/// The script that installs wheels for this machine.
+pub const HOST_PYTHON: &str = "host_python.py";
 const WASI_RUNNER: &str = "wasi.mjs";
 
 /// The profiles that `init` is to write.
@@ -25,12 +27,17 @@ impl<'a> Profiles<'a> {
     pub fn choose(language: Language, host: &'a str, names: &[String]) -> Result<Self> {
         let native = architecture(host);
         let foreign = if names.is_empty() {
-            // An Arm Python is a long download, so it has to be asked for.
+            let suits_language = |target: &Target| match language {
+                Language::Rust | Language::C => true,
+                // An Arm Python is a long download, so it has to be asked for.
+                Language::Python => false,
+                Language::Onnx => has_python(target),
+            };
             let is_wanted = |target: &&Target| {
                 target.is_default
                     && target.name != native
                     && target.emulator.is_some()
-                    && language != Language::Python
+                    && suits_language(target)
             };
             TARGETS.iter().filter(is_wanted).collect()
         } else {
@@ -72,16 +79,24 @@ impl<'a> Profiles<'a> {
                 include_str!("../../assets/wasi.mjs"),
             ));
         }
-        if self.language == Language::Python && self.has_foreign() {
-            files.push(File::new(
-                ARM_PYTHON,
-                include_str!("../../assets/arm_python.py"),
-            ));
-            files.push(File::new(
-                "requirements.txt",
-                include_str!("../../templates/python/requirements.txt"),
-            ));
-        }
+        let requirements = match self.language {
+            Language::Python if self.has_foreign() => {
+                include_str!("../../templates/python/requirements.txt")
+            }
+            Language::Onnx => {
+                files.push(File::new(
+                    HOST_PYTHON,
+                    include_str!("../../assets/host_python.py"),
+                ));
+                include_str!("../../templates/onnx/requirements.txt")
+            }
+            _ => return files,
+        };
+        files.push(File::new("requirements.txt", requirements));
+        files.push(File::new(
+            ARM_PYTHON,
+            include_str!("../../assets/arm_python.py"),
+        ));
         files
     }
 
@@ -90,6 +105,7 @@ impl<'a> Profiles<'a> {
             Language::Rust => include_str!("../../templates/rust/profile.toml"),
             Language::C => include_str!("../../templates/c/profile.toml"),
             Language::Python => include_str!("../../templates/python/profile.toml"),
+            Language::Onnx => include_str!("../../templates/onnx/profile.toml"),
         };
         profile(
             architecture(self.host),
@@ -117,14 +133,20 @@ impl<'a> Profiles<'a> {
                 include_str!("../../templates/c/profile.toml")
             }
             Language::Python => include_str!("../../templates/python/arm-profile.toml"),
+            Language::Onnx => include_str!("../../templates/onnx/arm-profile.toml"),
         };
         // The Arm Python has a runner of its own, which names the C library that came with it.
-        if self.language != Language::Python {
+        if !self.language.runs_python() {
             text += &format!("runner = {:?}\n", target.runner());
         }
         text += &format!("env = {{ {} }}\n{kernels}", env.join(", "));
         profile(&target.name, &target.triple, &text)
     }
+}
+
+/// Whether a Python can be fetched for this emulated target.
+fn has_python(target: &Target) -> bool {
+    architecture(&target.triple) == "aarch64"
 }
 
 /// The row for a profile that is not the host's own, if `language` can run on it.
@@ -136,8 +158,8 @@ fn foreign_target(language: Language, name: &str) -> Result<&'static Target> {
     let obstacle = match language {
         _ if target.runner().is_empty() => "runs only on a machine of that architecture",
         Language::Rust if target.is_c_only => "is set up only for C drivers; use `--lang c`",
-        Language::Python if architecture(&target.triple) != "aarch64" => {
-            "has no Python; `--lang python` takes this machine's profile and those for aarch64"
+        _ if language.runs_python() && !has_python(target) => {
+            "has no Python; `--lang python` and `--lang onnx` take this machine's profile and those for aarch64"
         }
         _ => return Ok(target),
     };

@@ -15,6 +15,7 @@ use super::init_targets;
 /// The one op that the templates' kernels offer.
 pub const OFFERED: &str = "quantize";
 
+const ONNX_DRIVER: &str = "onnxruntime_driver.py";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/cases");
@@ -24,6 +25,8 @@ pub enum Language {
     Rust,
     C,
     Python,
+    /// No kernel of your own: onnxruntime, for `driftcheck trace`
+    Onnx,
 }
 
 impl Language {
@@ -33,9 +36,15 @@ impl Language {
             ("Cargo.toml", Self::Rust),
             ("driver.c", Self::C),
             ("driver.py", Self::Python),
+            (ONNX_DRIVER, Self::Onnx),
         ];
         let found = signs.iter().find(|(file, _)| root.join(file).is_file());
         found.map(|&(_, language)| language)
+    }
+
+    /// Whether its driver is written in Python.
+    pub fn runs_python(self) -> bool {
+        matches!(self, Self::Python | Self::Onnx)
     }
 }
 
@@ -73,12 +82,21 @@ pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> 
         Language::Rust => rust_files(library)?,
         Language::C => c_files(),
         Language::Python => python_files(),
+        Language::Onnx => onnx_files(),
     };
-    files.push(File::new(
-        "cases/example.toml",
-        include_str!("../../templates/example.toml"),
-    ));
-    files.push(common_table(unoffered));
+    let (example, common) = if language == Language::Onnx {
+        (
+            include_str!("../../templates/onnx/example.toml"),
+            include_str!("../../templates/onnx/common.toml"),
+        )
+    } else {
+        (
+            include_str!("../../templates/example.toml"),
+            include_str!("../../templates/common.toml"),
+        )
+    };
+    files.push(File::new("cases/example.toml", example));
+    files.push(common_table(common, unoffered));
     Ok(files)
 }
 
@@ -107,11 +125,36 @@ fn c_files() -> Vec<File> {
 }
 
 fn python_files() -> Vec<File> {
-    vec![
+    let mut files = python_package();
+    files.push(File::new(
+        "driver.py",
+        include_str!("../../templates/python/driver.py"),
+    ));
+    files
+}
+
+fn onnx_files() -> Vec<File> {
+    let mut files = python_package();
+    files.extend([
         File::new(
-            "driver.py",
-            include_str!("../../templates/python/driver.py"),
+            ONNX_DRIVER,
+            include_str!("../../assets/onnx_driver/onnxruntime_driver.py"),
         ),
+        File::new(
+            "onnxruntime_models.py",
+            include_str!("../../assets/onnx_driver/onnxruntime_models.py"),
+        ),
+        File::new(
+            "nibbles.py",
+            include_str!("../../assets/onnx_driver/nibbles.py"),
+        ),
+    ]);
+    files
+}
+
+/// What every driver in Python needs.
+fn python_package() -> Vec<File> {
+    vec![
         File::new(
             "driftcheck/__init__.py",
             include_str!("../../assets/python/__init__.py"),
@@ -132,8 +175,8 @@ fn python_files() -> Vec<File> {
     ]
 }
 
-fn common_table(unoffered: &[&str]) -> File {
-    let mut text = include_str!("../../templates/common.toml").to_string();
+fn common_table(template: &str, unoffered: &[&str]) -> File {
+    let mut text = template.to_string();
     if !unoffered.is_empty() {
         text += "\n[[skip]]\nop = [\n";
         for op in unoffered {

@@ -1,4 +1,7 @@
-"""onnxruntime's CPU operators as the kernel `onnxruntime`. Each call runs a model of one node."""
+"""onnxruntime's CPU operators as the kernel `onnxruntime`. Each call runs a model of one node.
+
+The same driver runs whole models for `driftcheck trace`, through `onnxruntime_models`.
+"""
 
 import ctypes
 import dataclasses
@@ -9,31 +12,32 @@ from typing import Any
 import nibbles
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper
+import onnxruntime_models
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from driftcheck import Array, Call, Driver, TensorSpec, Unsupported
 
-TYPES = {
-    "f16": TensorProto.FLOAT16,
-    "bf16": TensorProto.BFLOAT16,
-    "f32": TensorProto.FLOAT,
-    "f64": TensorProto.DOUBLE,
-    "f8e4m3fn": TensorProto.FLOAT8E4M3FN,
-    "f8e5m2": TensorProto.FLOAT8E5M2,
-    "i4": TensorProto.INT4,
-    "u4": TensorProto.UINT4,
-    "i8": TensorProto.INT8,
-    "u8": TensorProto.UINT8,
-    "i16": TensorProto.INT16,
-    "u16": TensorProto.UINT16,
-    "i32": TensorProto.INT32,
-    "u32": TensorProto.UINT32,
-    "i64": TensorProto.INT64,
-    "u64": TensorProto.UINT64,
+# ONNX's name for each of our types.
+TYPE_NAMES = {
+    "f16": "FLOAT16",
+    "bf16": "BFLOAT16",
+    "f32": "FLOAT",
+    "f64": "DOUBLE",
+    "f8e4m3fn": "FLOAT8E4M3FN",
+    "f8e5m2": "FLOAT8E5M2",
+    "i4": "INT4",
+    "u4": "UINT4",
+    "i8": "INT8",
+    "u8": "UINT8",
+    "i16": "INT16",
+    "u16": "UINT16",
+    "i32": "INT32",
+    "u32": "UINT32",
+    "i64": "INT64",
+    "u64": "UINT64",
 }
 MICROSOFT = "com.microsoft"
-OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(MICROSOFT, 1)]
+OPSETS = {"": 21, MICROSOFT: 1}
 REJECTIONS = (errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.NotImplemented)
 
 options = onnxruntime.SessionOptions()
@@ -43,12 +47,49 @@ options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABL
 
 driver = Driver()
 driver.fact("onnxruntime", onnxruntime.__version__)
+onnxruntime_models.offer(driver)
 
 
-def constant(dtype: str, values: Any) -> TensorProto:
+@dataclasses.dataclass
+class Constant:
+    """An input of the node, as ONNX stores it."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    data: bytes
+
+
+def constant(dtype: str, values: Any) -> Constant:
     array = np.asarray(values, TensorSpec(dtype, ()).storage)
     data = nibbles.pack(array) if dtype in nibbles.DTYPES else array
-    return TensorProto(data_type=TYPES[dtype], dims=array.shape, raw_data=data.tobytes())
+    return Constant(dtype, array.shape, data.tobytes())
+
+
+def one_node_model(
+    call: Call, op: str, inputs: Sequence[Constant], attributes: dict[str, Any]
+) -> bytes:
+    # Under qemu this import takes longer than most traces, which do not need it.
+    from onnx import TensorProto, helper
+
+    def type_number(dtype: str) -> int:
+        return int(TensorProto.DataType.Value(TYPE_NAMES[dtype]))
+
+    if "to" in attributes:
+        attributes = attributes | {"to": type_number(attributes["to"])}
+    tensors = [
+        TensorProto(
+            name=f"input{index}", data_type=type_number(it.dtype), dims=it.shape, raw_data=it.data
+        )
+        for index, it in enumerate(inputs)
+    ]
+    node = helper.make_node(op, [it.name for it in tensors], list(call.outputs), **attributes)
+    outputs = [
+        helper.make_tensor_value_info(name, type_number(spec.dtype), None)
+        for name, spec in call.outputs.items()
+    ]
+    graph = helper.make_graph([node], op, [], outputs, tensors)
+    opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
+    return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
 
 
 def to_array(value: Any, spec: TensorSpec) -> Array:
@@ -60,18 +101,8 @@ def to_array(value: Any, spec: TensorSpec) -> Array:
     return data.reshape(value.shape())
 
 
-def run_all(call: Call, op: str, inputs: Sequence[TensorProto], **attributes: Any) -> list[Array]:
-    for index, tensor in enumerate(inputs):
-        tensor.name = f"input{index}"
-    node = helper.make_node(
-        op, [tensor.name for tensor in inputs], list(call.outputs), **attributes
-    )
-    outputs = [
-        helper.make_tensor_value_info(name, TYPES[spec.dtype], None)
-        for name, spec in call.outputs.items()
-    ]
-    graph = helper.make_graph([node], op, [], outputs, inputs)
-    model = helper.make_model(graph, opset_imports=OPSETS, ir_version=10).SerializeToString()
+def run_all(call: Call, op: str, inputs: Sequence[Constant], **attributes: Any) -> list[Array]:
+    model = one_node_model(call, op, inputs, attributes)
     try:
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         values = session.run_with_ort_values(list(call.outputs), {})
@@ -80,12 +111,12 @@ def run_all(call: Call, op: str, inputs: Sequence[TensorProto], **attributes: An
     return list(map(to_array, values, call.outputs.values()))
 
 
-def run(call: Call, op: str, inputs: Sequence[TensorProto], **attributes: Any) -> Array:
+def run(call: Call, op: str, inputs: Sequence[Constant], **attributes: Any) -> Array:
     (y,) = run_all(call, op, inputs, **attributes)
     return y
 
 
-def quantization(call: Call, name: str) -> list[TensorProto]:
+def quantization(call: Call, name: str) -> list[Constant]:
     """The scale and zero point of an input or of `output`, in the shape that ONNX wants."""
     spec = call.outputs["y"] if name == "output" else call.inputs[name]
     scales = call.params.numbers(f"{name}.scale")
@@ -101,11 +132,11 @@ def quantization(call: Call, name: str) -> list[TensorProto]:
     ]
 
 
-def plain(call: Call, **arrays: Array) -> list[TensorProto]:
+def plain(call: Call, **arrays: Array) -> list[Constant]:
     return [constant(call.inputs[name].dtype, array) for name, array in arrays.items()]
 
 
-def quantized(call: Call, **arrays: Array) -> list[TensorProto]:
+def quantized(call: Call, **arrays: Array) -> list[Constant]:
     """Each input, followed by its scale and zero point."""
     return [
         tensor
@@ -145,10 +176,10 @@ def cast(call: Call, x: Array) -> Array:
     to = call.params.text("to")
     saturate = "saturate" in call.params and call.params.flag("saturate")
     if to.startswith("f8"):
-        return run(call, "Cast", plain(call, x=x), to=TYPES[to], saturate=saturate)
+        return run(call, "Cast", plain(call, x=x), to=to, saturate=saturate)
     if saturate:
         raise Unsupported("ONNX's Cast saturates to fp8 only")
-    return run(call, "Cast", plain(call, x=x), to=TYPES[to])
+    return run(call, "Cast", plain(call, x=x), to=to)
 
 
 @driver.kernel("onnxruntime", "abs")

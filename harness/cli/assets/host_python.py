@@ -1,0 +1,1 @@
+../../sdk/runners/host_python.py

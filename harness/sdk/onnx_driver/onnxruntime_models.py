@@ -1,0 +1,192 @@
+"""Loads and runs whole models for `driftcheck trace`. docs/tracing.md describes these calls.
+
+Every file and tensor travels over the driver protocol, so the driver may be on another machine.
+"""
+
+import base64
+import signal
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from driftcheck import Array, Call, Driver
+
+KERNEL = "onnxruntime"
+PROVIDERS = ["CPUExecutionProvider"]
+ERRORS_ONLY = 3
+# ONNX's numbers for the types that NumPy has. A value of any other type stays inside the runtime.
+TYPE_NUMBERS = {
+    "tensor(float)": 1,
+    "tensor(uint8)": 2,
+    "tensor(int8)": 3,
+    "tensor(uint16)": 4,
+    "tensor(int16)": 5,
+    "tensor(int32)": 6,
+    "tensor(int64)": 7,
+    "tensor(bool)": 9,
+    "tensor(float16)": 10,
+    "tensor(double)": 11,
+    "tensor(uint32)": 12,
+    "tensor(uint64)": 13,
+}
+OTHER_TYPE = 0
+
+
+def session_options(*, optimise: bool) -> Any:
+    """The options that the model runs with. Set those of your own application here."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = ERRORS_ONLY
+    # Two profiles run at once, and a spinning thread of one would take a core from the other.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return options
+
+
+def as_value(array: Array, onnx_type: str) -> Any:
+    """The protocol has no booleans, so they travel as bytes."""
+    is_boolean = onnx_type == "tensor(bool)"
+    return onnxruntime.OrtValue.ortvalue_from_numpy(array.view(np.bool_) if is_boolean else array)
+
+
+def as_array(value: Any) -> Array:
+    array = np.asarray(value.numpy())
+    return array.view(np.uint8) if array.dtype == np.bool_ else array
+
+
+def type_number(value: Any) -> int:
+    is_tensor = value.has_value() and value.is_tensor()
+    return TYPE_NUMBERS.get(value.data_type(), OTHER_TYPE) if is_tensor else OTHER_TYPE
+
+
+class Models:
+    """A scratch folder of files, and the outputs of the last run."""
+
+    def __init__(self) -> None:
+        self._outputs: list[Any] = []
+        self._inputs: dict[str, Array] = {}
+        self._has_limited_arena = False
+
+    @cached_property
+    def _folder(self) -> tempfile.TemporaryDirectory[str]:
+        # Exiting in the usual way removes the folder, which may hold gigabytes of weights.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+        return tempfile.TemporaryDirectory(prefix="driftcheck-")
+
+    def _path(self, call: Call, key: str) -> Path:
+        folder = Path(self._folder.name).resolve()
+        path = (folder / call.params.text(key)).resolve()
+        if not path.is_relative_to(folder):
+            raise ValueError(f"{call.params.text(key)} is outside the driver's folder")
+        return path
+
+    def write(self, call: Call, data: Array) -> None:
+        path = self._path(call, "file")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "ab" if call.params.flag("append") else "wb") as file:
+            file.write(data.data)
+
+    def read(self, call: Call) -> Array:
+        offset, count = call.params.integer("offset"), call.outputs["data"].shape[0]
+        return np.fromfile(self._path(call, "file"), np.uint8, count, offset=offset)
+
+    def optimise(self, call: Call) -> np.uint64:
+        """Saves the graph that really runs, with its weights apart. Returns the graph's size."""
+        optimised = self._path(call, "to")
+        options = session_options(optimise=True)
+        options.optimized_model_filepath = str(optimised)
+        options.add_session_config_entry(
+            "session.optimized_model_external_initializers_file_name", f"{optimised.name}.weights"
+        )
+        # This session never runs.
+        options.add_session_config_entry("session.disable_prepacking", "1")
+        onnxruntime.InferenceSession(str(self._path(call, "file")), options, PROVIDERS)
+        return np.uint64(optimised.stat().st_size)
+
+    def run(self, call: Call, **inputs: Array) -> Array:
+        """Returns a row for each output: its type's number, its rank, and then its shape."""
+        self._outputs = []
+        # An output may share its memory with an input, so the inputs have to live as long.
+        self._inputs = inputs
+        options = session_options(optimise=call.params.flag("optimise"))
+        if "memory_limit" in call.params:
+            self._limit_memory(options, call.params.integer("memory_limit"))
+        else:
+            # An arena rounds large tensors up, and keeps its memory for as long as any output lives.
+            options.enable_cpu_mem_arena = False
+        session = onnxruntime.InferenceSession(str(self._path(call, "file")), options, PROVIDERS)
+        types = {
+            it.name: it.type
+            for it in [*session.get_inputs(), *session.get_overridable_initializers()]
+        }
+        feeds = {
+            name: as_value(inputs[f"in{position}"], types[name])
+            for position, name in enumerate(call.params.texts("inputs"))
+        }
+        values = session.run_with_ort_values(call.params.texts("outputs"), feeds)
+
+        rows = np.zeros(call.outputs["shapes"].shape, np.uint64)
+        for row, value in zip(rows, values, strict=True):
+            if (number := type_number(value)) != OTHER_TYPE:
+                description = [number, len(value.shape()), *value.shape()]
+                row[: len(description)] = description
+                self._outputs.append(value)
+        return rows
+
+    def outputs(self, call: Call) -> dict[str, Array]:
+        """The last run's outputs, but for those of `OTHER_TYPE`."""
+        values, self._outputs = self._outputs, []
+        return dict(zip(call.outputs, map(as_array, values), strict=True))
+
+    def _limit_memory(self, options: Any, limit: int) -> None:
+        """Makes a run fail, where it would otherwise take more than `limit` bytes."""
+        if not self._has_limited_arena:
+            memory = onnxruntime.OrtMemoryInfo(
+                "Cpu",
+                onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR,
+                0,
+                onnxruntime.OrtMemType.DEFAULT,
+            )
+            arena = onnxruntime.OrtArenaCfg({"max_mem": limit})
+            onnxruntime.create_and_register_allocator(memory, arena)
+            self._has_limited_arena = True
+        options.add_session_config_entry("session.use_env_allocators", "1")
+
+
+def saved_graph(call: Call, **inputs: Array) -> dict[str, Array]:
+    """Runs a case that `trace --save` wrote. Its `model` has no weights: the case gives them."""
+    # Under qemu this import takes longer than most traces, which do not need it.
+    import onnx
+
+    model = onnx.load_from_string(base64.b64decode(call.params.text("model")))
+    constants = call.params.texts("constants")
+    feeds = {}
+    for position, declared in enumerate(list(model.graph.input)):
+        key = f"in{position}"
+        is_boolean = declared.type.tensor_type.elem_type == onnx.TensorProto.BOOL
+        array = inputs[key].view(np.bool_) if is_boolean else inputs[key]
+        if key in constants:
+            # The runtime packs constant weights ahead of time, and may then take another kernel.
+            model.graph.initializer.append(onnx.numpy_helper.from_array(array, declared.name))
+            model.graph.input.remove(declared)
+        else:
+            feeds[declared.name] = onnxruntime.OrtValue.ortvalue_from_numpy(array)
+    options = session_options(optimise=call.params.flag("optimise"))
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, PROVIDERS)
+    values = session.run_with_ort_values(None, feeds)
+    return {f"out{position}": as_array(value).copy() for position, value in enumerate(values)}
+
+
+def offer(driver: Driver) -> None:
+    models = Models()
+    driver.kernel(KERNEL, "model.write")(models.write)
+    driver.kernel(KERNEL, "model.read")(models.read)
+    driver.kernel(KERNEL, "model.optimise")(models.optimise)
+    driver.kernel(KERNEL, "model.run")(models.run)
+    driver.kernel(KERNEL, "model.outputs")(models.outputs)
+    driver.kernel(KERNEL, "custom.onnx_graph")(saved_graph)
