@@ -7,7 +7,7 @@ use crate::behaviour::{Behaviour, Behaviours, Choice, Fact, Facts};
 use crate::compare::SumScales;
 use crate::digest::Digest;
 use crate::op::function::Function;
-use crate::op::{Elements, Formula, Reference, fact};
+use crate::op::{Elements, Formula, Reference, Unrounded, fact};
 use crate::ops::OPS;
 use crate::params::{Params, Value};
 use crate::spec::Spec;
@@ -263,7 +263,7 @@ impl Computation {
         })
     }
 
-    pub fn before_rounding(&self, output: usize, index: usize) -> Option<f64> {
+    pub fn before_rounding(&self, output: usize, index: usize) -> Option<Unrounded> {
         if output != 0 {
             return None;
         }

@@ -1,5 +1,7 @@
 //! Text in columns.
 
+use std::fmt::Display;
+
 use anstream::adapter::strip_str;
 
 /// The spaces between two columns.
@@ -28,4 +30,15 @@ pub fn lines(rows: &[Vec<String>]) -> Vec<String> {
         line.trim_end().to_string()
     };
     rows.iter().map(line).collect()
+}
+
+/// The `lines` indented under a heading, with `label` in the margin of the first.
+pub fn labelled(label: &str, lines: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+    let mut margin = label;
+    let mut labelled = Vec::new();
+    for line in lines {
+        labelled.push(format!("  {margin:<7} {line}"));
+        margin = "";
+    }
+    labelled
 }

@@ -25,6 +25,8 @@ pub struct Explanation {
     pub sums_floats: bool,
     /// A case to sweep, if the op is a function.
     pub function_case: Option<String>,
+    /// What the definition does in the cases that differ, at the steps where a behaviour can say it.
+    pub definition: Behaviours,
     pub outputs: u64,
     pub mismatches: u64,
     pub diagnosis: Diagnosis,
@@ -59,6 +61,14 @@ impl Explanation {
         fits.map(BehavesAs::behaviours)
             .fold(Behaviours::NONE, |all, more| all.union(&more))
     }
+}
+
+fn definition(observations: &[Observation<'_>]) -> Behaviours {
+    let differing = observations.iter().filter(|it| it.mismatches() > 0);
+    let references = differing.filter_map(|it| it.case.reference.as_ref());
+    let own = Behaviours::of(references.flat_map(|it| it.own_behaviours()));
+    // An op may list others only because they change nothing for it.
+    own.filter(|it| ["rounding", "rescaling"].contains(&it.choice.step))
 }
 
 pub fn is_x86(profile: &Profile) -> bool {
@@ -185,6 +195,7 @@ impl<'a> Subject<'a> {
                 .find(|it| it.case.function().is_some() && it.mismatches() > 0)
                 .map(|it| it.id.to_string()),
             sums_floats: observations.iter().any(|it| it.case.sum_scales().is_some()),
+            definition: definition(observations),
             outputs: observations.iter().map(Observation::outputs).sum(),
             mismatches: observations.iter().map(Observation::mismatches).sum(),
             spread: Spread::of(observations.iter().filter(|it| unexplained.contains(it.id))),

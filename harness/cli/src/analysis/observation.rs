@@ -3,7 +3,7 @@
 use driftcheck::internals::trial::Trial;
 use driftcheck_core::answer::Answer;
 use driftcheck_core::behaviour::BehavesAs;
-use driftcheck_core::compare::Limits;
+use driftcheck_core::compare::{Comparison, Limit, Limits, Yardstick};
 use driftcheck_core::computation::Computation;
 use driftcheck_core::tensor::Tensor;
 
@@ -108,6 +108,28 @@ impl<'a> Observation<'a> {
             Some(predicted) => self.distance_from(&predicted),
             None => self.outputs(),
         }
+    }
+
+    /// The first output against the golden's, under `limits`. `None` for a decision.
+    pub fn compare(&self, limits: &Limits) -> Option<Comparison> {
+        let (golden, actual) = (
+            self.golden.tensors().first()?,
+            self.actual.tensors().first()?,
+        );
+        let yardstick = Yardstick::new(limits, self.case);
+        Some(Comparison::of(
+            &self.case.outputs[0],
+            golden,
+            actual,
+            &yardstick,
+        ))
+    }
+
+    /// Whether the op sums floats, and adding them in some order could be this far off.
+    pub fn is_within_any_order(&self) -> bool {
+        let limits = Limits::default().with(Limit::AnyOrder, 1.0);
+        self.case.sum_scales().is_some()
+            && self.compare(&limits).is_some_and(|it| it.meets(&limits))
     }
 
     /// The golden's and the kernel's value at each element where they differ, as tensors and an index.

@@ -9,17 +9,18 @@ use driftcheck::internals::trial::{Roster, Trial, unknown_kernels};
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
-
 use super::shared_args::{FilterArgs, ProfileArgs};
 use crate::analysis::explain::explain_failures;
+use crate::analysis::failure::failures;
 use crate::chosen_cases::ChosenCases;
 use crate::drivers::Launch;
 use crate::records::{Recorder, Run};
-use crate::report::console::{self, FailurePrinter};
+use crate::report::console::Console;
 use crate::report::explanations;
 use crate::running::run_profile;
+use crate::terminal;
 
-/// Run the trials, write their records, and print the matrix
+/// Run the trials, write their records, and tell the cause of each failure
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   driftcheck run
@@ -33,17 +34,35 @@ pub struct Args {
     profiles: ProfileArgs,
     #[command(flatten)]
     launch: Launch,
+    /// List every failed trial as well as each cause, and every row of the matrix
+    #[arg(long)]
+    full: bool,
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     // The process ends next, and freeing thousands of cases and trials would take a tenth of its time.
     let chosen = ManuallyDrop::new(args.filters.load(&context.folder()?)?);
-    let runs = ManuallyDrop::new(run_profiles(args, context, &chosen)?);
-    refuse_unchecked(args, &chosen, &runs)?;
+    let console = Console {
+        flags: args.launch.to_args(),
+        in_full: args.full,
+    };
+    let mut runs = ManuallyDrop::new(Vec::new());
+    let ran = run_profiles(args, context, &console, &chosen, &mut runs)
+        .and_then(|()| refuse_unchecked(args, &chosen, &runs));
 
     let explanations = explain_failures(&runs, &chosen.filter);
-    let mut lines = explanations::describe(&explanations);
-    lines.extend(console::summary(&runs));
+    let mut lines = Vec::new();
+    if !context.json {
+        lines = console.causes(&failures(&runs, &explanations));
+    }
+    if let Err(error) = ran {
+        // A profile that cannot run must not hide what the others found.
+        if !lines.is_empty() {
+            terminal::print(&lines.join("\n"))?;
+        }
+        return Err(error);
+    }
+    lines.extend(console.summary(&runs));
     for run in runs.iter() {
         let cases = chosen.scope(&run.offers)?.cases;
         lines.extend(run.roster().skip_notice(cases, &chosen.filter));
@@ -56,16 +75,19 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     Ok(Outcome {
         lines,
         json,
-        passed: runs.iter().all(passes),
+        passed: runs.iter().all(Run::passes),
     })
 }
 
-/// Runs and records each chosen profile, and prints its failures as soon as it ends.
+/// Runs and records each chosen profile, and tells of the first failure as soon as its profile
+/// ends. Those that could be run are added to `runs`, even if others could not.
 fn run_profiles<'a>(
     args: &Args,
     context: &Context,
+    console: &Console,
     chosen: &'a ChosenCases,
-) -> Result<Vec<Run<'a>>> {
+    runs: &mut Vec<Run<'a>>,
+) -> Result<()> {
     let ChosenCases { suite, filter, .. } = chosen;
     let profiles = args.profiles.chosen(suite)?;
     // This comes first, so that whatever goes wrong below, no earlier result passes for this run's.
@@ -75,15 +97,19 @@ fn run_profiles<'a>(
         filter.takes_case(&case.id) && case.golden().is_ok()
     });
 
-    let mut printer = FailurePrinter::new(args.launch.to_args());
+    let mut has_told = false;
     all(profiles.into_iter().map(|profile| {
         let run = run_profile(chosen, profile, &args.launch)?;
-        if !context.json {
-            printer.print(&run)?;
+        let may_tell = !context.json && (args.full || !has_told);
+        if may_tell && let Some(news) = console.first_news(&run) {
+            terminal::print(&news)?;
+            has_told = true;
         }
-        recorder.write(&run)?;
-        Ok(run)
-    }))
+        let recorded = recorder.write(&run);
+        runs.push(run);
+        recorded
+    }))?;
+    Ok(())
 }
 
 /// Refuses a filter, a profile or a case's kernel that came to nothing.
@@ -115,11 +141,6 @@ fn refuse_unchecked(args: &Args, chosen: &ChosenCases, runs: &[Run<'_>]) -> Resu
         let name = &run.profile.name;
         Error::new(format!("{cause} on {name}, so nothing was checked there"))
     }))
-}
-
-fn passes(run: &Run<'_>) -> bool {
-    let mut statuses = run.trials.iter().map(|trial| trial.verdict.status);
-    statuses.all(|status| status.passes()) && run.other_failures().next().is_none()
 }
 
 fn to_json(runs: &[Run<'_>]) -> Value {

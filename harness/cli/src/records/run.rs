@@ -23,7 +23,7 @@ pub struct Run<'a> {
     pub not_run: usize,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
     pub fn roster(&self) -> Roster<'_> {
         Roster {
             profile: self.profile,
@@ -37,6 +37,14 @@ impl Run<'_> {
         let declined = trials.filter(|trial| trial.verdict.status == Status::Unsupported);
         let pairs = declined.map(|trial| (trial.case.op.as_str(), trial.kernel.as_str()));
         self.roster().declined_ops(cases, pairs)
+    }
+
+    pub fn passes(&self) -> bool {
+        self.failed_trials().next().is_none() && self.other_failures().next().is_none()
+    }
+
+    pub fn failed_trials(&self) -> impl Iterator<Item = &Trial<'a>> {
+        self.trials.iter().filter(|it| !it.verdict.status.passes())
     }
 
     /// The failures that belong to no one trial.

@@ -1,102 +1,112 @@
 //! A run as the terminal shows it: the failures, the matrix and the totals.
 
-use std::collections::BTreeMap;
-
-use driftcheck::internals::error::Result;
-use driftcheck::internals::table;
+use driftcheck::internals::shell::Invocation;
+use driftcheck::internals::suite::literal_glob;
+use driftcheck::internals::table::labelled;
 use driftcheck::internals::trial::{Rerun, Status, Trial};
-use driftcheck_core::wording::count;
+use driftcheck_core::wording::{count, with_commas};
+use itertools::Itertools;
 
+use super::matrix;
+use crate::analysis::failure::{Cause, Failure};
 use crate::records::Run;
-use crate::terminal::{self, BOLD, DIM, RED, paint, style_of};
+use crate::terminal::{RED, paint, style_of};
 
-/// Past this many, failures get one line each.
-const FAILURES_IN_FULL: usize = 20;
+/// Past this many, a cause gets only its first sentence and the command that reruns it.
+const CAUSES_IN_FULL: usize = 10;
+/// With its cases in more files than this, a kernel is chosen by its name alone.
+const MOST_FILES_NAMED: usize = 3;
 
-/// Prints failed trials, one profile after another.
-pub struct FailurePrinter {
-    /// The flags that a command needs in order to rerun a trial in the same way.
-    flags: Vec<String>,
-    printed: usize,
+pub struct Console {
+    /// The flags that a command needs in order to run the kernels in the same way.
+    pub flags: Vec<String>,
+    /// Whether to list every failed trial, and to leave out nothing else.
+    pub in_full: bool,
 }
 
-impl FailurePrinter {
-    pub fn new(flags: Vec<String>) -> Self {
-        Self { flags, printed: 0 }
-    }
-
-    pub fn print(&mut self, run: &Run<'_>) -> Result<()> {
-        for trial in run.trials.iter().filter(|it| !it.verdict.status.passes()) {
-            let text = if self.printed < FAILURES_IN_FULL {
-                self.in_full(trial)
-            } else {
-                in_brief(trial)
-            };
-            terminal::print(&text)?;
-            self.printed += 1;
+impl Console {
+    /// What can be said of a profile's failures at once, while their causes are still unknown.
+    pub fn first_news(&self, run: &Run<'_>) -> Option<String> {
+        let failed: Vec<&Trial<'_>> = run.failed_trials().collect();
+        let first = failed.first()?;
+        if self.in_full {
+            let accounts = failed.iter().map(|trial| self.trial_account(trial));
+            return Some(accounts.collect::<Vec<_>>().join("\n"));
         }
-        Ok(())
+        let banner = paint(RED, first.verdict.status.banner());
+        let mut news = format!("{banner} {} on {}", first.name(), run.profile.name);
+        if failed.len() > 1 {
+            let others = with_commas(failed.len() as u64 - 1);
+            news += &format!(", and {} there", count(others, "more trial"));
+        }
+        Some(news + "; looking for the cause")
     }
 
-    fn in_full(&self, trial: &Trial<'_>) -> String {
+    fn trial_account(&self, trial: &Trial<'_>) -> String {
         let text = trial.describe(Rerun::Command(&self.flags));
         let (heading, body) = text.split_once('\n').unwrap_or((&text, ""));
         format!("{}\n{body}\n", paint(RED.bold(), heading))
     }
-}
 
-fn in_brief(trial: &Trial<'_>) -> String {
-    let fail = paint(RED, "FAIL");
-    let profile = &trial.profile.name;
-    format!("{fail} {} on {profile}: {}", trial.name(), trial.headline())
-}
-
-/// The matrix, the failures that belong to no trial, the totals, and what went unchecked.
-pub fn summary(runs: &[Run<'_>]) -> Vec<String> {
-    let mut lines = matrix(runs);
-    for cause in runs.iter().flat_map(Run::other_failures) {
-        lines.push(paint(RED, format_args!("FAIL {cause}")));
+    /// An account of each cause, with empty lines around them.
+    pub fn causes(&self, failures: &[Failure<'_>]) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (position, failure) in failures.iter().enumerate() {
+            let heading = format!("{}  {}", failure.banner(), failure.heading());
+            lines.extend([String::new(), paint(RED.bold(), heading)]);
+            if self.in_full || position < CAUSES_IN_FULL {
+                lines.extend(failure.body(&self.flags, explain_command(failure)));
+            } else {
+                lines.extend(labelled("cause", failure.cause_lines().first()));
+                lines.extend(labelled("rerun", [failure.rerun(&self.flags)]));
+            }
+        }
+        if !failures.is_empty() {
+            lines.push(String::new());
+        }
+        lines
     }
-    lines.push(totals(runs));
-    lines.extend(runs.iter().filter_map(declined_by_all));
-    lines
+
+    /// The matrix, the failures that belong to no trial, the totals, and what went unchecked.
+    pub fn summary(&self, runs: &[Run<'_>]) -> Vec<String> {
+        let mut lines = matrix::lines(runs, self.in_full);
+        for cause in runs.iter().flat_map(Run::other_failures).unique() {
+            lines.push(paint(RED, format_args!("FAIL {cause}")));
+        }
+        lines.push(totals(runs));
+        lines.extend(declined_notices(runs));
+        lines
+    }
 }
 
-/// A row for each op and kernel, with a column for each profile.
-fn matrix(runs: &[Run<'_>]) -> Vec<String> {
-    let mut statuses: BTreeMap<(&str, &str), Vec<Vec<Status>>> = BTreeMap::new();
-    for (column, run) in runs.iter().enumerate() {
-        for trial in &run.trials {
-            let row = statuses
-                .entry((&trial.case.op, &trial.kernel))
-                .or_insert_with(|| vec![Vec::new(); runs.len()]);
-            row[column].push(trial.verdict.status);
+/// The `explain` that reads these trials from the records that the run has just written.
+fn explain_command(failure: &Failure<'_>) -> Option<Invocation> {
+    let has_more_to_say = matches!(
+        failure.cause,
+        Cause::Behaviour { .. } | Cause::Partial { .. } | Cause::Unexplained { .. }
+    );
+    if !has_more_to_say {
+        return None;
+    }
+    let trials = failure.trials.iter();
+    let files: Vec<&str> = trials.map(|it| it.case.stem()).unique().sorted().collect();
+    let mut command = Invocation::new("explain");
+    for kernel in failure.kernels() {
+        let runs_in = |file: &str| {
+            let mut trials = failure.trials.iter();
+            trials.any(|it| it.kernel == kernel && it.case.stem() == file)
+        };
+        let kernel = literal_glob(kernel);
+        if files.len() > MOST_FILES_NAMED {
+            command = command.operand(&format!("*::{kernel}"));
+            continue;
+        }
+        for file in files.iter().filter(|file| runs_in(file)) {
+            command = command.operand(&format!("{}::*::{kernel}", literal_glob(file)));
         }
     }
-    let mut heading = vec![paint(BOLD, "op"), paint(BOLD, "kernel")];
-    heading.extend(runs.iter().map(|run| paint(BOLD, &run.profile.name)));
-    let mut rows = vec![heading];
-    for ((op, kernel), by_profile) in statuses {
-        let mut row = vec![op.to_string(), kernel.to_string()];
-        row.extend(by_profile.iter().map(|statuses| cell(statuses)));
-        rows.push(row);
-    }
-    table::lines(&rows)
-}
-
-/// The worst status and how often it came up, as in "tolerated 1/2". Declined trials count only if all were declined.
-fn cell(statuses: &[Status]) -> String {
-    let answered = statuses.iter().filter(|&&it| it != Status::Unsupported);
-    let Some(&worst) = answered.clone().max().or(statuses.first()) else {
-        return paint(DIM, "-");
-    };
-    let times = statuses.iter().filter(|&&status| status == worst).count();
-    let out_of = answered.count();
-    let mut text = format!("{} {times}", worst.name());
-    if times < out_of {
-        text += &format!("/{out_of}");
-    }
-    paint(style_of(worst), text)
+    let profiles = failure.profiles().into_iter();
+    Some(profiles.fold(command, Invocation::profile))
 }
 
 fn totals(runs: &[Run<'_>]) -> String {
@@ -120,18 +130,24 @@ fn totals(runs: &[Run<'_>]) -> String {
 }
 
 /// Rules may let every kernel decline a case, but that must not go unseen.
-fn declined_by_all(run: &Run<'_>) -> Option<String> {
+fn declined_notices(runs: &[Run<'_>]) -> Vec<String> {
+    let counts: Vec<usize> = runs.iter().map(cases_declined_by_all).collect();
+    let mut notices = Vec::new();
+    for &declined in counts.iter().filter(|&&it| it > 0).unique() {
+        let alike = runs.iter().zip(&counts).filter(|(_, it)| **it == declined);
+        let profiles = alike.map(|(run, _)| &run.profile.name).join(", ");
+        let cases = count(declined, "case");
+        notices.push(format!(
+            "not checked on {profiles}: {cases} that every kernel declined"
+        ));
+    }
+    notices
+}
+
+fn cases_declined_by_all(run: &Run<'_>) -> usize {
     let is_declined = |trial: &Trial<'_>| trial.verdict.status == Status::Unsupported;
     let by_case = run.trials.chunk_by(|a, b| a.case.id == b.case.id);
-    let declined = by_case
+    by_case
         .filter(|trials| trials.iter().all(is_declined))
-        .count();
-    if declined == 0 {
-        return None;
-    }
-    let cases = count(declined, "case");
-    let profile = &run.profile.name;
-    Some(format!(
-        "not checked on {profile}: {cases} that every kernel declined"
-    ))
+        .count()
 }

@@ -1,10 +1,11 @@
 //! An explanation in sentences. The terminal, the HTML page and the Markdown summary all use these.
 
-use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
+use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::compare::Allowance;
 use driftcheck_core::ops::CUSTOM_PREFIX;
 use driftcheck_core::wording::count;
 
+use super::behaviour::in_words;
 use super::rule::RuleText;
 use crate::analysis::explain::{Explanation, RuleScope};
 use crate::analysis::spread::Spread;
@@ -19,46 +20,6 @@ pub fn some_of<T: ToString>(items: &[T], separator: &str) -> String {
         0 => listed.join(separator),
         more => format!("{}, and {more} more", listed.join(separator)),
     }
-}
-
-fn set_in_words(set: &Behaviours) -> String {
-    if set.is_empty() {
-        return "follows the definition".to_string();
-    }
-    let parts: Vec<String> = set.in_order().iter().map(Behaviour::describe).collect();
-    parts.join("; and it ")
-}
-
-/// What a kernel does, as words that follow "it".
-fn path_in_words(behaves_as: &BehavesAs) -> String {
-    match behaves_as {
-        BehavesAs::Whole(all) => set_in_words(all),
-        BehavesAs::Split { split, body, tail } => {
-            let of_what = if split.per_row { " of each row" } else { "" };
-            let (body, tail) = (set_in_words(body), set_in_words(tail));
-            format!(
-                "has a {}-lane body{of_what} that {body}, and a tail that {tail}",
-                split.lanes
-            )
-        }
-        BehavesAs::When {
-            conditions,
-            then,
-            otherwise,
-        } => {
-            let conditions: Vec<String> = conditions.iter().map(ToString::to_string).collect();
-            let (then, otherwise) = (path_in_words(then), path_in_words(otherwise));
-            format!(
-                "has two paths. Where {}, it {then}. Elsewhere it {otherwise}",
-                conditions.join(" and ")
-            )
-        }
-    }
-}
-
-/// What a kernel does, in whole sentences.
-pub fn in_words(behaves_as: &BehavesAs) -> String {
-    format!("The kernel {}.", path_in_words(behaves_as))
 }
 
 pub fn is_arithmetic(cause: &BehavesAs) -> bool {

@@ -12,6 +12,7 @@ const GAPS_BUDGET: usize = 6_000;
 const PROFILES_BUDGET: usize = 6_000;
 const FAILURES_BUDGET: usize = 25_000;
 const DRIFT_BUDGET: usize = 20_000;
+const LONGEST_LINE: usize = 1_000;
 const CELL_CHARACTERS: usize = 240;
 
 /// The user's text as code, which is the one place where GitHub makes no links, mentions or emoji.
@@ -46,6 +47,27 @@ fn html_code(text: &str) -> String {
     html + "</code>"
 }
 
+/// A fenced block, in which the user's text stays text.
+fn code_block(lines: &[String]) -> String {
+    let mut body = String::new();
+    for line in lines {
+        // Half of a command could do something else than the whole, so no line is cut.
+        if line.len() > LONGEST_LINE {
+            body += "  … a line that is too long for this summary\n";
+        } else {
+            body += &format!("{}\n", visible(line));
+        }
+    }
+    let runs_of_backticks = body.split(|character| character != '`');
+    let longest_run = runs_of_backticks.map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("\n{fence}text\n{body}{fence}\n")
+}
+
+fn left_out(count: usize) -> String {
+    format!("\n… and {count} more, which the HTML report shows.\n")
+}
+
 /// A table with as many of the rows as fit in `budget`, or nothing if there are no rows.
 fn table(
     title: &str,
@@ -57,8 +79,7 @@ fn table(
     while let Some(row) = rows.next() {
         let line = format!("| {} |\n", row.join(" | "));
         if body.len() + line.len() > budget {
-            let left_out = 1 + rows.count();
-            body += &format!("\n… and {left_out} more, which the HTML report shows.\n");
+            body += &left_out(1 + rows.count());
             break;
         }
         body += &line;
@@ -93,17 +114,24 @@ fn totals(report: &Report<'_>) -> String {
     table("Trials", &headings, PROFILES_BUDGET, rows)
 }
 
+/// Each cause as the terminal tells it, for as many as fit in the budget.
 fn failures(report: &Report<'_>) -> String {
-    let headings = ["test", "profile", "status", "what happened"];
-    let rows = report.failures().map(|trial| {
-        vec![
-            code(&trial.name()),
-            code(&trial.profile.name),
-            trial.verdict.status.name().to_string(),
-            code(&trial.headline()),
-        ]
-    });
-    table("Failures", &headings, FAILURES_BUDGET, rows)
+    let causes = report.causes();
+    if causes.is_empty() {
+        return String::new();
+    }
+    let mut text = String::from("\n### Failures\n");
+    for (told, failure) in causes.iter().enumerate() {
+        let mut lines = vec![format!("{}  {}", failure.banner(), failure.heading())];
+        lines.extend(failure.body(&[], None));
+        let block = code_block(&lines);
+        if text.len() + block.len() > FAILURES_BUDGET {
+            text += &left_out(causes.len() - told);
+            break;
+        }
+        text += &block;
+    }
+    text
 }
 
 /// Profiles that drift alike share a row.

@@ -1,6 +1,8 @@
 //! Runs and records, rendered for people and for CI.
 
 pub mod accuracy;
+pub mod behaviour;
+pub mod cause;
 pub mod console;
 pub mod explanation;
 pub mod explanations;
@@ -9,6 +11,7 @@ pub mod html;
 pub mod hunk;
 pub mod junit;
 pub mod markdown;
+mod matrix;
 mod order;
 pub mod probe;
 mod rule;

@@ -8,7 +8,8 @@ use driftcheck_core::steps::float_sum::lanes::{self, IN_LANES};
 use driftcheck_core::wording::count;
 use serde_json::{Value, json};
 
-use super::explanation::{in_words, some_of};
+use super::behaviour::in_words;
+use super::explanation::some_of;
 use super::tree;
 use crate::probe::order::{Obstacle, Revealed, Tree, shape};
 use crate::probe::{Bound, Part};

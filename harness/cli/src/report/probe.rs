@@ -6,7 +6,8 @@ use driftcheck_core::compare::Allowance;
 use driftcheck_core::wording::count;
 use serde_json::{Value, json};
 
-use super::explanation::{in_words, some_of};
+use super::behaviour::in_words;
+use super::explanation::some_of;
 use super::order;
 use super::rule::RuleText;
 use crate::analysis::explain::RuleScope;

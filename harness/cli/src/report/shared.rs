@@ -7,6 +7,7 @@ use driftcheck::internals::trial::{Rerun, Trial};
 use driftcheck_core::wording::count;
 
 use crate::analysis::explain::{Explanation, explain};
+use crate::analysis::failure::{Failure, failures};
 use crate::records::Run;
 
 pub struct Report<'a> {
@@ -73,6 +74,11 @@ impl<'a> Report<'a> {
     pub(super) fn explanations(&self) -> &[Explanation] {
         self.explanations
             .get_or_init(|| explain(self.runs, &Filter::default()))
+    }
+
+    /// The failed trials, grouped by cause.
+    pub(super) fn causes(&self) -> Vec<Failure<'_>> {
+        failures(self.runs, self.explanations())
     }
 
     pub(super) fn rerun(&self) -> Rerun<'_> {

@@ -40,7 +40,7 @@ fn a_failure_and_its_diff_show_the_inputs() {
     let suite = faulty_suite();
     let failure = suite
         .run("run")
-        .expect(1, &["59.0 (426c0000)", "118.0", "no behaviours"]);
+        .expect(1, &["x = 59.0", "118.0", "no behaviours"]);
     assert!(
         !failure.text.contains("tail") && !failure.text.contains("body"),
         "{}",

@@ -57,7 +57,7 @@ fn an_index_never_changes_a_result() {
     suite.run_edited("floor", run).expect(0, &[]);
     suite
         .run_edited("away", run)
-        .expect(1, &["case   cases/a.toml:3001"]);
+        .expect(1, &["case    cases/a.toml:3001"]);
 
     // This edit keeps the file's size, inode and time of modification, and swaps two cases' names.
     let path = suite.path("cases/a.toml");

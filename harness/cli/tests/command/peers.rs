@@ -45,7 +45,9 @@ fn a_kernel_must_equal_another() {
 fn a_trial_is_never_compared_with_itself() {
     let suite = Suite::new(&hard_cases());
     suite.profile("host", "away", &rule(LIKE_HOST));
-    suite.run("run").expect(1, &["no rule matches"]);
+    suite
+        .run("run")
+        .expect(1, &["none matches, so results must be exact"]);
 }
 
 #[test]

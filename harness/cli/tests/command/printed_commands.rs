@@ -23,7 +23,7 @@ fn awkward_suite() -> Suite {
 }
 
 fn run_inside(suite: &Suite) -> Ran {
-    Ran::of(suite.program(COMMAND, "run").arg("--root=-in side"))
+    Ran::of(suite.program(COMMAND, "run --full").arg("--root=-in side"))
 }
 
 #[test]
@@ -33,9 +33,10 @@ fn a_rerun_runs_just_its_own_trial() {
     let reruns = ran
         .text
         .lines()
-        .filter_map(|line| line.strip_prefix("  rerun  "));
+        .filter_map(|line| line.strip_prefix("  rerun   "));
     let reruns: Vec<&str> = reruns.collect();
-    assert_eq!(reruns.len(), NAMES.len());
+    // The last is the one for their common cause.
+    assert_eq!(reruns.len(), NAMES.len() + 1);
     for (rerun, name) in reruns.iter().zip(NAMES) {
         let heading = format!("FAIL -1_to_1::{name}::mine on -p");
         paste(&suite, rerun).expect(1, &[&heading, "1 trial: 1 failed"]);

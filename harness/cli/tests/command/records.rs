@@ -21,8 +21,8 @@ fn diff_shows_even_what_a_rule_tolerates() {
     suite.run("run").expect(0, &["tolerated 1/2"]);
     let expected = "\
 @@ a::three::mine @@ cases/a.toml:1
-  index  x               golden  host  other  before rounding
-  [1]    0.4 (3ecccccd)  4       4     3      3.8
+  index  x               golden  host  other  before rounding  scale  zero point
+  [1]    0.4 (3ecccccd)  4       4     3      0.8              0.5    3
 - host: exact: equal to the golden
 + other: tolerated: 1 of 3 elements differ, by up to 1 step (arch-configs/other.toml:2)
 

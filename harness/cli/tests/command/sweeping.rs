@@ -151,7 +151,7 @@ fn a_failing_case_shrinks() {
         .expect(0, &["saved as a::big/shrunk/mine/host-2"]);
     suite.run("bless").expect(0, &["added"]);
     suite
-        .run("run shrunk")
+        .run("run shrunk --full")
         .expect(1, &["1 of 1 elements differ"]);
 
     let inline = "case = [{ name = 'x', op = 'abs', inputs.x = { dtype = 'f32', data = [1, 2] } }]";

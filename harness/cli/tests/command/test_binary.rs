@@ -25,7 +25,7 @@ fn there_is_a_test_for_each_case_and_kernel() {
         &["1 passed; 1 failed", "it panicked: three is too many"],
     );
     test(&suite, "", &[("FAULT", "floor")])
-        .expect(101, &["before rounding", "-- --exact a::three::mine"]);
+        .expect(101, &["x / scale = 0.8", "-- --exact a::three::mine"]);
     test(&suite, "", &[("FAULT", "typo")]).expect(2, &["did you mean `quantize`"]);
 
     // One test loads one file, so it does not even see this.
@@ -187,7 +187,7 @@ fn its_printed_commands_keep_the_profile_and_choose_one_test() {
     let suite = suite(&small_cases());
     suite.write("cases/-b.toml", ABS_CASE);
     let told =
-        format!("bless  DRIFTCHECK_BLESS=1 DRIFTCHECK_PROFILE=host cargo test --target {TRIPLE}");
+        format!("bless   DRIFTCHECK_BLESS=1 DRIFTCHECK_PROFILE=host cargo test --target {TRIPLE}");
     let args = "--exact -- -b::abs::mine";
     test(&suite, "", &[("DRIFTCHECK_PROFILE", "host")]).expect(101, &[&told, args]);
     suite.edit("cases/a.toml", "0.4", "0.8");

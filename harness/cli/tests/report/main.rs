@@ -6,7 +6,7 @@ mod sweeps;
 
 use std::collections::HashMap;
 
-use pulldown_cmark::{Event, Options, Parser, TagEnd, TextMergeStream};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeStream};
 use quick_xml::events::Event as Xml;
 use serde_json::{Value, json};
 use support::drifting::{self, MARKUP, case};
@@ -48,6 +48,15 @@ fn elements(xml: &str, name: &str) -> Vec<HashMap<String, String>> {
 }
 
 /// Each table row as rendered, which must be with no markup but code.
+fn code_blocks(markdown: &str) -> Vec<String> {
+    let events: Vec<Event<'_>> = TextMergeStream::new(Parser::new(markdown)).collect();
+    let blocks = events.windows(2).filter_map(|pair| match pair {
+        [Event::Start(Tag::CodeBlock(_)), Event::Text(text)] => Some(text.to_string()),
+        _ => None,
+    });
+    blocks.collect()
+}
+
 fn table_rows(markdown: &str) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     let mut row = Vec::new();
@@ -157,14 +166,10 @@ fn markdown_lists_totals_failures_and_causes_as_text() {
         ]
     );
     assert_eq!(rows[2], ["trunc", "1", "1", "1", "2", "1"]);
-    let name = format!("q::{MARKUP}::mine");
-    assert!(rows.iter().any(|row| row
-        == &[
-            &name,
-            "trunc",
-            "failed",
-            "1 of 2 elements differ, by up to 1 step"
-        ]));
+    let blocks = code_blocks(&markdown);
+    let truncation = blocks.iter().find(|it| it.contains("rounds toward zero"));
+    assert_has(truncation.unwrap(), &format!("q::{MARKUP} ["));
+    assert!(blocks.iter().any(|block| block.starts_with("CRASH")));
     assert_has(&rows.last().unwrap()[4], "[\"truncate\"] reproduces");
 }
 
@@ -176,15 +181,16 @@ fn markdown_leaves_no_address_for_github_to_link() {
     suite.driftcheck(1, &["run"]);
     suite.driftcheck(0, &["report", "--markdown", "r.md"]);
     let markdown = suite.read("r.md");
+    let blocks = code_blocks(&markdown);
     // GitHub links any address that it finds within one run of plain text.
     let events = TextMergeStream::new(Parser::new_ext(&markdown, Options::ENABLE_TABLES));
     for event in events {
         if let Event::Text(text) = event {
-            assert!(!text.contains("@example"), "{text}");
+            let is_code = blocks.contains(&text.to_string());
+            assert!(is_code || !text.contains("@example"), "{text}");
         }
     }
-    let test = format!("q::{name}::mine");
-    assert!(table_rows(&markdown).iter().any(|row| row[0] == test));
+    assert_has(&blocks[0], &format!("q::{name} ["));
 }
 
 #[test]
@@ -211,7 +217,7 @@ fn the_page_holds_each_trials_errors_and_no_markup_of_the_users() {
     );
     assert_eq!(
         output["values"][1],
-        json!(["[0, 0]", "0.75 (3f400000)", "1", "0", "0.75"])
+        json!(["[0, 0]", "0.75 (3f400000)", "1", "0", "0.75", "1.0", "0"])
     );
     assert_has(
         shared(&trial["rules"][0])["reason"].as_str().unwrap(),
@@ -276,12 +282,11 @@ fn markdown_stays_small_whatever_fails() {
     suite.driftcheck(0, &["report", "--markdown", "r.md"]);
     let markdown = suite.read("r.md");
     assert!(markdown.len() < 60_000, "{}", markdown.len());
-    let listed = table_rows(&markdown)
-        .iter()
-        .filter(|row| row[0].starts_with("q::|||"))
-        .count();
-    assert!(listed > 0);
-    assert_has(&markdown, &format!("… and {} more", 100 - listed));
+    let blocks = code_blocks(&markdown);
+    assert_eq!(blocks.len(), 1);
+    assert_has(&blocks[0], "100 of 100 trials");
+    assert_has(&blocks[0], "a line that is too long");
+    assert_has(&markdown, "more, which the HTML report shows");
 }
 
 #[test]

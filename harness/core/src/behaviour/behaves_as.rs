@@ -84,6 +84,11 @@ impl BehavesAs {
         Behaviours::of(self.sets().into_iter().flat_map(Behaviours::iter).copied())
     }
 
+    /// Whether it names something that no kernel does on purpose.
+    pub fn has_a_bug(&self) -> bool {
+        self.behaviours().iter().any(|it| it.choice.is_bug)
+    }
+
     /// The same loops, with `change` applied to each set in the order of `sets`.
     #[must_use]
     pub fn map_sets(&self, change: &mut impl FnMut(&Behaviours) -> Behaviours) -> Self {

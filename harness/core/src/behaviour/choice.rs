@@ -16,7 +16,8 @@ pub struct Choice {
     /// Choices at the same step exclude each other.
     pub step: &'static str,
     pub name: &'static str,
-    /// Completes "The kernel ...". A parameter's name in braces stands for its value.
+    /// Completes "The kernel ...". A parameter's name in braces stands for its value, and
+    /// "(s)" is a plural that follows the first parameter.
     pub does: &'static str,
     /// Takes the place of `does` for one behaviour, where its parameters are too many for a template.
     pub in_words: Option<fn(&Behaviour) -> String>,
@@ -26,6 +27,8 @@ pub struct Choice {
     pub trap: Option<(Trap, &'static str)>,
     /// False if results are misplaced, missing or incomplete, and not merely computed another way.
     pub is_arithmetic: bool,
+    /// No kernel does it on purpose, so no rule is proposed for it.
+    pub is_bug: bool,
     /// A choice that is known only as a bound has several extreme outcomes, and all others have one.
     /// Outcomes 0 and 1 are the ends of the bound, and any others are special values.
     pub outcomes: u8,
@@ -116,6 +119,7 @@ impl Choice {
             parameters: &[],
             trap: None,
             is_arithmetic: true,
+            is_bug: false,
             outcomes: 1,
         }
     }
@@ -141,6 +145,13 @@ impl Choice {
     pub const fn not_arithmetic(self) -> Self {
         Self {
             is_arithmetic: false,
+            ..self.bug()
+        }
+    }
+
+    pub const fn bug(self) -> Self {
+        Self {
+            is_bug: true,
             ..self
         }
     }
@@ -307,7 +318,7 @@ impl Behaviour {
                 &parameter.show(argument),
             );
         }
-        words
+        words.replace("(s)", if self.arguments[0] == 1 { "" } else { "s" })
     }
 
     fn key(&self) -> (&'static str, [i32; MOST_PARAMETERS], u8) {

@@ -193,6 +193,15 @@ impl Comparison {
         }
     }
 
+    /// In steps for integers, and in ULPs for floats.
+    pub fn max_places(&self) -> f64 {
+        if self.not_finite > 0 {
+            f64::INFINITY
+        } else {
+            self.largest_places.max(self.largest_scale_error)
+        }
+    }
+
     /// How much of `limit` these elements took.
     pub fn used(&self, limit: Limit) -> f64 {
         let per_element = |total: f64| total / self.elements.max(1) as f64;

@@ -152,7 +152,8 @@ impl Maker<'_> {
             for _ in 0..TRIES {
                 let bits = dtype.encode(self.uniform(lever));
                 inputs[input].set_bits(lever, bits);
-                let steps = reference.before_rounding(inputs, output).ok_or(no_ties)?;
+                let unrounded = reference.before_rounding(inputs, output).ok_or(no_ties)?;
+                let steps = unrounded.with_zero_point();
                 let from_tie = ((steps - fraction) - (steps - fraction).round()).abs();
                 let miss = from_tie + (low - steps).max(steps - high).max(0.0);
                 if miss < best.0 {

@@ -4,6 +4,7 @@
 use super::args::{Args, UP_TO_16_BITS};
 use super::declaration::Built;
 use super::reference::{Formula, Reference, codes, fact};
+use super::unrounded::Unrounded;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::fields::Result;
 use crate::number::{DType, Rounding};
@@ -225,10 +226,20 @@ impl<T: Taps> Reference for Layer<T> {
         Some(self.depth)
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let sum = self.sums(inputs, &Behaviours::NONE)(index);
         let multiplier = self.multipliers[index % self.channels()];
-        Some(sum as f64 * multiplier.real() + self.y.zero_point(0) as f64)
+        let value = sum as f64 * multiplier.real();
+        Some(Unrounded::in_steps_of(&self.y, index, "sum / scale", value))
+    }
+
+    fn sources(&self, input: usize, index: usize) -> Option<Vec<usize>> {
+        let (position, channel) = (index / self.channels(), index % self.channels());
+        Some(match input {
+            0 => self.taps.taps(position).flatten().collect(),
+            1 => (channel * self.depth..).take(self.depth).collect(),
+            _ => vec![channel],
+        })
     }
 
     fn accept(&mut self, inputs: &[Tensor]) -> Result<(), String> {

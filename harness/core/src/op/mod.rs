@@ -14,6 +14,7 @@ pub mod pointwise;
 mod reference;
 pub mod rows;
 pub mod summation;
+mod unrounded;
 
 pub use args::{Args, BYTES, UP_TO_16_BITS};
 pub use cached::in_runs;
@@ -21,3 +22,4 @@ pub use declaration::{Built, Op};
 pub use grid::Grid;
 pub use param::{Param, ParamKind};
 pub use reference::{Elements, Formula, Reference, codes, fact, floats};
+pub use unrounded::Unrounded;

@@ -2,6 +2,7 @@
 
 use super::function::Function;
 use super::grid::Grid;
+use super::unrounded::Unrounded;
 use crate::answer::Answer;
 use crate::behaviour::{Behaviour, Behaviours, Fact, Facts};
 use crate::compare::SumScales;
@@ -91,8 +92,14 @@ pub trait Reference: Send + Sync {
         None
     }
 
-    /// The first output's element at `index` before its last rounding, in steps of that rounding.
-    fn before_rounding(&self, _inputs: &[Tensor], _index: usize) -> Option<f64> {
+    /// The first output's element at `index` before its last rounding.
+    fn before_rounding(&self, _inputs: &[Tensor], _index: usize) -> Option<Unrounded> {
+        None
+    }
+
+    /// The elements of the input at position `input` that the output at `index` is made from. An op
+    /// need not say if that is all of them, or the one at the same index.
+    fn sources(&self, _input: usize, _index: usize) -> Option<Vec<usize>> {
         None
     }
 

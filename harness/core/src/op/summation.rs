@@ -114,6 +114,11 @@ impl<L: Layout> Reference for Summation<L> {
         Some(self.layout.depth())
     }
 
+    fn sources(&self, input: usize, index: usize) -> Option<Vec<usize>> {
+        let terms = (0..self.layout.depth()).map(self.layout.terms(index));
+        Some(terms.map(|indices| indices[input]).collect())
+    }
+
     fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {
         let depth = self.layout.depth();
         let format = self.y.dtype.float_format();

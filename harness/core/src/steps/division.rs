@@ -24,17 +24,17 @@ pub static RECIPROCAL_ESTIMATE: Choice = Choice::new(
 static ARMV7_ESTIMATE: Choice = Choice::new(
     STEP,
     "armv7_estimate",
-    "multiplies by armv7's estimate of the reciprocal (`vrecpe`), with Newton steps: {steps}",
+    "multiplies by armv7's estimate of the reciprocal (`vrecpe`), after {steps} Newton step(s)",
 )
 .taking(NEWTON_STEPS);
 static AARCH64_ESTIMATE: Choice = Choice::new(
     STEP,
     "aarch64_estimate",
-    "multiplies by aarch64's estimate of the reciprocal (`frecpe`), with Newton steps: {steps}",
+    "multiplies by aarch64's estimate of the reciprocal (`frecpe`), after {steps} Newton step(s)",
 )
 .taking(NEWTON_STEPS);
 pub static X86_ESTIMATE: Choice =
-    Choice::new(STEP, "x86_estimate", "multiplies by a reciprocal within the bound of x86's estimate (`rcpps`), with Newton steps: {steps}")
+    Choice::new(STEP, "x86_estimate", "multiplies by a reciprocal within the bound of x86's estimate (`rcpps`), after {steps} Newton step(s)")
         .taking(NEWTON_STEPS)
         .bounded(estimate::X86_OUTCOMES);
 pub static TRUE_DIVISION: Choice = Choice::new(

@@ -11,51 +11,61 @@ const OPERAND: &[Parameter] = &[Parameter::new(Parameter::OPERAND, Values::Words
 const ADD_UNEQUAL: &str = "operands with different scales and zero points";
 
 static UNSIGNED_CHAR: Choice =
-    Choice::new("signedness", "unsigned_char", "reads every i8 input as u8").common(
-        Trap::OrdinaryValues,
-        "negative i8 inputs: `generate = \"uniform\"`",
-    );
-static UNSIGNED: Choice =
-    Choice::new("signedness", "unsigned", "reads `{operand}` as unsigned").taking(OPERAND);
-static SIGNED: Choice =
-    Choice::new("signedness", "signed", "reads `{operand}` as signed").taking(OPERAND);
+    Choice::new("signedness", "unsigned_char", "reads every i8 input as u8")
+        .common(
+            Trap::OrdinaryValues,
+            "negative i8 inputs: `generate = \"uniform\"`",
+        )
+        .bug();
+static UNSIGNED: Choice = Choice::new("signedness", "unsigned", "reads `{operand}` as unsigned")
+    .taking(OPERAND)
+    .bug();
+static SIGNED: Choice = Choice::new("signedness", "signed", "reads `{operand}` as signed")
+    .taking(OPERAND)
+    .bug();
 static ZERO_POINT_IGNORED: Choice = Choice::new(
     "zero point",
     "zero_point_ignored",
     "takes the zero point of `{operand}` to be 0",
 )
-.taking(OPERAND);
+.taking(OPERAND)
+.bug();
 static ZERO_POINT_NEGATED: Choice = Choice::new(
     "zero point",
     "zero_point_negated",
     "uses the zero point of `{operand}` with the wrong sign",
 )
-.taking(OPERAND);
+.taking(OPERAND)
+.bug();
 static FIRST_SCALE_ONLY: Choice = Choice::new(
     "channels",
     "first_scale_only",
     "uses the first scale of `{operand}` for every channel",
 )
-.taking(OPERAND);
+.taking(OPERAND)
+.bug();
 static FIRST_ZERO_POINT_ONLY: Choice = Choice::new(
     "channels' zero points",
     "first_zero_point_only",
     "uses the first zero point of `{operand}` for every channel",
 )
-.taking(OPERAND);
+.taking(OPERAND)
+.bug();
 pub static EXCHANGED_OPERANDS: Choice =
     Choice::new("order of operands", "exchanged_operands", "takes each operand's elements for the other's, and leaves their scales and zero points in place")
-        .common(Trap::OrdinaryValues, ADD_UNEQUAL);
+        .common(Trap::OrdinaryValues, ADD_UNEQUAL).bug();
 pub static EXCHANGED_SCALES: Choice = Choice::new(
     "order of operands",
     "exchanged_scales",
     "exchanges the scales of its two tensors",
-);
+)
+.bug();
 pub static EXCHANGED_ZERO_POINTS: Choice = Choice::new(
     "order of operands",
     "exchanged_zero_points",
     "exchanges the zero points of its two tensors",
-);
+)
+.bug();
 static WRAPPING_DIFFERENCE: Choice = Choice::new(
     "subtracting the zero point",
     "wrapping_difference",
@@ -72,7 +82,8 @@ pub static ZERO_PADDING: Choice = Choice::new(
     "padding",
     "zero_padding",
     "pads with the code 0, and not with the zero point",
-);
+)
+.bug();
 
 pub static CHOICES: &[&Choice] = &[
     &UNSIGNED_CHAR,

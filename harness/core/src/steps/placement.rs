@@ -8,8 +8,12 @@ const STEP: &str = "storing";
 
 /// The value of `last` that stands for every element.
 const EVERY_ELEMENT: i32 = 0;
-const LAST: &[Parameter] = &[Parameter::new("last", Values::Numbers(1, 1 << 26))
-    .optional(EVERY_ELEMENT, ": the last {last} of each output")];
+const LAST: &[Parameter] = &[
+    Parameter::new("last", Values::Numbers(1, 1 << 26)).optional(
+        EVERY_ELEMENT,
+        " for {last} element(s) at the end of each output",
+    ),
+];
 const FILLS: [Fill; 4] = [Fill::Unwritten, Fill::Zero, Fill::Wrapped, Fill::Nearest];
 
 static UNWRITTEN: Choice = Choice::new(STEP, "unwritten", "never writes its results")

@@ -20,13 +20,13 @@ static ROUNDED_ROOT: Choice = Choice::new(
 static ARMV7_ESTIMATE: Choice = Choice::new(
     STEP,
     "armv7_root_estimate",
-    "takes armv7's estimate of the reciprocal root (`vrsqrte`), with Newton steps: {steps}",
+    "takes armv7's estimate of the reciprocal root (`vrsqrte`), after {steps} Newton step(s)",
 )
 .taking(NEWTON_STEPS);
 static AARCH64_ESTIMATE: Choice = Choice::new(
     STEP,
     "aarch64_root_estimate",
-    "takes aarch64's estimate of the reciprocal root (`frsqrte`), with Newton steps: {steps}",
+    "takes aarch64's estimate of the reciprocal root (`frsqrte`), after {steps} Newton step(s)",
 )
 .taking(NEWTON_STEPS);
 

@@ -11,14 +11,18 @@ static TRUNCATE: Choice =
 static FLOOR: Choice =
     Choice::new(STEP, "floor", "rounds down").common(Trap::OrdinaryValues, ADD_TIES);
 static TIES_EVEN: Choice =
-    Choice::new(STEP, "ties_even", "rounds ties to even").common(Trap::Ties, ADD_TIES);
-static TIES_AWAY: Choice =
-    Choice::new(STEP, "ties_away", "rounds ties away from zero").common(Trap::Ties, ADD_TIES);
+    Choice::new(STEP, "ties_even", "rounds to nearest, ties to even").common(Trap::Ties, ADD_TIES);
+static TIES_AWAY: Choice = Choice::new(STEP, "ties_away", "rounds to nearest, ties away from zero")
+    .common(Trap::Ties, ADD_TIES);
 static TIES_UP: Choice =
-    Choice::new(STEP, "ties_up", "rounds ties up").common(Trap::Ties, ADD_TIES);
+    Choice::new(STEP, "ties_up", "rounds to nearest, ties up").common(Trap::Ties, ADD_TIES);
 static CEILING: Choice = Choice::new(STEP, "ceiling", "rounds up");
-static TIES_DOWN: Choice = Choice::new(STEP, "ties_down", "rounds ties down");
-static TIES_TOWARD_ZERO: Choice = Choice::new(STEP, "ties_toward_zero", "rounds ties toward zero");
+static TIES_DOWN: Choice = Choice::new(STEP, "ties_down", "rounds to nearest, ties down");
+static TIES_TOWARD_ZERO: Choice = Choice::new(
+    STEP,
+    "ties_toward_zero",
+    "rounds to nearest, ties toward zero",
+);
 static ADD_SIGNED_HALF: Choice = Choice::new(
     STEP,
     "add_signed_half",

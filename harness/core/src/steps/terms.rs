@@ -11,7 +11,7 @@ pub const LANES: Parameter = Parameter::new("lanes", Values::Numbers(2, 1 << 16)
 static DROPPED_LAST: Choice = Choice::new(
     STEP,
     "dropped_last",
-    "leaves terms out of the end of each sum: the last {terms}",
+    "leaves {terms} term(s) out of the end of each sum",
 )
 .taking(&[COUNT.typically(1)])
 .common(
@@ -22,7 +22,7 @@ static DROPPED_LAST: Choice = Choice::new(
 static DROPPED_FIRST: Choice = Choice::new(
     STEP,
     "dropped_first",
-    "leaves terms out of the start of each sum: the first {terms}",
+    "leaves {terms} term(s) out of the start of each sum",
 )
 .taking(&[COUNT])
 .not_arithmetic();

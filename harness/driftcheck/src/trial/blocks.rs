@@ -5,6 +5,7 @@ use driftcheck_core::number::text::show_with_bits;
 use driftcheck_core::tensor::Tensor;
 use driftcheck_core::wording::count;
 
+use super::WrongElement;
 use crate::suite::Case;
 
 /// The input that a code was made from.
@@ -32,29 +33,33 @@ pub fn rows(
     rows
 }
 
-/// As in "block 2, code 17: 63, golden 64" or "block 0, scale: 1 ULP". The last of `columns` is the kernel's, and the one before
-/// it is what the rule expects.
-pub fn line(case: &Case, slot: Slot, columns: &[(&str, &Tensor)]) -> String {
+/// Its values read "block 2, code 17: 63, golden 64". The last of `columns` is the kernel's, and
+/// the one before it is what the rule expects.
+pub fn wrong_element(case: &Case, slot: Slot, columns: &[(&str, &Tensor)]) -> WrongElement {
     let [.., (_, expected), (_, actual)] = columns else {
         unreachable!("a golden comes before the kernel's column");
     };
-    let mut parts = vec![slot.show(actual)];
-    let others = &columns[..columns.len() - 1];
-    parts.extend(
-        others
-            .iter()
-            .map(|(name, tensor)| format!("{name} {}", slot.show(tensor))),
-    );
-    let values = parts.join(", ");
-
-    let ((dtype, wanted), (_, found)) = (slot.comparable(expected), slot.comparable(actual));
-    let are_finite = dtype.decode(wanted).is_finite() && dtype.decode(found).is_finite();
-    match (input_of(case, slot), dtype.format()) {
-        (Some(x), _) => format!("{slot}: {values}, for x = {x}"),
-        (None, Some(format)) if are_finite => {
-            let distance = format.ordinal(wanted).abs_diff(format.ordinal(found));
-            format!("{slot}: {} away, at {values}", count(distance, "ULP"))
-        }
-        (None, _) => format!("{slot}: {values}"),
+    let mut values = slot.show(actual);
+    for (name, tensor) in &columns[..columns.len() - 1] {
+        values += &format!(", {name} {}", slot.show(tensor));
     }
+    let input = input_of(case, slot);
+    if input.is_none()
+        && let Some(ulps) = ulps_apart(slot, expected, actual)
+    {
+        values = format!("{} away, at {values}", count(ulps, "ULP"));
+    }
+    WrongElement {
+        place: case.id.clone(),
+        inputs: input.map_or(String::new(), |x| format!("x = {x}")),
+        values: vec![format!("{slot}: {values}")],
+    }
+}
+
+/// `None` unless the slot holds a float, which is finite in both tensors.
+fn ulps_apart(slot: Slot, expected: &Tensor, actual: &Tensor) -> Option<u64> {
+    let ((dtype, wanted), (_, found)) = (slot.comparable(expected), slot.comparable(actual));
+    let format = dtype.format()?;
+    let are_finite = dtype.decode(wanted).is_finite() && dtype.decode(found).is_finite();
+    are_finite.then(|| format.ordinal(wanted).abs_diff(format.ordinal(found)))
 }

@@ -2,6 +2,7 @@
 
 use super::Trial;
 use crate::shell::{self, Invocation};
+use crate::table::labelled;
 
 /// The variables that choose a test binary's suite and profile.
 const CHOOSING_VARIABLES: [&str; 2] = ["DRIFTCHECK_ROOT", "DRIFTCHECK_PROFILE"];
@@ -21,22 +22,29 @@ impl Trial<'_> {
     /// The lines that end the account of a failure, each a label and a command.
     pub(super) fn rerun_lines(&self, rerun: Rerun<'_>) -> Vec<String> {
         if let Rerun::Command(flags) = rerun {
-            return vec![format!("rerun  {}", self.run_command().flags(flags))];
+            return labelled("rerun", [self.run_command().flags(flags)]);
         }
         let cargo = self.cargo_command();
-        let mut lines = vec![format!("rerun  {cargo}")];
+        let mut lines = labelled("rerun", [&cargo]);
         if self.profile.cargo.is_some() {
-            lines.push(format!("or     {}", self.run_command()));
+            lines.extend(labelled("or", [self.run_command()]));
         }
         if self.can_be_blessed_here() {
-            lines.push(format!("bless  DRIFTCHECK_BLESS=1 {cargo}"));
+            lines.extend(labelled("bless", [format!("DRIFTCHECK_BLESS=1 {cargo}")]));
         }
         lines
     }
 
-    fn run_command(&self) -> Invocation {
+    /// The `driftcheck run` that runs this trial and no other.
+    pub fn run_command(&self) -> Invocation {
         let run = Invocation::new("run").exact(&self.name());
         run.profile(&self.profile.name)
+    }
+
+    /// What is wrong with the golden, if the trial failed for something that blessing mends.
+    pub fn golden_problem(&self) -> Option<&str> {
+        let advice = self.case.needs_blessing("");
+        self.verdict.note.as_deref()?.strip_suffix(&advice)
     }
 
     fn cargo_command(&self) -> String {
@@ -68,12 +76,10 @@ impl Trial<'_> {
     /// Whether the golden needs blessing, and this test binary would bless it.
     fn can_be_blessed_here(&self) -> bool {
         let Self { case, profile, .. } = self;
-        let advice = case.needs_blessing("");
-        let note = self.verdict.note.as_deref().unwrap_or_default();
         let is_source = case
             .golden_from
             .as_ref()
             .is_none_or(|from| from.profile == profile.name);
-        note.ends_with(&advice) && case.included_from.is_none() && is_source
+        self.golden_problem().is_some() && case.included_from.is_none() && is_source
     }
 }

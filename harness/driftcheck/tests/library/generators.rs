@@ -102,7 +102,9 @@ fn ties_are_steered_through_a_mean() {
         params,
         "dtype = 'i8', scale = 1, shape = [50, 6], generate = 'ties'",
     );
-    assert!((0..50).all(|index| (case.before_rounding(0, index).unwrap() * 2.0).fract() == 0.0));
+    assert!(
+        (0..50).all(|index| (case.before_rounding(0, index).unwrap().value * 2.0).fract() == 0.0)
+    );
 }
 
 #[test]

@@ -110,13 +110,15 @@ fn no_rule_covers_a_fault() {
 fn a_failure_tells_all_that_is_needed_to_mend_it() {
     let expected = "\
 FAIL a::ties::mine on p
-  2 of 4 elements differ, by up to 2 steps; 1 is beyond what the rule allows
-  index  x                 golden  actual  before rounding
-  [2]    -0.25 (be800000)  3       1       2.5
-  [0]    0.25 (3e800000)   3       4       3.5
-  rule   arch-configs/base.toml:1: steps = 1 (why)
-  case   cases/a.toml:1
-  rerun  driftcheck run --exact a::ties::mine --profile p";
+  found   2 of 4 elements differ, by up to 2 steps
+  worst   a::ties [2]   x = -0.25, scale 0.5, zero point 3
+          x / scale = -0.5   golden 0 + 3 = 3   actual -2 + 3 = 1
+          a::ties [0]   x = 0.25, scale 0.5, zero point 3
+          x / scale = 0.5   golden 0 + 3 = 3   actual 1 + 3 = 4
+  rule    arch-configs/base.toml:1: steps = 1 (why)
+          1 of 4 elements is beyond what the rule allows
+  case    cases/a.toml:1
+  rerun   driftcheck run --exact a::ties::mine --profile p";
     assert_eq!(judge("steps = 1", codes([4, 5, 1, 127])).1, expected);
 }
 

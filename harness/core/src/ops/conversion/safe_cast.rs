@@ -3,7 +3,7 @@
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::number::DType::{self, *};
 use crate::number::Rounding;
-use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, codes};
+use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::codes::{Coder, narrowing, special_values_of_casts};
 use crate::steps::float::{self, ROUND_THROUGH};
@@ -62,8 +62,8 @@ impl Reference for SafeCast {
         vec![rounding::named(Rounding::Truncate)]
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
-        Some(inputs[0].value(index))
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
+        Some(Unrounded::plain("x", inputs[0].value(index)))
     }
 
     fn grid(&self, index: usize) -> Option<Grid> {

@@ -2,7 +2,9 @@
 
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::{Rounding, power_of_two};
-use crate::op::{Args, BYTES, Built, Formula, Op, Param, Reference, broadcast, codes, fact};
+use crate::op::{
+    Args, BYTES, Built, Formula, Op, Param, Reference, Unrounded, broadcast, codes, fact,
+};
 use crate::spec::Spec;
 use crate::steps::codes::Narrowing;
 use crate::steps::integer_sum::check_sums_fit;
@@ -187,9 +189,14 @@ impl Reference for Add {
         vec![fact("broadcast", direction), operands::scales_fact(a, b)]
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let sum = self.sums(inputs, &Behaviours::NONE)(index);
-        Some(sum as f64 * self.multiplier.real() + self.y.zero_point(0) as f64)
+        let value = sum as f64 * self.multiplier.real();
+        Some(Unrounded::in_steps_of(&self.y, index, "sum / scale", value))
+    }
+
+    fn sources(&self, input: usize, index: usize) -> Option<Vec<usize>> {
+        Some(vec![self.source(input, index)])
     }
 
     fn accept(&mut self, inputs: &[Tensor]) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::number::DType::I32;
-use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, codes};
+use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::codes::narrowing;
 use crate::steps::rescale::{self, DOUBLE_ROUNDING, Form, Multiplier, Rescaler, SINGLE_ROUNDING};
@@ -73,8 +73,10 @@ impl Reference for Multiply {
         vec![rounding::named(self.form.rounding()), form.into()]
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
-        Some(inputs[0].value(index) * self.multiplier.real() + 0.0)
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
+        // Adding zero turns −0 into 0.
+        let value = inputs[0].value(index) * self.multiplier.real() + 0.0;
+        Some(Unrounded::plain("x * multiplier", value))
     }
 
     fn covers(&self, _: usize, value: f64) -> bool {

@@ -3,7 +3,7 @@
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::number::DType::{self, F32, F64, I32};
 use crate::number::{Format, Rounding};
-use crate::op::{Args, Built, Formula, Grid, Op, Reference, codes};
+use crate::op::{Args, Built, Formula, Grid, Op, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::float::{self, ROUND_THROUGH};
 use crate::steps::rescale::{Multiplier, split};
@@ -63,8 +63,9 @@ impl Reference for QuantizeMultiplier {
         vec![rounding::named(Rounding::TiesAway)]
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
-        Some(split(inputs[0].value(index)).0)
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
+        let (value, _) = split(inputs[0].value(index));
+        Some(Unrounded::plain("x * 2^(31 - shift)", value))
     }
 
     fn covers(&self, _: usize, value: f64) -> bool {

@@ -3,7 +3,7 @@
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::DType::*;
 use crate::number::Rounding;
-use crate::op::{Args, Built, Formula, Grid, Op, Param, Reference, codes};
+use crate::op::{Args, Built, Formula, Grid, Op, Param, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::operands::{self, Codes, Coding};
 use crate::steps::rescale::{self, DOUBLE_ROUNDING, Form, Multiplier, Rescaler};
@@ -72,9 +72,10 @@ impl Reference for Requantize {
         vec![operands::scales_fact(&self.x, &self.y)]
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let centred = inputs[0].value(index) - self.x.zero_point(0) as f64;
-        Some(centred * self.multiplier.real() + self.y.zero_point(0) as f64)
+        let value = centred * self.multiplier.real();
+        Some(Unrounded::in_steps_of(&self.y, index, "x rescaled", value))
     }
 
     fn covers(&self, _: usize, value: f64) -> bool {

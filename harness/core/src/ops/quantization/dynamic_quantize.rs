@@ -3,7 +3,7 @@
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::number::DType::{F32, U8};
 use crate::number::Rounding;
-use crate::op::{Args, Built, Formula, Grid, Op, Reference, codes, floats};
+use crate::op::{Args, Built, Formula, Grid, Op, Reference, Unrounded, codes, floats};
 use crate::spec::Spec;
 use crate::steps::codes::{Coder, ZERO_POINT_FIRST, narrowing};
 use crate::steps::float::{self, FUSED};
@@ -74,9 +74,14 @@ impl Reference for DynamicQuantize {
         vec![rounding::named(Rounding::TiesEven)]
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let steps = inputs[0].value(index) as f32 / self.scale;
-        Some(f64::from(steps) + f64::from(self.zero_point))
+        Some(Unrounded {
+            formula: "x / scale",
+            value: steps.into(),
+            scale: Some(self.scale.into()),
+            zero_point: Some(self.zero_point.into()),
+        })
     }
 
     fn covers(&self, _: usize, value: f64) -> bool {

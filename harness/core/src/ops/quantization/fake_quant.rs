@@ -4,7 +4,7 @@ use crate::behaviour::{Behaviour, Behaviours};
 use crate::fields::Result;
 use crate::number::DType::F32;
 use crate::number::Rounding;
-use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, floats};
+use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, Unrounded, floats};
 use crate::params::Value;
 use crate::spec::Spec;
 use crate::steps::codes::FROM_LOWEST_LEVEL;
@@ -181,12 +181,15 @@ impl Reference for FakeQuant {
         vec![rounding::named(Rounding::TiesUp)]
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let float = Float::f32(&Behaviours::NONE);
-        Some(
-            self.levels(index)?
-                .steps(inputs[0].value(index), &float, false, false),
-        )
+        let levels = self.levels(index)?;
+        Some(Unrounded {
+            formula: "clamped x / scale",
+            value: levels.steps(inputs[0].value(index), &float, false, false),
+            scale: Some(levels.scale.into()),
+            zero_point: None,
+        })
     }
 
     fn covers(&self, _: usize, value: f64) -> bool {

@@ -6,7 +6,7 @@ mod avx2;
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::number::DType::*;
 use crate::number::Rounding;
-use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, codes};
+use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::codes::{Coder, ZERO_POINT_FIRST, narrowing, special_values};
 use crate::steps::float::{self, FUSED, Float};
@@ -102,9 +102,14 @@ impl Reference for Quantize {
         vec![rounding::named(self.rounding)]
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let steps = (inputs[0].value(index) / self.y.scale(index)) as f32;
-        Some(f64::from(steps) + self.y.zero_point(index) as f64)
+        Some(Unrounded::in_steps_of(
+            &self.y,
+            index,
+            "x / scale",
+            steps.into(),
+        ))
     }
 
     fn grid(&self, index: usize) -> Option<Grid> {

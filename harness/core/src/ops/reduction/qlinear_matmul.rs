@@ -3,7 +3,9 @@
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::fields::Result;
 use crate::number::{DType, Rounding};
-use crate::op::{Args, BYTES, Built, Formula, Op, Param, Reference, broadcast, codes, fact};
+use crate::op::{
+    Args, BYTES, Built, Formula, Op, Param, Reference, Unrounded, broadcast, codes, fact,
+};
 use crate::spec::Spec;
 use crate::steps::codes::{Coder, ZERO_POINT_FIRST, narrowing};
 use crate::steps::float::{self, FUSED, Float};
@@ -203,10 +205,20 @@ impl Reference for Matmul {
         Some(self.depth)
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let sum = self.sums(inputs, &Behaviours::NONE)(index);
         let ratio = self.ratios(&Behaviours::NONE)(index % self.columns);
-        Some(f64::from(sum as f32 * ratio as f32) + self.y.zero_point(0) as f64)
+        let value = f64::from(sum as f32 * ratio as f32);
+        Some(Unrounded::in_steps_of(&self.y, index, "sum / scale", value))
+    }
+
+    fn sources(&self, input: usize, index: usize) -> Option<Vec<usize>> {
+        let (row_start, column_start) = self.starts(index);
+        let (start, stride) = match input {
+            0 => (row_start, 1),
+            _ => (column_start, self.columns),
+        };
+        Some((0..self.depth).map(|term| start + term * stride).collect())
     }
 
     fn accept(&mut self, inputs: &[Tensor]) -> Result<(), String> {

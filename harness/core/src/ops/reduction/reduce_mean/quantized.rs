@@ -4,7 +4,7 @@ use super::groups::Groups;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::{DType, Exact, Format, Rounding};
 use crate::op::summation::Layout;
-use crate::op::{Elements, Formula, Reference, codes};
+use crate::op::{Elements, Formula, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::codes::{Coder, ZERO_POINT_FIRST, narrowing};
 use crate::steps::division::RECIPROCAL;
@@ -175,7 +175,7 @@ impl Reference for QuantizedMean {
         Some(self.groups.size())
     }
 
-    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<f64> {
+    fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let tensors = self.tensors(inputs, &Behaviours::NONE);
         let members = self.groups.members(index);
         let count = self.groups.size();
@@ -183,7 +183,17 @@ impl Reference for QuantizedMean {
             .map(|member| tensors.term(members(member)).centred)
             .sum();
         let steps = sum as f64 * self.x.scale(0) / (count as f64 * self.y.scale(0));
-        Some(steps + self.y.zero_point(0) as f64)
+        Some(Unrounded::in_steps_of(
+            &self.y,
+            index,
+            "mean / scale",
+            steps,
+        ))
+    }
+
+    fn sources(&self, _: usize, index: usize) -> Option<Vec<usize>> {
+        let members = self.groups.members(index);
+        Some((0..self.groups.size()).map(members).collect())
     }
 
     fn lever(&self, _: usize, index: usize) -> Option<usize> {
