@@ -1,7 +1,8 @@
 //! Prints what a function's reference gives, for `ci/oracle` to check.
 //!
-//! Each line has a type, the path that was taken, and the bits of an input and of its result. The inputs are every f16 and
-//! bf16, a seeded sample of f32, and those among every `STRIDE`-th f32 that take the slow path.
+//! Each line has a type, the path that was taken, and the bits of an input and of its result. The
+//! inputs are every f16 and bf16, a seeded sample of f32, and those among every `STRIDE`-th f32
+//! that take the slow path.
 
 use std::fmt::Write;
 use std::thread;

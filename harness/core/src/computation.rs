@@ -61,8 +61,8 @@ pub fn fact_names() -> Vec<&'static str> {
 }
 
 impl Computation {
-    /// Whether each output element depends on the input elements at its own index alone. A custom op
-    /// is taken to be elementwise if all its tensors have one shape.
+    /// Whether each output element depends on the input elements at its own index alone. A custom
+    /// op is taken to be elementwise if all its tensors have one shape.
     pub fn is_elementwise(&self) -> bool {
         if self.reference.is_some() {
             return self.is_built_in_elementwise;
@@ -197,7 +197,7 @@ impl Computation {
     }
 
     /// The part of `with` that means something for this case.
-    pub fn relevant(&self, with: &Behaviours) -> Behaviours {
+    fn relevant(&self, with: &Behaviours) -> Behaviours {
         with.filter(|behaviour| {
             let choices = self.choices.get_or_init(|| {
                 let mut choices: Vec<&Choice> = self
@@ -206,7 +206,8 @@ impl Computation {
                     .map(|offered| offered.choice)
                     .collect();
                 choices.dedup_by_key(|choice| choice.name);
-                // A search must not try it as it does the others, since it fits so much.
+                // `some_order` fits almost any sum, so it is not among the behaviours that a search
+                // tries.
                 choices.extend(self.sum_scales().map(|_| &SOME_ORDER));
                 choices
             });

@@ -1,4 +1,5 @@
-//! Short fingerprints that tell whether something has changed. They are stored, so they never change themselves.
+//! Short fingerprints that tell whether something has changed. They are stored, so they never
+//! change themselves.
 
 use xxhash_rust::xxh3::Xxh3Default;
 

@@ -1,4 +1,5 @@
-//! Sizes past which input is refused, before anything is allocated for it. docs/cases.md lists them.
+//! Sizes past which input is refused, before anything is allocated for it. docs/cases.md lists
+//! them.
 
 pub const TENSOR_ELEMENTS: usize = 1 << 26;
 /// The inputs and outputs of every case in one file, together.

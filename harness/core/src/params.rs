@@ -14,7 +14,8 @@ pub type Params = Vec<(String, Value)>;
 pub enum Value {
     Integer(i128),
     Float(f64),
-    /// A float as a file spells it. Keeping the text lets an op round it once, to the type it needs.
+    /// A float as a file spells it. Keeping the text lets an op round it once, to the type it
+    /// needs.
     Decimal(String),
     Bool(bool),
     Text(String),

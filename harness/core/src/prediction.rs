@@ -6,7 +6,8 @@ use crate::computation::Computation;
 use crate::number::DType;
 use crate::tensor::Tensor;
 
-/// Of the results that a behaviour with these extreme `outcomes` allows, the one nearest to `actual`.
+/// Of the results that a behaviour with these extreme `outcomes` allows, the one nearest to
+/// `actual`.
 pub fn nearest_allowed(dtype: DType, outcomes: &[u64], actual: u64) -> u64 {
     let &[first_end, second_end, ..] = outcomes else {
         return outcomes[0];
@@ -33,8 +34,8 @@ pub fn nearest_allowed(dtype: DType, outcomes: &[u64], actual: u64) -> u64 {
 impl Computation {
     /// What a kernel that `behaves_as` describes would answer. A custom op has no prediction.
     ///
-    /// Where a behaviour is known only as a bound, the prediction is the allowed value that is nearest
-    /// to `actual`. With `block`, the kernel was called on that many elements at a time.
+    /// Where a behaviour is known only as a bound, the prediction is the allowed value that is
+    /// nearest to `actual`. With `block`, the kernel was called on that many elements at a time.
     pub fn predict(
         &self,
         behaves_as: &BehavesAs,

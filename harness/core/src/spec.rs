@@ -10,7 +10,8 @@ pub struct Spec {
     pub dtype: DType,
     pub shape: Vec<usize>,
     pub quantization: Option<Quantization>,
-    /// The format of the blocks that a u8 tensor holds, or that a float tensor's values are divided into.
+    /// The format of the blocks that a u8 tensor holds, or that a float tensor's values are divided
+    /// into.
     pub blocks: Option<&'static BlockFormat>,
 }
 

@@ -7,7 +7,8 @@ use crate::number::{DType, text};
 #[cfg(target_endian = "big")]
 compile_error!("tensors are stored as the little-endian bytes of the driver protocol");
 
-/// What an output holds until a kernel writes it: far from zero as a float, and outside every 4-bit type.
+/// What an output holds until a kernel writes it: far from zero as a float, and outside every 4-bit
+/// type.
 const JUNK: u64 = u64::from_le_bytes([0x5a; 8]);
 
 /// Row-major elements.
@@ -68,26 +69,17 @@ impl Tensor {
     #[inline]
     pub fn fill(&mut self, mut bits: impl FnMut(usize) -> u64) {
         match self.dtype.size() {
-            1 => self
-                .elements_mut::<u8>()
-                .iter_mut()
-                .enumerate()
-                .for_each(|(i, slot)| *slot = bits(i) as u8),
-            2 => self
-                .elements_mut::<u16>()
-                .iter_mut()
-                .enumerate()
-                .for_each(|(i, slot)| *slot = bits(i) as u16),
-            4 => self
-                .elements_mut::<u32>()
-                .iter_mut()
-                .enumerate()
-                .for_each(|(i, slot)| *slot = bits(i) as u32),
-            _ => self
-                .elements_mut::<u64>()
-                .iter_mut()
-                .enumerate()
-                .for_each(|(i, slot)| *slot = bits(i)),
+            1 => self.fill_as(|index| bits(index) as u8),
+            2 => self.fill_as(|index| bits(index) as u16),
+            4 => self.fill_as(|index| bits(index) as u32),
+            _ => self.fill_as(bits),
+        }
+    }
+
+    #[inline]
+    fn fill_as<T: bytemuck::Pod>(&mut self, mut element: impl FnMut(usize) -> T) {
+        for (index, slot) in self.elements_mut().iter_mut().enumerate() {
+            *slot = element(index);
         }
     }
 

@@ -19,7 +19,8 @@ pub struct Choice {
     /// Completes "The kernel ...". A parameter's name in braces stands for its value, and
     /// "(s)" is a plural that follows the first parameter.
     pub does: &'static str,
-    /// Takes the place of `does` for one behaviour, where its parameters are too many for a template.
+    /// Takes the place of `does` for one behaviour, where its parameters are too many for a
+    /// template.
     pub in_words: Option<fn(&Behaviour) -> String>,
     pub parameters: &'static [Parameter],
     /// For a common fault: what exposes it, and the case to add. The audit tries only these, and
@@ -29,8 +30,8 @@ pub struct Choice {
     pub is_arithmetic: bool,
     /// No kernel does it on purpose, so no rule is proposed for it.
     pub is_bug: bool,
-    /// A choice that is known only as a bound has several extreme outcomes, and all others have one.
-    /// Outcomes 0 and 1 are the ends of the bound, and any others are special values.
+    /// A choice that is known only as a bound has several extreme outcomes, and all others have
+    /// one. Outcomes 0 and 1 are the ends of the bound, and any others are special values.
     pub outcomes: u8,
 }
 
@@ -41,7 +42,7 @@ pub struct Parameter {
     /// A parameter with a default is left out of the behaviour's name while it has that value.
     pub default: Option<i32>,
     /// The value that real kernels usually have, if one stands out.
-    pub typical: Option<i32>,
+    typical: Option<i32>,
     /// What a value other than the default adds to the choice's description.
     pub adds: &'static str,
 }

@@ -137,13 +137,15 @@ impl<'a> Block<'a> {
             .collect()
     }
 
-    /// A float sum is taken with the scale before that is rounded to f16, and is then rounded itself.
+    /// A float sum is taken with the scale before that is rounded to f16, and is then rounded
+    /// itself.
     fn slack_of_sum(&self, stored: f64, of_codes: f64) -> f64 {
-        let half = Format::ieee(16, 11);
-        if stored.is_infinite() && half.round(of_codes * 1.001) == stored {
+        let may_overflow = Format::F16.round(of_codes * 1.001) == stored;
+        if stored.is_infinite() && may_overflow {
             return f64::INFINITY;
         }
         let codes = self.codes().iter().sum::<i64>().abs() as f64;
-        codes * half.spacing(self.get("scale", 0)) / 2.0 + half.spacing(of_codes)
+        let error_of_scale = Format::F16.spacing(self.get("scale", 0)) / 2.0;
+        codes * error_of_scale + Format::F16.spacing(of_codes)
     }
 }

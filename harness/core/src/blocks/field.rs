@@ -126,14 +126,18 @@ impl Field {
         high.write(block, bits >> low.width);
     }
 
-    /// The element as a type and bits whose neighbours are the field's neighbours, for measuring distances.
+    /// The element as a type and bits whose neighbours are the field's neighbours, for measuring
+    /// distances.
     pub(super) fn comparable(&self, block: &[u8], position: usize) -> (DType, u64) {
         let bits = self.bits(block, position);
         match self.kind {
             Kind::Plain(dtype) => (dtype, bits),
             Kind::Exponent => (DType::F32, Format::F32.encode(self.get(block, position))),
             // An 8-bit float is a sign and a magnitude too, and `steps` applies to it.
-            Kind::SignAndMagnitude => (DType::F8E5M2, (bits & 8) << 4 | bits & 7),
+            Kind::SignAndMagnitude => {
+                let (sign, magnitude) = (bits >> 3, bits & 7);
+                (DType::F8E5M2, sign << 7 | magnitude)
+            }
         }
     }
 }
@@ -143,7 +147,8 @@ pub const fn whole(first: usize, bytes: usize) -> [Bits; 2] {
     [Bits::at(first, 0, 8 * bytes), Bits::NONE]
 }
 
-/// In the formats of 32 values, the 16 bytes from `first` on hold elements 0 to 15 in their low halves, and the rest above.
+/// In the formats of 32 values, the 16 bytes from `first` on hold elements 0 to 15 in their low
+/// halves, and the rest above.
 pub const fn nibble(first: usize, position: usize) -> Bits {
     Bits::at(first + position % 16, position / 16 * 4, 4)
 }

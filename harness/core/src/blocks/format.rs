@@ -25,7 +25,8 @@ pub enum Quantizer {
     TiesEven,
     /// It takes the first of the nearest levels in a table.
     Nearest,
-    /// ggml searches for the best scales, so no one result is right. `encode` only serves to pack a case's floats.
+    /// ggml searches for the best scales, so no one result is right. `encode` only serves to pack a
+    /// case's floats.
     Undefined,
 }
 
@@ -43,7 +44,8 @@ pub struct BlockFormat {
     pub quantizer: Quantizer,
     /// Fills a block of zero bytes from its values. Goldens depend on every bit of this.
     pub encode: fn(&[f64], &BlockCoder, &mut Block<'_>),
-    /// A block that starts with these two values, and has all the others between them, has the scale 1 or -1.
+    /// A block that starts with these two values, and has all the others between them, has the
+    /// scale 1 or -1.
     pub unit_span: [f64; 2],
 }
 
@@ -88,16 +90,23 @@ impl BlockFormat {
         block
     }
 
+    /// Block number `index` of those that the floats of `tensor` fill.
+    pub fn pack_at(
+        &'static self,
+        tensor: &Tensor,
+        index: usize,
+        coder: &BlockCoder,
+    ) -> Block<'static> {
+        let positions = index * self.values..(index + 1) * self.values;
+        let values: Vec<f64> = positions.map(|at| tensor.value(at)).collect();
+        self.pack(&values, coder)
+    }
+
     /// The tensor of blocks that holds the floats of `values`, which fill whole blocks.
     pub fn pack_all(&'static self, values: &Tensor) -> Tensor {
         let coder = BlockCoder::definition();
-        let block = |index: usize| {
-            let values: Vec<f64> = (0..self.values)
-                .map(|at| values.value(index * self.values + at))
-                .collect();
-            self.pack(&values, &coder)
-        };
-        self.tensor((0..values.len() / self.values).map(block))
+        let count = values.len() / self.values;
+        self.tensor((0..count).map(|index| self.pack_at(values, index, &coder)))
     }
 
     pub fn tensor<'a>(&self, blocks: impl ExactSizeIterator<Item = Block<'a>>) -> Tensor {

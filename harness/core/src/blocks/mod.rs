@@ -1,4 +1,5 @@
-//! ggml's block formats. Each file in `formats` describes one, and everything else works from that description.
+//! ggml's block formats. Each file in `formats` describes one, and everything else works from that
+//! description.
 
 mod block;
 mod field;

@@ -1,4 +1,5 @@
-//! One number in a tensor of blocks, such as a code or a scale. Blocks are compared and shown by these, and not by bytes.
+//! One number in a tensor of blocks, such as a code or a scale. Blocks are compared and shown by
+//! these, and not by bytes.
 
 use std::fmt;
 

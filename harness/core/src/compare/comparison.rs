@@ -13,7 +13,8 @@ use crate::spec::Spec;
 use crate::tensor::Tensor;
 use crate::wording::count;
 
-/// The comparisons of several tensors add up. Sweep shards store this, so a new field needs a default.
+/// The comparisons of several tensors add up. Sweep shards store this, so a new field needs a
+/// default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
     pub elements: u64,
@@ -24,7 +25,7 @@ pub struct Comparison {
     pub forgiven: u64,
     /// Mismatches between two NaNs, which only `nan_bits` sees.
     #[serde(default)]
-    pub other_nans: u64,
+    other_nans: u64,
     /// Mismatches in which just one side is NaN, infinite or outside the type.
     not_finite: u64,
     largest_error: f64,
@@ -289,8 +290,9 @@ fn saturating_sum(a: f64, b: f64) -> f64 {
     (a + b).clamp(f64::MIN, f64::MAX)
 }
 
-/// The sum of the squared errors over the sum of the squared expected values, for the first `length`
-/// elements. Codes count from their zero point, and elements that are not finite are left out.
+/// The sum of the squared errors over the sum of the squared expected values, for the first
+/// `length` elements. Codes count from their zero point, and elements that are not finite are left
+/// out.
 fn nmse(length: usize, spec: &Spec, expected: &Tensor, actual: &Tensor) -> f64 {
     let real = |tensor: &Tensor, index| {
         (tensor.value(index) - spec.zero_point(index) as f64) * spec.scale(index)

@@ -28,56 +28,65 @@ pub fn gaps<'a>(
     }
 }
 
-/// Sums follow from the codes and the scale. Where those differ, a sum counts only if it does not agree with them.
+/// A block's sums follow from its codes and its scale. So where those differ, a sum counts as wrong
+/// only if it disagrees with them.
 pub(super) fn block_gaps<'a>(
     format: &'static BlockFormat,
     expected: &'a Tensor,
     actual: &'a Tensor,
     nan_bits: bool,
 ) -> impl Iterator<Item = (usize, Gap)> + 'a {
-    let slots = format.slots_in_a_block();
     let gap_at = move |index| {
         let slot = format.slot(index);
-        let ((dtype, ours), (_, theirs)) = (slot.comparable(expected), slot.comparable(actual));
-        let are_nans = dtype.decode(ours).is_nan() && dtype.decode(theirs).is_nan();
-        (ours != theirs && (nan_bits || !are_nans))
-            .then(|| (index, Gap::between(dtype, ours, theirs)))
+        let (dtype, wanted) = slot.comparable(expected);
+        let (_, found) = slot.comparable(actual);
+        let are_nans = dtype.decode(wanted).is_nan() && dtype.decode(found).is_nan();
+        let differs = wanted != found && (nan_bits || !are_nans);
+        differs.then(|| (index, Gap::between(dtype, wanted, found)))
     };
-    let blocks = format
-        .blocks(expected.bytes())
-        .zip(format.blocks(actual.bytes()))
-        .enumerate();
-    blocks
-        .filter(|(_, (ours, theirs))| ours.bytes != theirs.bytes)
-        .flat_map(move |(block, (_, theirs))| {
-            let is_sum = |index| format.slot(index).field.role == Role::Sum;
-            let mut gaps: Vec<(usize, Gap)> = (block * slots..(block + 1) * slots)
-                .filter_map(gap_at)
-                .collect();
-            if gaps.iter().all(|&(index, _)| is_sum(index)) {
-                return gaps;
-            }
-            gaps.retain(|&(index, _)| !is_sum(index));
-            let first_sum = (block * slots..)
-                .take(slots)
-                .find(|&index| is_sum(index))
-                .unwrap_or(0);
-            let mut right = theirs.clone();
-            right.update_sums();
-            let right = format.tensor([right].into_iter());
-            for index in theirs
-                .wrong_sums()
-                .into_iter()
-                .map(|position| first_sum + position)
-            {
-                let ((dtype, wanted), (_, found)) = (
-                    format.slot(index % slots).comparable(&right),
-                    format.slot(index).comparable(actual),
-                );
-                gaps.push((index, Gap::between(dtype, wanted, found)));
-            }
-            gaps
-        })
+    let differs = move |&block: &usize| {
+        format.block(expected.bytes(), block).bytes != format.block(actual.bytes(), block).bytes
+    };
+    let slots = format.slots_in_a_block();
+    let blocks = 0..expected.len() / format.bytes;
+    blocks.filter(differs).flat_map(move |block| {
+        let (of_sums, mut gaps): (Vec<_>, Vec<_>) = (block * slots..(block + 1) * slots)
+            .filter_map(gap_at)
+            .partition(|&(index, _)| is_sum(format, index));
+        if gaps.is_empty() {
+            return of_sums;
+        }
+        gaps.extend(gaps_of_wrong_sums(format, actual, block));
+        gaps
+    })
+}
+
+fn is_sum(format: &'static BlockFormat, index: usize) -> bool {
+    format.slot(index).field.role == Role::Sum
+}
+
+/// The sums in one block of `actual` that disagree with that block's own codes.
+fn gaps_of_wrong_sums(
+    format: &'static BlockFormat,
+    actual: &Tensor,
+    block: usize,
+) -> Vec<(usize, Gap)> {
+    let slots = format.slots_in_a_block();
+    let Some(first_sum) = (0..slots).find(|&slot| is_sum(format, slot)) else {
+        return Vec::new();
+    };
+    let stored = format.block(actual.bytes(), block);
+    let mut mended = stored.clone();
+    mended.update_sums();
+    let mended = format.tensor([mended].into_iter());
+
+    let gap_of_sum = |position| {
+        let index = block * slots + first_sum + position;
+        let (dtype, wanted) = format.slot(first_sum + position).comparable(&mended);
+        let (_, found) = format.slot(index).comparable(actual);
+        (index, Gap::between(dtype, wanted, found))
+    };
+    stored.wrong_sums().into_iter().map(gap_of_sum).collect()
 }
 
 /// The limits that apply at `index`. None allows a sum of codes to be wrong.
@@ -90,7 +99,8 @@ pub(super) fn limits_at(spec: &Spec, index: usize, limits: &Limits) -> Limits {
     }
 }
 
-/// Up to `count` of the indices where the tensors differ: first those that the limits refuse, and among equals the furthest.
+/// Up to `count` of the indices where the tensors differ: first those that the limits refuse, and
+/// among equals the furthest.
 pub fn worst(
     spec: &Spec,
     expected: &Tensor,

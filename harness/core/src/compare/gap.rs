@@ -121,7 +121,8 @@ impl Gap {
     pub(super) fn within(&self, limit: Limit, bound: f64) -> Option<f64> {
         // A bound of zero asks for the exact result, and −0 is not exactly 0.
         let measure = self.measure(limit).filter(|_| bound > 0.0)?;
-        // float-cmp's default margin and its ULP count are both too forgiving, so it gets a distance.
+        // float-cmp's default margin and its ULP count are both too forgiving, so it gets a
+        // distance.
         let is_near = |epsilon| {
             self.expected
                 .approx_eq(self.actual, F64Margin { epsilon, ulps: 0 })

@@ -33,14 +33,15 @@ impl Overflow {
 /// Gives the scale of the first output's element at any index.
 pub type SumScales<'a> = Box<dyn Fn(usize) -> SumScale + 'a>;
 
-/// The largest relative error of a value that passes through `roundings` roundings: `(1 + u)^roundings - 1`.
+/// The largest relative error of a value that passes through `roundings` roundings:
+/// `(1 + u)^roundings - 1`.
 pub fn growth(format: Format, roundings: f64) -> f64 {
     libm::expm1(roundings * libm::log1p(format.unit_roundoff()))
 }
 
 impl SumScale {
-    /// For a sum of `terms` over `divisor`. No term is rounded more than `roundings` times, and `underflows` results may be
-    /// rounded to a subnormal.
+    /// For a sum of `terms` over `divisor`. No term is rounded more than `roundings` times, and
+    /// `underflows` results may be rounded to a subnormal.
     pub fn of_sum(
         format: Format,
         terms: impl Iterator<Item = f64>,

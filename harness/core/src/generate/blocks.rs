@@ -1,10 +1,36 @@
-//! Inputs that are divided into blocks. Most generators give their usual floats, and a few know the format.
+//! Inputs that are divided into blocks. Most generators give their usual floats, and a few know the
+//! format.
 
 use super::maker::Maker;
 use crate::blocks::{Block, BlockFormat};
 use crate::number::{DType, Format, power_of_two};
 use crate::steps::block_coding::BlockCoder;
 use crate::tensor::Tensor;
+
+/// A kind of block that quantizers get wrong.
+#[derive(Clone, Copy)]
+enum Edge {
+    /// Two values of opposite signs share the greatest magnitude.
+    NegativePeakFirst,
+    PositivePeakFirst,
+    Constant(f64),
+    SingleValue,
+    Scaled(f64),
+    AllNegative,
+}
+
+const EDGES: [Edge; 9] = [
+    Edge::NegativePeakFirst,
+    Edge::Constant(0.0),
+    Edge::PositivePeakFirst,
+    Edge::Constant(0.3),
+    Edge::SingleValue,
+    // The scale is subnormal in f16, and then too small for it.
+    Edge::Scaled(1e-4),
+    Edge::Scaled(1e-9),
+    Edge::Scaled(1000.0),
+    Edge::AllNegative,
+];
 
 impl Maker<'_> {
     fn each_block(
@@ -17,7 +43,8 @@ impl Maker<'_> {
         Tensor::from_values(DType::F32, &self.spec.shape, |index| values[index])
     }
 
-    /// In even blocks the scale is a power of two, and the values are exact ties. In odd ones they lie just beside ties.
+    /// In even blocks the scale is a power of two, and the values are exact ties. In odd ones they
+    /// lie just beside ties.
     pub(super) fn block_ties(&mut self, format: &'static BlockFormat) -> Tensor {
         self.each_block(format, |maker, index| {
             let is_exact = index % 2 == 0;
@@ -60,18 +87,13 @@ impl Maker<'_> {
                 .zip(&above)
                 .map(|(low, high)| Format::F32.round((low + high) / 2.0))
                 .collect();
-            for (at, code) in format
-                .pack(&middles, &coder)
-                .codes()
-                .into_iter()
-                .enumerate()
-            {
-                let end = if code == first_codes[at] {
-                    &mut below
+            let codes = format.pack(&middles, &coder).codes();
+            for (at, &middle) in middles.iter().enumerate() {
+                if codes[at] == first_codes[at] {
+                    below[at] = middle;
                 } else {
-                    &mut above
-                };
-                end[at] = middles[at];
+                    above[at] = middle;
+                }
             }
         }
         above
@@ -79,29 +101,22 @@ impl Maker<'_> {
 
     /// Each block is of the next kind, and the seed chooses the first.
     pub(super) fn block_edges(&mut self, format: &BlockFormat, seed: u64) -> Tensor {
-        const KINDS: usize = 9;
         self.each_block(format, |maker, index| {
             let mut values: Vec<f64> = (0..format.values)
                 .map(|_| 2.0 * maker.random.fraction() - 1.0)
                 .collect();
             let last = values.len() - 1;
-            let scaled =
-                |values: &[f64], factor: f64| values.iter().map(|value| value * factor).collect();
-            match (index + (seed % KINDS as u64) as usize) % KINDS {
-                0 => (values[3], values[last]) = (-1.5, 1.5),
-                1 => values.fill(0.0),
-                2 => (values[0], values[17]) = (1.25, -1.25),
-                3 => values.fill(0.3),
-                4 => {
-                    values = (0..=last)
-                        .map(|at| if at == last { -7.0 } else { 0.0 })
-                        .collect()
+            let turn = index + (seed % EDGES.len() as u64) as usize;
+            match EDGES[turn % EDGES.len()] {
+                Edge::NegativePeakFirst => (values[3], values[last]) = (-1.5, 1.5),
+                Edge::PositivePeakFirst => (values[0], values[17]) = (1.25, -1.25),
+                Edge::Constant(value) => values.fill(value),
+                Edge::SingleValue => {
+                    values.fill(0.0);
+                    values[last] = -7.0;
                 }
-                // The scale is subnormal in f16, and then too small for it.
-                5 => values = scaled(&values, 1e-4),
-                6 => values = scaled(&values, 1e-9),
-                7 => values = scaled(&values, 1000.0),
-                _ => values
+                Edge::Scaled(factor) => values.iter_mut().for_each(|value| *value *= factor),
+                Edge::AllNegative => values
                     .iter_mut()
                     .for_each(|value| *value = -1.0 - value.abs()),
             }
@@ -109,7 +124,8 @@ impl Maker<'_> {
         })
     }
 
-    /// Blocks whose scales are 1, with codes from `level`, which gives the wanted level at a block and position.
+    /// Blocks whose scales are 1, with codes from `level`, which gives the wanted level at a block
+    /// and position.
     fn blocks_of_levels(
         &mut self,
         format: &'static BlockFormat,
@@ -133,8 +149,8 @@ impl Maker<'_> {
         format.tensor((0..count).map(block))
     }
 
-    /// The first block has the largest code throughout, the second the lowest, and each later one a run of the largest and
-    /// then a mixture. As in ggml, no byte is -128.
+    /// The first block has the largest code throughout, the second the lowest, and each later one a
+    /// run of the largest and then a mixture. As in ggml, no byte is -128.
     pub(super) fn extreme_blocks(&mut self, format: &'static BlockFormat) -> Tensor {
         self.blocks_of_levels(format, |maker, index, position| match index {
             1 => -127.0,

@@ -6,8 +6,8 @@ use crate::op::Grid;
 use crate::tensor::Tensor;
 
 impl Maker<'_> {
-    /// Runs through the list from the start of the tensor and again from its end, so that the hardest values
-    /// meet both a vector body and its scalar tail.
+    /// Runs through the list from the start of the tensor and again from its end, so that the
+    /// hardest values meet both a vector body and its scalar tail.
     pub(super) fn edges(&mut self) -> Result<Tensor, String> {
         let count = self.spec.element_count();
         let mut list = self.admitted_edges(0);
@@ -20,7 +20,8 @@ impl Maker<'_> {
             if list.is_empty() {
                 return maker.uniform(index);
             }
-            let place = if count - index <= (count / 2).min(list.len()) {
+            let is_near_end = count - index <= (count / 2).min(list.len());
+            let place = if is_near_end {
                 count - 1 - index
             } else {
                 index
@@ -115,14 +116,12 @@ impl Maker<'_> {
         }
         with_neighbours.extend([int32, -int32, 0.0, min, max]);
         with_neighbours.extend(self.range.into_iter().flat_map(|(low, high)| [low, high]));
-        list.extend(with_neighbours.into_iter().flat_map(|value| {
-            [0, -1, 1].map(|nudge| {
-                self.spec
-                    .dtype
-                    .format()
-                    .map_or(value + nudge as f64, |format| format.step(value, nudge))
-            })
-        }));
+        for value in with_neighbours {
+            list.extend([0, -1, 1].map(|nudge| match self.spec.dtype.format() {
+                Some(format) => format.step(value, nudge),
+                None => value + nudge as f64,
+            }));
+        }
         list
     }
 }

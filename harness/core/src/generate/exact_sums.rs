@@ -14,7 +14,8 @@ impl Maker<'_> {
         let depth = self.reference.and_then(|reference| reference.depth());
         let terms = depth.unwrap_or(self.spec.element_count()).max(1) as f64;
         let dtype = self.spec.dtype;
-        // A float holds every whole number up to 2^digits, and a term may be a product of two values.
+        // A float holds every whole number up to 2^digits, and a term may be a product of two
+        // values.
         let largest = match dtype.format() {
             Some(format) => (power_of_two(format.digits as i32) / terms)
                 .sqrt()

@@ -1,6 +1,7 @@
 //! Seeded inputs. Goldens depend on every bit of these, so a generator never changes: add another.
 //!
-//! They use only ChaCha's stream and exactly rounded arithmetic, so every target makes the same values.
+//! They use only ChaCha's stream and exactly rounded arithmetic, so every target makes the same
+//! values.
 
 mod blocks;
 mod edges;
@@ -139,8 +140,7 @@ impl Generator {
             Kind::Ramp => maker.fill(Maker::ramp),
             Kind::Edges => maker.edges(),
             Kind::Extremes => maker.fill(Maker::extreme),
-            Kind::Normal => maker.normal(self.mean, self.deviation, false),
-            Kind::Outliers => maker.normal(self.mean, self.deviation, true),
+            Kind::Normal | Kind::Outliers => maker.normal(self),
             Kind::Nans => maker.nans(),
             Kind::ExactSums => maker.exact_sums(),
         }

@@ -12,7 +12,8 @@ impl Maker<'_> {
         }
         let quiet = 1_u64 << (format.digits - 2);
         let all_ones = 2 * quiet - 1;
-        // The smallest payload vanishes when it is narrowed, and the largest carries when it is rounded.
+        // The smallest payload vanishes when it is narrowed, and the largest carries when it is
+        // rounded.
         let telling = [1, all_ones, quiet, quiet - 1, quiet + 1, quiet / 2];
         let count = self.spec.element_count();
         Ok(Tensor::from_bits(dtype, &self.spec.shape, |index| {

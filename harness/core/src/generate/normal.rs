@@ -1,6 +1,7 @@
 //! Values like real activations and weights: a bell curve, with or without outliers.
 
 use super::maker::Maker;
+use super::{Generator, Kind};
 use crate::tensor::Tensor;
 
 /// One element in this many is an outlier.
@@ -9,12 +10,11 @@ const OUTLIER_EVERY: usize = 64;
 const OUTLIER_DISTANCES: (f64, f64) = (20.0, 100.0);
 
 impl Maker<'_> {
-    pub(super) fn normal(
-        &mut self,
-        mean: Option<f64>,
-        deviation: Option<f64>,
-        has_outliers: bool,
-    ) -> Result<Tensor, String> {
+    pub(super) fn normal(&mut self, generator: Generator) -> Result<Tensor, String> {
+        let Generator {
+            mean, deviation, ..
+        } = generator;
+        let has_outliers = generator.kind == Kind::Outliers;
         let count = self.spec.element_count();
         let mut outlier = None;
         self.fill(|maker, index| {
@@ -55,8 +55,8 @@ impl Maker<'_> {
         (mean, half_width / reach)
     }
 
-    /// The sum of twelve uniform values has variance 1, and is close to normal out to its ends at ±6.
-    /// It needs no logarithm, which would differ between machines.
+    /// The sum of twelve uniform values has variance 1, and is close to normal out to its ends at
+    /// ±6. It needs no logarithm, which would differ between machines.
     fn standard_normal(&mut self) -> f64 {
         (0..12).map(|_| self.random.fraction()).sum::<f64>() - 6.0
     }

@@ -5,7 +5,8 @@ use crate::number::{Format, power_of_two};
 use crate::op::Grid;
 use crate::tensor::Tensor;
 
-/// Exact ties that tell the roundings apart, in steps. Both ends of a tensor get them, for the body and the tail.
+/// Exact ties that tell the roundings apart, in steps. Both ends of a tensor get them, for the body
+/// and the tail.
 const TELLING: [f64; 6] = [2.5, -2.5, 1.5, -1.5, 0.5, -0.5];
 /// Where in a step to aim: mostly at the tie, and sometimes at the whole step.
 const FRACTIONS: [f64; 4] = [0.5, 0.5, 0.5, 0.0];
@@ -13,7 +14,8 @@ const FRACTIONS: [f64; 4] = [0.5, 0.5, 0.5, 0.0];
 const NUDGES: [i64; 12] = [0, 0, 0, 0, 1, -1, 1, -1, 2, -2, 3, -3];
 
 impl Maker<'_> {
-    /// The op's own grid. Nothing is known of a custom op's rounding, so it is guessed from its tensors.
+    /// The op's own grid. Nothing is known of a custom op's rounding, so it is guessed from its
+    /// tensors.
     pub(super) fn tie_grid(&self, index: usize) -> Option<Grid> {
         if self.reference.is_some() || self.spec.element_count() == 0 {
             return self.grid(index);
@@ -88,7 +90,8 @@ impl Maker<'_> {
             (low - 2.0).max(((min - origin) / unit).floor()),
             (high + 1.0).min((max - origin) / unit),
         );
-        // Most of a wide range is too coarse to hold a half, so its magnitudes are drawn evenly instead.
+        // Most of a wide range is too coarse to hold a half, so its magnitudes are drawn evenly
+        // instead.
         let reach = if high - low > 1e5 {
             power_of_two(self.random.whole(1.0, 40.0) as i32)
         } else {
@@ -125,14 +128,18 @@ impl Maker<'_> {
         let (min, max) = *self.range.get_or_insert((-1.0, 1.0));
         let (low, high) = (min.min(0.0), max.max(0.0));
         let unit = self.nearest(self.nearest(high - low) / steps);
-        match index.wrapping_sub(self.spec.element_count().saturating_sub(1) / 2) {
-            0 => min,
-            1 => max,
-            _ => self.near_step(0.0, unit, (low / unit, high / unit), telling),
+        let middle = self.spec.element_count().saturating_sub(1) / 2;
+        if index == middle {
+            min
+        } else if index == middle + 1 {
+            max
+        } else {
+            self.near_step(0.0, unit, (low / unit, high / unit), telling)
         }
     }
 
-    /// For each output in turn, tries values of one element that moves it, and keeps the one nearest to a tie.
+    /// For each output in turn, tries values of one element that moves it, and keeps the one
+    /// nearest to a tie.
     pub(super) fn steer(&mut self, inputs: &mut [Tensor]) -> Result<(), String> {
         const TRIES: usize = 256;
         let no_ties =

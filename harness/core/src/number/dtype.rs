@@ -97,7 +97,7 @@ impl DType {
     #[doc(hidden)]
     pub fn format(self) -> Option<Format> {
         Some(match self {
-            F16 => Format::ieee(16, 11),
+            F16 => Format::F16,
             Bf16 => Format::ieee(16, 8),
             F32 => Format::F32,
             F64 => Format::F64,

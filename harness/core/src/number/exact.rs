@@ -117,8 +117,8 @@ impl Exact {
         }
     }
 
-    /// `self / divisor` to `digits` bits or one more. The last bit is set if anything was left over, so
-    /// rounding it to fewer bits is the same as rounding the exact value.
+    /// `self / divisor` to `digits` bits or one more. The last bit is set if anything was left
+    /// over, so rounding it to fewer bits is the same as rounding the exact value.
     pub(super) fn quotient(&self, divisor: &Self, digits: u64) -> Self {
         let (above, below) = (
             self.significand.magnitude(),
@@ -135,7 +135,8 @@ impl Exact {
         )
     }
 
-    /// The root of its magnitude, to at least `digits` bits. The last bit is set as `quotient` sets it.
+    /// The root of its magnitude, to at least `digits` bits. The last bit is set as `quotient` sets
+    /// it.
     pub(super) fn square_root(&self, digits: u64) -> Self {
         let shift = 2 * digits as i32 + self.exponent.rem_euclid(2);
         let square = self.significand.abs() << shift;

@@ -21,11 +21,14 @@ pub fn power_of_two(exponent: i32) -> f64 {
     }
 }
 
-fn exponent_of(value: f64) -> i32 {
+/// The exponent of the leading digit of a normal f64.
+#[inline]
+pub(crate) fn exponent_of(value: f64) -> i32 {
     (value.to_bits() >> 52 & 0x7ff) as i32 - 1023
 }
 
 impl Format {
+    pub const F16: Self = Self::ieee(16, 11);
     pub const F32: Self = Self::ieee(32, 24);
     pub const F64: Self = Self::ieee(64, 53);
     pub const E4M3FN: Self = Self {
@@ -69,12 +72,11 @@ impl Format {
 
     /// The bits of infinity, or of NaN in a format that has no infinity.
     pub fn first_not_finite(self) -> u64 {
-        self.sign()
-            - if self.has_infinity {
-                1 << (self.digits - 1)
-            } else {
-                1
-            }
+        if self.has_infinity {
+            self.sign() - (1 << (self.digits - 1))
+        } else {
+            self.sign() - 1
+        }
     }
 
     /// The bits of the canonical NaN: positive and quiet, with no payload.
@@ -96,11 +98,9 @@ impl Format {
         let spacing = self.spacing(value);
         let rounded = (rounding.round(value / spacing) * spacing).abs();
         if rounded > self.max() {
-            f64::INFINITY
-        } else {
-            rounded
+            return f64::INFINITY.copysign(value);
         }
-        .copysign(value)
+        rounded.copysign(value)
     }
 
     #[inline]
@@ -112,7 +112,8 @@ impl Format {
         }
     }
 
-    /// The nearest value, if that is the same for everything within a relative `margin` of `estimate`.
+    /// The nearest value, if that is the same for everything within a relative `margin` of
+    /// `estimate`.
     #[inline]
     pub fn round_if_clear(self, estimate: f64, margin: f64) -> Option<f64> {
         let nearer_zero = self.round(estimate * (1.0 - margin));
@@ -208,7 +209,8 @@ mod tests {
 
     use super::*;
 
-    /// Checks every value, every midpoint, and both neighbours of each midpoint against a soft float.
+    /// Checks every value, every midpoint, and both neighbours of each midpoint against a soft
+    /// float.
     fn agrees_with<T: Float + FloatConvert<Double>>(format: Format)
     where
         Double: FloatConvert<T>,
@@ -238,7 +240,7 @@ mod tests {
 
     #[test]
     fn narrow_formats_agree_with_a_soft_float() {
-        agrees_with::<Half>(Format::ieee(16, 11));
+        agrees_with::<Half>(Format::F16);
         agrees_with::<BFloat>(Format::ieee(16, 8));
         agrees_with::<Float8E5M2>(Format::ieee(8, 3));
         agrees_with::<Float8E4M3FN>(Format::E4M3FN);

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use super::{Exact, Format, power_of_two};
 
-/// The bits that each product and quotient keeps. `sin` of the largest f32 loses 160 of them, and `erf`
-/// as many in `1 - erf(x)`. What is left is still far more than the hardest f32 needs.
+/// The bits that each product and quotient keeps. `sin` of the largest f32 loses 160 of them, and
+/// `erf` as many in `1 - erf(x)`. What is left is still far more than the hardest f32 needs.
 const DIGITS: u64 = 320;
 
 pub fn one() -> Exact {
@@ -95,7 +95,8 @@ pub fn cos(x: &Exact) -> Exact {
     sin(&(x.clone() + PI.clone() * 0.5))
 }
 
-/// For `x` of magnitude up to about 11. This form of the series has terms of one sign, so none cancel.
+/// For `x` of magnitude up to about 11. This form of the series has terms of one sign, so none
+/// cancel.
 pub fn erf(x: &Exact) -> Exact {
     let square = multiply(x, x);
     let sum = series(x.clone(), &(square.clone() * 2.0), |n| 2.0 * n + 1.0);

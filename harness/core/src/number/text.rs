@@ -44,17 +44,13 @@ fn parse_float(text: &str, dtype: DType, format: Format) -> Result<u64, String> 
     let bits = match unsigned {
         "nan" => return Ok(format.nan()),
         "inf" if format == Format::E4M3FN => return Err(format!("{dtype} has no infinity")),
-        "inf" => {
-            return Ok(format.encode(if text.starts_with('-') {
-                f64::NEG_INFINITY
-            } else {
-                f64::INFINITY
-            }));
-        }
+        "inf" if text.starts_with('-') => return Ok(format.encode(f64::NEG_INFINITY)),
+        "inf" => return Ok(format.encode(f64::INFINITY)),
         _ if !unsigned.starts_with(|first: char| first.is_ascii_digit()) => None,
         _ if unsigned.starts_with("0x") || unsigned.starts_with("0X") => parse_soft(text, dtype),
         _ if dtype == DType::F32 => text.parse::<f32>().ok().map(|value| value.to_bits().into()),
-        // Going through an f64 would round twice, but only a value that it holds as a tie can come out wrong.
+        // Going through an f64 would round twice, but only a value that it holds as a tie can come
+        // out wrong.
         _ => text.parse::<f64>().ok().and_then(|wide| {
             let is_tie = (wide / format.spacing(wide)).fract().abs() == 0.5;
             if is_tie {

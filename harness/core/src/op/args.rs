@@ -178,7 +178,8 @@ impl<'a> Args<'a> {
         self.optional(key, false, Field::flag)
     }
 
-    /// The item of `meanings` that stands where the chosen word does in the parameter's declaration.
+    /// The item of `meanings` that stands where the chosen word does in the parameter's
+    /// declaration.
     pub fn choice<T: Copy>(&mut self, key: &str, meanings: &[T]) -> Result<T> {
         let ParamKind::Choice(words) = self.declaration(key).kind else {
             unreachable!("`{key}` is declared as a choice");
@@ -242,7 +243,8 @@ impl<'a> Args<'a> {
         self.output_along_axis(allowed, shape)
     }
 
-    /// An output with no scale. It has the first of the `allowed` types, unless the case names another.
+    /// An output with no scale. It has the first of the `allowed` types, unless the case names
+    /// another.
     pub fn plain_output(&mut self, allowed: &[DType], shape: &[usize]) -> Result<Spec> {
         element_count(shape).map_err(|cause| self.error(format!("the output's {cause}")))?;
         let mut dtype = allowed[0];

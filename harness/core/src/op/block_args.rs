@@ -38,7 +38,8 @@ impl Args<'_> {
         Ok(count)
     }
 
-    /// For an input of blocks: their number. The case may give floats instead, which are then packed.
+    /// For an input of blocks: their number. The case may give floats instead, which are then
+    /// packed.
     pub fn packed(&mut self, name: &str, format: &'static BlockFormat) -> Result<usize> {
         let spec = self.plain(name, &[&[DType::U8][..], &INFERENCE_FLOATS].concat())?;
         let count = if spec.dtype.is_float() {

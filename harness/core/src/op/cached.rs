@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 
-/// Gives `element` for any index, from its position in its run of `length`, and from what `prepare` makes of that run's number.
-/// A run is prepared again only if another has been asked for meanwhile.
+/// Gives `element` for any index, from its position in its run of `length`, and from what `prepare`
+/// makes of that run's number. A run is prepared again only if another has been asked for
+/// meanwhile.
 pub fn in_runs<Run, T>(
     length: usize,
     prepare: impl Fn(usize) -> Run,

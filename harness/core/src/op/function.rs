@@ -1,7 +1,8 @@
 //! An op that rounds a real function of each element, correctly.
 //!
-//! The function is estimated in f64 by the `libm` crate, which is the same code on every target. Nearly always, every
-//! value within the estimate's margin of error rounds alike, and that is the result. The rest take the slow path.
+//! The function is estimated in f64 by the `libm` crate, which is the same code on every target.
+//! Nearly always, every value within the estimate's margin of error rounds alike, and that is the
+//! result. The rest take the slow path.
 
 use super::args::Args;
 use super::declaration::Built;
@@ -15,11 +16,13 @@ use crate::steps::root::Root;
 use crate::tensor::Tensor;
 
 pub struct Function {
-    /// The value in f64. It also gives the special values, and the sign of a result that underflows.
+    /// The value in f64. It also gives the special values, and the sign of a result that
+    /// underflows.
     pub estimate: fn(f64) -> f64,
     /// Bounds the relative error of `estimate`.
     pub margin: f64,
-    /// The value to many more bits. It is asked only where the result is near a boundary between two floats.
+    /// The value to many more bits. It is asked only where the result is near a boundary between
+    /// two floats.
     pub precise: fn(&Exact) -> Exact,
     /// As `Reference::is_monotone`.
     pub is_monotone: bool,
@@ -61,8 +64,8 @@ impl Function {
 
 /// An estimate for a function that is `x / 2` and a little more near zero.
 ///
-/// Half of the smallest floats is a tie, and f64 loses the little more that breaks it. Stating that here spares the
-/// slow path millions of inputs.
+/// Half of the smallest floats is a tie, and f64 loses the little more that breaks it. Stating that
+/// here spares the slow path millions of inputs.
 #[inline]
 pub fn just_over_half(x: f64) -> Option<f64> {
     const NUDGE: f64 = 1.0 / (1_u64 << 38) as f64;
@@ -98,11 +101,12 @@ impl Reference for Rounded {
 
     fn behaviours(&self) -> Vec<Behaviour> {
         let can_be_invalid = (self.function.estimate)(f64::NEG_INFINITY).is_nan();
-        [
-            (self.function.behaviours)(self.y.dtype),
-            nan::behaviours_of_one_operand(can_be_invalid),
-        ]
-        .concat()
+        let of_nans = if can_be_invalid {
+            nan::behaviours_of_one_operand()
+        } else {
+            nan::behaviours_of_passing_on()
+        };
+        [(self.function.behaviours)(self.y.dtype), of_nans].concat()
     }
 
     fn is_monotone(&self) -> bool {

@@ -7,14 +7,13 @@ use super::reference::{Formula, Reference, codes, fact};
 use super::unrounded::Unrounded;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::fields::Result;
-use crate::number::{DType, Rounding};
+use crate::number::DType;
 use crate::spec::Spec;
 use crate::steps::integer_sum::{
     self, IntegerSum, SATURATING_PAIRS, STORED_PRODUCTS, Term, check_sums_fit,
 };
 use crate::steps::operands::{self, Codes, Coding, ZERO_PADDING};
-use crate::steps::rescale::{self, DOUBLE_ROUNDING, Form, Multiplier, Rescaler};
-use crate::steps::rounding;
+use crate::steps::rescale::{self, Form, Multiplier, Rescaler};
 use crate::steps::terms::DROPPED_BIAS;
 use crate::tensor::Tensor;
 
@@ -205,16 +204,13 @@ impl<T: Taps> Reference for Layer<T> {
             choices.into_iter().map(Behaviour::from).collect(),
             operands::behaviours(&[&self.x, &self.weights]),
             operands::coding_behaviours(&self.y),
-            integer_sum::behaviours(false),
+            integer_sum::behaviours(&[self.x.dtype, self.weights.dtype]),
         ]
         .concat()
     }
 
     fn own_behaviours(&self) -> Vec<Behaviour> {
-        vec![
-            rounding::named(Rounding::TiesAway),
-            (&DOUBLE_ROUNDING).into(),
-        ]
+        rescale::behaviours_of_double_rounding()
     }
 
     fn facts(&self) -> Facts {

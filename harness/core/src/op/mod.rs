@@ -2,18 +2,18 @@
 
 mod args;
 mod block_args;
-pub mod broadcast;
+pub(crate) mod broadcast;
 mod cached;
 mod declaration;
 pub mod function;
 mod grid;
-pub mod layer;
-pub mod norm;
+pub(crate) mod layer;
+pub(crate) mod norm;
 mod param;
-pub mod pointwise;
+pub(crate) mod pointwise;
 mod reference;
-pub mod rows;
-pub mod summation;
+pub(crate) mod rows;
+pub(crate) mod summation;
 mod unrounded;
 
 pub use args::{Args, BYTES, UP_TO_16_BITS};

@@ -3,21 +3,22 @@
 use super::args::Args;
 use super::declaration::Built;
 use super::param::{Param, ParamKind};
-use super::reference::{Formula, Reference, floats};
+use super::reference::{Formula, Reference};
 use super::rows::Rows;
 use super::summation::Layout;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::compare::{Overflow, SumScale, SumScales, growth};
 use crate::number::{Accumulator, DType, Exact, Format, precise};
 use crate::spec::Spec;
-use crate::steps::float::{self, Float};
+use crate::steps::float;
 use crate::tensor::Tensor;
 
 pub const PARAMS: &[Param] = &[Param::new("epsilon", ParamKind::Number)];
 const DEFAULT_EPSILON: f32 = 1e-5;
 /// Bounds the relative error of the few operations that are done in f64.
 const MARGIN: f64 = 1.0 / (1_u64 << 46) as f64;
-/// The worst case takes a kernel's root and division, or its `rsqrt` and product, to be within 4 ULPs.
+/// The worst case takes a kernel's root and division, or its `rsqrt` and product, to be within 4
+/// ULPs.
 const ROUNDINGS_OF_SCALING: f64 = 8.0;
 
 /// What is taken from each element before the row is scaled.
@@ -130,7 +131,8 @@ impl Norm {
             Centre::Mean => (growth(format, length + 2.0) * size + smallest) / row.root,
         };
         let lost_to_underflow = 2.0 * smallest / (row.root * row.root);
-        // A wrong centre adds its square to the mean square, and the root halves every relative error.
+        // A wrong centre adds its square to the mean square, and the root halves every relative
+        // error.
         let under_root = (1.0 + growth(format, length + 7.0))
             * (1.0 + error_of_centre * error_of_centre + lost_to_underflow);
         let largest_factor = under_root.sqrt() * (1.0 + growth(format, ROUNDINGS_OF_SCALING + 2.0));
@@ -148,16 +150,12 @@ impl Reference for Norm {
     }
 
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
-        let dtype = self.y.dtype;
-        let float = Float::new(dtype, with);
-        let prepare = move |values: Vec<f64>| {
-            self.row(values.into_iter().map(|value| float.read(value)).collect())
-        };
-        let element = move |row: &Row, position| float.round(row.rounded(position, float.format()));
-        floats(dtype, self.rows.each(&inputs[0], prepare, element)).into()
+        let prepare = |values| self.row(values);
+        self.rows.formula(&inputs[0], with, prepare, Row::rounded)
     }
 
-    /// A whole row hangs on one rounded root, so almost any order of adding would fit by chance. None is offered.
+    /// No order of adding is offered. Every output of a row depends on one rounded root, so almost
+    /// any order would fit by chance.
     fn behaviours(&self) -> Vec<Behaviour> {
         float::behaviours(self.y.dtype)
     }

@@ -70,8 +70,10 @@ impl<const N: usize> Reference for Pointwise<N> {
             float::behaviours(dtype),
         ]
         .concat();
-        if !self.arithmetic.clears_sign {
-            behaviours.extend(nan::behaviours(N > 1));
+        if N > 1 {
+            behaviours.extend(nan::behaviours_of_several_operands());
+        } else if !self.arithmetic.clears_sign {
+            behaviours.extend(nan::behaviours_of_passing_on());
         }
         behaviours
     }

@@ -61,8 +61,8 @@ pub trait Reference: Send + Sync {
         None
     }
 
-    /// Whether each output of an elementwise definition only ever moves one way, as its one input moves
-    /// away from zero on either side.
+    /// Whether each output of an elementwise definition only ever moves one way, as its one input
+    /// moves away from zero on either side.
     fn is_monotone(&self) -> bool {
         false
     }
@@ -77,7 +77,8 @@ pub trait Reference: Send + Sync {
         None
     }
 
-    /// Whether a whole row of outputs shares one sum, so that a tensor costs far less than `depth` for each.
+    /// Whether a whole row of outputs shares one sum, so that a tensor costs far less than `depth`
+    /// for each.
     fn shares_sums(&self) -> bool {
         false
     }
@@ -118,7 +119,8 @@ pub trait Reference: Send + Sync {
         tensor.values().position(|value| !self.covers(input, value))
     }
 
-    /// Sees the case's finished inputs, and says why if the definition does not cover them together.
+    /// Sees the case's finished inputs, and says why if the definition does not cover them
+    /// together.
     fn accept(&mut self, _inputs: &[Tensor]) -> Result<(), String> {
         Ok(())
     }

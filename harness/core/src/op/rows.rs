@@ -2,12 +2,13 @@
 
 use super::args::Args;
 use super::cached::in_runs;
-use super::reference::fact;
+use super::reference::{Formula, fact, floats};
 use super::summation::Layout;
-use crate::behaviour::Facts;
+use crate::behaviour::{Behaviours, Facts};
 use crate::fields::Result;
-use crate::number::INFERENCE_FLOATS;
+use crate::number::{Format, INFERENCE_FLOATS};
 use crate::spec::Spec;
+use crate::steps::float::Float;
 use crate::tensor::Tensor;
 
 #[derive(Clone, Copy)]
@@ -31,7 +32,8 @@ impl Rows {
         Ok((x, Self { count, length }))
     }
 
-    /// Gives `element` for any index of `x`, from its position in its row and from what `prepare` makes of that row's values.
+    /// Gives `element` for any index of `x`, from its position in its row and from what `prepare`
+    /// makes of that row's values.
     pub fn each<'a, Row: 'a, T: 'a>(
         self,
         x: &'a Tensor,
@@ -44,6 +46,24 @@ impl Rows {
                 .collect()
         };
         in_runs(self.length, move |row| prepare(values(row)), element)
+    }
+
+    /// An output with the type and shape of `x`. `rounded` gives the element at a position of a
+    /// prepared row.
+    pub fn formula<'a, Row: 'a>(
+        self,
+        x: &'a Tensor,
+        with: &Behaviours,
+        prepare: impl Fn(Vec<f64>) -> Row + 'a,
+        rounded: fn(&Row, usize, Format) -> f64,
+    ) -> Formula<'a> {
+        let float = Float::new(x.dtype(), with);
+        let read = move |values: Vec<f64>| {
+            prepare(values.into_iter().map(|value| float.read(value)).collect())
+        };
+        let element =
+            move |row: &Row, position| float.round(rounded(row, position, float.format()));
+        floats(x.dtype(), self.each(x, read, element)).into()
     }
 }
 

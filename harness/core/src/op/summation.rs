@@ -27,7 +27,8 @@ pub trait Layout: Send + Sync {
     /// The number of terms behind each output.
     fn depth(&self) -> usize;
 
-    /// For the output at `index`: gives each term's index in the first input, and in the second if there is one.
+    /// For the output at `index`: gives each term's index in the first input, and in the second if
+    /// there is one.
     fn terms(&self, index: usize) -> impl Fn(usize) -> [usize; 2];
 
     fn facts(&self) -> Facts;
@@ -40,7 +41,8 @@ pub struct Summation<L> {
 }
 
 impl<L: Layout> Summation<L> {
-    /// The two factors of each term of the output at `index`. A term that is no product has the factor 1.
+    /// The two factors of each term of the output at `index`. A term that is no product has the
+    /// factor 1.
     fn factors<'a>(
         &'a self,
         inputs: &'a [Tensor],

@@ -157,7 +157,7 @@ impl BlockCoder {
     pub fn scale(&self, reach: f64, levels: f64) -> Scale {
         let value = self.float.quotient(reach, levels);
         let divisor = if self.with.has(&INVERSE_OF_STORED_SCALE) {
-            Format::ieee(16, 11).round(value)
+            Format::F16.round(value)
         } else {
             value
         };
@@ -239,7 +239,8 @@ impl BlockCoder {
         }
     }
 
-    /// The position of the first of `levels` that is nearest to `value`, once it is multiplied by `scale`.
+    /// The position of the first of `levels` that is nearest to `value`, once it is multiplied by
+    /// `scale`.
     pub fn nearest(&self, value: f64, scale: f64, levels: &[i64]) -> f64 {
         let distance = |position: usize| {
             self.float

@@ -1,8 +1,10 @@
-//! The dot product of two rows of blocks: which blocks reach it, and how their integer sums are scaled.
+//! The dot product of two rows of blocks: which blocks reach it, and how their integer sums are
+//! scaled.
 
 use super::integer_sum;
 use super::terms;
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
+use crate::number::DType;
 
 const ADD_ODD_COUNTS: &str = "odd and even numbers of blocks, with `generate = \"exact_sums\"`";
 
@@ -46,7 +48,8 @@ pub static CHOICES: &[&Choice] = &[
 ];
 
 pub fn behaviours() -> Vec<Behaviour> {
-    let mut behaviours = integer_sum::behaviours(false);
+    // Whatever the formats, kernels add the products of signed bytes.
+    let mut behaviours = integer_sum::behaviours(&[DType::I8]);
     // Kernels lose whole blocks, and not single values.
     behaviours.retain(|behaviour| !terms::CHOICES.iter().any(|choice| behaviour.is(choice)));
     behaviours.extend([2, 4, 8].map(|per_round| DROPPED_BLOCKS.with(&[per_round])));
@@ -58,7 +61,6 @@ pub fn behaviours() -> Vec<Behaviour> {
         &integer_sum::STORED_PRODUCTS,
     ];
     behaviours.extend(plain.map(Behaviour::from));
-
     behaviours
 }
 

@@ -10,8 +10,8 @@ use super::{
 use crate::behaviour::{BehavesAs, Behaviour, Behaviours, Choice};
 use crate::wording::unknown;
 
-/// A set is spelled in this order. Records keep a digest of each rule's spelling, so new choices may
-/// go anywhere, but those that are here must stay in the same order.
+/// A set is spelled in this order. Records keep a digest of each rule's spelling, so new choices
+/// may go anywhere, but those that are here must stay in the same order.
 static STEPS: &[&[&Choice]] = &[
     rounding::CHOICES,
     division::CHOICES,

@@ -44,7 +44,7 @@ static SATURATING_RESULT: Choice = Choice::new(
     "clamps the rounded result to {bits} bits before it adds the zero point",
 )
 .taking(&[BITS]);
-pub static INT32_OVERFLOW: Choice = Choice::new(
+static INT32_OVERFLOW: Choice = Choice::new(
     "conversion to i32",
     "int32_overflow",
     "converts as x86 does, so NaN and values outside i32 give the lowest i32",
@@ -295,7 +295,8 @@ impl Coder {
                 let sum = (steps as i32).wrapping_add(zero_point as i32);
                 narrowing.code(sum.into(), 0)
             }
-            // A kernel first converts to an integer that is wider than its output, and that saturates.
+            // A kernel first converts to an integer that is wider than its output, and that
+            // saturates.
             _ => match self.dtype.bits() {
                 ..32 => narrowing.code((steps as i32).into(), zero_point),
                 32 => narrowing.code((steps as i64).into(), zero_point),

@@ -8,9 +8,12 @@ use crate::number::{DType, Format, Rounding};
 
 const NAN_STEP: &str = "converting NaN";
 
-static NAN_PAYLOAD_ROUNDED: Choice =
-    Choice::new(NAN_STEP, "nan_payload_rounded", "rounds a NaN's bits as if they were a number's, so a small payload gives infinity and a large one carries into the sign")
-        .common(Trap::RareValues, "NaNs with payloads: `generate = \"nans\"`");
+static NAN_PAYLOAD_ROUNDED: Choice = Choice::new(
+    NAN_STEP,
+    "nan_payload_rounded",
+    "rounds a NaN's bits as if they were a number's, so a small payload gives infinity and a large one carries into the sign",
+)
+.common(Trap::RareValues, "NaNs with payloads: `generate = \"nans\"`");
 static NAN_PAYLOAD_TRUNCATED: Choice = Choice::new(
     NAN_STEP,
     "nan_payload_truncated",
@@ -67,7 +70,7 @@ pub fn behaviours(source: DType, target: DType, saturates: bool) -> Vec<Behaviou
         rounding::behaviours(),
         choices.into_iter().map(Behaviour::from).collect(),
         float::behaviours_between(source.float_format(), target),
-        nan::behaviours(false),
+        nan::behaviours_of_passing_on(),
         vec![TRUNCATED_SOURCE.with(&[UPPER_WORD_DIGITS])],
     ]
     .concat()
@@ -96,15 +99,16 @@ pub struct Conversion {
 impl Conversion {
     pub fn new(source: DType, target: DType, saturates: bool, with: &Behaviours) -> Self {
         let chosen_overflow = with.select(&[(&ALWAYS_SATURATES, true), (&NEVER_SATURATES, false)]);
+        let ignored_digits = match with.get(&TRUNCATED_SOURCE) {
+            Some(chosen) => Format::F64.digits as usize - chosen.argument("digits"),
+            None => 0,
+        };
         let is_narrower_than_source =
             |format: &Format| format.digits < source.float_format().digits;
         Self {
             source,
             target: target.float_format(),
-            source_mask: u64::MAX
-                << with
-                    .get(&TRUNCATED_SOURCE)
-                    .map_or(0, |chosen| 53 - chosen.arguments[0]),
+            source_mask: u64::MAX << ignored_digits,
             through: float::intermediate(with, &ROUND_THROUGH).filter(is_narrower_than_source),
             rounding: rounding::chosen(with, Rounding::TiesEven),
             flushes: with.has(&FLUSH_SUBNORMALS),
@@ -130,8 +134,8 @@ impl Conversion {
     fn convert_number(&self, value: f64) -> u64 {
         let value = f64::from_bits(value.to_bits() & self.source_mask);
         let mut value = self.through.map_or(value, |format| format.round(value));
-        if self.flushes && value.abs() < self.target.min_normal() {
-            value = 0.0_f64.copysign(value);
+        if self.flushes {
+            value = float::flush_below(self.target.min_normal(), value);
         }
         let mut rounded = self.target.round_by(value, self.rounding);
         // IEEE 754: a finite value that is rounded toward zero never becomes infinite.

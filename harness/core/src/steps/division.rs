@@ -33,10 +33,13 @@ static AARCH64_ESTIMATE: Choice = Choice::new(
     "multiplies by aarch64's estimate of the reciprocal (`frecpe`), after {steps} Newton step(s)",
 )
 .taking(NEWTON_STEPS);
-pub static X86_ESTIMATE: Choice =
-    Choice::new(STEP, "x86_estimate", "multiplies by a reciprocal within the bound of x86's estimate (`rcpps`), after {steps} Newton step(s)")
-        .taking(NEWTON_STEPS)
-        .bounded(estimate::X86_OUTCOMES);
+static X86_ESTIMATE: Choice = Choice::new(
+    STEP,
+    "x86_estimate",
+    "multiplies by a reciprocal within the bound of x86's estimate (`rcpps`), after {steps} Newton step(s)",
+)
+.taking(NEWTON_STEPS)
+.bounded(estimate::X86_OUTCOMES);
 pub static TRUE_DIVISION: Choice = Choice::new(
     STEP,
     "true_division",

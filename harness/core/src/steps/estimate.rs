@@ -1,13 +1,11 @@
-//! The instructions that estimate an f32 reciprocal or reciprocal root, and the Newton steps that refine them.
+//! The instructions that estimate an f32 reciprocal or reciprocal root, and the Newton steps that
+//! refine them.
 
-use crate::number::power_of_two;
+use super::float::flush_below;
+use crate::number::{exponent_of, power_of_two};
 
 fn flush(value: f64) -> f64 {
-    if value.abs() < f32::MIN_POSITIVE.into() {
-        0.0_f64.copysign(value)
-    } else {
-        value
-    }
+    flush_below(f32::MIN_POSITIVE.into(), value)
 }
 
 /// Rounds a result as armv7 NEON does, flushing it if it is too small before rounding.
@@ -21,7 +19,7 @@ fn arm_estimate(value: f64) -> f64 {
         return 1.0 / value;
     }
     // As an f64, even a subnormal f32 is normal.
-    let exponent = ((value.to_bits() >> 52) & 0x7ff) as i32 - 1023;
+    let exponent = exponent_of(value);
     let top_of_fraction = ((value.to_bits() >> 44) & 0xff) as u32;
     let middle_of_interval = (256 + top_of_fraction) * 2 + 1;
     let nine_bits = ((1 << 19) / middle_of_interval).div_ceil(2);
@@ -62,50 +60,65 @@ pub fn aarch64(value: f64, steps: i32) -> f64 {
     guess.into()
 }
 
-/// Arm's estimate of the reciprocal root, from a table that the exponent's parity and seven bits of the fraction index.
+/// Arm's estimate of the reciprocal root, from a table that the exponent's parity and seven bits of
+/// the fraction index.
 fn arm_root_estimate(value: f64) -> f64 {
     if value <= 0.0 || !value.is_finite() {
         return 1.0 / value.sqrt();
     }
-    let exponent = ((value.to_bits() >> 52) & 0x7ff) as i32 - 1023;
+    let exponent = exponent_of(value);
     let top_of_fraction = ((value.to_bits() >> 45) & 0x7f) as u32;
-    // The value is scaled by an even power of two to between a quarter and one, and counted in 1024ths.
+    // The value is scaled by an even power of two to between a quarter and one, and counted in
+    // 1024ths.
     let middle_of_interval = ((128 + top_of_fraction) * 2 + 1) << exponent.rem_euclid(2);
     let ten_bits = (((1 << 28) - 1) / middle_of_interval).isqrt();
     f64::from(ten_bits.div_ceil(2)) * power_of_two(-exponent.div_euclid(2) - 9)
 }
 
-/// `vrsqrte` or `frsqrte`, then rounds of `vrsqrts` or `frsqrts` between two multiplications. Only aarch64's step is fused,
-/// and only armv7 flushes subnormals.
-pub fn arm_root(value: f64, is_armv7: bool, steps: usize, squares_first: bool) -> f64 {
-    let round = |exact: f64| {
-        if is_armv7 {
+/// `vrsqrte` or `frsqrte`, and then rounds of `vrsqrts` or `frsqrts` between two multiplications.
+#[derive(Clone, Copy)]
+pub struct ArmRoot {
+    /// armv7 flushes subnormals, and its Newton step is not fused as aarch64's is.
+    pub is_armv7: bool,
+    pub steps: usize,
+    /// Each step squares the estimate before it multiplies by the input.
+    pub squares_first: bool,
+}
+
+impl ArmRoot {
+    /// The estimate of one over the root of `value`.
+    pub fn of(self, value: f64) -> f64 {
+        let value = self.round(value);
+        let mut guess = arm_root_estimate(value);
+        for _ in 0..self.steps {
+            let factor = if self.squares_first {
+                self.correction(value, self.round(guess * guess))
+            } else {
+                self.correction(self.round(value * guess), guess)
+            };
+            guess = self.round(guess * factor);
+        }
+        guess
+    }
+
+    fn round(self, exact: f64) -> f64 {
+        if self.is_armv7 {
             round_flushing(exact)
         } else {
             f64::from(exact as f32)
         }
-    };
-    let correction = |a: f64, b: f64| {
-        // The instruction takes zero times infinity as zero.
+    }
+
+    /// `vrsqrts` or `frsqrts`, which take zero times infinity as zero.
+    fn correction(self, a: f64, b: f64) -> f64 {
         if (a * b).is_nan() && !a.is_nan() && !b.is_nan() {
             1.5
-        } else if is_armv7 {
-            round((3.0 - round(a * b)) / 2.0)
+        } else if self.is_armv7 {
+            self.round((3.0 - self.round(a * b)) / 2.0)
         } else {
-            round((3.0 - a * b) / 2.0)
+            self.round((3.0 - a * b) / 2.0)
         }
-    };
-    let value = round(value);
-    let mut guess = arm_root_estimate(value);
-    for _ in 0..steps {
-        let factor = if squares_first {
-            correction(value, round(guess * guess))
-        } else {
-            correction(round(value * guess), guess)
-        };
-        guess = round(guess * factor);
     }
-    guess
 }
 
 /// The largest relative error of `rcpps` after `steps` Newton steps.
@@ -120,10 +133,14 @@ pub fn x86_bound(steps: i32) -> f64 {
     bound
 }
 
-/// How many extreme outcomes `x86` has.
+// The extreme outcomes of `x86`. Outcome 0 is the end of the bound that is nearer to zero.
+const FAR_END: u8 = 1;
+const NAN_FROM_STEP: u8 = 2;
+const NEGATED_BY_STEP: u8 = 3;
+const FLUSHED: u8 = 4;
 pub const X86_OUTCOMES: u8 = 5;
 
-/// An extreme outcome of `rcpps` and its Newton steps. Outcomes 0 and 1 are the ends of the bound.
+/// An extreme outcome of `rcpps` and its Newton steps.
 pub fn x86(value: f64, steps: i32, outcome: u8) -> f64 {
     // The instruction reads a subnormal as zero, and flushes its result.
     let exact = 1.0 / flush(value);
@@ -131,11 +148,11 @@ pub fn x86(value: f64, steps: i32, outcome: u8) -> f64 {
     let may_be_flushed = flush(exact * (1.0 - x86_bound(0))) == 0.0;
     match outcome {
         // An unguarded step multiplies zero by infinity, or turns an infinite estimate around.
-        2 if steps > 0 && has_special_estimate => f64::NAN,
-        3 if steps > 0 && value != 0.0 && exact.is_infinite() => -exact,
-        4 if may_be_flushed => 0.0_f64.copysign(value),
+        NAN_FROM_STEP if steps > 0 && has_special_estimate => f64::NAN,
+        NEGATED_BY_STEP if steps > 0 && value != 0.0 && exact.is_infinite() => -exact,
+        FLUSHED if may_be_flushed => 0.0_f64.copysign(value),
         _ if flush(exact * (1.0 + x86_bound(0))) == 0.0 => 0.0_f64.copysign(value),
-        1 => exact * (1.0 + x86_bound(steps)),
+        FAR_END => exact * (1.0 + x86_bound(steps)),
         _ => exact * (1.0 - x86_bound(steps)),
     }
 }

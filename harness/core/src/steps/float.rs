@@ -1,7 +1,7 @@
 //! IEEE arithmetic in one type.
 //!
-//! Values are held as f64. That has over twice the digits of the other types, so computing in it and
-//! rounding again gives the same result as rounding once.
+//! Values are held as f64. That has over twice the digits of the other types, so computing in it
+//! and rounding again gives the same result as rounding once.
 
 use super::division::Division;
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
@@ -94,6 +94,11 @@ pub fn behaviours(dtype: DType) -> Vec<Behaviour> {
         through(&OPERANDS_THROUGH, is_narrower),
     ]
     .concat()
+}
+
+/// The ways to round the products in a sum.
+pub fn behaviours_of_products() -> Vec<Behaviour> {
+    FUSING.iter().map(|&choice| choice.into()).collect()
 }
 
 /// The types that a conversion from `source` to `target` may round through.
@@ -280,8 +285,9 @@ impl Float {
     }
 }
 
+/// `value`, or a zero of its sign if its magnitude is below `least`.
 #[inline]
-fn flush_below(least: f64, value: f64) -> f64 {
+pub(super) fn flush_below(least: f64, value: f64) -> f64 {
     if value.abs() < least {
         0.0_f64.copysign(value)
     } else {

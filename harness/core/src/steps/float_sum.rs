@@ -60,18 +60,14 @@ pub fn behaviours(dtype: DType) -> Vec<Behaviour> {
         lanes::behaviours(),
         blocks::behaviours(),
         terms::behaviours(),
-        nan::behaviours(true),
+        nan::behaviours_of_several_operands(),
     ]
     .concat()
 }
 
 /// The same, for a sum whose terms are products.
 pub fn behaviours_of_products(dtype: DType) -> Vec<Behaviour> {
-    [
-        vec![(&FUSED).into(), (&F32_PRODUCTS).into()],
-        behaviours(dtype),
-    ]
-    .concat()
+    [float::behaviours_of_products(), behaviours(dtype)].concat()
 }
 
 /// The type of the running sum, if `with` names one.
@@ -85,7 +81,8 @@ pub fn is_an_order(behaviour: &Behaviour) -> bool {
         .any(|order| behaviour.is(order))
 }
 
-/// Whether `behaviour` is only one of the ways to add in `dtype` or wider, all of which `sum_ulps` is meant to allow.
+/// Whether `behaviour` is only one of the ways to add in `dtype` or wider, all of which `sum_ulps`
+/// is meant to allow.
 pub fn is_a_way_to_add(behaviour: &Behaviour, dtype: DType) -> bool {
     let accumulator = accumulator(&Behaviours::of([*behaviour]));
     behaviour.is(&FUSED) || accumulator.is_some_and(|it| it == dtype || it.bits() > dtype.bits())

@@ -12,6 +12,8 @@ const ADD_WORST_SUMS: &str = "long runs of the largest products: `generate = \"e
 
 /// The value of `terms` for an accumulator that is never emptied.
 const ALL_TERMS: i32 = 0;
+/// The value of `sign` for the word "unsigned".
+const UNSIGNED: i32 = 1;
 const ACCUMULATOR: &[Parameter] = &[
     BITS.typically(16),
     Parameter::new("terms", Values::Numbers(1, 1 << 26))
@@ -36,9 +38,12 @@ static WRAPPING_SUM: Choice = Choice::new(STEP, "wrapping_sum", "sums in {bits} 
     .common(Trap::LongSums, ADD_WORST_SUMS);
 static SATURATING_SUM: Choice =
     Choice::new(STEP, "saturating_sum", "sums in {bits} bits and saturates").taking(ACCUMULATOR);
-static WIDE_TAIL: Choice =
-    Choice::new("tail of an integer sum", "wide_tail", "uses its narrow accumulator only for whole vectors of {lanes} terms, and adds the rest exactly")
-        .taking(&[LANES]);
+static WIDE_TAIL: Choice = Choice::new(
+    "tail of an integer sum",
+    "wide_tail",
+    "uses its narrow accumulator only for whole vectors of {lanes} terms, and adds the rest exactly",
+)
+.taking(&[LANES]);
 pub static STORED_PRODUCTS: Choice = Choice::new(
     "zero points in a sum",
     "stored_products",
@@ -88,23 +93,27 @@ const GROUPINGS: [(i32, i32); 15] = [
     (ALL_TERMS, 16),
 ];
 
-/// The accumulators worth trying for a sum whose terms are all `unsigned`, or may be negative.
-pub fn behaviours(unsigned: bool) -> Vec<Behaviour> {
+/// The same for an unsigned accumulator.
+const UNSIGNED_GROUPINGS: [(i32, i32); 5] = [
+    (ALL_TERMS, 1),
+    (2, 1),
+    (2, 8),
+    (ALL_TERMS, 8),
+    (ALL_TERMS, 16),
+];
+
+/// The accumulators worth trying for a sum whose terms are made of these types.
+pub fn behaviours(operands: &[DType]) -> Vec<Behaviour> {
+    let is_unsigned = operands.iter().all(|dtype| !dtype.is_signed());
     let mut behaviours = Vec::new();
     for choice in [&WRAPPING_SUM, &SATURATING_SUM] {
         behaviours.extend((8..=33).chain([40]).map(|bits| choice.with(&[bits])));
         for (terms, stride) in GROUPINGS {
             behaviours.push(choice.with(&[16, terms, stride]));
         }
-        if unsigned {
-            for (terms, stride) in [
-                (ALL_TERMS, 1),
-                (2, 1),
-                (2, 8),
-                (ALL_TERMS, 8),
-                (ALL_TERMS, 16),
-            ] {
-                behaviours.push(choice.with(&[16, terms, stride, 1]));
+        if is_unsigned {
+            for (terms, stride) in UNSIGNED_GROUPINGS {
+                behaviours.push(choice.with(&[16, terms, stride, UNSIGNED]));
             }
         }
     }
@@ -112,8 +121,8 @@ pub fn behaviours(unsigned: bool) -> Vec<Behaviour> {
     [behaviours, terms::behaviours()].concat()
 }
 
-/// Narrow accumulators side by side. Each takes every `stride`-th term, and is emptied into an exact
-/// sum after `terms` of them.
+/// Narrow accumulators side by side. Each takes every `stride`-th term, and is emptied into an
+/// exact sum after `terms` of them.
 #[derive(Clone, Copy)]
 struct Accumulators {
     width: Width,
@@ -137,10 +146,10 @@ impl Accumulators {
         };
         let [bits, terms, stride, sign, ..] = chosen.arguments;
         Some(Self {
-            width: if sign == 0 {
-                Width::signed(bits, overflow)
-            } else {
+            width: if sign == UNSIGNED {
                 Width::unsigned(bits, overflow)
+            } else {
+                Width::signed(bits, overflow)
             },
             terms: (terms != ALL_TERMS).then_some(terms as usize),
             stride: stride as usize,

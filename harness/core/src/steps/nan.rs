@@ -29,20 +29,23 @@ static SIGNALLING_NAN_FIRST: Choice = Choice::new(
 
 pub static CHOICES: &[&Choice] = &[&NEGATIVE_DEFAULT_NAN, &CANONICAL_NAN, &SIGNALLING_NAN_FIRST];
 
-/// The behaviours of an op that passes NaN operands on, and may have `invalid_operations`.
-pub fn behaviours(invalid_operations: bool) -> Vec<Behaviour> {
-    let mut behaviours = vec![Behaviour::from(&CANONICAL_NAN)];
-    if invalid_operations {
-        behaviours.extend([&NEGATIVE_DEFAULT_NAN, &SIGNALLING_NAN_FIRST].map(Behaviour::from));
-    }
-    behaviours
+/// The behaviours of an op that only passes a NaN on, and never makes one.
+pub fn behaviours_of_passing_on() -> Vec<Behaviour> {
+    vec![(&CANONICAL_NAN).into()]
 }
 
-/// The same for an op with one operand, which never has two NaNs to choose between.
-pub fn behaviours_of_one_operand(invalid_operations: bool) -> Vec<Behaviour> {
-    let mut behaviours = behaviours(invalid_operations);
-    behaviours.retain(|behaviour| !behaviour.is(&SIGNALLING_NAN_FIRST));
-    behaviours
+/// Those of an op with one operand, which is invalid for some values.
+pub fn behaviours_of_one_operand() -> Vec<Behaviour> {
+    vec![(&CANONICAL_NAN).into(), (&NEGATIVE_DEFAULT_NAN).into()]
+}
+
+/// Those of an op with several operands, which may also have two NaNs to choose between.
+pub fn behaviours_of_several_operands() -> Vec<Behaviour> {
+    [
+        behaviours_of_one_operand(),
+        vec![(&SIGNALLING_NAN_FIRST).into()],
+    ]
+    .concat()
 }
 
 /// Whether `behaviour` changes nothing but the bits of NaNs.

@@ -51,10 +51,14 @@ static FIRST_ZERO_POINT_ONLY: Choice = Choice::new(
 )
 .taking(OPERAND)
 .bug();
-pub static EXCHANGED_OPERANDS: Choice =
-    Choice::new("order of operands", "exchanged_operands", "takes each operand's elements for the other's, and leaves their scales and zero points in place")
-        .common(Trap::OrdinaryValues, ADD_UNEQUAL).bug();
-pub static EXCHANGED_SCALES: Choice = Choice::new(
+pub static EXCHANGED_OPERANDS: Choice = Choice::new(
+    "order of operands",
+    "exchanged_operands",
+    "takes each operand's elements for the other's, and leaves their scales and zero points in place",
+)
+.common(Trap::OrdinaryValues, ADD_UNEQUAL)
+.bug();
+static EXCHANGED_SCALES: Choice = Choice::new(
     "order of operands",
     "exchanged_scales",
     "exchanges the scales of its two tensors",

@@ -4,7 +4,7 @@ use super::codes::{self, Narrowing};
 use super::rounding;
 use super::width::{BITS, Overflow, Width};
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
-use crate::number::{DType, Rounding, power_of_two};
+use crate::number::{DType, Rounding, exponent_of, power_of_two};
 
 const STEP: &str = "rescaling";
 const ADD_NEAR_TIES: &str =
@@ -93,6 +93,14 @@ pub fn behaviours(output: DType) -> Vec<Behaviour> {
     [rounding::behaviours(), behaviours, codes::narrowing(output)].concat()
 }
 
+/// The behaviours that only restate a definition that rescales by `Form::DOUBLE`.
+pub fn behaviours_of_double_rounding() -> Vec<Behaviour> {
+    vec![
+        rounding::named(Form::DOUBLE.rounding()),
+        (&DOUBLE_ROUNDING).into(),
+    ]
+}
+
 /// The real number `multiplier × 2^(shift − 31)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Multiplier {
@@ -102,9 +110,10 @@ pub struct Multiplier {
     as_f32: f32,
 }
 
-/// `real` as a fraction of magnitude from 0.5 up to 1, times 2^31, and the power of two that is left.
+/// `real` as a fraction of magnitude from 0.5 up to 1, times 2^31, and the power of two that is
+/// left.
 pub fn split(real: f64) -> (f64, i32) {
-    let exponent = ((real.to_bits() >> 52) & 0x7ff) as i32 - 1022;
+    let exponent = exponent_of(real) + 1;
     (real * power_of_two(-exponent) * power_of_two(31), exponent)
 }
 

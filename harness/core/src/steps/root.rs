@@ -1,6 +1,6 @@
 //! How a kernel takes the reciprocal of a square root.
 
-use super::estimate;
+use super::estimate::ArmRoot;
 use super::float::Float;
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Values};
 use crate::number::DType;
@@ -50,11 +50,7 @@ pub fn behaviours(dtype: DType) -> Vec<Behaviour> {
 #[derive(Clone, Copy)]
 pub enum Root {
     Rounded,
-    Estimated {
-        is_armv7: bool,
-        steps: usize,
-        squares_first: bool,
-    },
+    Estimated(ArmRoot),
 }
 
 impl Root {
@@ -62,22 +58,18 @@ impl Root {
         let Some(chosen) = with.get(&ARMV7_ESTIMATE).or(with.get(&AARCH64_ESTIMATE)) else {
             return with.has(&ROUNDED_ROOT).then_some(Self::Rounded);
         };
-        Some(Self::Estimated {
+        Some(Self::Estimated(ArmRoot {
             is_armv7: chosen.is(&ARMV7_ESTIMATE),
             steps: chosen.argument("steps"),
             squares_first: chosen.argument("product") == 1,
-        })
+        }))
     }
 
     /// One over the root of `value`.
     pub fn inverse(self, value: f64, float: &Float) -> f64 {
         match self {
             Self::Rounded => float.quotient(1.0, float.round(value.sqrt())),
-            Self::Estimated {
-                is_armv7,
-                steps,
-                squares_first,
-            } => estimate::arm_root(value, is_armv7, steps, squares_first),
+            Self::Estimated(estimate) => estimate.of(value),
         }
     }
 }

@@ -1,19 +1,29 @@
-//! A float sum whose order is not known. It lets a gross fault be named in a kernel that no model of orders fits.
+//! A float sum whose order is not known. It lets a gross fault be named in a kernel whose order no
+//! behaviour describes.
 
 use crate::behaviour::{Behaviours, Choice};
 use crate::compare::SumScales;
 use crate::number::DType;
+
+// The extreme outcomes of a sum.
+const LOW_END: u8 = 0;
+const HIGH_END: u8 = 1;
+const OVERFLOWS_UP: u8 = 2;
+const OVERFLOWS_DOWN: u8 = 3;
+const OVERFLOWS_BOTH_WAYS: u8 = 4;
+const OUTCOMES: u8 = 5;
 
 pub static SOME_ORDER: Choice = Choice::new(
     "order of a float sum",
     "some_order",
     "rounds as it adds, in some order, within the bound of `sum_ulps = \"any_order\"`",
 )
-.bounded(5);
+.bounded(OUTCOMES);
 
 pub static CHOICES: &[&Choice] = &[&SOME_ORDER];
 
-/// `exact`, moved to the extreme outcome that `with` names: an end of the bound, or an overflow that some order has.
+/// `exact`, moved to the extreme outcome that `with` names: an end of the bound, or an overflow
+/// that some order has.
 pub fn apply<'a>(
     exact: impl Fn(usize) -> u64 + 'a,
     dtype: DType,
@@ -24,15 +34,17 @@ pub fn apply<'a>(
     Box::new(move |index| {
         let (bits, scale) = (exact(index), scales(index));
         let value = dtype.decode(bits);
-        let within_range =
-            |end: f64| dtype.encode(end.clamp(dtype.finite_range().0, dtype.finite_range().1));
+        let (lowest, highest) = dtype.finite_range();
+        let within_range = |end: f64| dtype.encode(end.clamp(lowest, highest));
         match outcome {
-            4 if scale.overflow.up && scale.overflow.down => dtype.encode(f64::NAN),
+            OVERFLOWS_BOTH_WAYS if scale.overflow.up && scale.overflow.down => {
+                dtype.encode(f64::NAN)
+            }
             _ if !value.is_finite() || !scale.worst_case.is_finite() => bits,
-            0 => within_range(value - scale.worst_case),
-            1 => within_range(value + scale.worst_case),
-            2 if scale.overflow.up => dtype.encode(f64::INFINITY),
-            3 if scale.overflow.down => dtype.encode(f64::NEG_INFINITY),
+            LOW_END => within_range(value - scale.worst_case),
+            HIGH_END => within_range(value + scale.worst_case),
+            OVERFLOWS_UP if scale.overflow.up => dtype.encode(f64::INFINITY),
+            OVERFLOWS_DOWN if scale.overflow.down => dtype.encode(f64::NEG_INFINITY),
             _ => bits,
         }
     })

@@ -39,7 +39,8 @@ pub const GROUP_MINIMUMS: Field = Field {
     ..GROUP_SCALES
 };
 
-/// `which` is 0 for the scales and 1 for the minimums. The last four groups keep their top bits above the first four's.
+/// `which` is 0 for the scales and 1 for the minimums. The last four groups keep their top bits
+/// above the first four's.
 fn six_bits(which: usize, group: usize) -> [Bits; 2] {
     let own_byte = 4 + 4 * which + group % 4;
     if group < 4 {
@@ -62,32 +63,31 @@ pub fn group(block: &Block<'_>, group: usize) -> Group {
     }
 }
 
+/// The greatest of `values`, or zero if none is positive.
+fn greatest(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(0.0, f64::max)
+}
+
+/// Stores each of `wanted` as a six-bit multiple of one float that the whole block shares.
+fn store_multiples(wanted: &[f64], shared: Field, multiples: Field, block: &mut Block<'_>) {
+    block.set(shared.name, 0, greatest(wanted.iter().copied()) / 63.0);
+    let unit = block.get(shared.name, 0);
+    for (group, value) in wanted.iter().enumerate() {
+        block.set(multiples.name, group, (value / unit).round());
+    }
+}
+
 /// Each group reaches from its least value, or from zero, to its greatest.
 pub fn encode_up_to(highest: f64, values: &[f64], block: &mut Block<'_>) {
-    let depths: Vec<f64> = values
-        .chunks(32)
-        .map(|group| group.iter().fold(0.0, |most: f64, value| most.max(-value)))
-        .collect();
-    let step = |(group, depth): (&[f64], &f64)| {
-        group
-            .iter()
-            .fold(0.0, |most: f64, value| most.max(value + depth))
-            / highest
-    };
-    let steps: Vec<f64> = values.chunks(32).zip(&depths).map(step).collect();
-    for (of_block, of_groups, wanted) in [
-        ("scale", "group scale", steps),
-        ("minimum", "group minimum", depths),
-    ] {
-        block.set(
-            of_block,
-            0,
-            wanted.iter().copied().fold(0.0, f64::max) / 63.0,
-        );
-        for (group, wanted) in wanted.into_iter().enumerate() {
-            block.set(of_groups, group, (wanted / block.get(of_block, 0)).round());
-        }
+    let (mut scales, mut depths) = (Vec::new(), Vec::new());
+    for group in values.chunks(32) {
+        let depth = greatest(group.iter().map(|value| -value));
+        scales.push(greatest(group.iter().map(|value| value + depth)) / highest);
+        depths.push(depth);
     }
+    store_multiples(&scales, SCALE, GROUP_SCALES, block);
+    store_multiples(&depths, MINIMUM, GROUP_MINIMUMS, block);
+
     let code = |(position, value): (usize, &f64)| {
         let Group { scale, offset } = block.group_at(position);
         ((value - offset.unwrap_or(0.0)) / scale).round()

@@ -51,11 +51,11 @@ impl Reference for BlockDequantize {
 
     /// No value with an f16 scale is subnormal in f32.
     fn own_behaviours(&self) -> Vec<Behaviour> {
-        Vec::from_iter(
-            self.format
-                .has_f16_scale()
-                .then(|| (&FLUSH_SUBNORMALS).into()),
-        )
+        if self.format.has_f16_scale() {
+            vec![(&FLUSH_SUBNORMALS).into()]
+        } else {
+            Vec::new()
+        }
     }
 
     fn depth(&self) -> Option<usize> {

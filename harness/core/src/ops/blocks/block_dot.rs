@@ -7,7 +7,7 @@ use crate::number::{DType, Exact, Format};
 use crate::op::{Args, Built, Formula, Op, Param, ParamKind, Reference, fact, floats};
 use crate::spec::Spec;
 use crate::steps::block_sum::{self, DROPPED_MINIMUMS, SCALES_IN_TURN, STORED_SUMS};
-use crate::steps::float::{F32_PRODUCTS, FUSED};
+use crate::steps::float;
 use crate::steps::float_sum::{self, RunningSum};
 use crate::steps::integer_sum::{IntegerSum, Term};
 use crate::tensor::Tensor;
@@ -57,6 +57,50 @@ struct Part {
     integer: i64,
 }
 
+/// Neighbouring values of one block that share a scale and an offset.
+struct Run<'a> {
+    block: &'a Block<'a>,
+    codes: &'a [i64],
+    group: Group,
+}
+
+impl<'a> Run<'a> {
+    fn of(block: &'a Block<'a>, all_codes: &'a [i64], start: usize, length: usize) -> Self {
+        Self {
+            block,
+            codes: &all_codes[start..start + length],
+            group: block.group_at(start),
+        }
+    }
+
+    fn level(&self, code: i64) -> i64 {
+        (self.block.format.level)(code)
+    }
+
+    fn sum_of_levels(&self) -> i64 {
+        self.codes.iter().map(|&code| self.level(code)).sum()
+    }
+}
+
+/// Each value is `level × scale + offset`, so a product of two has up to three parts with an offset
+/// in them.
+fn add_parts_of_offsets(a: &Run<'_>, b: &Run<'_>, with: &Behaviours, parts: &mut Vec<Part>) {
+    let mut add = |scales, integer| parts.push(Part { scales, integer });
+    if let Some(a_offset) = a.group.offset {
+        if with.has(&STORED_SUMS) && b.block.format.name == "q8_1" {
+            add([a_offset, b.block.get("sum", 0)], 1);
+        } else {
+            add([a_offset, b.group.scale], b.sum_of_levels());
+        }
+    }
+    if let Some(b_offset) = b.group.offset {
+        add([a.group.scale, b_offset], a.sum_of_levels());
+        if let Some(a_offset) = a.group.offset {
+            add([a_offset, b_offset], a.codes.len() as i64);
+        }
+    }
+}
+
 impl BlockDot {
     fn pairs<'a>(&self, inputs: &'a [Tensor]) -> impl Iterator<Item = (Block<'a>, Block<'a>)> {
         let [a, b] = self.formats;
@@ -77,56 +121,27 @@ impl BlockDot {
         let mut parts = Vec::new();
         for (a, b) in self.pairs(inputs).take(block_sum::kept(self.count, with)) {
             let (a_codes, b_codes) = (a.codes(), b.codes());
-            for (run, (a_codes, b_codes)) in a_codes
-                .chunks(length)
-                .zip(b_codes.chunks(length))
-                .enumerate()
-            {
-                let (a_group, b_group) = (a.group_at(run * length), b.group_at(run * length));
+            for start in (0..a_codes.len()).step_by(length) {
+                let a = Run::of(&a, &a_codes, start, length);
+                let b = Run::of(&b, &b_codes, start, length);
                 let term = |(&a_code, &b_code): (&i64, &i64)| Term {
-                    centred: (a.format.level)(a_code) * (b.format.level)(b_code),
+                    centred: a.level(a_code) * b.level(b_code),
                     stored: a_code * b_code,
                 };
-                let integer = integer_sum.add(0, a_codes.iter().zip(b_codes).map(term));
                 parts.push(Part {
-                    scales: [a_group.scale, b_group.scale],
-                    integer,
+                    scales: [a.group.scale, b.group.scale],
+                    integer: integer_sum.add(0, a.codes.iter().zip(b.codes).map(term)),
                 });
-                if with.has(&DROPPED_MINIMUMS) {
-                    continue;
-                }
-                let levels = |block: &Block<'_>, codes: &[i64]| {
-                    codes.iter().map(|&code| (block.format.level)(code)).sum()
-                };
-                if let Some(offset) = a_group.offset {
-                    parts.push(if with.has(&STORED_SUMS) && b.format.name == "q8_1" {
-                        Part {
-                            scales: [offset, b.get("sum", 0)],
-                            integer: 1,
-                        }
-                    } else {
-                        Part {
-                            scales: [offset, b_group.scale],
-                            integer: levels(&b, b_codes),
-                        }
-                    });
-                }
-                if let Some(offset) = b_group.offset {
-                    parts.push(Part {
-                        scales: [a_group.scale, offset],
-                        integer: levels(&a, a_codes),
-                    });
-                    parts.extend(a_group.offset.map(|first| Part {
-                        scales: [first, offset],
-                        integer: length as i64,
-                    }));
+                if !with.has(&DROPPED_MINIMUMS) {
+                    add_parts_of_offsets(&a, &b, with, &mut parts);
                 }
             }
         }
         parts
     }
 
-    /// The magnitude of each value, with its scaled level and its offset counted apart, as kernels multiply them.
+    /// The magnitude of each value, with its scaled level and its offset counted apart, as kernels
+    /// multiply them.
     fn magnitudes(block: &Block<'_>) -> Vec<f64> {
         let mut magnitudes = Vec::new();
         for codes in block.codes().chunks(block.format.group_length) {
@@ -182,8 +197,12 @@ impl Reference for BlockDot {
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {
-        let fusing = vec![(&FUSED).into(), (&F32_PRODUCTS).into()];
-        [fusing, float_sum::accumulators(), block_sum::behaviours()].concat()
+        [
+            float::behaviours_of_products(),
+            float_sum::accumulators(),
+            block_sum::behaviours(),
+        ]
+        .concat()
     }
 
     fn facts(&self) -> Facts {

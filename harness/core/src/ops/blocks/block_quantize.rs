@@ -46,12 +46,7 @@ impl Reference for BlockQuantize {
 
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
         let (format, coder) = (self.format, BlockCoder::new(with));
-        let block = move |index: usize| {
-            let values: Vec<f64> = (0..format.values)
-                .map(|at| inputs[0].value(index * format.values + at))
-                .collect();
-            format.pack(&values, &coder)
-        };
+        let block = move |index| format.pack_at(&inputs[0], index, &coder);
         let byte = |block: &Block<'_>, position: usize| u64::from(block.bytes[position]);
         Formula::Outputs(vec![Box::new(in_runs(format.bytes, block, byte))])
     }

@@ -2,7 +2,7 @@
 
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::number::DType::{self, *};
-use crate::number::Rounding;
+use crate::number::{Format, Rounding};
 use crate::op::{Args, Built, Formula, Grid, Op, Param, ParamKind, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::codes::{Coder, narrowing, special_values_of_casts};
@@ -53,7 +53,7 @@ impl Reference for SafeCast {
             rounding::behaviours(),
             narrowing(self.y.dtype),
             special_values_of_casts(),
-            float::behaviours_between(self.source.float_format(), F16.float_format()),
+            float::behaviours_between(self.source.float_format(), Format::F16),
         ]
         .concat()
     }

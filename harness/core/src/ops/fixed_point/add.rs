@@ -1,4 +1,5 @@
-//! TFLite's quantized addition: both operands go to a common fine scale, and their sum to the output's.
+//! TFLite's quantized addition: both operands go to a common fine scale, and their sum to the
+//! output's.
 
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::{Rounding, power_of_two};
@@ -9,9 +10,7 @@ use crate::spec::Spec;
 use crate::steps::codes::Narrowing;
 use crate::steps::integer_sum::check_sums_fit;
 use crate::steps::operands::{self, Codes, Coding, EXCHANGED_OPERANDS};
-use crate::steps::rescale::{
-    self, DOUBLE_ROUNDING, FLOAT_RESCALE, Form, Multiplier, Rescaler, WEIGHTED_SUM,
-};
+use crate::steps::rescale::{self, FLOAT_RESCALE, Form, Multiplier, Rescaler, WEIGHTED_SUM};
 use crate::steps::rounding;
 use crate::tensor::Tensor;
 
@@ -103,7 +102,8 @@ impl Add {
         }
     }
 
-    /// XNNPACK's way: both ratios of scales become whole numbers at one shift, the larger of them with `bits` bits.
+    /// XNNPACK's way: both ratios of scales become whole numbers at one shift, the larger of them
+    /// with `bits` bits.
     fn weighted_formula<'a>(
         &'a self,
         inputs: &'a [Tensor],
@@ -177,10 +177,7 @@ impl Reference for Add {
     }
 
     fn own_behaviours(&self) -> Vec<Behaviour> {
-        vec![
-            rounding::named(Rounding::TiesAway),
-            (&DOUBLE_ROUNDING).into(),
-        ]
+        rescale::behaviours_of_double_rounding()
     }
 
     fn facts(&self) -> Facts {

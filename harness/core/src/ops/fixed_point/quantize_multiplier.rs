@@ -54,8 +54,7 @@ impl Reference for QuantizeMultiplier {
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {
-        let through_f32 =
-            float::behaviours_between(self.source.float_format(), DType::F16.float_format());
+        let through_f32 = float::behaviours_between(self.source.float_format(), Format::F16);
         [rounding::behaviours(), through_f32].concat()
     }
 

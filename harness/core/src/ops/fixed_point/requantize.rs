@@ -2,12 +2,10 @@
 
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::DType::*;
-use crate::number::Rounding;
 use crate::op::{Args, Built, Formula, Grid, Op, Param, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::operands::{self, Codes, Coding};
-use crate::steps::rescale::{self, DOUBLE_ROUNDING, Form, Multiplier, Rescaler};
-use crate::steps::rounding;
+use crate::steps::rescale::{self, Form, Multiplier, Rescaler};
 use crate::tensor::Tensor;
 
 pub static OP: Op = Op {
@@ -62,10 +60,7 @@ impl Reference for Requantize {
     }
 
     fn own_behaviours(&self) -> Vec<Behaviour> {
-        vec![
-            rounding::named(Rounding::TiesAway),
-            (&DOUBLE_ROUNDING).into(),
-        ]
+        rescale::behaviours_of_double_rounding()
     }
 
     fn facts(&self) -> Facts {

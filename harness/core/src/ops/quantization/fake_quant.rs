@@ -1,4 +1,5 @@
-//! TensorFlow's FakeQuant: `x`, moved to the nearest of the levels between a nudged `min` and `max`.
+//! TensorFlow's FakeQuant: `x`, moved to the nearest of the levels between a nudged `min` and
+//! `max`.
 
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::fields::Result;
@@ -33,6 +34,25 @@ struct FakeQuant {
     channels: Vec<Option<Levels>>,
 }
 
+/// How a kernel turns a value into a number of steps.
+struct Method {
+    float: Float,
+    /// It divides by the scale, where the definition multiplies by the inverse.
+    divides: bool,
+    /// It counts from the lowest level, where the definition counts from zero.
+    counts_from_lowest: bool,
+}
+
+impl Method {
+    fn new(with: &Behaviours) -> Self {
+        Self {
+            float: Float::f32(with),
+            divides: with.has(&TRUE_DIVISION),
+            counts_from_lowest: with.has(&FROM_LOWEST_LEVEL),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Levels {
     scale: f32,
@@ -56,21 +76,22 @@ impl Levels {
         }
     }
 
-    /// How many steps `x` lies from zero, or `from_lowest` level, before rounding.
-    fn steps(self, x: f64, float: &Float, divides: bool, from_lowest: bool) -> f64 {
+    /// How many steps `x` lies from the level that `method` counts from, before rounding.
+    fn steps(self, x: f64, method: &Method) -> f64 {
+        let float = &method.float;
         let lowest = f64::from(self.lowest);
         let inverse = if float.uses_reciprocal() {
             float.reciprocal(self.scale.into())
         } else {
             self.inverse.into()
         };
-        let zero_level = if from_lowest {
+        let zero_level = if method.counts_from_lowest {
             0.0
         } else {
             float.multiply_add(-lowest, inverse, 0.5).floor()
         };
         let above_lowest = float.add(x.clamp(lowest, self.highest.into()), -lowest);
-        if divides {
+        if method.divides {
             float.add(float.quotient(above_lowest, self.scale.into()), -zero_level)
         } else {
             float.multiply_add(above_lowest, inverse, -zero_level)
@@ -139,21 +160,20 @@ impl Reference for FakeQuant {
     }
 
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
-        let float = Float::f32(with);
-        let divides = with.has(&TRUE_DIVISION);
-        let from_lowest = with.has(&FROM_LOWEST_LEVEL);
+        let method = Method::new(with);
+        let float = method.float;
         let rounding = rounding::chosen(with, Rounding::TiesUp);
         let value = move |index| {
             let Some(levels) = self.levels(index) else {
                 return 0.0;
             };
-            let steps = levels.steps(inputs[0].value(index), &float, divides, from_lowest);
+            let steps = levels.steps(inputs[0].value(index), &method);
             let level = match rounding {
                 // The definition rounds by adding a half in f32.
                 Rounding::TiesUp => float.add(steps, 0.5).floor(),
                 other => other.round(steps),
             };
-            if from_lowest {
+            if method.counts_from_lowest {
                 return float.multiply_add(level, levels.scale.into(), levels.lowest.into());
             }
             // Adding zero makes a zero result positive.
@@ -182,11 +202,11 @@ impl Reference for FakeQuant {
     }
 
     fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
-        let float = Float::f32(&Behaviours::NONE);
+        let definition = Method::new(&Behaviours::NONE);
         let levels = self.levels(index)?;
         Some(Unrounded {
             formula: "clamped x / scale",
-            value: levels.steps(inputs[0].value(index), &float, false, false),
+            value: levels.steps(inputs[0].value(index), &definition),
             scale: Some(levels.scale.into()),
             zero_point: None,
         })

@@ -1,4 +1,5 @@
-//! `y = saturate(round(f32(x / scale)) + zero_point)`, or for fp8 the saturating cast of that quotient.
+//! `y = saturate(round(f32(x / scale)) + zero_point)`, or for fp8 the saturating cast of that
+//! quotient.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;

@@ -88,14 +88,13 @@ impl Reference for IntegerDot {
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {
-        let unsigned = self.a.dtype == DType::U8 && self.b.dtype == DType::U8;
         [
             vec![
                 (&SATURATING_PAIRS).into(),
                 (&integer_sum::SIGNED_PRODUCTS).into(),
             ],
             operands::behaviours(&[&self.a, &self.b]),
-            integer_sum::behaviours(unsigned),
+            integer_sum::behaviours(&[self.a.dtype, self.b.dtype]),
         ]
         .concat()
     }

@@ -1,4 +1,5 @@
-//! TFLite's fully connected layer, with `x` as `[batch, depth]` and `weights` as `[channels, depth]`.
+//! TFLite's fully connected layer, with `x` as `[batch, depth]` and `weights` as
+//! `[channels, depth]`.
 
 use crate::op::layer::{self, Taps};
 use crate::op::{Args, Built, Op, Param};

@@ -2,7 +2,7 @@
 
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::fields::Result;
-use crate::number::{DType, Rounding};
+use crate::number::Rounding;
 use crate::op::{
     Args, BYTES, Built, Formula, Op, Param, Reference, Unrounded, broadcast, codes, fact,
 };
@@ -175,7 +175,6 @@ impl Reference for Matmul {
             &integer_sum::SIGNED_PRODUCTS,
             &EXCHANGED_ZERO_POINTS,
         ];
-        let unsigned = self.a.dtype == DType::U8 && self.b.dtype == DType::U8;
         [
             rounding::behaviours_of_f32(),
             choices.map(Behaviour::from).into(),
@@ -183,7 +182,7 @@ impl Reference for Matmul {
             float::in_f64(),
             operands::behaviours(&[&self.a, &self.b]),
             operands::coding_behaviours(&self.y),
-            integer_sum::behaviours(unsigned),
+            integer_sum::behaviours(&[self.a.dtype, self.b.dtype]),
         ]
         .concat()
     }

@@ -7,16 +7,18 @@ use crate::compare::{Overflow, SumScale, SumScales, growth};
 use crate::number::{Accumulator, Exact, Format, precise};
 use crate::op::rows::Rows;
 use crate::op::summation::Layout;
-use crate::op::{Args, Built, Formula, Op, Reference, floats};
+use crate::op::{Args, Built, Formula, Op, Reference};
 use crate::spec::Spec;
-use crate::steps::float::{self, Float};
+use crate::steps::float;
 use crate::tensor::Tensor;
 
-/// Bounds the relative error in f64. An exponent of up to 104 is itself rounded, above and below the line.
+/// Bounds the relative error in f64. An exponent of up to 104 is itself rounded, in both the
+/// dividend and the divisor.
 const MARGIN: f64 = 1.0 / (1_u64 << 44) as f64;
 /// An element this far below the largest adds less than the slow path can see.
 const NEGLIGIBLE: f64 = -300.0;
-/// The worst case takes a kernel's `exp` to be within 4 ULPs, which is as much as this many roundings.
+/// The worst case takes a kernel's `exp` to be within 4 ULPs, which is as much as this many
+/// roundings.
 const ROUNDINGS_OF_EXP: f64 = 8.0;
 
 pub static OP: Op = Op {
@@ -129,12 +131,7 @@ impl Reference for Softmax {
     }
 
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
-        let float = Float::new(self.y.dtype, with);
-        let prepare = move |values: Vec<f64>| {
-            Row::new(values.into_iter().map(|value| float.read(value)).collect())
-        };
-        let element = move |row: &Row, position| float.round(row.rounded(position, float.format()));
-        floats(self.y.dtype, self.rows.each(&inputs[0], prepare, element)).into()
+        self.rows.formula(&inputs[0], with, Row::new, Row::rounded)
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {

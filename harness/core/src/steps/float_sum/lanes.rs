@@ -1,4 +1,5 @@
-//! The order in which a vector loop adds: its lanes and accumulators, how they become one, and its tail.
+//! The order in which a vector loop adds: its lanes and accumulators, how they become one, and its
+//! tail.
 
 use super::fold::Fold;
 use crate::behaviour::{Behaviour, Choice, Parameter, Values};
@@ -37,7 +38,8 @@ pub static IN_LANES: Choice = Choice::new(
 ])
 .described_by(in_words);
 
-/// What a behaviour of `IN_LANES` does, as the name of each aspect and words that complete "The kernel ...".
+/// What a behaviour of `IN_LANES` does, as the name of each aspect and words that complete "The
+/// kernel ...".
 pub fn aspects(behaviour: &Behaviour) -> Vec<(&'static str, String)> {
     Order::of(behaviour).aspects()
 }
@@ -51,13 +53,15 @@ fn in_words(behaviour: &Behaviour) -> String {
     format!("{}, and {last}", parts.join(", "))
 }
 
-/// The plainest orders. There are too many to try them all on recorded outputs, so `probe` finds the others.
+/// The plainest orders. There are too many to try them all on recorded outputs, so `probe` finds
+/// the others.
 pub fn behaviours() -> Vec<Behaviour> {
     let mut behaviours = Vec::new();
     for lanes in [2, 4, 8, 16, 32] {
         // Two lanes can be folded in only one way.
         let folds = if lanes == 2 { 1 } else { Fold::ALL.len() };
         for fold in 0..folds {
+            // The tail is `padded` or `scalar`, and the fold is in the `same` type or in `f32`.
             for [tail, finish] in [[0, 0], [1, 0], [0, 1], [1, 1]] {
                 let folded = IN_LANES.with(&[lanes]).setting("fold", fold);
                 behaviours.push(folded.setting("tail", tail).setting("finish", finish));

@@ -106,7 +106,8 @@ impl VectorLoop {
         accumulators
     }
 
-    /// Adds the accumulators lane by lane, and then those of `terms` that go into the merged vector.
+    /// Adds the accumulators lane by lane, and then those of `terms` that go into the merged
+    /// vector.
     fn merge(&self, order: &Order, accumulators: &[Vec<f64>], terms: &mut impl Terms) -> Vec<f64> {
         let add = |a, b| self.vector.float.add(a, b);
         let across = |lane: usize| accumulators.iter().map(|lanes| lanes[lane]).collect();

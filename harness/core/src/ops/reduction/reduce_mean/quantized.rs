@@ -156,7 +156,7 @@ impl Reference for QuantizedMean {
             operands::behaviours(&[&self.x]),
             operands::coding_behaviours(&self.y),
             operands::exchanges(),
-            integer_sum::behaviours(!self.x.dtype.is_signed()),
+            integer_sum::behaviours(&[self.x.dtype]),
         ]
         .concat()
     }
