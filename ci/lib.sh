@@ -79,7 +79,7 @@ need_debs() {
     done
     [ ${#missing[@]} = 0 ] && return
     say "installing system packages: ${missing[*]}"
-    # One unreachable third-party source fails the update, though the lists that we need arrived.
+    # One unreachable third-party source fails the update, though the lists that matter arrived.
     patient_apt update || true
     patient_apt install -y --no-install-recommends "${missing[@]}"
 }

@@ -1,4 +1,5 @@
-//! Feeds each input to every parser that we wrote. None may panic, and what they accept must read back the same.
+//! Feeds each input to every parser that this project wrote itself. None may panic, and what they
+//! accept must read back the same.
 
 #![no_main]
 
@@ -19,8 +20,7 @@ fn numbers(word: &str) {
             continue;
         };
         assert!(
-            text::value(bits, dtype).is_nan()
-                || text::parse(&text::show(bits, dtype), dtype) == Ok(bits)
+            dtype.decode(bits).is_nan() || text::parse(&text::show(bits, dtype), dtype) == Ok(bits)
         );
     }
 }

@@ -1,5 +1,5 @@
-//! The `libm` kernel, which is the C library's `expf`; and the `in_f64` kernel, which computes each function and each
-//! row in f64 with the C library, and rounds that to the output's type.
+//! The `libm` kernel, which is the C library's `expf`; and the `in_f64` kernel, which computes each
+//! function and each row in f64 with the C library, and rounds that to the output's type.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -70,13 +70,14 @@ fn gelu(x: f64) -> f64 {
     x.clamp(FAR_BELOW_ZERO, f64::INFINITY) * erfc(-x * FRAC_1_SQRT_2) / 2.0
 }
 
-/// Here the first terms of a series often land on a tie between two f32 values, and the term that breaks
-/// the tie is too small for f64.
+/// Here the first terms of a series often land on a tie between two f32 values, and the term that
+/// breaks the tie is too small for f64.
 fn is_near_zero(x: f64) -> bool {
     x != 0.0 && x.abs() < 0.125
 }
 
-/// An inexact sum gets an odd last bit, so that rounding it again to a narrower type never sees a false tie.
+/// An inexact sum gets an odd last bit, so that rounding it again to a narrower type never sees a
+/// false tie.
 fn add_rounding_to_odd(large: f64, small: f64) -> f64 {
     let sum = large + small;
     let lost = small - (sum - large);

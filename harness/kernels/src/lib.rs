@@ -1,4 +1,5 @@
-//! The bundled kernels. They use driftcheck as any other project would, and never call its references.
+//! The bundled kernels. They use driftcheck as any other project would, and never call its
+//! references.
 
 pub mod backends;
 mod c_library;

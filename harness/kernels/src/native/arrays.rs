@@ -123,7 +123,8 @@ pub fn dot_by_pairs(a: &[u8], b: &[i8]) -> Option<i32> {
         return None;
     }
     assert_eq!(a.len(), b.len());
-    // SAFETY: the CPU has its instructions, and it reads `n` elements of each slice, which both have.
+    // SAFETY: the CPU has its instructions, and it reads `n` elements of each slice, which both
+    // have.
     Some(unsafe { pair_sums_dot(a.as_ptr(), b.as_ptr(), a.len()) })
 }
 
@@ -134,7 +135,8 @@ pub fn dot_in_f16(a: &[f32], b: &[f32]) -> Option<f32> {
         return None;
     }
     assert_eq!(a.len(), b.len());
-    // SAFETY: the CPU has its instructions, and it reads `n` elements of each slice, which both have.
+    // SAFETY: the CPU has its instructions, and it reads `n` elements of each slice, which both
+    // have.
     Some(unsafe { f16_sum_dot(a.as_ptr(), b.as_ptr(), a.len()) })
 }
 

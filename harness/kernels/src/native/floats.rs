@@ -100,6 +100,7 @@ pub fn vector_dot(a: &[f32], b: &[f32]) -> f32 {
 pub fn vector_matmul(a: &[f32], b: &[f32], y: &mut [f32], depth: usize) {
     let (rows, columns) = (a.len() / depth, b.len() / depth);
     assert_eq!(Some(y.len()), rows.checked_mul(columns));
-    // SAFETY: it touches `rows × depth`, `depth × columns` and `rows × columns` elements, which the slices have.
+    // SAFETY: it touches `rows × depth`, `depth × columns` and `rows × columns` elements, which the
+    // slices have.
     unsafe { simd_matmul(a.as_ptr(), b.as_ptr(), y.as_mut_ptr(), rows, depth, columns) }
 }

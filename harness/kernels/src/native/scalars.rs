@@ -14,7 +14,8 @@ pub type BiasCheck = extern "C" fn(f32, f32, f32, f64) -> bool;
 pub type Caster = extern "C" fn(f64, i32, i32) -> i32;
 pub type FakeQuant = extern "C" fn(f32, Range) -> f32;
 
-// SAFETY: the signatures match those in c/, and each function is defined for all values of its arguments.
+// SAFETY: the signatures match those in c/, and each function is defined for all values of its
+// arguments.
 unsafe extern "C" {
     /// Whether the flags that the C code was built with let the compiler fuse.
     pub safe fn compiler_has_fma() -> bool;
@@ -49,7 +50,8 @@ impl Rescaler {
     /// `x × multiplier × 2^(shift − 31)`.
     pub fn run(self, x: i32, multiplier: i32, shift: i32) -> i32 {
         assert!((-31..=30).contains(&shift));
-        // SAFETY: with `shift` in this range, none of the C code's shifts is negative or wider than its operand.
+        // SAFETY: with `shift` in this range, none of the C code's shifts is negative or wider than
+        // its operand.
         unsafe { self.0(x, multiplier, shift) }
     }
 }

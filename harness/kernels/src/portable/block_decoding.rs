@@ -34,33 +34,41 @@ fn signed_bytes(bytes: &[u8], scale: f64) -> Vec<f64> {
         .collect()
 }
 
+/// The six-bit scale and minimum of one of eight groups. The first four groups have a byte for
+/// each. The last four share a byte for their low bits, and keep their top bits above those of the
+/// first four.
+fn scale_and_minimum(packed: &[u8], group: usize) -> (u8, u8) {
+    if group < 4 {
+        return (packed[group] & 63, packed[group + 4] & 63);
+    }
+    let low_bits = packed[group + 4];
+    let scale = (low_bits & 15) + 16 * (packed[group - 4] >> 6);
+    let minimum = (low_bits >> 4) + 16 * (packed[group] >> 6);
+    (scale, minimum)
+}
+
+/// A block of `q4_K`, or of `q5_K` with its fifth bits in `high`.
 fn with_group_minimums(block: &[u8], high: &[u8]) -> Vec<f64> {
-    let (s, nibbles) = (&block[4..16], &block[block.len() - 128..]);
-    let value = |i: usize| {
-        let (j, l) = (i / 32, i % 32);
-        let (a, b) = if j < 4 {
-            (s[j] & 63, s[j + 4] & 63)
-        } else {
-            (
-                s[j + 4] & 15 | s[j - 4] >> 6 << 4,
-                s[j + 4] >> 4 | s[j] >> 6 << 4,
-            )
-        };
-        let low = nibbles[32 * (j / 2) + l] >> (4 * (j % 2)) & 15;
-        let code = low + 16 * high.get(l).map_or(0, |byte| byte >> j & 1);
-        half_at(block, 0) * f64::from(a) * f64::from(code) - half_at(block, 2) * f64::from(b)
+    let nibbles = &block[block.len() - 128..];
+    let value = |index: usize| {
+        let (group, along) = (index / 32, index % 32);
+        let (scale, minimum) = scale_and_minimum(&block[4..16], group);
+        let low = nibbles[32 * (group / 2) + along] >> (4 * (group % 2)) & 15;
+        let fifth = high.get(along).map_or(0, |byte| byte >> group & 1);
+        let scaled = half_at(block, 0) * f64::from(scale) * f64::from(low + 16 * fifth);
+        scaled - half_at(block, 2) * f64::from(minimum)
     };
     (0..256).map(value).collect()
 }
 
+/// A block of `q6_K`.
 fn six_bits(block: &[u8]) -> Vec<f64> {
-    let value = |i: usize| {
-        let (n, g, l) = (i / 128, i / 32 % 4, i % 32);
-        let low = block[64 * n + 32 * (g % 2) + l] >> (4 * (g / 2)) & 15;
-        let high = block[128 + 32 * n + l] >> (2 * g) & 3;
-        half_at(block, 208)
-            * f64::from(block[192 + i / 16] as i8)
-            * (f64::from(low + 16 * high) - 32.0)
+    let value = |index: usize| {
+        let (half, quarter, along) = (index / 128, index / 32 % 4, index % 32);
+        let low = block[64 * half + 32 * (quarter % 2) + along] >> (4 * (quarter / 2)) & 15;
+        let high = block[128 + 32 * half + along] >> (2 * quarter) & 3;
+        let scale = half_at(block, 208) * f64::from(block[192 + index / 16] as i8);
+        scale * (f64::from(low + 16 * high) - 32.0)
     };
     (0..256).map(value).collect()
 }

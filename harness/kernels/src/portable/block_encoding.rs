@@ -20,7 +20,7 @@ fn inverse(scale: f32) -> f32 {
     if scale == 0.0 { 0.0 } else { scale.recip() }
 }
 
-/// The fifth bits, if there are `bits` of five, and then the halves of bytes.
+/// 32 codes of 4 or 5 `bits`: first their fifth bits, if they have any, and then their nibbles.
 fn packed(codes: &[u8], bits: u32) -> Vec<u8> {
     let high = codes
         .iter()
@@ -68,23 +68,30 @@ fn above_minimum(x: &[f32], bits: u32) -> Vec<u8> {
     [half(scale), half(least), packed(&codes, bits)].concat()
 }
 
-fn bytes(x: &[f32], has_sum: bool) -> Vec<u8> {
+/// The scale and the codes of `q8_0` and `q8_1`.
+fn signed_bytes(x: &[f32]) -> (f32, Vec<i8>) {
     let scale = peak(x).abs() / 127.0;
-    let codes: Vec<i8> = x
-        .iter()
-        .map(|x| (x * inverse(scale)).round() as i8)
-        .collect();
-    let mut block = half(scale);
-    if has_sum {
-        block.extend(half(
-            codes.iter().map(|&code| i32::from(code)).sum::<i32>() as f32 * scale,
-        ));
-    }
-    block.extend(bytemuck::cast_slice(&codes));
-    block
+    let code = |x: &f32| (x * inverse(scale)).round() as i8;
+    (scale, x.iter().map(code).collect())
 }
 
-fn long_bytes(x: &[f32]) -> Vec<u8> {
+fn q8_0(x: &[f32]) -> Vec<u8> {
+    let (scale, codes) = signed_bytes(x);
+    [half(scale), bytemuck::cast_slice(&codes).to_vec()].concat()
+}
+
+fn q8_1(x: &[f32]) -> Vec<u8> {
+    let (scale, codes) = signed_bytes(x);
+    let sum: i32 = codes.iter().map(|&code| i32::from(code)).sum();
+    [
+        half(scale),
+        half(sum as f32 * scale),
+        bytemuck::cast_slice(&codes).to_vec(),
+    ]
+    .concat()
+}
+
+fn q8_k(x: &[f32]) -> Vec<u8> {
     if peak(x) == 0.0 {
         return vec![0; 292];
     }
@@ -96,12 +103,8 @@ fn long_bytes(x: &[f32]) -> Vec<u8> {
     let mut block = Vec::from(factor.recip().to_le_bytes());
     block.extend(bytemuck::cast_slice(&codes));
     for run in codes.chunks(16) {
-        block.extend(
-            run.iter()
-                .map(|&code| i16::from(code))
-                .sum::<i16>()
-                .to_le_bytes(),
-        );
+        let sum: i16 = run.iter().map(|&code| i16::from(code)).sum();
+        block.extend(sum.to_le_bytes());
     }
     block
 }
@@ -135,9 +138,9 @@ pub fn quantize(call: &mut Call) -> Outcome {
         "q5_0" => (32, |x| around_zero(x, 5)),
         "q4_1" => (32, |x| above_minimum(x, 4)),
         "q5_1" => (32, |x| above_minimum(x, 5)),
-        "q8_0" => (32, |x| bytes(x, false)),
-        "q8_1" => (32, |x| bytes(x, true)),
-        "q8_K" => (256, long_bytes),
+        "q8_0" => (32, q8_0),
+        "q8_1" => (32, q8_1),
+        "q8_K" => (256, q8_k),
         "mxfp4" => (32, mxfp4),
         other => return Err(Stop::unsupported(other)),
     };

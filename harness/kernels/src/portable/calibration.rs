@@ -90,7 +90,8 @@ pub fn fake_quant(call: &mut Call) -> Outcome {
     write(call, "y", x.iter().copied().zip(bounds.cycle()).map(snap))
 }
 
-/// `validate_bias`, with `matches` judging each input scale, weight scale, bias scale and tolerance.
+/// `validate_bias`, with `matches` judging each input scale, weight scale, bias scale and
+/// tolerance.
 pub fn check_bias(call: &Call, matches: impl Fn(f32, f32, f32, f64) -> bool) -> Outcome {
     let input = call.input::<f32>("input_scale")?[0];
     let weights = call.input::<f32>("weight_scales")?;

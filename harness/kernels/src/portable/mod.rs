@@ -1,5 +1,5 @@
-//! The `portable` kernel: every op that needs no function or root, for every type, in plain Rust, written from docs/ops.md. It is exact
-//! on every target.
+//! The `portable` kernel, in plain Rust. It has every op that needs no function or root, for every
+//! type. It is written from docs/ops.md, and is exact on every target.
 
 mod affine;
 mod block_decoding;

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import struct
 import sys
 import traceback
 from collections.abc import Callable, Mapping
@@ -45,7 +46,7 @@ class Driver:
         It is called with the `Call`, and each input as a keyword argument. It returns the op's one
         output, a dict of several, or None for none, in exactly the requested dtype and shape.
         """
-        key = _word(name), _word(op)
+        key = _checked_word(name), _checked_word(op)
 
         def register(function: Kernel) -> Kernel:
             if key in self._functions:
@@ -61,7 +62,7 @@ class Driver:
 
     def fact(self, key: str, text: str) -> None:
         """Adds a line to the run's record, such as a library's version."""
-        self._facts[_word(key)] = text
+        self._facts[_checked_word(key)] = text
 
     def serve(self) -> None:
         """Answers calls until input ends. From here on, all printing goes to stderr."""
@@ -82,7 +83,8 @@ class Driver:
     def _greeting(self) -> list[str]:
         # An import may have left half a line on stdout, so the greeting starts a new one.
         lines = ["", "driftcheck 1"]
-        if target := TARGETS.get((platform.machine(), sys.maxsize.bit_length() + 1)):
+        pointer_bits = 8 * struct.calcsize("P")
+        if target := TARGETS.get((platform.machine(), pointer_bits)):
             lines.append(f"target {target}")
         lines += [f"fact {key} {text}" for key, text in self._facts.items()]
         for name, op in self._functions:
@@ -96,7 +98,7 @@ class Driver:
         if function is None:
             return f"error {call.kernel} does not offer {call.op}", []
         try:
-            return "ok", _checked(call, function(call, **inputs))
+            return "ok", _checked_outputs(call, function(call, **inputs))
         except Refused as refusal:
             return f"refused {refusal}", []
         except Unsupported as reason:
@@ -106,13 +108,13 @@ class Driver:
             return f"error {type(error).__name__}: {error}", []
 
 
-def _word(name: str) -> str:
+def _checked_word(name: str) -> str:
     if name.split() != [name]:
         raise ValueError(f"the name '{name}' must be one word")
     return name
 
 
-def _checked(call: Call, returned: Any) -> list[Array]:
+def _checked_outputs(call: Call, returned: Any) -> list[Array]:
     """The outputs in order. Nothing is converted, since a cast here could hide the kernel's fault."""
     if returned is None:
         returned = {}
