@@ -58,7 +58,10 @@ public:
 
     Tensor *input(const char *name) { return quantized(add(dc_input(call, name)), name); }
 
-    Tensor *output() { return quantized(result = add(dc_output(call, "y")), "output"); }
+    Tensor *output() {
+        result = add(dc_output(call, "y"));
+        return quantized(result, "output");
+    }
 
     // Its scale is implied by those of the input and the weights.
     Tensor *bias() { return add(dc_input(call, "bias")); }
@@ -66,8 +69,9 @@ public:
     Tensor *weights() {
         Tensor *tensor = add(dc_input(call, "weights"));
         std::vector<float> values = scales(call, "weights");
-        // Beside a u8 input, only the per-channel type is read as signed.
-        if (dc_is(dc_input(call, "x"), "i8") && std::equal(values.begin() + 1, values.end(), values.begin())) {
+        bool has_one_scale = std::equal(values.begin() + 1, values.end(), values.begin());
+        // With a u8 input, ACL reads the weights as signed only if they have the per-channel type.
+        if (dc_is(dc_input(call, "x"), "i8") && has_one_scale) {
             tensor->info()->set_quantization_info(QuantizationInfo(values[0], 0));
         } else {
             values.resize(dc_input(call, "weights")->shape[0], values.front());
@@ -86,7 +90,8 @@ public:
             symmetric &= dc_int_at(call, (name + ".zero_point").c_str(), i) == 0;
         if (!dc_is(ours, "i8") || !symmetric) dc_decline(call, "ACL's per-channel type is i8 with no zero point");
         Tensor *tensor = add(ours);
-        size_t axis = (dc_int(call, (name + ".axis").c_str()) + ours->rank) % ours->rank, inner = 1;
+        size_t axis = (dc_int(call, (name + ".axis").c_str()) + ours->rank) % ours->rank;
+        size_t inner = 1;
         for (size_t i = axis + 1; i < ours->rank; i++) inner *= ours->shape[i];
         TensorShape shape(inner, 1U, values.size(), ours->count / inner / values.size());
         tensor->allocator()->init(TensorInfo(shape, 1, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo(values)));
@@ -101,7 +106,7 @@ public:
         function.configure(arguments...);
         for (Pair &pair : pairs) {
             pair.theirs.allocator()->allocate();
-            // The output too, so that an element never written is still junk.
+            // The output is copied too, so that an element that ACL never writes keeps the filler.
             for_each_row(pair, [](void *ours, void *theirs, size_t bytes) { memcpy(theirs, ours, bytes); });
         }
         function.run();

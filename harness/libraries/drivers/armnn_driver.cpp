@@ -41,7 +41,7 @@ template <typename Code> void quantize_to(dc_call *call) {
     }
 }
 
-// Either rounding is run, as Arm NN has no such option.
+// Arm NN has no option for the rounding, so the case's is ignored.
 void quantize(dc_call *call) {
     const dc_tensor *y = dc_output(call, "y");
     if (dc_is(y, "i8")) return quantize_to<int8_t>(call);

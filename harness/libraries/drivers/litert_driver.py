@@ -1,4 +1,7 @@
-"""LiteRT's optimized built-in operators as the kernel `litert`. Each call runs a model of one."""
+"""LiteRT's optimized built-in operators as the kernel `litert`.
+
+Each call builds and runs a model that has one operator.
+"""
 
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -42,13 +45,13 @@ def describe(call: Call, name: str, spec: TensorSpec) -> Any:
         raise Unsupported("this LiteRT operator has no blocked scales")
     tensor = schema.TensorT(name=name, shape=list(spec.shape), type=TYPES[spec.dtype])
     if f"{name}.scale" in call.params:
-        axis = f"{name}.axis"
+        axis = 0
+        if f"{name}.axis" in call.params:
+            axis = call.params.integer(f"{name}.axis") % len(spec.shape)
         tensor.quantization = schema.QuantizationParametersT(
             scale=call.params.numbers(f"{name}.scale"),
             zeroPoint=call.params.integers(f"{name}.zero_point"),
-            quantizedDimension=call.params.integer(axis) % len(spec.shape)
-            if axis in call.params
-            else 0,
+            quantizedDimension=axis,
         )
     return tensor
 
@@ -58,14 +61,16 @@ def serialize(op: str, options: Any, tensors: list[Any], buffers: list[Any]) -> 
     *inputs, output = range(len(tensors))
     operator = schema.OperatorT(inputs=inputs, outputs=[output], builtinOptions=options)
     if options is not None:
-        operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+        kind = type(options).__name__.removesuffix("T")
+        operator.builtinOptionsType = getattr(schema.BuiltinOptions, kind)
+    # Buffer 0 is the empty one, which every tensor has that is not a constant.
     fed = [index for index in inputs if tensors[index].buffer == 0]
     code = getattr(schema.BuiltinOperator, op)
+    # The schema's older field for the code is one signed byte.
+    operator_code = schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=min(code, 127))
     model = schema.ModelT(
         version=3,
-        operatorCodes=[
-            schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=min(code, 127))
-        ],
+        operatorCodes=[operator_code],
         subgraphs=[
             schema.SubGraphT(tensors=tensors, inputs=fed, outputs=[output], operators=[operator])
         ],
@@ -87,6 +92,7 @@ def run(
     tensors = [describe(call, name, call.inputs[name]) for name in inputs]
     buffers = [schema.BufferT()]
     for name, array in (constants or {}).items():
+        # A constant that is not among the inputs is a list of axes.
         spec = call.inputs.get(name, TensorSpec("i32", array.shape))
         tensors.append(describe(call, name, spec))
         tensors[-1].buffer = len(buffers)
@@ -112,7 +118,7 @@ def run(
     return y.view(np.uint16) if y.dtype == ml_dtypes.bfloat16 else y
 
 
-# Either rounding is run: LiteRT has no such option, and its vector loop and tail differ in it.
+# The case's rounding is ignored: LiteRT has no option for it, and its vector loop and tail differ.
 @driver.kernel("litert", "quantize")
 @driver.kernel("litert", "requantize")
 def quantize(call: Call, x: Array) -> Array:

@@ -8,6 +8,7 @@
 /* The operator of the current call. Declining jumps out of a kernel, so the next call frees it. */
 static xnn_operator_t current;
 
+/* Frees the last operator, and returns the place for the next. */
 static xnn_operator_t *fresh(void) {
     if (current) xnn_delete_operator(current);
     current = NULL;
@@ -47,6 +48,7 @@ static void quantize(dc_call *call) {
     const float *x = dc_input_f32(call, "x");
     dc_only(call, "rounding", "half_even");
     if (is_signed(call, y)) {
+        /* Elementwise operators get one channel, with strides of 1, so each element is a row. */
         CREATE(convert_nc_f32_qs8, 1, 1, 1, SCALE("output"), ZERO_POINT("output"), INT8_MIN, INT8_MAX, 0);
         RUN(convert_nc_f32_qs8, y->count, x, y->data);
     } else {
@@ -103,12 +105,14 @@ static pooling_shape as_pooling(dc_call *call, const dc_tensor *x) {
     pooling_shape shape = {1, 1, 1};
     for (size_t axis = 0; axis < x->rank; axis++) {
         size_t length = x->shape[axis];
-        if (!is_reduced(call, x->rank, axis))
-            *(shape.width == 1 ? &shape.batch : &shape.channels) *= length;
-        else if (shape.channels == 1 || length == 1)
+        if (is_reduced(call, x->rank, axis)) {
+            if (shape.channels != 1 && length != 1) dc_decline(call, "average pooling reduces adjacent axes only");
             shape.width *= length;
-        else
-            dc_decline(call, "average pooling reduces adjacent axes only");
+        } else if (shape.width == 1) {
+            shape.batch *= length;
+        } else {
+            shape.channels *= length;
+        }
     }
     return shape;
 }
@@ -167,6 +171,8 @@ static void conv2d(dc_call *call) {
     float *scales = dc_scratch(call, scale_count * sizeof *scales);
     for (size_t i = 0; i < scale_count; i++) scales[i] = dc_float_at(call, "weights.scale", i);
 
+/* The four paddings, the filter's size, the strides, the dilations, one group with its input and output
+ * channels, and the distances from one pixel to the next in the input and the output. */
 #define GEOMETRY                                                                                    \
     0, 0, 0, 0, ohwi[1], ohwi[2], dc_int_at(call, "stride", 0), dc_int_at(call, "stride", 1),       \
         dc_int_at(call, "dilation", 0), dc_int_at(call, "dilation", 1), 1, ohwi[3], ohwi[0], ohwi[3], ohwi[0]
