@@ -5,5 +5,9 @@ export default [
   { ignores: ["**/target/"] },
   js.configs.recommended,
   { ignores: ["harness/cli/src/**"], languageOptions: { globals: globals.node } },
-  { files: ["harness/cli/src/**/*.js"], languageOptions: { globals: globals.browser } },
+  // The browser tests hand functions to the page, which run there.
+  {
+    files: ["harness/cli/src/**/*.js", "harness/cli/tests/browser/*.js"],
+    languageOptions: { globals: globals.browser },
+  },
 ];

@@ -1,5 +1,6 @@
-//! `init` embeds whole folders, and cargo would not otherwise notice a new file in one.
+//! `init` and `report` embed whole folders, and cargo would not otherwise notice a new file in one.
 
 fn main() {
     println!("cargo::rerun-if-changed=assets/cases");
+    println!("cargo::rerun-if-changed=src/report/html/scripts");
 }

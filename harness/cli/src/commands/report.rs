@@ -30,6 +30,9 @@ pub struct Args {
     /// A summary that fits in a pull request
     #[arg(long, value_name = "FILE", group = "formats")]
     markdown: Option<PathBuf>,
+    /// Put every value of this case in the HTML page, however large; may be repeated
+    #[arg(long, value_name = "CASE_ID", requires = "html")]
+    all_values: Vec<String>,
     /// Exit 1 if a trial failed, a required op is missing or a record is partial
     #[arg(long)]
     strict: bool,
@@ -78,6 +81,7 @@ impl Args {
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let paths = args.paths()?;
     let suite = context.suite()?;
+    all(args.all_values.iter().map(|id| suite.case(id)))?;
     let pages = match args.html {
         Some(_) => args.pages(&suite)?,
         None => Vec::new(),
@@ -85,7 +89,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let runs = args.runs(&suite, &pages)?;
     let report = Report::new(&runs, args.strict);
     all([
-        write(&args.html, || html::render(&report, &pages)),
+        write(&args.html, || {
+            html::render(&report, &pages, &args.all_values)
+        }),
         write(&args.junit, || junit::render(&report)),
         write(&args.markdown, || markdown::render(&report)),
     ])?;

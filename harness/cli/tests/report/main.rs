@@ -6,6 +6,8 @@ mod sweeps;
 
 use std::collections::HashMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use miniz_oxide::inflate::decompress_to_vec_zlib;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeStream};
 use quick_xml::events::Event as Xml;
 use serde_json::{Value, json};
@@ -76,15 +78,12 @@ fn table_rows(markdown: &str) -> Vec<Vec<String>> {
     rows
 }
 
+/// The JSON that the page's scripts draw.
 fn page_data(page: &str) -> Value {
-    let data = page
-        .split_once("type=\"application/json\">")
-        .unwrap()
-        .1
-        .split_once("</script")
-        .unwrap()
-        .0;
-    serde_json::from_str(data).unwrap()
+    let (_, script) = page.split_once("<script id=\"data\"").unwrap();
+    let encoded = script.split(['>', '<']).nth(1).unwrap();
+    let compressed = BASE64_STANDARD.decode(encoded).unwrap();
+    serde_json::from_slice(&decompress_to_vec_zlib(&compressed).unwrap()).unwrap()
 }
 
 fn passing() -> Folder {
@@ -96,7 +95,8 @@ fn passing() -> Folder {
 }
 
 fn assert_all_have(suite: &Folder, part: &str) {
-    for file in ["out/r.html", "out/r.xml", "out/r.md"] {
+    assert_has(&page_data(&suite.read("out/r.html")).to_string(), part);
+    for file in ["out/r.xml", "out/r.md"] {
         assert_has(&suite.read(file).replace("&#96;", "`"), part);
     }
 }
@@ -200,29 +200,23 @@ fn the_page_holds_each_trials_errors_and_no_markup_of_the_users() {
     let page = suite.read("r.html");
     assert!(!page.contains("<img") && !page.contains("src=\""));
     let data = page_data(&page);
-    let shared = |at: &Value| &data["shared"][at.as_u64().unwrap() as usize];
-    let test = data["tests"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|test| test["id"] == "q::allowed")
-        .unwrap();
-    let trial = shared(&test["trials"][1]);
-    let output = shared(&trial["outputs"][0]);
+    let lookup = |list: &str, at: &Value| &data[list][at.as_u64().unwrap() as usize];
+    let mut tests = data["tests"].as_array().unwrap().iter();
+    let test = tests.find(|test| test["name"] == "q::allowed::mine");
+    let trial = &test.unwrap()["trials"][1];
+    let output = lookup("comparisons", &trial["comparisons"][0]);
     assert_eq!(output["histogram"], json!([["-1", 2], ["+1", 1]]));
     assert_eq!(output["map"]["lines"], json!(["909", "009"]));
     assert_eq!(
         output["used"],
-        json!([{ "key": "steps", "used": "1", "bound": "4", "share": 0.25 }])
+        json!([{ "setting": "steps = 4", "used": "1", "share": 0.25 }])
     );
     assert_eq!(
-        output["values"][1],
+        output["worst"][1],
         json!(["[0, 0]", "0.75 (3f400000)", "1", "0", "0.75", "1.0", "0"])
     );
-    assert_has(
-        shared(&trial["rules"][0])["reason"].as_str().unwrap(),
-        MARKUP,
-    );
+    let rule = lookup("rules", &trial["rules"][0]);
+    assert_has(rule["reason"].as_str().unwrap(), MARKUP);
 }
 
 #[test]
@@ -236,8 +230,8 @@ fn a_behaves_as_rule_is_measured_from_its_own_result() {
     suite.driftcheck(1, &["run"]);
     suite.driftcheck(0, &ALL);
     assert_has(
-        &suite.read("out/r.html"),
-        "\"from_model\":\"0 of 2 elements differ\"",
+        &page_data(&suite.read("out/r.html")).to_string(),
+        "Against what `behaves_as` gives, 0 of 2 elements differ",
     );
     assert_eq!(
         table_rows(&suite.read("out/r.md")).last().unwrap()[..4],

@@ -1,15 +1,16 @@
-//! What the page shows of one output of a trial. Its size does not grow with the tensor's.
+//! How one output of a trial compares with its golden and its rule. Its size does not grow with the tensor's.
 
-use driftcheck::internals::trial::{Check, Contrast, Trial, allowances, element_rows};
+use driftcheck::internals::trial::{Check, Contrast, Trial, element_rows};
 use driftcheck_core::compare::{Allowance, Limit};
 use driftcheck_core::number::text::show_figure;
+use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::analysis::spread::histogram;
 
-const VALUES_SHOWN: usize = 8;
+const WORST_SHOWN: usize = 5;
 const MAP_ROWS: usize = 16;
 const MAP_COLUMNS: usize = 32;
 
@@ -75,12 +76,24 @@ fn tolerance_used(check: &Check, allows: &Allowance) -> Value {
         } else {
             (used / bound).min(1.0)
         };
-        json!({ "key": limit.key(), "used": show_figure(used), "bound": show_figure(bound), "share": share })
+        json!({ "setting": limit.setting(bound), "used": show_figure(used), "share": share })
     };
     allows.limits.given().map(limit).collect()
 }
 
-fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Value> {
+/// Says how far the output is from what its rule expects, if that is not the golden.
+fn from_expected(check: &Check, allows: &Allowance, spec: &Spec) -> Option<String> {
+    let key = match (&allows.same_as, &allows.behaves_as) {
+        (Some(_), _) => "same_as",
+        (None, Some(_)) => "behaves_as",
+        (None, None) => return None,
+    };
+    let summary = check.from_expected.summary(spec);
+    Some(format!("Against what `{key}` gives, {summary}."))
+}
+
+/// `None` unless both the golden and the kernel have outputs.
+pub fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Value> {
     let case = trial.case;
     let check = trial.verdict.checks.get(output)?;
     let spec = &case.outputs[output];
@@ -90,37 +103,27 @@ fn describe(trial: &Trial<'_>, output: usize, allows: &Allowance) -> Option<Valu
     }
     let Contrast { golden, actual, .. } = contrast;
 
-    let mut indices = contrast.worst(&allows.limits, VALUES_SHOWN);
-    let is_equal = indices.is_empty();
-    if is_equal {
-        indices.extend(0..golden.len().min(VALUES_SHOWN));
+    let indices = contrast.worst(&allows.limits, WORST_SHOWN);
+    let mut worst = Vec::new();
+    if !indices.is_empty() {
+        worst = element_rows(case, output, &contrast.columns(), &indices);
     }
     let bars = histogram(spec, golden, actual).into_iter();
     let bars = bars.map(|(bucket, count)| json!([bucket.to_string(), count]));
-    let map = (check.from_golden.mismatches > 0 && spec.packed().is_none())
-        .then(|| Map::of(golden, actual));
-    let from_model = (allows.behaves_as.is_some() || allows.same_as.is_some())
-        .then(|| check.from_expected.summary(spec));
+    let differs = check.from_golden.mismatches > 0;
+    let has_map = differs && spec.packed().is_none() && golden.len() > 1;
     Some(json!({
-        "title": format!("{}: {} {:?}", spec.name, spec.dtype, spec.shape),
+        "summary": check.from_golden.summary(spec),
+        "differs": differs,
+        "is_broken": !check.meets(allows),
+        "nan_bits": allows.limits.nan_bits,
+        "used": tolerance_used(check, allows),
+        "from_expected": from_expected(check, allows, spec),
         "unit": if spec.dtype.is_float() { "ULPs" } else { "steps" },
         "histogram": Value::from_iter(bars),
-        "map": map,
-        "values": element_rows(case, output, &contrast.columns(), &indices),
-        "is_equal": is_equal,
-        "used": tolerance_used(check, allows),
-        "from_model": from_model,
-        "beyond": if allows.bounds_values() { check.from_expected.violations } else { 0 },
+        "map": has_map.then(|| Map::of(golden, actual)),
+        "worst": worst,
     }))
-}
-
-/// One for each output that was compared.
-pub fn outputs(trial: &Trial<'_>) -> Vec<Value> {
-    allowances(&trial.rules)
-        .iter()
-        .enumerate()
-        .filter_map(|(output, allows)| describe(trial, output, allows))
-        .collect()
 }
 
 #[cfg(test)]
