@@ -1,6 +1,7 @@
 //! `driftcheck init`.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use driftcheck::internals::bless::{Blessing, Kind};
@@ -16,8 +17,13 @@ use driftcheck_core::wording::{count, unknown};
 use serde_json::json;
 
 use super::context::{Context, Outcome};
+use super::init_origin::Origin;
+use super::init_paths::{join, resolve, shown};
+use super::init_rust::{Library, Package};
 use super::init_targets::Profiles;
 use super::init_templates::{self, File, Language, OFFERED};
+use super::init_workflow::Workflow;
+use super::init_workspace::Workspace;
 use crate::terminal::{GREEN, paint};
 
 /// Start a suite in this folder or in --root, overwriting nothing
@@ -27,7 +33,8 @@ use crate::terminal::{GREEN, paint};
   driftcheck init --lang c --root conformance --cases
   driftcheck init --lang c --profile x86_64 --profile riscv64
   driftcheck init --lang onnx
-  driftcheck init --cases dequantize,reduce_mean")]
+  driftcheck init --cases dequantize,reduce_mean
+  driftcheck init --ci")]
 pub struct Args {
     /// The language of the example kernel [default: rust, or that of a suite that exists]
     #[arg(long, value_enum)]
@@ -40,6 +47,22 @@ pub struct Args {
     /// The driftcheck library's folder, for a Rust suite [default: the source that this command was built from]
     #[arg(long, value_name = "PATH")]
     library: Option<PathBuf>,
+    /// Write a GitHub workflow that runs the suite and posts a summary. In a suite that exists, write only that
+    #[arg(long)]
+    ci: bool,
+    /// The git repository from which CI gets driftcheck; `#COMMIT` pins it [default: where this command came from]
+    #[arg(long, value_name = "URL", requires = "ci", value_parser = Origin::from_argument)]
+    git: Option<Origin>,
+}
+
+impl Args {
+    /// Where CI is to get driftcheck, if a workflow is wanted and that is known.
+    fn origin(&self) -> Option<Origin> {
+        if !self.ci {
+            return None;
+        }
+        self.git.clone().or_else(Origin::of_this_command)
+    }
 }
 
 fn profile_help() -> String {
@@ -52,34 +75,51 @@ fn profile_help() -> String {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let root = context.root.as_deref().unwrap_or(Path::new("."));
+    let root = &resolve(context.root.as_deref().unwrap_or(Path::new(".")))?;
     let mut files = chosen_cases(&args.cases)?;
     let has_suite = root.join("cases").is_dir() || root.join("driftcheck.toml").is_file();
-    let is_new = !has_suite || (files.is_empty() && args.profiles.is_empty());
+    let asks_for_a_part = !files.is_empty() || !args.profiles.is_empty() || args.ci;
+    let is_new = !has_suite || !asks_for_a_part;
     let existing_language = Language::of_suite(root).filter(|_| !is_new);
     let language = args.lang.or(existing_language).unwrap_or(Language::Rust);
     let profiles = Profiles::choose(language, TRIPLE, &args.profiles)?;
+    let origin = args.origin();
 
     let mut advice = Vec::new();
+    let mut steps = Vec::new();
     if is_new {
         let ops = files.iter().filter_map(File::case_stem);
         let unoffered: Vec<&str> = ops.filter(|&op| op != OFFERED).collect();
-        advice = next_steps(language, &profiles, unoffered.len(), root);
-        let suite = init_templates::suite(language, args.library.as_deref(), &unoffered)?;
-        files.extend(suite);
+        steps = next_steps(language, &profiles, unoffered.len());
+        files.extend(init_templates::example(language, &unoffered));
+        let kernel = Kernel::new(language, root, args.library.as_deref(), origin.as_ref())?;
+        files.extend(kernel.files);
+        advice = kernel.advice;
     }
     if is_new || !args.profiles.is_empty() {
         files.extend(profiles.files());
         let is_lacking = |helper: &File| is_new || !root.join(&helper.path).is_file();
         files.extend(profiles.helpers().into_iter().filter(is_lacking));
     }
+    let workflow = args.ci.then(|| Workflow::new(root, origin.as_ref()));
+    let workflow = workflow.transpose()?;
+    if args.ci && !is_new {
+        // The workflow follows from the profiles, so a mistake in them has to show before anything is written.
+        Suite::load_part(root, None)?;
+    }
 
-    let paths = paths_with_goldens(&files);
-    refuse_to_overwrite(root, &paths, is_new)?;
+    let mut paths = paths_with_goldens(&files);
+    paths.extend(workflow.iter().map(Workflow::path));
+    refuse_to_overwrite(root, &paths, is_new.then_some(language))?;
     for file in &files {
         write(root, file)?;
     }
     let cases = bless(root, &files)?;
+    if let Some(workflow) = workflow {
+        let suite = Suite::load_part(root, None)?;
+        write(root, &workflow.file(&suite.profiles))?;
+        advice.extend(workflow.advice());
+    }
 
     let mut lines: Vec<String> = paths
         .iter()
@@ -89,11 +129,59 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         lines.push(format!("\n{}, with goldens", count(cases, "case")));
     }
     lines.extend(advice);
+    lines.extend(steps);
     Ok(Outcome {
         lines,
         json: json!({ "files": paths, "cases": cases }),
         passed: true,
     })
+}
+
+/// The example kernel of a new suite, with what builds it.
+struct Kernel {
+    files: Vec<File>,
+    advice: Vec<String>,
+}
+
+impl Kernel {
+    fn new(
+        language: Language,
+        root: &Path,
+        library: Option<&Path>,
+        origin: Option<&Origin>,
+    ) -> Result<Self> {
+        let files = match language {
+            Language::Rust => return Self::in_rust(root, Library::find(library, origin)?),
+            Language::C => init_templates::c_files(),
+            Language::Python => init_templates::python_files(),
+            Language::Onnx => init_templates::onnx_files(),
+        };
+        // A manifest that cannot be read is no concern of a suite that does not use cargo.
+        if let Ok(Some(workspace)) = Workspace::around(root)
+            && let Some(listing) = workspace.listing
+        {
+            return Err(listing.error(format!(
+                "this makes {} a member, and cargo would fail on a suite that is not a Rust \
+                 package; choose another folder, or add this one to `exclude`",
+                shown(root)
+            )));
+        }
+        let advice = Vec::new();
+        Ok(Self { files, advice })
+    }
+
+    fn in_rust(root: &Path, library: Library) -> Result<Self> {
+        let workspace = Workspace::around(root)?;
+        let package = Package {
+            root,
+            library,
+            workspace: workspace.as_ref(),
+        };
+        Ok(Self {
+            files: package.files()?,
+            advice: package.advice(),
+        })
+    }
 }
 
 fn fail_on(problems: Vec<Problem>) -> Result<()> {
@@ -142,31 +230,41 @@ fn obstacle(path: &Path) -> Option<PathBuf> {
     is_in_the_way.then(|| nearest.to_owned())
 }
 
-fn refuse_to_overwrite(root: &Path, paths: &BTreeSet<String>, is_new: bool) -> Result<()> {
+/// `new_suite` is the language, if a whole suite is being started.
+fn refuse_to_overwrite(
+    root: &Path,
+    paths: &BTreeSet<String>,
+    new_suite: Option<Language>,
+) -> Result<()> {
     let obstacles: BTreeSet<PathBuf> = paths
         .iter()
-        .filter_map(|path| obstacle(&root.join(path)))
+        .filter_map(|path| obstacle(&join(root, path)))
         .collect();
     if obstacles.is_empty() {
         return Ok(());
     }
     let mut problems = Vec::new();
     for path in obstacles {
-        let error = Place::file(path.display()).error("this is already there");
+        let error = Place::file(shown(&path)).error("this is already there");
         problems.extend(error.problems);
     }
     let mut summary = "`init` overwrites nothing, so it wrote nothing".to_string();
-    if is_new {
+    if new_suite.is_some() {
         summary += "; `--root DIR` starts the suite in a folder of its own";
+    }
+    if new_suite == Some(Language::Rust) && Workspace::is_at(root) {
+        summary += ". To make it a member of this workspace, first add DIR to `members`";
     }
     problems.extend(Error::new(summary).problems);
     Err(Error { problems })
 }
 
 fn write(root: &Path, file: &File) -> Result<()> {
-    let path = root.join(&file.path);
+    let path = join(root, &file.path);
     std::fs::create_dir_all(path.parent().unwrap_or(root)).map_err(io_error(&path))?;
-    std::fs::write(&path, &file.text).map_err(io_error(&path))
+    let created = std::fs::File::create_new(&path);
+    let written = created.and_then(|mut it| it.write_all(file.text.as_bytes()));
+    written.map_err(io_error(&path))
 }
 
 /// Makes the goldens of the new cases alone, whatever state the rest of the suite is in.
@@ -200,33 +298,14 @@ fn bless(root: &Path, files: &[File]) -> Result<usize> {
     Ok(suite.cases.len())
 }
 
-/// Whether a folder above the suite has a Cargo manifest.
-fn is_inside_cargo_project(root: &Path) -> bool {
-    let root = std::path::absolute(root).unwrap_or_default();
-    let mut folders_above = root.ancestors().skip(1);
-    folders_above.any(|folder| folder.join("Cargo.toml").is_file())
-}
-
 /// What to tell the owner of a new suite. `skipped_ops` have cases and no kernel.
-fn next_steps(
-    language: Language,
-    profiles: &Profiles<'_>,
-    skipped_ops: usize,
-    root: &Path,
-) -> Vec<String> {
+fn next_steps(language: Language, profiles: &Profiles<'_>, skipped_ops: usize) -> Vec<String> {
     let mut lines = Vec::new();
     if skipped_ops > 0 {
         let ops = count(skipped_ops, "op");
         lines.push(format!(
             "arch-configs/common.toml skips {ops} that no kernel offers yet."
         ));
-    }
-    if language == Language::Rust && is_inside_cargo_project(root) {
-        lines.push(
-            "The suite is a Cargo workspace of its own. If you make it a member of another, \
-             move Cross.toml to that workspace's root: cross reads no other."
-                .to_string(),
-        );
     }
     let kernel = match language {
         Language::Rust => "The kernel is in src/lib.rs, and `cargo test` tests it too.",

@@ -2,21 +2,15 @@
 //! `cargo package` takes them along.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use driftcheck::internals::error::{Place, Result};
-use driftcheck::internals::files::io_error;
-use driftcheck::internals::suite::toml_string;
 use driftcheck_core::ops::OPS;
 use include_dir::{Dir, include_dir};
-
-use super::init_targets;
 
 /// The one op that the templates' kernels offer.
 pub const OFFERED: &str = "quantize";
 
 const ONNX_DRIVER: &str = "onnxruntime_driver.py";
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/cases");
 
@@ -76,14 +70,22 @@ pub fn built_in_cases() -> BTreeMap<&'static str, &'static str> {
         .collect()
 }
 
-/// A whole suite, but for its goldens and profiles. `unoffered` are ops that get cases and have no kernel yet.
-pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> Result<Vec<File>> {
-    let mut files = match language {
-        Language::Rust => rust_files(library)?,
-        Language::C => c_files(),
-        Language::Python => python_files(),
-        Language::Onnx => onnx_files(),
-    };
+/// Puts each value in place of its `%key%`. No value is searched for further keys.
+pub fn fill(template: &str, values: &[(&str, String)]) -> String {
+    let mut text = String::new();
+    for (position, piece) in template.split('%').enumerate() {
+        if position % 2 == 0 {
+            text += piece;
+        } else {
+            let value = values.iter().find(|(key, _)| *key == piece);
+            text += &value.expect("every key of a template has a value").1;
+        }
+    }
+    text
+}
+
+/// The example case and the common rules. `unoffered` are ops that get cases and have no kernel yet.
+pub fn example(language: Language, unoffered: &[&str]) -> [File; 2] {
     let (example, common) = if language == Language::Onnx {
         (
             include_str!("../../templates/onnx/example.toml"),
@@ -95,27 +97,13 @@ pub fn suite(language: Language, library: Option<&Path>, unoffered: &[&str]) -> 
             include_str!("../../templates/common.toml"),
         )
     };
-    files.push(File::new("cases/example.toml", example));
-    files.push(common_table(common, unoffered));
-    Ok(files)
+    [
+        File::new("cases/example.toml", example),
+        common_table(common, unoffered),
+    ]
 }
 
-fn rust_files(library: Option<&Path>) -> Result<Vec<File>> {
-    let library = library_folder(library, Path::new(env!("CARGO_MANIFEST_DIR")))?;
-    Ok(vec![
-        File::new("Cargo.toml", manifest(library.as_deref())),
-        File::new("src/lib.rs", include_str!("../../templates/rust/lib.rs")),
-        File::new(
-            "tests/conformance.rs",
-            include_str!("../../templates/rust/conformance.rs"),
-        ),
-        File::new(".gitignore", "target/\n"),
-        init_targets::cargo_config(),
-        init_targets::cross_config(),
-    ])
-}
-
-fn c_files() -> Vec<File> {
+pub fn c_files() -> Vec<File> {
     vec![
         File::new("driver.c", include_str!("../../templates/c/driver.c")),
         File::new("driftcheck.h", include_str!("../../assets/driftcheck.h")),
@@ -124,7 +112,7 @@ fn c_files() -> Vec<File> {
     ]
 }
 
-fn python_files() -> Vec<File> {
+pub fn python_files() -> Vec<File> {
     let mut files = python_package();
     files.push(File::new(
         "driver.py",
@@ -133,7 +121,7 @@ fn python_files() -> Vec<File> {
     files
 }
 
-fn onnx_files() -> Vec<File> {
+pub fn onnx_files() -> Vec<File> {
     let mut files = python_package();
     files.extend([
         File::new(
@@ -188,50 +176,6 @@ fn common_table(template: &str, unoffered: &[&str]) -> File {
     File::new("arch-configs/common.toml", text)
 }
 
-fn is_crate(folder: &Path) -> bool {
-    folder.join("Cargo.toml").is_file() && folder.join("src/lib.rs").is_file()
-}
-
-/// The folder of the library's source: the chosen one, or else the one beside the command's own
-/// source, in a checkout or among unpacked packages. `None` if that source is gone.
-fn library_folder(chosen: Option<&Path>, command_source: &Path) -> Result<Option<PathBuf>> {
-    let Some(folder) = chosen else {
-        let names = ["driftcheck".to_string(), format!("driftcheck-{VERSION}")];
-        let beside = names.map(|name| command_source.with_file_name(name));
-        return Ok(beside.into_iter().find(|folder| is_crate(folder)));
-    };
-    if !is_crate(folder) {
-        return Err(Place::file(folder.display()).error(
-            "`--library` must be the driftcheck library's folder, \
-             with Cargo.toml and src/lib.rs in it",
-        ));
-    }
-    Ok(Some(folder.canonicalize().map_err(io_error(folder))?))
-}
-
-fn path_dependency(folder: &Path) -> String {
-    let path = toml_string(&folder.display().to_string());
-    format!("{{ path = {path} }}")
-}
-
-/// The suite's Cargo.toml. Without a folder for the library, it names the published version.
-fn manifest(library: Option<&Path>) -> String {
-    let template = include_str!("../../templates/rust/manifest.toml");
-    let Some(library) = library else {
-        return template.replace("{library}", &format!("\"={VERSION}\""));
-    };
-    let mut text = template.replace("{library}", &path_dependency(library));
-    // An unpacked library names its core crate only by version, so cargo would not look beside it.
-    let core = library.with_file_name(format!("driftcheck-core-{VERSION}"));
-    if is_crate(&core) {
-        text += &format!(
-            "\n[patch.crates-io]\ndriftcheck-core = {}\n",
-            path_dependency(&core)
-        );
-    }
-    text
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -246,16 +190,5 @@ mod tests {
                 op.name
             );
         }
-    }
-
-    #[test]
-    fn the_dependency_is_a_version_once_the_source_is_gone() {
-        let empty = tempfile::tempdir().unwrap();
-        let library = library_folder(None, &empty.path().join("cli")).unwrap();
-        let text = manifest(library.as_deref());
-        assert!(
-            text.contains(&format!("driftcheck = \"={VERSION}\"")),
-            "{text}"
-        );
     }
 }

@@ -1,4 +1,9 @@
+//! `driftcheck init`.
+
+#[path = "../support/mod.rs"]
 mod support;
+mod workflow;
+mod workspace;
 
 use std::collections::BTreeSet;
 
@@ -213,14 +218,6 @@ fn cargos_runner_uses_qemu_only_on_another_architecture_or_when_asked() {
     assert_eq!(run_on("x86_64", ""), "qemu cortex-a53\n");
     assert_eq!(run_on("aarch64", ""), "native\n");
     assert_eq!(run_on("aarch64", "max"), "qemu max\n");
-}
-
-#[test]
-fn a_suite_inside_a_cargo_project_is_told_where_cross_looks() {
-    let project = Folder::empty();
-    project.write("Cargo.toml", "[workspace]");
-    let printed = project.driftcheck(0, &["init", "--root", "member"]);
-    assert_has(&printed.stdout, "move Cross.toml");
 }
 
 #[test]
