@@ -10,7 +10,7 @@ use driftcheck::internals::targets;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
-use super::init_targets::{ARM_PYTHON, HOST_PYTHON};
+use super::init::{ARM_PYTHON, HOST_PYTHON};
 use super::shared_args::ProfileArgs;
 use crate::drivers::launch::{build_command, driver_program, runner_here};
 use crate::drivers::toolchain::{CCompiler, Env, find_program, first_line};

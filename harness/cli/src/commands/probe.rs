@@ -12,7 +12,7 @@ use driftcheck_core::ops;
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
-use super::init_templates::built_in_cases;
+use super::init::built_in_cases;
 use super::shared_args::ProfileArgs;
 use crate::analysis::explain::{RuleScope, is_x86};
 use crate::drivers::Launch;

@@ -258,3 +258,38 @@ fn the_library_is_the_source_beside_the_command_or_the_one_given() {
     );
     assert!(!folder.path("third").exists());
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_onnx_suite_loads_and_has_every_file_that_its_drivers_need() {
+    let folder = Folder::empty();
+    let printed = folder.driftcheck(0, &["init", "--lang", "onnx"]).stdout;
+    assert_has(&printed, "driftcheck trace MODEL.onnx");
+    assert_has(&folder.read("requirements.txt"), "onnxruntime==");
+    let checked = folder.driftcheck(0, &["bless", "--check"]).stdout;
+    assert_has(&checked, "every golden is up to date");
+
+    let suite = Suite::load(&folder.path("")).unwrap();
+    let names = Vec::from_iter(suite.profiles.iter().map(|it| it.name.as_str()));
+    assert_eq!(names, ["x86_64", "aarch64"]);
+    let files = folder.files();
+    for profile in &suite.profiles {
+        let driver = &profile.drivers[0];
+        let script = &driver.build.as_ref().unwrap()[1];
+        for file in [script, &driver.command[1]] {
+            assert!(files.contains_key(file), "{} lacks {file}", profile.name);
+        }
+    }
+    // The driver's modules import each other, so one that is left out breaks it.
+    for entry in checkout()
+        .join("harness/sdk/onnx_driver")
+        .read_dir()
+        .unwrap()
+    {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        assert!(
+            !name.ends_with(".py") || files.contains_key(&name),
+            "{name} is left out"
+        );
+    }
+}

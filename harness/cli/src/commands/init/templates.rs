@@ -1,18 +1,12 @@
 //! The files that `init` writes. `assets/` links to those that the repository has already, so that
 //! `cargo package` takes them along.
 
-use std::collections::BTreeMap;
 use std::path::Path;
-
-use driftcheck_core::ops::OPS;
-use include_dir::{Dir, include_dir};
 
 /// The one op that the templates' kernels offer.
 pub const OFFERED: &str = "quantize";
 
 const ONNX_DRIVER: &str = "onnxruntime_driver.py";
-
-static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/cases");
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
@@ -62,14 +56,6 @@ impl File {
     }
 }
 
-/// The text of `cases/<op>.toml`, for each op.
-pub fn built_in_cases() -> BTreeMap<&'static str, &'static str> {
-    let cases_of = |op: &str| CASES.get_file(format!("{op}.toml"))?.contents_utf8();
-    OPS.iter()
-        .filter_map(|op| Some((op.name, cases_of(op.name)?)))
-        .collect()
-}
-
 /// Puts each value in place of its `%key%`. No value is searched for further keys.
 pub fn fill(template: &str, values: &[(&str, String)]) -> String {
     let mut text = String::new();
@@ -88,13 +74,13 @@ pub fn fill(template: &str, values: &[(&str, String)]) -> String {
 pub fn example(language: Language, unoffered: &[&str]) -> [File; 2] {
     let (example, common) = if language == Language::Onnx {
         (
-            include_str!("../../templates/onnx/example.toml"),
-            include_str!("../../templates/onnx/common.toml"),
+            include_str!("../../../templates/onnx/example.toml"),
+            include_str!("../../../templates/onnx/common.toml"),
         )
     } else {
         (
-            include_str!("../../templates/example.toml"),
-            include_str!("../../templates/common.toml"),
+            include_str!("../../../templates/example.toml"),
+            include_str!("../../../templates/common.toml"),
         )
     };
     [
@@ -105,9 +91,9 @@ pub fn example(language: Language, unoffered: &[&str]) -> [File; 2] {
 
 pub fn c_files() -> Vec<File> {
     vec![
-        File::new("driver.c", include_str!("../../templates/c/driver.c")),
-        File::new("driftcheck.h", include_str!("../../assets/driftcheck.h")),
-        File::new("Makefile", include_str!("../../templates/c/Makefile")),
+        File::new("driver.c", include_str!("../../../templates/c/driver.c")),
+        File::new("driftcheck.h", include_str!("../../../assets/driftcheck.h")),
+        File::new("Makefile", include_str!("../../../templates/c/Makefile")),
         File::new(".gitignore", "target/\n"),
     ]
 }
@@ -116,7 +102,7 @@ pub fn python_files() -> Vec<File> {
     let mut files = python_package();
     files.push(File::new(
         "driver.py",
-        include_str!("../../templates/python/driver.py"),
+        include_str!("../../../templates/python/driver.py"),
     ));
     files
 }
@@ -126,15 +112,15 @@ pub fn onnx_files() -> Vec<File> {
     files.extend([
         File::new(
             ONNX_DRIVER,
-            include_str!("../../assets/onnx_driver/onnxruntime_driver.py"),
+            include_str!("../../../assets/onnx_driver/onnxruntime_driver.py"),
         ),
         File::new(
             "onnxruntime_models.py",
-            include_str!("../../assets/onnx_driver/onnxruntime_models.py"),
+            include_str!("../../../assets/onnx_driver/onnxruntime_models.py"),
         ),
         File::new(
             "nibbles.py",
-            include_str!("../../assets/onnx_driver/nibbles.py"),
+            include_str!("../../../assets/onnx_driver/nibbles.py"),
         ),
     ]);
     files
@@ -145,19 +131,19 @@ fn python_package() -> Vec<File> {
     vec![
         File::new(
             "driftcheck/__init__.py",
-            include_str!("../../assets/python/__init__.py"),
+            include_str!("../../../assets/python/__init__.py"),
         ),
         File::new(
             "driftcheck/_call.py",
-            include_str!("../../assets/python/_call.py"),
+            include_str!("../../../assets/python/_call.py"),
         ),
         File::new(
             "driftcheck/_driver.py",
-            include_str!("../../assets/python/_driver.py"),
+            include_str!("../../../assets/python/_driver.py"),
         ),
         File::new(
             "driftcheck/_wire.py",
-            include_str!("../../assets/python/_wire.py"),
+            include_str!("../../../assets/python/_wire.py"),
         ),
         File::new(".gitignore", "target/\n__pycache__/\n"),
     ]
@@ -174,21 +160,4 @@ fn common_table(template: &str, unoffered: &[&str]) -> File {
         text += "reason = \"No kernel offers these yet. Move each to `require` when one does.\"\n";
     }
     File::new("arch-configs/common.toml", text)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_op_has_built_in_cases() {
-        let cases = built_in_cases();
-        for op in OPS.iter() {
-            assert!(
-                cases.contains_key(op.name),
-                "cases/{}.toml is missing",
-                op.name
-            );
-        }
-    }
 }

@@ -6,11 +6,11 @@ use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::suite::toml_string;
 
-use super::init_origin::{Origin, VERSION};
-use super::init_paths::{relative, shown};
-use super::init_targets::{cargo_config, cross_config};
-use super::init_templates::{File, fill};
-use super::init_workspace::Workspace;
+use super::origin::{Origin, VERSION};
+use super::paths::{relative, shown};
+use super::rust_targets::{cargo_config, cross_config};
+use super::templates::{File, fill};
+use super::workspace::Workspace;
 
 const USUAL_NAME: &str = "my-kernels";
 
@@ -92,12 +92,12 @@ impl Package<'_> {
 
     pub fn files(&self) -> Result<Vec<File>> {
         let name = self.name()?;
-        let test = include_str!("../../templates/rust/conformance.rs");
+        let test = include_str!("../../../templates/rust/conformance.rs");
         let test = test.replace(&USUAL_NAME.replace('-', "_"), &name.replace('-', "_"));
         let settings = self.workspace.map(|it| it.target_settings(self.root));
         Ok(vec![
             File::new("Cargo.toml", self.manifest(name)),
-            File::new("src/lib.rs", include_str!("../../templates/rust/lib.rs")),
+            File::new("src/lib.rs", include_str!("../../../templates/rust/lib.rs")),
             File::new("tests/conformance.rs", test),
             File::new(".gitignore", "target/\n"),
             cargo_config(&settings.transpose()?.unwrap_or_default()),
@@ -120,9 +120,12 @@ impl Package<'_> {
 
     fn manifest(&self, name: String) -> String {
         let values = [("name", name), ("library", self.library.dependency.clone())];
-        let mut text = fill(include_str!("../../templates/rust/manifest.toml"), &values);
+        let mut text = fill(
+            include_str!("../../../templates/rust/manifest.toml"),
+            &values,
+        );
         if self.owner().is_none() {
-            text += include_str!("../../templates/rust/own-workspace.toml");
+            text += include_str!("../../../templates/rust/own-workspace.toml");
             text.extend(self.library.patch().map(|patch| format!("\n{patch}\n")));
         }
         text

@@ -1,12 +1,12 @@
-//! The files of a new suite that follow from the table of targets.
+//! The profiles of a new suite, which follow from the table of targets.
 
 use std::collections::BTreeSet;
 
 use driftcheck::internals::error::{Error, Result, all};
-use driftcheck::internals::targets::{Emulator, TARGETS, Target, architecture};
+use driftcheck::internals::targets::{TARGETS, Target, architecture};
 use driftcheck_core::wording::unknown;
 
-use super::init_templates::{File, Language, fill};
+use super::templates::{File, Language};
 
 /// The script that fetches a Python for aarch64.
 pub const ARM_PYTHON: &str = "arm_python.py";
@@ -76,36 +76,36 @@ impl<'a> Profiles<'a> {
         {
             files.push(File::new(
                 WASI_RUNNER,
-                include_str!("../../assets/wasi.mjs"),
+                include_str!("../../../assets/wasi.mjs"),
             ));
         }
         let requirements = match self.language {
             Language::Python if self.has_foreign() => {
-                include_str!("../../templates/python/requirements.txt")
+                include_str!("../../../templates/python/requirements.txt")
             }
             Language::Onnx => {
                 files.push(File::new(
                     HOST_PYTHON,
-                    include_str!("../../assets/host_python.py"),
+                    include_str!("../../../assets/host_python.py"),
                 ));
-                include_str!("../../templates/onnx/requirements.txt")
+                include_str!("../../../templates/onnx/requirements.txt")
             }
             _ => return files,
         };
         files.push(File::new("requirements.txt", requirements));
         files.push(File::new(
             ARM_PYTHON,
-            include_str!("../../assets/arm_python.py"),
+            include_str!("../../../assets/arm_python.py"),
         ));
         files
     }
 
     fn native_profile(&self) -> File {
         let kernels = match self.language {
-            Language::Rust => include_str!("../../templates/rust/profile.toml"),
-            Language::C => include_str!("../../templates/c/profile.toml"),
-            Language::Python => include_str!("../../templates/python/profile.toml"),
-            Language::Onnx => include_str!("../../templates/onnx/profile.toml"),
+            Language::Rust => include_str!("../../../templates/rust/profile.toml"),
+            Language::C => include_str!("../../../templates/c/profile.toml"),
+            Language::Python => include_str!("../../../templates/python/profile.toml"),
+            Language::Onnx => include_str!("../../../templates/onnx/profile.toml"),
         };
         profile(
             architecture(self.host),
@@ -126,14 +126,14 @@ impl<'a> Profiles<'a> {
         let kernels = match self.language {
             Language::Rust => {
                 env.extend(target.flags.iter().map(|it| format!("CFLAGS = {it:?}")));
-                include_str!("../../templates/rust/profile.toml")
+                include_str!("../../../templates/rust/profile.toml")
             }
             Language::C => {
                 env.push(format!("CC = {:?}", target.c_command()));
-                include_str!("../../templates/c/profile.toml")
+                include_str!("../../../templates/c/profile.toml")
             }
-            Language::Python => include_str!("../../templates/python/arm-profile.toml"),
-            Language::Onnx => include_str!("../../templates/onnx/arm-profile.toml"),
+            Language::Python => include_str!("../../../templates/python/arm-profile.toml"),
+            Language::Onnx => include_str!("../../../templates/onnx/arm-profile.toml"),
         };
         // The Arm Python has a runner of its own, which names the C library that came with it.
         if !self.language.runs_python() {
@@ -171,61 +171,6 @@ fn profile(name: &str, triple: &str, rest: &str) -> File {
         format!("arch-configs/{name}.toml"),
         format!("extends = \"common\"\ntarget = {triple:?}\n{rest}"),
     )
-}
-
-/// The usual row of each triple that Rust is emulated on.
-fn emulated_triples() -> impl Iterator<Item = (&'static Target, &'static Emulator)> {
-    let for_rust = TARGETS.iter().filter(|it| it.is_usual() && !it.is_c_only);
-    for_rust.filter_map(|target| Some((target, target.emulator.as_ref()?)))
-}
-
-/// Tells cargo how to link and run each target. It leaves out the triples' keys that are
-/// `already_set` above the suite, since cargo would join two runners into one, or refuse them.
-pub fn cargo_config(already_set: &BTreeSet<(String, String)>) -> File {
-    let mut text = include_str!("../../templates/rust/cargo-config.toml").to_string();
-    for (target, emulator) in emulated_triples() {
-        text += &format!("\n[target.{}]\n", target.triple);
-        let linker = format!("{:?}", target.compiler);
-        let runner = cargo_runner(target, emulator);
-        for (key, value) in [("linker", linker), ("runner", runner)] {
-            if already_set.contains(&(target.triple.clone(), key.to_string())) {
-                text += &format!("# The workspace's own settings choose the {key}.\n");
-            } else {
-                text += &format!("{key} = {value}\n");
-            }
-        }
-    }
-    File::new(".cargo/config.toml", text)
-}
-
-fn cargo_runner(target: &Target, emulator: &Emulator) -> String {
-    let mut machines = vec![architecture(&target.triple)];
-    machines.extend(target.aliases.iter().map(String::as_str));
-    format!(
-        r#"["sh", "-c", '''
-case $QEMU_CPU$(uname -m) in {machines}) exec "$@" ;; esac
-QEMU_CPU=${{QEMU_CPU:-{cpu}}} exec {runner} "$@"''', "runner"]"#,
-        machines = machines.join("|"),
-        cpu = emulator.cpu,
-        runner = emulator.runner().join(" "),
-    )
-}
-
-/// The text of Cross.toml. `workspace` is the way to one around the suite, which cross is to mount.
-pub fn cross_config(workspace: Option<&str>) -> String {
-    let volumes = workspace.map_or(String::new(), |folder| {
-        let template = include_str!("../../templates/rust/cross-volumes.toml");
-        fill(template, &[("workspace", folder.to_string())])
-    });
-    let template = include_str!("../../templates/rust/Cross.toml");
-    let mut text = fill(template, &[("volumes", volumes)]);
-    for (target, emulator) in emulated_triples() {
-        text += &format!(
-            "\n[target.{}.env]\npassthrough = [\"QEMU_CPU={}\"]\n",
-            target.triple, emulator.cpu
-        );
-    }
-    text
 }
 
 #[cfg(test)]

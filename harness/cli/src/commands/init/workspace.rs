@@ -7,7 +7,7 @@ use driftcheck::internals::document::{Node, Source};
 use driftcheck::internals::error::{Place, Result};
 use glob::{MatchOptions, Pattern};
 
-use super::init_paths::{join, relative, shown};
+use super::paths::{join, relative, shown};
 
 pub struct Workspace {
     pub root: PathBuf,

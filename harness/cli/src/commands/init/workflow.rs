@@ -9,10 +9,10 @@ use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets::{self, architecture};
 use itertools::Itertools;
 
-use super::init_origin::{Origin, VERSION};
-use super::init_paths::{join, relative, resolve, shown};
-use super::init_targets::ARM_PYTHON;
-use super::init_templates::{File, fill};
+use super::origin::{Origin, VERSION};
+use super::paths::{join, relative, resolve, shown};
+use super::profiles::ARM_PYTHON;
+use super::templates::{File, fill};
 
 const LONGEST_NAME: usize = 100;
 /// What starts each line of a step's script, or of its `env`.
@@ -71,7 +71,7 @@ impl<'a> Workflow<'a> {
             ("install_env", step_env(&install_env)),
             ("source", source),
         ];
-        let text = fill(include_str!("../../templates/workflow.yml"), &values);
+        let text = fill(include_str!("../../../templates/workflow.yml"), &values);
         File::new(self.path(), text)
     }
 

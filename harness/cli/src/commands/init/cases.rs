@@ -1,0 +1,83 @@
+//! The built-in cases that `init` copies, and their goldens.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use driftcheck::internals::bless::{Blessing, Kind};
+use driftcheck::internals::document::Source;
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::mistakes::refuse;
+use driftcheck::internals::suite::{Suite, read_cases};
+use driftcheck_core::ops::OPS;
+use driftcheck_core::wording::unknown;
+use include_dir::{Dir, include_dir};
+
+use super::templates::File;
+
+static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/cases");
+
+/// The text of `cases/<op>.toml`, for each op.
+pub fn built_in_cases() -> BTreeMap<&'static str, &'static str> {
+    let cases_of = |op: &str| CASES.get_file(format!("{op}.toml"))?.contents_utf8();
+    OPS.iter()
+        .filter_map(|op| Some((op.name, cases_of(op.name)?)))
+        .collect()
+}
+
+/// The built-in case files that `--cases` names.
+pub fn chosen(names: &[String]) -> Result<Vec<File>> {
+    let built_in = built_in_cases();
+    let known: Vec<&str> = built_in.keys().copied().chain(["all"]).collect();
+    let names: BTreeSet<&str> = names.iter().map(String::as_str).collect();
+    let strangers = names.iter().filter(|name| !known.contains(name));
+    refuse(strangers.map(|name| Error::new(unknown("op", name, known.clone()))))?;
+    Ok(built_in
+        .into_iter()
+        .filter(|(op, _)| names.contains(op) || names.contains("all"))
+        .map(|(op, text)| File::new(format!("cases/{op}.toml"), text))
+        .collect())
+}
+
+/// Makes the goldens of the new cases alone, whatever state the rest of the suite is in.
+/// Returns how many cases there are.
+pub fn bless(root: &Path, files: &[File]) -> Result<usize> {
+    let mut cases = Vec::new();
+    for file in files {
+        if let Some(stem) = file.case_stem() {
+            let source = Source::new(&file.path, file.text.clone());
+            cases.extend(read_cases(&source, stem, root, &|_| true)?);
+        }
+    }
+    let suite = Suite {
+        root: root.to_owned(),
+        cases,
+        profiles: Vec::new(),
+        accepts: Vec::new(),
+    };
+    let changes = Blessing {
+        suite: &suite,
+        only: Some(&|_| true),
+        check: false,
+    }
+    .run(&mut |_| Ok(None))?;
+    let failures = changes.iter().filter(|change| change.kind == Kind::Failed);
+    refuse(failures.map(Error::new))?;
+    Ok(suite.cases.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_op_has_built_in_cases() {
+        let cases = built_in_cases();
+        for op in OPS.iter() {
+            assert!(
+                cases.contains_key(op.name),
+                "cases/{}.toml is missing",
+                op.name
+            );
+        }
+    }
+}

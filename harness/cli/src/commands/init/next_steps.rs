@@ -1,0 +1,59 @@
+//! What to tell the owner of a new suite.
+
+use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::shell::Invocation;
+use driftcheck::internals::table;
+use driftcheck_core::wording::count;
+
+use super::profiles::Profiles;
+use super::templates::Language;
+
+/// `skipped_ops` have cases and no kernel.
+pub fn lines(language: Language, profiles: &Profiles<'_>, skipped_ops: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    if skipped_ops > 0 {
+        let ops = count(skipped_ops, "op");
+        lines.push(format!(
+            "arch-configs/common.toml skips {ops} that no kernel offers yet."
+        ));
+    }
+    let kernel = match language {
+        Language::Rust => "The kernel is in src/lib.rs, and `cargo test` tests it too.",
+        Language::C => "The kernel is in driver.c.",
+        Language::Python if !profiles.has_native() => "The kernel is in driver.py.",
+        Language::Python => {
+            "The kernel is in driver.py. It needs NumPy: `python3 -m pip install numpy`."
+        }
+        Language::Onnx => "The kernels are onnxruntime's, at the version in requirements.txt.",
+    };
+    lines.push(kernel.to_string());
+    if language.runs_python() && profiles.has_foreign() {
+        lines.push(
+            "The first run fetches an Arm Python, and the wheels in requirements.txt, into target/."
+                .to_string(),
+        );
+    }
+
+    let step = |command: Invocation, effect: &str| vec![format!("  {command}"), effect.to_string()];
+    let mut steps = Vec::new();
+    if profiles.has_native() {
+        let on_host = Invocation::new("run").profile(architecture(TRIPLE));
+        steps.push(step(on_host, "runs it on this machine"));
+    }
+    if profiles.has_foreign() {
+        steps.push(step(
+            Invocation::new("doctor"),
+            "says what each profile needs",
+        ));
+        steps.push(step(Invocation::new("run"), "runs them all"));
+    }
+    if language == Language::Onnx {
+        let trace = Invocation::new("trace").operand("MODEL.onnx");
+        steps.push(step(
+            trace.option("--seed", "0"),
+            "finds where a model drifts",
+        ));
+    }
+    lines.extend(table::lines(&steps));
+    lines
+}
