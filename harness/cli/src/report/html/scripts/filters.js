@@ -2,7 +2,7 @@
 
 import { change, setting, settings } from "page/address.js";
 import { div, fill, make, span } from "page/dom.js";
-import { report } from "page/report.js";
+import { occurringStatuses, report } from "page/report.js";
 import { FILTERS, STATUS_GROUPS } from "page/selection.js";
 import { capitalised, count, statusInWords, withCommas } from "page/widgets.js";
 
@@ -26,9 +26,6 @@ function menu(key, choices) {
 /** @param {string[]} names */
 const choicesOf = (names) => [...new Set(names)].sort().map((name) => [name, name]);
 
-const occurringStatuses = report.statuses.filter((_, position) =>
-  report.profiles.some((it) => it.totals[position] > 0),
-);
 const menus = [
   menu("status", [
     ...[...STATUS_GROUPS].map(([value, { label }]) => [value, label]),

@@ -2,7 +2,7 @@
 
 import { change } from "page/address.js";
 import { div, fill, make, span } from "page/dom.js";
-import { report } from "page/report.js";
+import { occurringStatuses, report } from "page/report.js";
 import { aside, breakable, keepingFocus, pager, sign, statusInWords } from "page/widgets.js";
 
 export const ROWS_ON_A_PAGE = 100;
@@ -110,12 +110,9 @@ function cellButton(position, open) {
 }
 
 function legend() {
-  const shown = report.statuses.filter((_, position) =>
-    report.profiles.some((profile) => profile.totals[position] > 0),
-  );
   return div(
     "row dim legend",
-    shown.map(({ name }) => span("", sign(name), ` ${statusInWords(name)}`)),
+    occurringStatuses.map(({ name }) => span("", sign(name), ` ${statusInWords(name)}`)),
   );
 }
 

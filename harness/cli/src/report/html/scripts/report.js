@@ -6,6 +6,11 @@ import { inflate } from "page/inflate.js";
 /** @type {Report} */
 export const report = JSON.parse(new TextDecoder().decode(await inflate(byId("data"))));
 
+/** The statuses that at least one trial has. */
+export const occurringStatuses = report.statuses.filter((_, position) =>
+  report.profiles.some((profile) => profile.totals[position] > 0),
+);
+
 const failing = new Set(report.statuses.filter((status) => !status.passes).map((status) => status.name));
 
 /** @param {string} status */
