@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use libtest_mimic::{Completion, Failed, Trial as Test};
 
 use super::arguments::TestArguments;
+use super::failure_log::FailureLog;
 use super::{blessing, profile_choice, stdout};
 use crate::error::{Error, Result};
 use crate::kernel::{Kernels, Offers, Registry};
 use crate::mistakes::{did_you_mean, refuse};
 use crate::suite::{Case, Profile, Rule, Suite};
-use crate::trial::{Precisions, Rerun, Roster, Status, Trial, unknown_kernels};
+use crate::trial::{Precisions, Roster, Status, Trial, unknown_kernels};
 
 /// Stands in the kernel's place in the name of a case that has none.
 const NO_KERNEL: &str = "no-kernel";
@@ -28,6 +29,7 @@ struct Context {
     precisions: Precisions,
     /// The position of the case, and the kernel, of each trial that was declined.
     declined: Mutex<Vec<(usize, String)>>,
+    failures: FailureLog,
 }
 
 pub fn run(registry: Registry, root: &Path, bless: bool) -> Result<ExitCode> {
@@ -45,6 +47,7 @@ pub fn run(registry: Registry, root: &Path, bless: bool) -> Result<ExitCode> {
         registry,
         precisions: Precisions::default(),
         declined: Mutex::default(),
+        failures: FailureLog::default(),
     };
     if bless && !args.is_listing() {
         context.bless(&args)?;
@@ -59,6 +62,9 @@ pub fn run(registry: Registry, root: &Path, bless: bool) -> Result<ExitCode> {
     let tests: Vec<Test> = stdout::diverted(|| make_tests().collect()).map_err(Error::new)?;
     note_idle_filters(&args, &tests);
     let conclusion = args.run(tests);
+    for note in context.failures.closing_notes(&context.profile) {
+        eprintln!("note: {note}");
+    }
 
     if is_whole && let Err(error) = refuse(context.declined_ops().iter().map(Error::new)) {
         eprintln!("{error}");
@@ -203,7 +209,7 @@ impl Context {
         match trial.verdict.status {
             Status::Unsupported => Ok(Completion::ignored_with(trial.headline())),
             status if status.passes() => Ok(Completion::Completed),
-            _ => Err(trial.describe(Rerun::Cargo).into()),
+            _ => Err(self.failures.record(&trial).into()),
         }
     }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod blessing;
 mod builder;
+mod failure_log;
 mod libtest;
 mod profile_choice;
 mod serve;

@@ -42,11 +42,7 @@ impl Trial<'_> {
 
     /// The whole account of a trial that did not pass.
     pub fn describe(&self, rerun: Rerun<'_>) -> String {
-        let (name, profile) = (self.name(), self.profile.label());
-        let mut lines = vec![format!(
-            "{} {name} on {profile}",
-            self.verdict.status.banner()
-        )];
+        let mut lines = vec![self.heading()];
         match &self.verdict.note {
             Some(note) => lines.extend(labelled("cause", note.lines())),
             None => lines.extend(labelled("found", [self.headline()])),
@@ -66,6 +62,16 @@ impl Trial<'_> {
         lines.extend(labelled("case", [&self.case.place]));
         lines.extend(self.rerun_lines(rerun));
         lines.join("\n")
+    }
+
+    /// One line, for a trial that fails like another which has been described in full.
+    pub(crate) fn describe_briefly(&self) -> String {
+        format!("{}: {}", self.heading(), self.headline())
+    }
+
+    fn heading(&self) -> String {
+        let banner = self.verdict.status.banner();
+        format!("{banner} {} on {}", self.name(), self.profile.label())
     }
 
     /// The position of each output that breaks its rule, with what that rule allows.
