@@ -26,25 +26,28 @@ pub struct Scope<'a> {
 
 impl ChosenCases {
     pub fn load(root: &Path, filter: Filter) -> Result<Self> {
-        let mut part = None;
-        if let Some(names) = filter.part() {
-            let suite = Suite::load_within(root, Some(&names))?;
-            // If a term has no case here, it takes the whole suite to find it one, or the nearest name.
+        if let Some(part) = filter.part() {
+            let suite = Suite::load_within(root, Some(&part))?;
+            // A term with no case here needs the whole suite, to find it one or the nearest name.
             if filter.each_term_has_case(&suite.cases) {
-                part = Some(suite);
+                return Ok(Self::new(suite, filter, false));
             }
         }
-        let is_whole = part.is_none();
-        let suite = match part {
-            Some(part) => part,
-            None => Suite::load(root)?,
-        };
-        Ok(Self {
+        Self::load_whole(root, filter)
+    }
+
+    /// Reads every case, whatever the filter takes.
+    pub fn load_whole(root: &Path, filter: Filter) -> Result<Self> {
+        Ok(Self::new(Suite::load(root)?, filter, true))
+    }
+
+    fn new(suite: Suite, filter: Filter, is_whole: bool) -> Self {
+        Self {
             filter: filter.among(&suite.cases),
             suite,
             is_whole,
             fallback: OnceCell::new(),
-        })
+        }
     }
 
     /// The cases to consider on a profile with these `offers`. A filter such as `ties::simd` seems to start with a file's

@@ -5,8 +5,10 @@ mod chosen_cases;
 mod commands;
 mod drivers;
 mod json;
+mod new_rule;
 mod onnx;
 mod probe;
+mod propose;
 mod records;
 mod report;
 mod reshape;
@@ -35,6 +37,7 @@ Examples:
   driftcheck run                Run every profile, and print the matrix
   driftcheck diff               See where the architectures disagree
   driftcheck explain            See why
+  driftcheck propose            Get the tightest rules that accept it
 
 Exit status: 0 all is well, 1 a check failed, 2 the input or set-up is wrong.";
 

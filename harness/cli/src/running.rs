@@ -22,6 +22,19 @@ pub fn run_profile<'a>(
     profile: &'a Profile,
     launch: &Launch,
 ) -> Result<Run<'a>> {
+    run_some(chosen, profile, launch, |planned| {
+        planned.retain(|(case, kernel)| chosen.filter.takes_trial(&case.id, kernel));
+    })
+}
+
+/// Like `run_profile`, but `narrow` is given every case with each of its kernels, and leaves those
+/// that are to run.
+pub fn run_some<'a>(
+    chosen: &'a ChosenCases,
+    profile: &'a Profile,
+    launch: &Launch,
+    narrow: impl FnOnce(&mut Vec<(&Case, &str)>),
+) -> Result<Run<'a>> {
     let built = launch.build(&chosen.suite.root, profile)?;
     let session = built.start()?;
     let environment = built.environment(&session);
@@ -38,7 +51,7 @@ pub fn run_profile<'a>(
     }
 
     let mut planned = roster.trials(cases);
-    planned.retain(|(case, kernel)| chosen.filter.takes_trial(&case.id, kernel));
+    narrow(&mut planned);
     let mut runner = Runner {
         profile,
         session,
@@ -63,6 +76,7 @@ pub fn run_profile<'a>(
         trials: runner.trials,
         driver_faults: runner.driver_faults,
         not_run: 0,
+        filtered_out: 0,
     };
     if is_whole {
         run.missing_ops.extend(run.declined_ops(cases));

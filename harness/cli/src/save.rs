@@ -43,7 +43,7 @@ pub fn append(suite: &Suite, stem: &str, case: &NewCase) -> Result<String> {
 }
 
 /// What leaves one empty line between `text` and a new table.
-fn gap_after(text: &str) -> &'static str {
+pub fn gap_after(text: &str) -> &'static str {
     match text.chars().last() {
         None => "",
         Some('\n') => "\n",

@@ -20,6 +20,12 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// The lines of a rule's text, set off from the sentences around them.
+pub fn quoted_rule(rule: &str) -> Vec<String> {
+    let quote = |line| paint(DIM, format_args!("  {line}"));
+    rule.lines().map(quote).collect()
+}
+
 pub fn style_of(status: Status) -> Style {
     match status {
         Status::Exact => GREEN,

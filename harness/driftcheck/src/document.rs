@@ -208,6 +208,11 @@ impl<'a> Node<'a> {
         self.value.span().start
     }
 
+    /// Where the value lies in its source's text.
+    pub fn span(self) -> Range<usize> {
+        self.value.span()
+    }
+
     pub fn error(self, cause: impl Display) -> Error {
         self.place().error(cause)
     }

@@ -75,6 +75,12 @@ impl Invocation {
         self
     }
 
+    /// Repeats `flag` for each of `values`.
+    pub fn options(self, flag: &str, values: &[impl AsRef<str>]) -> Self {
+        let values = values.iter();
+        values.fold(self, |command, value| command.option(flag, value.as_ref()))
+    }
+
     pub fn profile(self, name: &str) -> Self {
         self.option("--profile", name)
     }

@@ -58,11 +58,16 @@ fn blind_spots<'a>(
     let explanations = explain(runs, &Filter::default());
     let suspects: HashMap<[&str; 3], Behaviours> = explanations
         .iter()
-        .map(|it| ([&*it.profile, &*it.kernel, &*it.op], it.suspects()))
+        .map(|it| {
+            (
+                [&*it.profile, &*it.kernel, &*it.op],
+                it.diagnosis.suspects(),
+            )
+        })
         .collect();
     let found = in_parallel(groups, |group| {
         let suspects = suspects.get(&[&*group.run.profile.name, group.kernel, group.op]);
-        blind::find(group, suspects.unwrap_or(&Behaviours::NONE))
+        blind::find(&group.trials, suspects.unwrap_or(&Behaviours::NONE))
     });
 
     // Profiles that share a blind spot share its finding.

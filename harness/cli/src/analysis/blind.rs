@@ -9,7 +9,6 @@ use driftcheck::internals::trial::{Trial, Verdict, allowances};
 use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
 use driftcheck_core::steps::{float_sum, nan};
 
-use super::groups::Group;
 use super::observation::Observation;
 
 /// The rules that tolerate a behaviour. With none, no case shows it at all.
@@ -96,11 +95,10 @@ impl<'a> Answered<'a> {
     }
 }
 
-/// The behaviours that the group's kernel could gain unnoticed, apart from the `suspects` that it may
-/// have already.
-pub fn find(group: &Group<'_>, suspects: &Behaviours) -> Vec<(Behaviour, Blame)> {
-    let mut answered: Vec<Answered<'_>> = group
-        .trials
+/// The behaviours that a kernel could gain unnoticed, apart from the `suspects` that it may have
+/// already. `trials` are all that it has for one op on one profile.
+pub fn find(trials: &[&Trial<'_>], suspects: &Behaviours) -> Vec<(Behaviour, Blame)> {
+    let mut answered: Vec<Answered<'_>> = trials
         .iter()
         .filter_map(|trial| Answered::of(trial))
         .collect();

@@ -59,6 +59,23 @@ pub struct Diagnosis {
     pub extent: Extent,
 }
 
+impl Diagnosis {
+    /// Every behaviour that the kernel may have.
+    pub fn suspects(&self) -> Behaviours {
+        let partial_fits = self.partial.iter().map(|partial| &partial.fit);
+        let mut suspects = Behaviours::NONE;
+        for fit in self.causes.iter().chain(partial_fits) {
+            suspects = suspects.union(&fit.behaviours());
+        }
+        suspects
+    }
+
+    /// Whether several descriptions fit, or the one that does may be chance.
+    pub fn has_open_questions(&self) -> bool {
+        self.causes.len() > 1 || self.doubt.is_some() || !self.alternatives.is_empty()
+    }
+}
+
 /// `is_x86` says whether the kernel ran on a machine that has x86's estimates.
 pub fn diagnose(observations: &[Observation<'_>], is_x86: bool, effort: Effort) -> Diagnosis {
     let failing: Vec<Observation<'_>> = observations

@@ -1,6 +1,7 @@
 //! Whether the outputs really speak for a fit, or it may be chance.
 
 use driftcheck_core::behaviour::{BehavesAs, Behaviour};
+use driftcheck_core::number::Format;
 use driftcheck_core::steps::estimate::x86_bound;
 use driftcheck_core::steps::float_sum::is_an_order;
 use driftcheck_core::steps::some_order::SOME_ORDER;
@@ -65,16 +66,20 @@ pub struct Blanks {
     /// They still hold what the buffer was filled with.
     pub unwritten: u64,
     pub zero: u64,
+    /// Those of `zero` whose golden is subnormal, which flushing accounts for.
+    flushed: u64,
 }
 
 impl Blanks {
     pub fn count(observations: &[Observation<'_>]) -> Self {
         let mut blanks = Self::default();
-        for (_, actual, index) in observations.iter().flat_map(Observation::wrong_elements) {
+        for (golden, actual, index) in observations.iter().flat_map(Observation::wrong_elements) {
+            let (bits, dtype) = (actual.bits(index), actual.dtype());
+            let is_tiny = |format: Format| golden.value(index).abs() < format.min_normal();
             blanks.wrong += 1;
-            blanks.unwritten +=
-                u64::from(actual.bits(index) == Tensor::unwritten_bits(actual.dtype()));
-            blanks.zero += u64::from(actual.bits(index) == 0);
+            blanks.unwritten += u64::from(bits == Tensor::unwritten_bits(dtype));
+            blanks.zero += u64::from(bits == 0);
+            blanks.flushed += u64::from(bits == 0 && dtype.format().is_some_and(is_tiny));
         }
         blanks
     }
@@ -87,6 +92,11 @@ impl Blanks {
     /// Whether nearly every wrong output is blank.
     pub fn dominate(self) -> bool {
         self.wrong >= CONVINCING && 10 * (self.unwritten + self.zero) >= 9 * self.wrong
+    }
+
+    /// Whether nearly every wrong output is blank, and not mostly because subnormals are flushed.
+    pub fn suggest_a_bug(self) -> bool {
+        self.dominate() && 2 * self.flushed < self.wrong
     }
 }
 

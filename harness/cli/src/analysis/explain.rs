@@ -2,17 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use driftcheck::DType;
 use driftcheck::internals::suite::{Filter, Profile, in_parallel};
 use driftcheck::internals::trial::{Status, Trial};
-use driftcheck_core::behaviour::{BehavesAs, Behaviours};
+use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::digest::Digest;
 
-pub use super::diagnosis::Effort;
-use super::diagnosis::{Diagnosis, diagnose};
+use super::diagnosis::{Diagnosis, Effort, diagnose};
 use super::groups::{Group, groups};
-use super::observation::Observation;
+use super::observation::{Observation, is_plain_sum};
 use super::spread::Spread;
+use crate::new_rule::RuleScope;
 use crate::records::Run;
 
 /// Why one kernel's outputs for one op differ from the goldens, on one profile.
@@ -35,31 +34,12 @@ pub struct Explanation {
     pub scope: RuleScope,
 }
 
-/// What a rule must say, beside the cause, to fix the explained trials and to break no others.
-#[derive(Clone, Default)]
-pub struct RuleScope {
-    /// The cases to name, if the kernel may have other trials of the op that were not seen.
-    pub cases: Option<Vec<String>>,
-    /// The types of output to name, if the rule is not for all.
-    pub dtypes: Option<Vec<DType>>,
-    /// The profile to name, if others extend it and would inherit the rule.
-    pub profile: Option<String>,
-    /// The kernel declines some cases, which an earlier rule allows.
-    pub unsupported: bool,
-    pub nan_bits: bool,
-}
-
 impl Explanation {
-    /// Every behaviour that the kernel may have.
-    pub fn suspects(&self) -> Behaviours {
-        let Diagnosis {
-            causes, partial, ..
-        } = &self.diagnosis;
-        let fits = causes
-            .iter()
-            .chain(partial.iter().map(|partial| &partial.fit));
-        fits.map(BehavesAs::behaviours)
-            .fold(Behaviours::NONE, |all, more| all.union(&more))
+    /// Whether running the kernel on new inputs could settle what the cases leave open.
+    pub fn is_worth_probing(&self) -> bool {
+        // `probe` knows far more orders of a sum than can be tried on recorded outputs.
+        let is_unknown_sum = self.sums_floats && self.diagnosis.causes.is_empty();
+        is_unknown_sum || self.diagnosis.has_open_questions()
     }
 }
 
@@ -158,6 +138,7 @@ impl<'a> Subject<'a> {
                 .collect(),
             is_complete: run_is_unfiltered
                 && group.run.not_run == 0
+                && group.run.filtered_out == 0
                 && group.trials.len() == recorded,
             group,
         })
@@ -194,7 +175,7 @@ impl<'a> Subject<'a> {
                 .iter()
                 .find(|it| it.case.function().is_some() && it.mismatches() > 0)
                 .map(|it| it.id.to_string()),
-            sums_floats: observations.iter().any(|it| it.case.sum_scales().is_some()),
+            sums_floats: observations.iter().any(|it| is_plain_sum(it.case)),
             definition: definition(observations),
             outputs: observations.iter().map(Observation::outputs).sum(),
             mismatches: observations.iter().map(Observation::mismatches).sum(),
@@ -205,42 +186,19 @@ impl<'a> Subject<'a> {
     }
 
     fn scope(&self) -> RuleScope {
-        let profile = self.group.run.profile;
+        let trials = || self.group.trials.iter();
+        let mut scope = RuleScope::on(self.group.run.profile);
         // A trial whose golden is missing or stale was not explained, and must keep its own rule.
-        let has_unseen = self
-            .group
-            .trials
-            .iter()
-            .any(|trial| trial.case.golden().is_err());
-        let names_cases = !self.is_complete || has_unseen;
-        let declines = self
-            .group
-            .trials
-            .iter()
-            .any(|trial| trial.verdict.status == Status::Unsupported);
-        RuleScope {
-            cases: names_cases.then(|| {
-                self.observations
-                    .iter()
-                    .map(|it| it.id.to_string())
-                    .collect()
-            }),
-            dtypes: None,
-            profile: profile.is_extended.then(|| profile.name.clone()),
-            unsupported: declines && !names_cases,
-            nan_bits: self.observations.iter().any(|it| it.nan_bits)
-                && self.nan_bits_hold_everywhere(),
+        if self.is_complete && trials().all(|trial| trial.case.golden().is_ok()) {
+            scope.unsupported = trials().any(|trial| trial.verdict.status == Status::Unsupported);
+        } else {
+            let ids = self.observations.iter().map(|it| it.id.to_string());
+            scope.cases = Some(ids.collect());
         }
-    }
-
-    /// Whether comparing NaNs' bits would change nothing for the trials that ignore them now.
-    fn nan_bits_hold_everywhere(&self) -> bool {
-        let mut lenient = self.observations.iter().filter(|it| !it.nan_bits);
-        lenient.all(|it| {
-            it.actual
-                .tensors()
-                .iter()
-                .all(|tensor| !tensor.values().any(f64::is_nan))
-        })
+        // Comparing the bits of NaNs must change nothing for the trials that ignore them now.
+        let observations = || self.observations.iter();
+        scope.nan_bits = observations().any(|it| it.nan_bits)
+            && observations().all(|it| it.nan_bits || !it.gave_a_nan());
+        scope
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use driftcheck::internals::kernel::Reply;
 use driftcheck::internals::trial::{Status, Trial};
 use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::compare::Peer;
@@ -134,10 +135,16 @@ impl<'a> Cause<'a> {
         if let Some(note) = &verdict.note
             && !(verdict.decision_differs && reproduced.is_some())
         {
+            // One kind of rule allows every decline, whatever reason the kernel gives.
+            let is_declined = matches!(trial.reply, Reply::Unsupported(_));
             return Self::Noted {
                 kernel: &trial.kernel,
                 status: verdict.status,
-                gist: gist(note),
+                gist: if is_declined {
+                    String::new()
+                } else {
+                    gist(note)
+                },
             };
         }
         let broken = trial.broken_outputs().into_iter();

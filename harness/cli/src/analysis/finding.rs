@@ -2,6 +2,7 @@
 
 use driftcheck::internals::error::Place;
 use driftcheck::internals::suite::{Accept, Rule};
+use driftcheck::internals::trial::Trial;
 use driftcheck_core::behaviour::{Behaviour, Trap};
 use driftcheck_core::compare::Limit;
 
@@ -44,4 +45,46 @@ pub enum Finding<'a> {
         trap: Trap,
         path: String,
     },
+}
+
+impl<'a> Finding<'a> {
+    /// The rule that it finds fault with, if it is about just one.
+    pub fn rule(&self) -> Option<&'a Rule> {
+        match *self {
+            Self::LooseLimit { rule, .. }
+            | Self::IdleFlag { rule, .. }
+            | Self::UnusedRule { rule, .. }
+            | Self::Unanchored(rule) => Some(rule),
+            Self::UnusedAccept(_) | Self::Blind { .. } | Self::MissingTrap { .. } => None,
+        }
+    }
+
+    /// Whether it is about a rule that selects `trial`, or about that trial's kernel and op.
+    pub fn concerns(&self, trial: &Trial<'_>) -> bool {
+        match self {
+            Self::Blind {
+                op,
+                kernel,
+                profiles,
+                ..
+            }
+            | Self::MissingTrap {
+                op,
+                kernel,
+                profiles,
+                ..
+            } => {
+                *op == trial.case.op
+                    && *kernel == trial.kernel
+                    && profiles.contains(&trial.profile.name.as_str())
+            }
+            _ => self.rule().is_some_and(|rule| selects(rule, trial)),
+        }
+    }
+}
+
+/// Whether `rule` matches `trial`, even if a later rule wins.
+pub fn selects(rule: &Rule, trial: &Trial<'_>) -> bool {
+    let selecting = trial.profile.rules.selecting(trial.case, &trial.kernel);
+    selecting.iter().any(|it| it.key() == rule.key())
 }

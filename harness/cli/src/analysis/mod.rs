@@ -2,16 +2,17 @@
 
 mod anchors;
 pub mod audit;
-mod blind;
+pub mod blind;
 pub mod diagnosis;
 pub mod evidence;
 pub mod explain;
 pub mod failure;
 pub mod finding;
-mod groups;
+pub mod groups;
 pub mod observation;
 mod paths;
 mod search;
 mod separator;
 pub mod slack;
 pub mod spread;
+pub mod tightest;

@@ -7,6 +7,15 @@ use driftcheck_core::compare::{Comparison, Limit, Limits, Yardstick};
 use driftcheck_core::computation::Computation;
 use driftcheck_core::tensor::Tensor;
 
+/// Whether each output is just a sum of floats. A softmax or a norm does more with its sum.
+pub fn is_plain_sum(case: &Computation) -> bool {
+    case.sum_scales().is_some() && !shares_sums(case)
+}
+
+fn shares_sums(case: &Computation) -> bool {
+    case.reference.as_ref().is_some_and(|it| it.shares_sums())
+}
+
 #[derive(Clone, Copy)]
 pub struct Observation<'a> {
     pub id: &'a str,
@@ -38,6 +47,11 @@ impl<'a> Observation<'a> {
         self.golden.tensors().is_empty() || self.actual.tensors().is_empty()
     }
 
+    pub fn gave_a_nan(&self) -> bool {
+        let mut outputs = self.actual.tensors().iter();
+        outputs.any(|tensor| tensor.values().any(f64::is_nan))
+    }
+
     /// The elements of the answer. A decision counts as one.
     pub fn outputs(&self) -> u64 {
         if self.is_decision() {
@@ -57,12 +71,7 @@ impl<'a> Observation<'a> {
 
     /// The work of one evaluation of the reference.
     pub fn cost(&self) -> u64 {
-        if self
-            .case
-            .reference
-            .as_ref()
-            .is_some_and(|it| it.shares_sums())
-        {
+        if shares_sums(self.case) {
             return self.outputs();
         }
         self.outputs() * self.element_cost()

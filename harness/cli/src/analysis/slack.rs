@@ -31,7 +31,15 @@ pub struct LimitUse<'a> {
 }
 
 pub fn find<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<Finding<'a>> {
-    usages(suite, runs)
+    judge(audited_rules(suite, runs), trials_of(runs))
+}
+
+/// What is slack in `rules`, if `trials` are all that they govern.
+pub fn judge<'a>(
+    rules: impl Iterator<Item = &'a Rule>,
+    trials: impl Iterator<Item = &'a Trial<'a>>,
+) -> Vec<Finding<'a>> {
+    usages(rules, trials)
         .flat_map(|(rule, usage)| usage.judge(rule))
         .collect()
 }
@@ -39,7 +47,7 @@ pub fn find<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<Finding<'a>> {
 /// Every limit of the audited rules, whether or not it is fair.
 pub fn limit_uses<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<LimitUse<'a>> {
     let mut uses = Vec::new();
-    for (rule, usage) in usages(suite, runs) {
+    for (rule, usage) in usages(audited_rules(suite, runs), trials_of(runs)) {
         for (limit, bound) in rule.allows.limits.given() {
             uses.push(LimitUse {
                 rule,
@@ -52,12 +60,19 @@ pub fn limit_uses<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<LimitUse<'a>
     uses
 }
 
-fn usages<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> impl Iterator<Item = (&'a Rule, Usage)> {
+fn trials_of<'a>(runs: &'a [Run<'a>]) -> impl Iterator<Item = &'a Trial<'a>> {
+    runs.iter().flat_map(|run| &run.trials)
+}
+
+fn usages<'a>(
+    rules: impl Iterator<Item = &'a Rule>,
+    trials: impl Iterator<Item = &'a Trial<'a>>,
+) -> impl Iterator<Item = (&'a Rule, Usage)> {
     let mut usages: BTreeMap<RuleKey<'a>, (&Rule, Usage)> = BTreeMap::new();
-    for rule in audited_rules(suite, runs) {
+    for rule in rules {
         usages.insert(rule.key(), (rule, Usage::default()));
     }
-    for trial in runs.iter().flat_map(|run| &run.trials) {
+    for trial in trials {
         for (output, rule) in trial.rules.iter().enumerate() {
             if let Some((rule, usage)) = rule.and_then(|rule| usages.get_mut(&rule.key())) {
                 usage.add(rule, trial, output);

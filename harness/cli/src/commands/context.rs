@@ -31,15 +31,4 @@ impl Context {
     pub fn suite(&self) -> Result<Suite> {
         Suite::load(&self.folder()?)
     }
-
-    /// A suite with just the case `id`. If there is no such case it has all of them, so that an error can name the
-    /// nearest.
-    pub fn suite_with(&self, id: &str) -> Result<Suite> {
-        let part = Suite::load_part(&self.folder()?, Some(id))?;
-        if part.cases.is_empty() {
-            self.suite()
-        } else {
-            Ok(part)
-        }
-    }
 }

@@ -1,14 +1,13 @@
 //! `driftcheck explain`.
 
 use driftcheck::internals::error::Result;
-use driftcheck::internals::trial::Trial;
 use driftcheck_core::wording::count;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
 use super::shared_args::{FilterArgs, RecordArgs};
 use crate::analysis::explain::explain;
-use crate::records::{self, Run};
+use crate::records;
 use crate::report::explanations;
 use crate::terminal;
 
@@ -28,8 +27,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
     let runs = args.records.read(&suite)?;
     let filter = args.filters.filter(&suite);
-    let tests: Vec<(&str, &str)> = runs.iter().flat_map(Run::tests).collect();
-    filter.require_trials(&tests, "recorded trial")?;
+    let chosen = records::chosen_trials(&runs, &filter)?;
 
     let _spinner = terminal::progress("trying sets of behaviours".to_string(), None);
     let found = explain(&runs, &filter);
@@ -37,15 +35,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     if found.is_empty() {
         lines.push("no recorded output differs from its golden".to_string());
     }
-    let fails_otherwise = |trial: &&Trial<'_>| {
-        !trial.verdict.status.passes()
-            && trial.verdict.mismatches() == 0
-            && filter.takes_trial(&trial.case.id, &trial.kernel)
-    };
-    let others = runs
-        .iter()
-        .flat_map(|run| &run.trials)
-        .filter(fails_otherwise)
+    let verdicts = chosen.iter().map(|trial| &trial.verdict);
+    let others = verdicts
+        .filter(|it| !it.status.passes() && it.mismatches() == 0)
         .count();
     if others > 0 {
         lines.push(format!(

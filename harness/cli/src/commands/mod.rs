@@ -12,11 +12,13 @@ mod explain;
 mod import;
 mod init;
 mod probe;
+mod propose;
 mod report;
 mod run;
 mod shared_args;
 mod shrink;
 mod sweep;
+mod test_args;
 
 use driftcheck::internals::error::Result;
 
@@ -28,6 +30,7 @@ pub enum Command {
     Diff(diff::Args),
     Explain(explain::Args),
     Probe(probe::Args),
+    Propose(propose::Args),
     Audit(audit::Args),
     Sweep(sweep::Args),
     Shrink(shrink::Args),
@@ -47,6 +50,7 @@ impl Command {
             Self::Diff(args) => diff::run(args, context),
             Self::Explain(args) => explain::run(args, context),
             Self::Probe(args) => probe::run(args, context),
+            Self::Propose(args) => propose::run(args, context),
             Self::Audit(args) => audit::run(args, context),
             Self::Sweep(args) => sweep::run(args, context),
             Self::Shrink(args) => shrink::run(args, context),

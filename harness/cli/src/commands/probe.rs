@@ -1,37 +1,38 @@
 //! `driftcheck probe`.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use driftcheck::internals::document::Source;
-use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::{Case, NewCase, Profile, Suite, read_cases};
 use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::draft::Draft;
 use driftcheck_core::ops;
+use itertools::{Itertools, iproduct};
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
 use super::init::built_in_cases;
 use super::shared_args::ProfileArgs;
-use crate::analysis::explain::{RuleScope, is_x86};
 use crate::drivers::Launch;
-use crate::probe::{Lab, probe_parts};
-use crate::report::probe::{Probed, differences};
-use crate::{save, terminal};
+use crate::probe::{Probed, probe_kernel};
+use crate::report::probe::Differences;
+use crate::save;
 
 /// Run a kernel on inputs that tell possible causes apart, and print the rule that holds
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  driftcheck probe --kernel simd --op quantize --profile armv7\n  driftcheck probe --kernel mine --op requantize --save\n  driftcheck probe --kernel simd --op dot --profile x86_64 --profile aarch64"
-)]
+#[command(after_help = "Examples:
+  driftcheck probe --kernel simd --op quantize --profile armv7
+  driftcheck probe --kernel mine --op requantize --save
+  driftcheck probe --kernel simd --op dot --op sum --profile x86_64 --profile aarch64")]
 pub struct Args {
-    /// The kernel to run
-    #[arg(long)]
-    kernel: String,
-    /// A built-in op that the kernel offers
-    #[arg(long)]
-    op: String,
+    /// A kernel to run; may be repeated
+    #[arg(long = "kernel", value_name = "KERNEL", required = true)]
+    kernels: Vec<String>,
+    /// A built-in op that the kernel offers; may be repeated
+    #[arg(long = "op", value_name = "OP", required = true)]
+    ops: Vec<String>,
     #[command(flatten)]
     profiles: ProfileArgs,
     /// Add the inputs that ruled a cause out to cases/probed/OP.toml
@@ -41,135 +42,98 @@ pub struct Args {
     launch: Launch,
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let Args { kernel, op, .. } = args;
-    if ops::find(op).map_err(Error::new)?.is_none() {
-        return Err(Error::new(format!(
-            "{op} cannot be probed, as only built-in ops have behaviours; `sweep` and `shrink` work on it"
-        )));
+impl Args {
+    /// Each kernel with each op.
+    fn pairs(&self) -> impl Iterator<Item = (&String, &String)> {
+        iproduct!(&self.kernels, &self.ops).unique()
     }
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
+    all(args.ops.iter().map(|op| require_built_in(op)))?;
     let suite = context.suite()?;
-    let source = Source::new(op, built_in_cases()[op.as_str()].to_string());
-    let built_in = read_cases(&source, &format!("built-in {op}"), Path::new("."), &|_| {
-        true
-    })?;
     let mut results = Vec::new();
     for profile in args.profiles.chosen(&suite)? {
-        results.extend(probe(args, &suite, profile, &built_in)?);
+        results.extend(probe_profile(args, &suite, profile)?);
     }
-    if results.is_empty() {
-        return Err(Error::new(format!(
-            "no profile has a kernel `{kernel}` for {op}, so nothing was probed"
-        )));
+    refuse_idle_names(args, &results)?;
+
+    let mut lines = Vec::new();
+    let mut all_differences = Vec::new();
+    for (kernel, op) in args.pairs() {
+        let is_of_pair = |it: &&Probed| it.kernel == *kernel && it.op == *op;
+        let of_pair: Vec<&Probed> = results.iter().filter(is_of_pair).collect();
+        lines.extend(of_pair.iter().flat_map(|probed| probed.lines()));
+        for differences in Differences::among(&of_pair) {
+            lines.extend(differences.lines());
+            all_differences.extend(differences.whole_sentences());
+        }
     }
-    let differences = differences(&results);
-    let mut lines: Vec<String> = results.iter().flat_map(Probed::lines).collect();
-    lines.extend(differences.iter().cloned());
     Ok(Outcome {
         lines,
         json: json!({
             "probes": Value::from_iter(results.iter().map(Probed::to_json)),
-            "differences": differences,
+            "differences": all_differences,
         }),
         passed: results.iter().all(|probed| probed.faults.is_empty()),
     })
 }
 
-/// `None` for a profile that lacks the kernel, and was not asked for by name.
-fn probe(
-    args: &Args,
-    suite: &Suite,
-    profile: &Profile,
-    built_in: &[Case],
-) -> Result<Option<Probed>> {
-    let Args { kernel, op, .. } = args;
-    let mut session = args.launch.build(&suite.root, profile)?.start()?;
-    match session.require(kernel, op) {
-        Err(error) if args.profiles.are_named() => return Err(error),
-        Err(_) => return Ok(None),
-        Ok(()) => {}
+fn require_built_in(op: &str) -> Result<()> {
+    match ops::find(op).map_err(Error::new)? {
+        Some(_) => Ok(()),
+        None => Err(Error::new(format!(
+            "{op} cannot be probed, as only built-in ops have behaviours; \
+             `sweep` and `shrink` work on it"
+        ))),
     }
-    let _spinner = terminal::progress(format!("probing on {}", profile.name), None);
-    let is_run = |case: &&Case| {
-        case.op == *op && case.is_for(kernel) && profile.binding_skip(case).is_none()
-    };
-    let own: Vec<&Case> = suite.cases.iter().filter(is_run).collect();
-    let mut rules = own
-        .iter()
-        .flat_map(|case| profile.rules_for(case, kernel, None))
-        .flatten();
-    let nan_bits = rules.any(|rule| rule.allows.limits.nan_bits);
-
-    let mut probed = Probed {
-        profile: profile.name.clone(),
-        kernel: kernel.clone(),
-        op: op.clone(),
-        parts: Vec::new(),
-        declined: 0,
-        faults: Vec::new(),
-        scope: RuleScope {
-            profile: profile.is_extended.then(|| profile.name.clone()),
-            nan_bits,
-            ..RuleScope::default()
-        },
-        saved: Vec::new(),
-    };
-    // A suite often has copies of the built-in cases.
-    let mut seen = HashSet::new();
-    let own = by_kind(own.into_iter().filter(|case| seen.insert(case.digest())));
-    let built_in = by_kind(built_in.iter().filter(|case| seen.insert(case.digest())));
-    for kind in BTreeSet::from_iter(own.keys().chain(built_in.keys())) {
-        let mut lab = Lab::new(kernel, &mut session, nan_bits);
-        run_cases(&mut lab, own.get(kind))?;
-        probed.scope.unsupported |= lab.declined > 0;
-        run_cases(&mut lab, built_in.get(kind))?;
-        if !lab.experiments.is_empty() {
-            probed.parts.extend(probe_parts(&mut lab, is_x86(profile)));
-        }
-        probed.declined += lab.declined;
-        probed.faults.extend(lab.faults);
-    }
-    if probed.parts.is_empty() {
-        let why = probed
-            .faults
-            .first()
-            .map_or("it declined them all", String::as_str);
-        return Err(Error::new(format!(
-            "`{kernel}` answered no case of {op} on {}, so nothing was probed: {why}",
-            profile.name
-        )));
-    }
-    session.finish()?;
-    if args.save {
-        for (draft, ruled_out) in probed.parts.iter().flat_map(|part| &part.telling) {
-            let case = telling_case(kernel, profile, draft, ruled_out);
-            probed
-                .saved
-                .push(save::append(suite, &format!("probed/{op}"), &case)?);
-        }
-    }
-    Ok(Some(probed))
 }
 
-/// Cases that sum floats are kept apart by the name of their output's type. All others are of one kind.
-fn by_kind<'a>(
-    cases: impl Iterator<Item = &'a Case>,
-) -> BTreeMap<Option<&'static str>, Vec<&'a Case>> {
-    let mut kinds: BTreeMap<_, Vec<&Case>> = BTreeMap::new();
-    for case in cases {
-        let kind = case.sum_scales().map(|_| case.outputs[0].dtype.name());
-        kinds.entry(kind).or_default().push(case);
-    }
-    kinds
+/// The built-in cases of the built-in `op`.
+pub(super) fn cases_for_probing(op: &str) -> Result<Vec<Case>> {
+    let source = Source::new(op, built_in_cases()[op].to_string());
+    let stem = format!("built-in {op}");
+    read_cases(&source, &stem, Path::new("."), &|_| true)
 }
 
-fn run_cases(lab: &mut Lab<'_>, cases: Option<&Vec<&Case>>) -> Result<()> {
-    for case in cases.into_iter().flatten() {
-        let draft = Draft::of(case);
-        let copy = draft.build().map_err(Error::new)?;
-        lab.run(case.id.clone(), draft, copy);
+/// Probes each pair that the profile offers. A profile that was asked for by name must offer one.
+fn probe_profile(args: &Args, suite: &Suite, profile: &Profile) -> Result<Vec<Probed>> {
+    let built = args.launch.build(&suite.root, profile)?;
+    let mut results = Vec::new();
+    let mut not_offered = Vec::new();
+    for (kernel, op) in args.pairs() {
+        let session = built.start()?;
+        if let Err(error) = session.require(kernel, op) {
+            not_offered.push(error);
+            continue;
+        }
+        let built_in = cases_for_probing(op)?;
+        let mut probed = probe_kernel(suite, profile, session, kernel, op, &built_in)?;
+        if args.save {
+            for (draft, ruled_out) in probed.parts.iter().flat_map(|part| &part.telling) {
+                let case = telling_case(kernel, profile, draft, ruled_out);
+                let id = save::append(suite, &format!("probed/{op}"), &case)?;
+                probed.saved.push(id);
+            }
+        }
+        results.push(probed);
     }
-    Ok(())
+    if results.is_empty() && args.profiles.are_named() {
+        refuse(not_offered)?;
+    }
+    Ok(results)
+}
+
+/// Refuses a kernel or an op that was asked for, and that was probed on no profile.
+fn refuse_idle_names(args: &Args, results: &[Probed]) -> Result<()> {
+    let idle = args.pairs().filter(|&(kernel, op)| {
+        results.iter().all(|it| it.kernel != *kernel) || results.iter().all(|it| it.op != *op)
+    });
+    refuse(idle.map(|(kernel, op)| {
+        Error::new(format!(
+            "no profile has a kernel `{kernel}` for {op}, so nothing was probed"
+        ))
+    }))
 }
 
 fn telling_case(

@@ -8,7 +8,7 @@ use driftcheck::internals::suite::Suite;
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
-use super::shared_args::RecordArgs;
+use super::shared_args::{FilterArgs, RecordArgs};
 use crate::records::{self, Run};
 use crate::report::html::{self, Page};
 use crate::report::{Report, junit, markdown};
@@ -21,6 +21,8 @@ use crate::terminal::{RED, paint};
     after_help = "Examples:\n  driftcheck report --html report.html\n  driftcheck report --records merged --junit junit.xml --markdown summary.md --strict"
 )]
 pub struct Args {
+    #[command(flatten)]
+    filters: FilterArgs,
     /// One self-contained page, with every trial
     #[arg(long, value_name = "FILE", group = "formats")]
     html: Option<PathBuf>,
@@ -86,7 +88,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         Some(_) => args.pages(&suite)?,
         None => Vec::new(),
     };
-    let runs = args.runs(&suite, &pages)?;
+    let runs = records::narrow(args.runs(&suite, &pages)?, &args.filters.filter(&suite))?;
     let report = Report::new(&runs, args.strict);
     all([
         write(&args.html, || {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Error, Result, all};
-use driftcheck::internals::suite::{Filter, Profile, Suite};
+use driftcheck::internals::shell::Invocation;
+use driftcheck::internals::suite::{Case, Filter, Profile, Suite};
 
 use crate::chosen_cases::ChosenCases;
-use crate::drivers::Session;
 use crate::records::{self, Run};
 
 #[derive(clap::Args)]
@@ -21,12 +21,30 @@ pub struct FilterArgs {
 
 impl FilterArgs {
     pub fn filter(&self, suite: &Suite) -> Filter {
-        Filter::new(&self.filters, self.exact).among(&suite.cases)
+        self.among(&suite.cases)
+    }
+
+    pub fn among(&self, cases: &[Case]) -> Filter {
+        Filter::new(&self.filters, self.exact).among(cases)
     }
 
     /// Loads as little of the suite at `root` as the filters allow.
     pub fn load(&self, root: &Path) -> Result<ChosenCases> {
         ChosenCases::load(root, Filter::new(&self.filters, self.exact))
+    }
+
+    pub fn load_whole(&self, root: &Path) -> Result<ChosenCases> {
+        ChosenCases::load_whole(root, Filter::new(&self.filters, self.exact))
+    }
+
+    /// `command`, with these filters.
+    pub fn repeat_in(&self, command: Invocation) -> Invocation {
+        let add = if self.exact {
+            Invocation::exact
+        } else {
+            Invocation::operand
+        };
+        self.filters.iter().map(String::as_str).fold(command, add)
     }
 }
 
@@ -43,6 +61,11 @@ impl ProfileArgs {
         !self.names.is_empty()
     }
 
+    /// `command`, with these profiles.
+    pub fn repeat_in(&self, command: Invocation) -> Invocation {
+        command.options("--profile", &self.names)
+    }
+
     pub fn chosen<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Profile>> {
         all(self.names.iter().map(|name| suite.profile(name)))?;
         if suite.profiles.is_empty() {
@@ -54,28 +77,6 @@ impl ProfileArgs {
         }
         let is_chosen = |it: &&Profile| !self.are_named() || self.names.contains(&it.name);
         Ok(suite.profiles.iter().filter(is_chosen).collect())
-    }
-}
-
-/// One case and one kernel, on some profiles.
-#[derive(clap::Args)]
-pub struct TestArgs {
-    /// The case's file under cases/ without `.toml`, then `::`, then its name
-    pub case_id: String,
-    /// The kernel to run it on
-    #[arg(long)]
-    pub kernel: String,
-    #[command(flatten)]
-    pub profiles: ProfileArgs,
-}
-
-impl TestArgs {
-    /// Whether the kernel is in `session`. A profile that was asked for by name must have it.
-    pub fn is_offered(&self, session: &Session, op: &str) -> Result<bool> {
-        match session.require(&self.kernel, op) {
-            Err(error) if self.profiles.are_named() => Err(error),
-            found => Ok(found.is_ok()),
-        }
     }
 }
 

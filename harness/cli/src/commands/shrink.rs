@@ -13,16 +13,17 @@ use driftcheck_core::draft::Draft;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
-use super::shared_args::TestArgs;
+use super::test_args::TestArgs;
 use crate::drivers::{Launch, Session};
+use crate::report::explanation::some_of;
 use crate::truth::Truth;
 use crate::{save, shrink, terminal};
 
 /// Reduce a failing case to the smallest shape and simplest values that still fail
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  driftcheck shrink quantize::ties --kernel mine --profile armv7 --save"
-)]
+#[command(after_help = "Examples:
+  driftcheck shrink quantize::ties --kernel mine --profile armv7 --save
+  driftcheck shrink quantize::ties 'quantize::lengths/*' --kernel mine")]
 pub struct Args {
     #[command(flatten)]
     test: TestArgs,
@@ -33,13 +34,26 @@ pub struct Args {
     launch: Launch,
 }
 
-/// Shrinks on the first of the profiles on which the case fails.
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let suite = context.suite_with(&args.test.case_id)?;
-    let case = suite.case(&args.test.case_id)?;
+    let suite = args.test.load(context)?;
+    let cases = args.test.cases(&suite)?;
+    let shrink_one = |case: &Case| shrink_case(args, &suite, case);
+    let outcome = args.test.for_each(&cases, context, "shrunk", shrink_one)?;
+    outcome.ok_or_else(|| {
+        let ids: Vec<&str> = cases.iter().map(|case| case.id.as_str()).collect();
+        Error::new(format!(
+            "kernel `{}` fails {} on none of these profiles, so there is nothing to shrink",
+            args.test.kernel,
+            some_of(&ids, " or ")
+        ))
+    })
+}
+
+/// Shrinks on the first of the profiles on which the case fails. `None` if there is none.
+fn shrink_case(args: &Args, suite: &Suite, case: &Case) -> Result<Option<Outcome>> {
     let kernel = &args.test.kernel;
-    for profile in args.test.profiles.chosen(&suite)? {
-        let Some(draft) = shrink_on(profile, args, &suite, case)? else {
+    for profile in args.test.profiles.chosen(suite)? {
+        let Some(draft) = shrink_on(profile, args, suite, case)? else {
             continue;
         };
         let name = format!("{}/shrunk/{kernel}/{}", case.name, profile.name);
@@ -48,25 +62,28 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
             case.id, profile.name
         );
         let shrunk = NewCase::like(case, name, about, draft);
-        let saved = args
-            .save
-            .then(|| save::append(&suite, case.stem(), &shrunk))
-            .transpose()?;
+        let mut saved = None;
+        if args.save {
+            saved = Some(save::append(suite, case.stem(), &shrunk)?);
+        }
         let last_line = match &saved {
             Some(id) => save::advice(id),
             None => "# --save appends this to the case's file".to_string(),
         };
         let toml = shrunk.to_toml();
-        return Ok(Outcome {
-            json: json!({ "profile": profile.name, "case": case.id, "kernel": kernel, "toml": toml, "saved": saved }),
+        return Ok(Some(Outcome {
+            json: json!({
+                "profile": profile.name,
+                "case": case.id,
+                "kernel": kernel,
+                "toml": toml,
+                "saved": saved,
+            }),
             lines: vec![toml, last_line],
             passed: true,
-        });
+        }));
     }
-    Err(Error::new(format!(
-        "kernel `{kernel}` fails {} on none of these profiles, so there is nothing to shrink",
-        case.id
-    )))
+    Ok(None)
 }
 
 /// `None` if the case does not fail on `profile`.

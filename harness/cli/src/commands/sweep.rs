@@ -8,10 +8,10 @@ use driftcheck::internals::suite::{Case, NewCase, Profile, Suite};
 use driftcheck::internals::sweep::{BATCH, Job};
 use driftcheck::internals::trial::{Precisions, allowances};
 use driftcheck_core::number::text;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
-use super::shared_args::TestArgs;
+use super::test_args::TestArgs;
 use crate::drivers::{Built, Launch, Session};
 use crate::records::format::rule_digest;
 use crate::records::{self, profile_digest};
@@ -29,6 +29,7 @@ const LONGEST_BLOCK: i64 = 1 << 20;
 #[command(after_help = "Examples:
   driftcheck sweep quantize::ties --kernel simd --profile x86_64
   driftcheck sweep quantize::ties --kernel simd --range -13..13 --block 7 --save
+  driftcheck sweep exp::uniform log::ends --kernel simd
   driftcheck sweep quantize::ties --kernel simd --shard 2/8
   driftcheck sweep quantize::ties --kernel simd --merge")]
 pub struct Args {
@@ -61,51 +62,32 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let suite = context.suite_with(&args.test.case_id)?;
-    let (case, profiles) = (
-        suite.case(&args.test.case_id)?,
-        args.test.profiles.chosen(&suite)?,
-    );
-    let sweeping = Sweeping {
-        args,
-        suite: &suite,
-        case,
-        folder: stored::folder(&records::folder(&suite)),
-    };
-    let results = match &args.merge {
-        Some(folder) => all(profiles
-            .iter()
-            .map(|profile| sweeping.merge(profile, folder.as_ref())))?,
-        None => profiles
-            .iter()
-            .filter_map(|profile| sweeping.sweep(profile).transpose())
-            .collect::<Result<_>>()?,
-    };
-    if results
-        .iter()
-        .all(|swept| swept.progress.tally.inputs == 0 && swept.halt.is_none())
-    {
-        let why = match (results.is_empty(), args.shard) {
-            (true, _) => format!(
-                "no profile has a kernel `{}` for {} that can be compared",
-                args.test.kernel, case.op
-            ),
-            (false, Some(shard)) => format!(
-                "shard {shard} holds no input that is in range and that {} covers; it is saved, and `--merge` counts it",
-                case.op
-            ),
-            (false, None) => format!("{} covers no input that is in range", case.op),
+    let suite = args.test.load(context)?;
+    let profiles = args.test.profiles.chosen(&suite)?;
+    let cases = sweepable_cases(args, &suite)?;
+    let outcome = args.test.for_each(&cases, context, "sweeps", |case| {
+        let sweeping = Sweeping {
+            args,
+            suite: &suite,
+            case,
+            folder: stored::folder(&records::folder(&suite)),
         };
-        return Err(Error::new(format!(
-            "nothing was swept, so nothing was checked: {why}"
-        )));
+        sweeping.on_each(&profiles).map(Some)
+    })?;
+    outcome.ok_or_else(|| Error::new("none of these cases can be swept, so nothing was checked"))
+}
+
+/// This is checked before any build, which may be long. A case that was named must be sweepable.
+fn sweepable_cases<'a>(args: &Args, suite: &'a Suite) -> Result<Vec<&'a Case>> {
+    let mut sweepable = Vec::new();
+    for case in args.test.cases(suite)? {
+        match Job::new(case, &args.test.kernel, args.block as usize, Vec::new()) {
+            Ok(_) => sweepable.push(case),
+            Err(error) if args.test.names(case) => return Err(error),
+            Err(_) => terminal::note(format_args!("skipping {}: it cannot be swept", case.id)),
+        }
     }
-    let profiles: Vec<_> = results.iter().map(Swept::to_json).collect();
-    Ok(Outcome {
-        lines: results.iter().flat_map(Swept::lines).collect(),
-        json: json!({ "case": case.id, "op": case.op, "kernel": args.test.kernel, "profiles": profiles }),
-        passed: results.iter().all(|swept| swept.verdict().status.passes()),
-    })
+    Ok(sweepable)
 }
 
 struct Sweeping<'a> {
@@ -116,6 +98,50 @@ struct Sweeping<'a> {
 }
 
 impl<'a> Sweeping<'a> {
+    fn on_each(&self, profiles: &[&'a Profile]) -> Result<Outcome> {
+        let Self { args, case, .. } = *self;
+        let mut results = Vec::new();
+        if let Some(folder) = &args.merge {
+            results = all(profiles.iter().map(|it| self.merge(it, folder.as_ref())))?;
+        } else {
+            for profile in profiles {
+                results.extend(self.sweep(profile)?);
+            }
+        }
+        self.refuse_idle(&results)?;
+        Ok(Outcome {
+            lines: results.iter().flat_map(Swept::lines).collect(),
+            json: json!({
+                "case": case.id,
+                "op": case.op,
+                "kernel": args.test.kernel,
+                "profiles": Value::from_iter(results.iter().map(Swept::to_json)),
+            }),
+            passed: results.iter().all(|swept| swept.verdict().status.passes()),
+        })
+    }
+
+    fn refuse_idle(&self, results: &[Swept<'_>]) -> Result<()> {
+        let has_checked = |it: &Swept<'_>| it.progress.tally.inputs > 0 || it.halt.is_some();
+        if results.iter().any(has_checked) {
+            return Ok(());
+        }
+        let (kernel, op) = (&self.args.test.kernel, &self.case.op);
+        let why = if results.is_empty() {
+            format!("no profile has a kernel `{kernel}` for {op} that can be compared")
+        } else if let Some(shard) = self.args.shard {
+            format!(
+                "shard {shard} holds no input that is in range and that {op} covers; \
+                 it is saved, and `--merge` counts it"
+            )
+        } else {
+            format!("{op} covers no input that is in range")
+        };
+        Err(Error::new(format!(
+            "nothing was swept, so nothing was checked: {why}"
+        )))
+    }
+
     fn subject(&self, profile: &Profile) -> Subject {
         Subject {
             profile: profile.name.clone(),
@@ -145,7 +171,6 @@ impl<'a> Sweeping<'a> {
         let kernel = args.test.kernel.as_str();
         let block = args.block as usize;
         let shard = args.shard.unwrap_or(Shard::WHOLE);
-        // These checks come before the build, which may be long.
         let mut job = Job::new(case, kernel, block, Vec::new())?;
         let dtype = case.inputs[0].dtype();
         let range = args
@@ -170,7 +195,11 @@ impl<'a> Sweeping<'a> {
             .as_ref()
             .is_some_and(|truth| truth.is(profile, kernel))
         {
-            return self.skip(profile, format!("the case's `golden_from` names `{kernel}` there, so it would be compared with itself"));
+            let why = format!(
+                "the case's `golden_from` names `{kernel}` there, \
+                 so it would be compared with itself"
+            );
+            return self.skip(profile, why);
         }
 
         let plan = Plan::new(dtype, range, shard, block);

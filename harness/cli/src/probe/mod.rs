@@ -2,6 +2,7 @@
 
 mod bound;
 mod investigation;
+mod kernel;
 mod lab;
 pub mod order;
 mod part;
@@ -9,6 +10,6 @@ mod paths;
 mod variants;
 
 pub use bound::Bound;
-pub use lab::Lab;
+pub use kernel::{Probed, probe_kernel};
 pub use part::Part;
-pub use paths::{allowance_by_path, probe_parts};
+pub use paths::allowance_by_path;

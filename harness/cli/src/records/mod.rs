@@ -11,6 +11,6 @@ mod write;
 pub use self::earlier::Earlier;
 pub use self::format::{is_same_profile, profile_digest};
 pub use self::read::read;
-pub use self::run::{Run, narrow, partial_notice, require_whole};
+pub use self::run::{Run, chosen_trials, narrow, partial_notice, require_whole};
 pub use self::store::{file_safe, folder, has_any};
 pub use self::write::Recorder;

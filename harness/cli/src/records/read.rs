@@ -121,6 +121,7 @@ impl<'a> Reader<'a> {
             environment: newest.record.environment.clone(),
             offers: roster.offers.clone(),
             not_run: self.count_not_run(roster, &trials),
+            filtered_out: 0,
             trials,
             missing_ops: roster.missing_ops(),
             driver_faults: faults.into_iter().cloned().collect(),

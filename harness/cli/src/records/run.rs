@@ -21,6 +21,8 @@ pub struct Run<'a> {
     pub driver_faults: Vec<String>,
     /// How many trials the suite has and the records lack.
     pub not_run: usize,
+    /// How many recorded trials the reader's filter has left out.
+    pub filtered_out: usize,
 }
 
 impl<'a> Run<'a> {
@@ -69,13 +71,23 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Keeps only the trials that `filter` takes. It is an error if one of its terms takes none.
-pub fn narrow<'a>(mut runs: Vec<Run<'a>>, filter: &Filter) -> Result<Vec<Run<'a>>> {
+/// The trials that `filter` takes. It is an error if one of its terms takes none.
+pub fn chosen_trials<'a>(runs: &'a [Run<'a>], filter: &Filter) -> Result<Vec<&'a Trial<'a>>> {
     let tests: Vec<(&str, &str)> = runs.iter().flat_map(Run::tests).collect();
     filter.require_trials(&tests, "recorded trial")?;
+    let trials = runs.iter().flat_map(|run| &run.trials);
+    let chosen = trials.filter(|trial| filter.takes_trial(&trial.case.id, &trial.kernel));
+    Ok(chosen.collect())
+}
+
+/// Keeps only the [`chosen_trials`].
+pub fn narrow<'a>(mut runs: Vec<Run<'a>>, filter: &Filter) -> Result<Vec<Run<'a>>> {
+    chosen_trials(&runs, filter)?;
     for run in &mut runs {
+        let recorded = run.trials.len();
         run.trials
             .retain(|trial| filter.takes_trial(&trial.case.id, &trial.kernel));
+        run.filtered_out = recorded - run.trials.len();
     }
     Ok(runs)
 }

@@ -8,11 +8,10 @@ use driftcheck_core::number::Format;
 use driftcheck_core::number::text::{show, show_bits, show_figure, show_with_bits};
 use serde_json::{Value, json};
 
-use super::rule::RuleText;
-use crate::analysis::explain::RuleScope;
+use crate::analysis::tightest::tightest_limits;
 use crate::json;
-use crate::sweep::tightest::tightest_limits;
-use crate::terminal::{DIM, paint};
+use crate::new_rule::{NewRule, RuleScope};
+use crate::terminal::quoted_rule;
 
 /// The terminal shows runs of binades, in at most this many rows for each sign.
 const MOST_ROWS: usize = 8;
@@ -57,10 +56,13 @@ impl AccuracyReport<'_> {
 
     /// `None` for a kernel that needs no rule, or that none can hold.
     fn rule(&self) -> Option<String> {
-        let limits = tightest_limits(self.accuracy, self.format())
-            .filter(|_| self.accuracy.mismatches() > 0)?;
+        if self.accuracy.mismatches() == 0 || self.accuracy.beyond_limits > 0 {
+            return None;
+        }
+        let mut limits = tightest_limits(&self.accuracy.distances, self.format());
+        limits.ignore_zero_sign = self.accuracy.zero_signs > 0 && limits.given().next().is_none();
         let error = show_figure(self.accuracy.worst().largest_error);
-        let text = RuleText {
+        let text = NewRule {
             kernel: self.kernel,
             op: self.op,
             scope: &self.scope,
@@ -184,8 +186,7 @@ impl AccuracyReport<'_> {
         }
         let (advice, rule) = self.advice();
         lines.push(advice.to_string());
-        let rule = rule.iter().flat_map(|rule| rule.lines());
-        lines.extend(rule.map(|line| paint(DIM, format_args!("  {line}"))));
+        lines.extend(rule.as_deref().into_iter().flat_map(quoted_rule));
         lines
     }
 

@@ -1,6 +1,10 @@
 //! What a kernel does, in words.
 
 use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
+use itertools::Itertools;
+
+/// The reason for a limit on a float sum that no order reproduces.
+pub const UNKNOWN_ORDER: &str = "It rounds as it adds, in an order that is not known.";
 
 fn set_in_words(set: &Behaviours) -> String {
     if set.is_empty() {
@@ -22,19 +26,31 @@ pub fn path_in_words(behaves_as: &BehavesAs) -> String {
                 split.lanes
             )
         }
-        BehavesAs::When {
-            conditions,
-            then,
-            otherwise,
-        } => {
-            let conditions: Vec<String> = conditions.iter().map(ToString::to_string).collect();
-            let (then, otherwise) = (path_in_words(then), path_in_words(otherwise));
-            format!(
-                "has two paths. Where {}, it {then}. Elsewhere it {otherwise}",
-                conditions.join(" and ")
-            )
-        }
+        BehavesAs::When { .. } => paths_in_words(behaves_as),
     }
+}
+
+/// Tells a chain of conditions as one list, and not as paths within paths.
+fn paths_in_words(behaves_as: &BehavesAs) -> String {
+    let mut sentences = Vec::new();
+    let mut rest = behaves_as;
+    while let BehavesAs::When {
+        conditions,
+        then,
+        otherwise,
+    } = rest
+    {
+        let conditions = conditions.iter().join(" and ");
+        sentences.push(format!("Where {conditions}, it {}", path_in_words(then)));
+        rest = otherwise;
+    }
+    sentences.push(format!("Elsewhere it {}", path_in_words(rest)));
+    let paths = if sentences.len() == 2 {
+        "two"
+    } else {
+        "several"
+    };
+    format!("has {paths} paths. {}", sentences.join(". "))
 }
 
 /// What a kernel does, in whole sentences.

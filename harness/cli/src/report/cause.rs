@@ -3,6 +3,7 @@
 
 use std::fmt;
 
+use driftcheck::internals::kernel::Reply;
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::Case;
 use driftcheck::internals::table::labelled;
@@ -13,10 +14,10 @@ use driftcheck_core::wording::{count, with_commas};
 use itertools::Itertools;
 
 use super::behaviour::{against_definition, path_in_words};
-use super::explanation::some_of;
+use super::explanation::{blanks_in_words, some_of};
 use crate::analysis::evidence::Blanks;
 use crate::analysis::failure::{Cause, Failure};
-use crate::analysis::observation::Observation;
+use crate::analysis::observation::{Observation, is_plain_sum};
 
 const WORST_SHOWN: usize = 3;
 const RULES_SHOWN: usize = 3;
@@ -176,7 +177,7 @@ impl<'a> Failure<'a> {
         let mut lines = vec![lead.to_string(), self.size_of_errors()];
         let observations = self.observations();
         let blanks = Blanks::count(&observations);
-        if blanks.dominate() {
+        if blanks.suggest_a_bug() {
             lines.push(blanks_in_words(blanks));
         } else if observations.iter().all(Observation::is_within_any_order) {
             lines.push("Rounding as it adds, in some order, could account for every error.".into());
@@ -225,7 +226,7 @@ impl<'a> Failure<'a> {
         match &self.cause {
             Cause::Behaviour { fits, .. } => fits.iter().all(BehavesAs::has_a_bug),
             Cause::Partial { fit } => fit.has_a_bug(),
-            Cause::Unexplained { .. } => Blanks::count(&self.observations()).dominate(),
+            Cause::Unexplained { .. } => Blanks::count(&self.observations()).suggest_a_bug(),
             Cause::Noted { status, .. } => *status != Status::Failed,
             Cause::UnlikePeer(_) | Cause::OutdatedRule(_) | Cause::Golden(_) => false,
         }
@@ -296,7 +297,7 @@ impl<'a> Failure<'a> {
                     "if that is close enough, get the tightest rule",
                     self.propose(),
                 )];
-                if worst.case.sum_scales().is_some() {
+                if is_plain_sum(worst.case) {
                     steps.push(step("see how it adds", self.probe()));
                 } else if worst.case.function().is_some() {
                     steps.push(step(
@@ -316,22 +317,21 @@ impl<'a> Failure<'a> {
                 "if the kernel was meant to change, remove or narrow the rule",
             )],
             Cause::Golden(_) => self.blessing_steps(),
+            Cause::Noted { .. } if matches!(worst.reply, Reply::Unsupported(_)) => {
+                vec![step(
+                    "if it is meant to decline, allow that",
+                    self.propose(),
+                )]
+            }
             Cause::Noted { .. } => Vec::new(),
         }
     }
 
     fn propose(&self) -> Invocation {
-        let mut command = Invocation::new("propose");
-        for (flag, names) in [
-            ("--kernel", self.kernels()),
-            ("--op", self.ops()),
-            ("--profile", self.profiles()),
-        ] {
-            for name in names {
-                command = command.option(flag, name);
-            }
-        }
-        command
+        Invocation::new("propose")
+            .options("--kernel", &self.kernels())
+            .options("--op", &self.ops())
+            .options("--profile", &self.profiles())
     }
 
     fn probe(&self) -> Invocation {
@@ -399,15 +399,4 @@ impl<'a> Failure<'a> {
         ];
         sections.concat()
     }
-}
-
-fn blanks_in_words(blanks: Blanks) -> String {
-    let wrong = with_commas(blanks.wrong);
-    let (unwritten, zero) = (with_commas(blanks.unwritten), with_commas(blanks.zero));
-    let found = match (blanks.unwritten, blanks.zero) {
-        (_, 0) => format!("{unwritten} still hold the buffer's filler"),
-        (0, _) => format!("{zero} are zero"),
-        _ => format!("{unwritten} still hold the buffer's filler and {zero} are zero"),
-    };
-    format!("Of {wrong} wrong outputs, {found}, so they may never have been computed.")
 }

@@ -105,8 +105,7 @@ fn explain_command(failure: &Failure<'_>) -> Option<Invocation> {
             command = command.operand(&format!("{}::*::{kernel}", literal_glob(file)));
         }
     }
-    let profiles = failure.profiles().into_iter();
-    Some(profiles.fold(command, Invocation::profile))
+    Some(command.options("--profile", &failure.profiles()))
 }
 
 fn totals(runs: &[Run<'_>]) -> String {

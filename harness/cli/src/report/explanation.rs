@@ -3,12 +3,13 @@
 use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::compare::Allowance;
 use driftcheck_core::ops::CUSTOM_PREFIX;
-use driftcheck_core::wording::count;
+use driftcheck_core::wording::{count, with_commas};
 
 use super::behaviour::in_words;
-use super::rule::RuleText;
-use crate::analysis::explain::{Explanation, RuleScope};
+use crate::analysis::evidence::Blanks;
+use crate::analysis::explain::Explanation;
 use crate::analysis::spread::Spread;
+use crate::new_rule::NewRule;
 
 const MOST_LISTED: usize = 6;
 const LONGEST_BAR: u64 = 30;
@@ -29,20 +30,15 @@ pub fn is_arithmetic(cause: &BehavesAs) -> bool {
         .all(|behaviour| behaviour.choice.is_arithmetic)
 }
 
-/// A whole `[[tolerance]]` table that holds `kernel` to `cause`.
-pub fn rule_text(kernel: &str, op: &str, cause: &BehavesAs, scope: &RuleScope) -> String {
-    let text = RuleText {
-        kernel,
-        op,
-        scope,
-        allows: Allowance {
-            behaves_as: Some(cause.clone()),
-            ..Allowance::default()
-        },
-        reason: in_words(cause),
-        headroom: None,
+pub fn blanks_in_words(blanks: Blanks) -> String {
+    let wrong = with_commas(blanks.wrong);
+    let (unwritten, zero) = (with_commas(blanks.unwritten), with_commas(blanks.zero));
+    let found = match (blanks.unwritten, blanks.zero) {
+        (_, 0) => format!("{unwritten} still hold the buffer's filler"),
+        (0, _) => format!("{zero} are zero"),
+        _ => format!("{unwritten} still hold the buffer's filler and {zero} are zero"),
     };
-    text.to_string()
+    format!("Of {wrong} wrong outputs, {found}, so they may never have been computed.")
 }
 
 impl Explanation {
@@ -132,13 +128,8 @@ impl Explanation {
 
     fn blanks_line(&self) -> Option<String> {
         let blanks = self.diagnosis.blanks;
-        if !self.diagnosis.causes.is_empty() || !blanks.dominate() {
-            return None;
-        }
-        Some(format!(
-            "this may not be arithmetic: of {} wrong outputs, {} still hold the buffer's filler and {} are zero",
-            blanks.wrong, blanks.unwritten, blanks.zero
-        ))
+        let is_worth_telling = self.diagnosis.causes.is_empty() && blanks.suggest_a_bug();
+        is_worth_telling.then(|| format!("this may not be arithmetic. {}", blanks_in_words(blanks)))
     }
 
     /// Says how far the search got, where more of it could have changed the answer.
@@ -171,24 +162,21 @@ impl Explanation {
         }
     }
 
-    /// Whether running the kernel on new inputs could settle what the cases leave open.
-    pub fn is_worth_probing(&self) -> bool {
-        let diagnosis = &self.diagnosis;
-        // `probe` knows far more orders of a sum than can be tried on recorded outputs.
-        (self.sums_floats && diagnosis.causes.is_empty())
-            || diagnosis.causes.len() > 1
-            || diagnosis.doubt.is_some()
-            || !diagnosis.alternatives.is_empty()
-    }
-
     /// The rule for the first cause. Adding it is left to a person.
     pub fn rule(&self) -> Option<String> {
-        Some(rule_text(
-            &self.kernel,
-            &self.op,
-            self.diagnosis.causes.first()?,
-            &self.scope,
-        ))
+        let cause = self.diagnosis.causes.first()?;
+        let rule = NewRule {
+            kernel: &self.kernel,
+            op: &self.op,
+            scope: &self.scope,
+            allows: Allowance {
+                behaves_as: Some(cause.clone()),
+                ..Allowance::default()
+            },
+            reason: in_words(cause),
+            headroom: None,
+        };
+        Some(rule.to_string())
     }
 }
 

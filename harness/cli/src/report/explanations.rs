@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::explanation::is_arithmetic;
 use crate::analysis::explain::Explanation;
 use crate::json;
-use crate::terminal::{BOLD, DIM, GREEN, YELLOW, paint};
+use crate::terminal::{BOLD, GREEN, YELLOW, paint, quoted_rule};
 
 /// What one kernel does for one op, on the profiles where it does the same.
 struct Account<'a> {
@@ -86,10 +86,7 @@ fn lines(explanation: &Explanation) -> Vec<String> {
             "until it is mended, this rule holds the kernel to it:"
         };
         lines.push(lead.to_string());
-        lines.extend(
-            rule.lines()
-                .map(|line| paint(DIM, format_args!("  {line}"))),
-        );
+        lines.extend(quoted_rule(&rule));
     }
     lines
 }

@@ -23,13 +23,9 @@ impl Finding<'_> {
 
     pub fn place(&self) -> Option<&Place> {
         match self {
-            Self::LooseLimit { rule, .. }
-            | Self::IdleFlag { rule, .. }
-            | Self::UnusedRule { rule, .. }
-            | Self::Unanchored(rule) => Some(&rule.place),
             Self::UnusedAccept(accept) => Some(&accept.place),
             Self::Blind { rules, .. } => rules.first(),
-            Self::MissingTrap { .. } => None,
+            _ => self.rule().map(|rule| &rule.place),
         }
     }
 

@@ -6,93 +6,67 @@ use driftcheck_core::compare::Allowance;
 use driftcheck_core::wording::count;
 use serde_json::{Value, json};
 
-use super::behaviour::in_words;
+use super::behaviour::{UNKNOWN_ORDER, in_words};
 use super::explanation::some_of;
 use super::order;
-use super::rule::RuleText;
-use crate::analysis::explain::RuleScope;
-use crate::probe::{Part, allowance_by_path};
-use crate::terminal::{BOLD, DIM, GREEN, RED, YELLOW, paint};
+use crate::new_rule::{NewRule, RuleScope};
+use crate::probe::{Part, Probed, allowance_by_path};
+use crate::terminal::{BOLD, GREEN, RED, YELLOW, paint, quoted_rule};
 use crate::{json, save};
-
-pub struct Probed {
-    pub profile: String,
-    pub kernel: String,
-    pub op: String,
-    pub parts: Vec<Part>,
-    pub declined: usize,
-    /// What happened on each input that made the kernel fail, crash or hang.
-    pub faults: Vec<String>,
-    pub scope: RuleScope,
-    /// The ids of the cases that `--save` added.
-    pub saved: Vec<String>,
-}
 
 impl Probed {
     /// One table, or one for each type of output that needs a rule of its own.
     fn rule(&self) -> Option<String> {
         if self.parts.iter().any(|part| !part.path.is_empty()) {
-            let text = RuleText {
-                kernel: &self.kernel,
-                op: &self.op,
-                scope: &self.scope,
-                reason: "The kernel has different code for each type or format.".to_string(),
-                headroom: None,
-                allows: allowance_by_path(&self.parts)?,
-            };
-            return Some(text.to_string());
+            return Some(self.table(allowance_by_path(&self.parts)?, &self.scope));
         }
         let mut needed: Vec<(Allowance, Vec<DType>)> = Vec::new();
         for part in &self.parts {
-            match (part.allowance(), needed.last_mut()) {
-                (Some(allows), Some((last, dtypes))) if allows == *last => {
-                    dtypes.extend(&part.dtypes)
-                }
-                (Some(allows), _) => needed.push((allows, part.dtypes.clone())),
-                (None, _) => {}
+            let Some(allows) = part.allowance() else {
+                continue;
+            };
+            match needed.last_mut() {
+                Some((last, dtypes)) if *last == allows => dtypes.extend(&part.dtypes),
+                _ => needed.push((allows, part.dtypes.clone())),
             }
         }
-        let is_for_all =
-            needed.len() == 1 && self.parts.iter().all(|part| part.allowance().is_some());
-        let table = |(allows, dtypes): (Allowance, Vec<DType>)| {
-            let cause = allows.behaves_as.as_ref();
-            let text = RuleText {
-                kernel: &self.kernel,
-                op: &self.op,
-                scope: &RuleScope {
-                    dtypes: (!is_for_all).then_some(dtypes),
-                    ..self.scope.clone()
-                },
-                reason: cause.map_or(
-                    "It rounds as it adds, in an order that is not known.".to_string(),
-                    in_words,
-                ),
-                headroom: cause
-                    .is_none()
-                    .then_some("The bound is proven, and no smaller one is."),
-                allows,
+        let every_part_needs_one = self.parts.iter().all(|part| part.allowance().is_some());
+        let is_for_all = needed.len() == 1 && every_part_needs_one;
+        let mut tables = Vec::new();
+        for (allows, dtypes) in needed {
+            let scope = RuleScope {
+                dtypes: (!is_for_all).then_some(dtypes),
+                ..self.scope.clone()
             };
-            text.to_string()
-        };
-        let tables: Vec<String> = needed.into_iter().map(table).collect();
+            tables.push(self.table(allows, &scope));
+        }
         (!tables.is_empty()).then(|| tables.join("\n\n"))
+    }
+
+    fn table(&self, allows: Allowance, scope: &RuleScope) -> String {
+        let (reason, headroom) = match &allows.behaves_as {
+            Some(cause) => (in_words(cause), None),
+            None => (
+                UNKNOWN_ORDER.to_string(),
+                Some("The bound is proven, and no smaller one is."),
+            ),
+        };
+        let rule = NewRule {
+            kernel: &self.kernel,
+            op: &self.op,
+            scope,
+            allows,
+            reason,
+            headroom,
+        };
+        rule.to_string()
     }
 
     pub fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for part in &self.parts {
-            if self.parts.len() > 1 {
-                lines.push(part_heading(part));
-                lines.extend(part_lines(part).iter().map(|line| format!("  {line}")));
-            } else {
-                lines.extend(part_lines(part));
-            }
-            if part.left_out_nans {
-                lines.push(paint(
-                    YELLOW,
-                    "  that leaves out blocks with a NaN, which are unexplained",
-                ));
-            }
+            let heading = part_heading(self, part);
+            lines.extend(under(heading.as_deref(), &part_lines(part)));
         }
         if self.declined > 0 {
             lines.push(format!(
@@ -103,10 +77,7 @@ impl Probed {
         lines.extend(self.faults.iter().map(|fault| paint(RED, fault)));
         if let Some(rule) = self.rule() {
             lines.push("if that is intended, the rule is:".to_string());
-            lines.extend(
-                rule.lines()
-                    .map(|line| paint(DIM, format_args!("  {line}"))),
-            );
+            lines.extend(quoted_rule(&rule));
         }
         lines.extend(self.saved.iter().map(|id| save::advice(id)));
         let heading = paint(
@@ -148,24 +119,34 @@ fn eliminated(part: &Part) -> Vec<&BehavesAs> {
         .collect()
 }
 
-fn part_heading(part: &Part) -> String {
-    if part.path.is_empty() {
-        format!("with outputs of {}:", some_of(&part.dtypes, ", "))
+/// Which cases `part` is about. `None` if it is the only one of `probed`.
+fn part_heading(probed: &Probed, part: &Part) -> Option<String> {
+    if probed.parts.len() == 1 {
+        None
+    } else if part.path.is_empty() {
+        Some(format!("with outputs of {}", some_of(&part.dtypes, ", ")))
     } else {
-        format!("where {}:", some_of(&part.path, " and "))
+        Some(format!("where {}", some_of(&part.path, " and ")))
     }
+}
+
+/// `lines`, indented below their heading if they have one.
+fn under(heading: Option<&str>, lines: &[String]) -> Vec<String> {
+    let Some(heading) = heading else {
+        return lines.to_vec();
+    };
+    let mut all = vec![format!("{heading}:")];
+    all.extend(lines.iter().map(|line| format!("  {line}")));
+    all
 }
 
 fn part_lines(part: &Part) -> Vec<String> {
     let inputs = count(part.inputs, "input");
-    if part.differing == 0 {
-        return vec![paint(
-            GREEN,
-            format!("it follows the definition on all {inputs}, so it needs no rule"),
-        )];
-    }
     let mut lines = Vec::new();
-    if let Some((first, others)) = part.survivors.split_first() {
+    if part.differing == 0 {
+        let line = format!("it follows the definition on all {inputs}, so it needs no rule");
+        lines.push(paint(GREEN, line));
+    } else if let Some((first, others)) = part.survivors.split_first() {
         let fresh = part.confirmed_on;
         lines.push(paint(
             GREEN,
@@ -190,6 +171,13 @@ fn part_lines(part: &Part) -> Vec<String> {
         }
         lines.push(paint(YELLOW, line));
     }
+    if part.left_out_nans {
+        let caveat = "that leaves out blocks with a NaN, which are unexplained";
+        lines.push(paint(YELLOW, caveat));
+    }
+    if part.differing == 0 {
+        return lines;
+    }
     lines.extend(order::lines(part));
     let eliminated = eliminated(part);
     if !eliminated.is_empty() {
@@ -201,35 +189,45 @@ fn part_lines(part: &Part) -> Vec<String> {
     lines
 }
 
-/// How the sums of the first profile differ from those of each other one.
-pub fn differences(results: &[Probed]) -> Vec<String> {
-    let Some((first, others)) = results.split_first() else {
-        return Vec::new();
-    };
-    let mut sentences = Vec::new();
-    for other in others {
+/// How profiles add differently, in one part of a kernel.
+pub struct Differences {
+    heading: Option<String>,
+    sentences: Vec<String>,
+}
+
+impl Differences {
+    /// Sets the sums of the first profile against those of each other one.
+    pub fn among(results: &[&Probed]) -> Vec<Self> {
+        let Some((first, others)) = results.split_first() else {
+            return Vec::new();
+        };
+        let mut all = Vec::new();
         for ours in &first.parts {
-            let Some(theirs) = other
-                .parts
-                .iter()
-                .find(|part| part.dtypes == ours.dtypes && part.path == ours.path)
-            else {
-                continue;
-            };
-            let lead = if !ours.path.is_empty() {
-                format!("where {}, ", some_of(&ours.path, " and "))
-            } else if first.parts.len() > 1 {
-                format!("in {}, ", some_of(&ours.dtypes, ", "))
-            } else {
-                String::new()
-            };
-            let found = order::differences((&first.profile, ours), (&other.profile, theirs));
-            sentences.extend(
-                found
-                    .into_iter()
-                    .map(|sentence| format!("{lead}{sentence}")),
-            );
+            let is_alike = |part: &&Part| part.dtypes == ours.dtypes && part.path == ours.path;
+            let mut sentences = Vec::new();
+            for other in others {
+                if let Some(theirs) = other.parts.iter().find(is_alike) {
+                    let (us, them) = (&first.profile, &other.profile);
+                    sentences.extend(order::differences((us, ours), (them, theirs)));
+                }
+            }
+            if !sentences.is_empty() {
+                let heading = part_heading(first, ours);
+                all.push(Self { heading, sentences });
+            }
         }
+        all
     }
-    sentences
+
+    pub fn lines(&self) -> Vec<String> {
+        under(self.heading.as_deref(), &self.sentences)
+    }
+
+    /// Each with the heading in it, so that it can stand alone.
+    pub fn whole_sentences(&self) -> impl Iterator<Item = String> {
+        self.sentences.iter().map(|sentence| match &self.heading {
+            Some(heading) => format!("{heading}, {sentence}"),
+            None => sentence.clone(),
+        })
+    }
 }

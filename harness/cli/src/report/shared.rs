@@ -68,6 +68,10 @@ impl<'a> Report<'a> {
         if self.runs.iter().any(|run| run.not_run > 0) {
             verdict += "; the records are partial";
         }
+        let filtered_out: usize = self.runs.iter().map(|run| run.filtered_out).sum();
+        if filtered_out > 0 {
+            verdict += &format!("; the filters left out {}", count(filtered_out, "trial"));
+        }
         verdict
     }
 

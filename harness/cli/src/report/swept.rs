@@ -9,7 +9,7 @@ use driftcheck_core::number::text::{show, show_bits, show_with_bits};
 use serde_json::{Map, Value, json};
 
 use super::accuracy::AccuracyReport;
-use crate::analysis::explain::RuleScope;
+use crate::new_rule::RuleScope;
 use crate::sweep::Shard;
 use crate::sweep::progress::Progress;
 use crate::terminal::{paint, style_of};
@@ -117,13 +117,12 @@ impl<'a> Swept<'a> {
             op: &self.case.op,
             scope: RuleScope {
                 dtypes: Some(vec![dtype]),
-                profile: self.profile.is_extended.then(|| self.profile.name.clone()),
                 unsupported: self
                     .rules
                     .iter()
                     .flatten()
                     .any(|rule| rule.allows.unsupported),
-                ..RuleScope::default()
+                ..RuleScope::on(self.profile)
             },
             swept: self.inputs_in_words(),
         })

@@ -5,7 +5,6 @@ mod plan;
 pub mod progress;
 mod sharing;
 pub mod stored;
-pub mod tightest;
 mod worker;
 
 pub use found_case::found_case;

@@ -93,6 +93,19 @@ fn bad_formats_and_lengths_are_refused() {
 }
 
 #[test]
+fn eval_shows_scales_and_codes() {
+    let suite = Suite::new(&halves());
+    suite.run("eval cases/a.toml").expect(
+        0,
+        &[
+            "out y: 2 blocks of q8_0\n",
+            "block 1, scale = 1.0 (3c00)\n",
+            "block 1, codes = 127 1 2 3 0 ",
+        ],
+    );
+}
+
+#[test]
 fn steps_apply_to_codes() {
     let suite = Suite::new(&halves());
     use_kernel(&suite, "block_quantize", "rint", &rule("ulps = 100"));

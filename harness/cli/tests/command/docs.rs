@@ -19,7 +19,7 @@ fn pages() -> impl Iterator<Item = String> {
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.is_file())
+    docs.filter(|path| path.extension().is_some_and(|it| it == "md"))
         .map(|path| fs::read_to_string(path).unwrap())
         .chain([page("README.md")])
 }
