@@ -102,6 +102,23 @@ test("at 400 px no tab is wider than the screen", () =>
     PHONE,
   ));
 
+test("at 400 px a command wraps, but never inside an option", () =>
+  visit(
+    browser,
+    report,
+    async (page) => {
+      const boxesOf = (/** @type {string} */ selector) =>
+        page
+          .locator(selector)
+          .filter({ visible: true })
+          .evaluateAll((all) => all.map((it) => [...it.getClientRects()].map((box) => box.y)));
+      const options = await boxesOf(".copyable .option");
+      assert.ok(new Set(options.flat()).size > (await boxesOf(".copyable")).length, "nothing wraps");
+      assert.ok(options.every((boxes) => boxes.length === 1));
+    },
+    PHONE,
+  ));
+
 /** @param {string} colour As in "rgb(1, 2, 3)". */
 function luminance(colour) {
   const channels = (colour.match(/\d+/g) ?? []).map((text) => Number(text) / 255);

@@ -19,12 +19,9 @@ pub fn escape(text: &str) -> String {
     quick_xml::escape::escape(visible(text)).into_owned()
 }
 
-/// A command or a piece of a file, with a button that copies it.
+/// A command or a piece of a file, to which `scripts/copying.js` adds a button that copies it.
 pub fn copyable(text: &str) -> String {
-    format!(
-        r#"<div class="copyable"><pre>{}</pre><button type="button">Copy</button></div>"#,
-        escape(text)
-    )
+    format!("<pre data-copyable>{}</pre>", escape(text))
 }
 
 /// A table of plain text, whose first row is its heading. It scrolls sideways if it must.

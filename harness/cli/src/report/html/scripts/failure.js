@@ -1,7 +1,8 @@
 // One cause of failure, in the same sentences as the terminal's.
 
+import { copyable } from "page/copying.js";
 import { div, make, span } from "page/dom.js";
-import { badge, capitalised, copyable, count, facts, linkToTrials, sentence } from "page/widgets.js";
+import { badge, capitalised, count, facts, linkToTrials, sentence } from "page/widgets.js";
 
 /**
  * A note may end with a driver's stderr, whose lines start with a bar.

@@ -1,7 +1,7 @@
 // Sets up the tabs, and shows the one that the address names.
 
 import { addressOf, currentTab, onChange } from "page/address.js";
-import { enableCopying } from "page/copying.js";
+import { addCopyButtons } from "page/copying.js";
 import { byId, make } from "page/dom.js";
 import { profilesTab } from "page/profiles.js";
 import { report } from "page/report.js";
@@ -59,7 +59,7 @@ function showTabAfterLink() {
 
 byId("loading").replaceWith(...tabs.map((tab) => tab.element));
 byId("tabs").append(...tabs.map((tab) => tab.link));
-enableCopying();
+addCopyButtons();
 onChange(showTab);
 addEventListener("hashchange", showTabAfterLink);
 showTab();

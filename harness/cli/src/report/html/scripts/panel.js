@@ -2,6 +2,7 @@
 
 import { change, setting } from "page/address.js";
 import { charts, toleranceUsed } from "page/comparison.js";
+import { copyable } from "page/copying.js";
 import { div, fill, make, span } from "page/dom.js";
 import { causeInWords, nextSteps } from "page/failure.js";
 import { report } from "page/report.js";
@@ -11,7 +12,6 @@ import {
   aside,
   badge,
   breakable,
-  copyable,
   count,
   facts,
   keepingFocus,

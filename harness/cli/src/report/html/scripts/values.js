@@ -1,11 +1,12 @@
 // The table of an output's values, with the profiles side by side.
 
 import { change, setting, wholeSetting } from "page/address.js";
+import { copyable } from "page/copying.js";
 import { div, fill, make, span } from "page/dom.js";
 import { distance, show, showBits } from "page/numbers.js";
 import { isFailure, report } from "page/report.js";
 import { loadSheet } from "page/sheet.js";
-import { aside, copyable, keepingFocus, pager, table, withCommas } from "page/widgets.js";
+import { aside, keepingFocus, pager, table, withCommas } from "page/widgets.js";
 
 /** @typedef {import("page/sheet.js").Sheet} Sheet */
 /** @typedef {import("page/tensors.js").Tensor} Tensor */

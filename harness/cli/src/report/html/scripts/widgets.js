@@ -59,13 +59,6 @@ export const sentence = (text) =>
   paragraph(text.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? make("code", {}, part) : part)));
 
 /**
- * The same markup as `copyable` in page.rs, so that one listener serves both.
- * @param {string} text
- */
-export const copyable = (text) =>
-  div("copyable", make("pre", {}, text), make("button", { type: "button" }, "Copy"));
-
-/**
  * Labels, each beside what it says. One with nothing to say is left out.
  * @param {[string, Child][]} entries
  */
