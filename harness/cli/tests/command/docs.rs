@@ -120,21 +120,6 @@ fn the_readme_starts_a_suite() {
 }
 
 #[test]
-#[ignore = "needs qemu and the Arm toolchains"]
-fn the_readme_and_the_float_example_show_real_output() {
-    let suite = Suite(tempfile::tempdir().unwrap());
-    let sessions =
-        ["README.md", "docs/floats.md"].map(|file| blocks(&page(file), "console").concat());
-    let session = sessions.concat();
-    let run = |script: &str| Ran::of(shell(&suite, script).current_dir(checkout()));
-    run("driftcheck run --profile x86_64 --profile aarch64 --profile armv7").expect(0, &[]);
-    for step in session.split("$ ").skip(1) {
-        let lines: Vec<&str> = step.lines().collect();
-        run(lines[0]).expect(0, &lines[1..]);
-    }
-}
-
-#[test]
 fn each_op_is_defined_and_its_cases_catch_every_common_behaviour() {
     let suite = driftcheck::internals::suite::Suite::load(&checkout()).unwrap();
     let definitions = page("docs/ops.md");

@@ -3,3 +3,4 @@
 mod links;
 #[path = "../support/mod.rs"]
 mod support;
+mod transcripts;

@@ -1,7 +1,7 @@
 // Takes the path of a report and of a PNG file, and photographs the report's summary.
 
 import { pathToFileURL } from "node:url";
-import { launch, visit } from "../../harness/cli/tests/browser/browser.js";
+import { launch, visit } from "./browser.js";
 
 const WIDTH = 1160;
 const MARGIN = 20;
