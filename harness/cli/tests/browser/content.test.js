@@ -65,6 +65,15 @@ test("a failed trial gives its cause in words, and commands that work when paste
   });
 });
 
+test("the summary's next step works when pasted", () => {
+  const truncating = new Suite({ cases: TRUNCATING });
+  truncating.driftcheck(1, "run");
+  return visit(browser, truncating.report(), async (page) => {
+    const command = await copy(page, ".failure", "propose");
+    assert.match(truncating.shell(0, command), /behaves_as = \["truncate"\]/);
+  });
+});
+
 test("a crashed trial shows the driver's last words, beside what other profiles gave", () =>
   visit(browser, `${report}#trials?test=q::crash::mine&on=armv7`, async (page) => {
     await shows(page, "#trial .badge", ["crashed"]);
