@@ -95,3 +95,14 @@ fn a_test_binary_tells_only_its_first_failures_in_full() {
     assert_eq!(ran.text.matches("elements differ").count(), 30);
     run("--exact a::n49::mine").expect(101, &["  worst   a::n49 ["]);
 }
+
+#[test]
+fn the_worst_float_is_the_most_ulps_off_and_not_the_largest() {
+    let case = "[[case]]\nname = 'e'\nop = 'exp'\n\
+                inputs.x = { dtype = 'f32', data = [80, 1.2345679] }\n";
+    let suite = Suite::new(&with_key(case, "kernels = ['two_errors']"));
+    suite.float_profile("host", "", "");
+    suite
+        .run("run")
+        .expect(1, &["worst   a::e [1]", "3 ULPs apart"]);
+}

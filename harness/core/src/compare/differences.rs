@@ -1,7 +1,7 @@
 //! Where two tensors differ. In a tensor of blocks, that is by slot and not by byte.
 
 use super::gap::Gap;
-use super::limits::Limits;
+use super::limits::{Limit, Limits};
 use super::yardstick::Yardstick;
 use crate::blocks::{BlockFormat, Role};
 use crate::spec::Spec;
@@ -100,7 +100,7 @@ pub(super) fn limits_at(spec: &Spec, index: usize, limits: &Limits) -> Limits {
 }
 
 /// Up to `count` of the indices where the tensors differ: first those that the limits refuse, and
-/// among equals the furthest.
+/// among equals the furthest, in steps or ULPs unless the limits measure absolute errors.
 pub fn worst(
     spec: &Spec,
     expected: &Tensor,
@@ -108,18 +108,15 @@ pub fn worst(
     yardstick: &Yardstick<'_>,
     count: usize,
 ) -> Vec<usize> {
+    let limits = yardstick.limits;
+    // A block's scale matters to every value, however small its own error.
+    let is_absolute =
+        spec.packed().is_none() && (limits.get(Limit::Abs).is_some() || limits.bounds_sums());
     let mut kept: Vec<((bool, f64), usize)> = Vec::with_capacity(count + 1);
     for (index, gap) in gaps(spec, expected, actual, yardstick) {
-        // A block's scale matters to every value, however small its own error.
-        let size = if spec.packed().is_some() {
-            gap.places.abs()
-        } else {
-            gap.error.abs()
-        };
-        let badness = (
-            !gap.is_allowed(&limits_at(spec, index, yardstick.limits)),
-            size,
-        );
+        let size = if is_absolute { gap.error } else { gap.places };
+        let is_refused = !gap.is_allowed(&limits_at(spec, index, limits));
+        let badness = (is_refused, size.abs());
         let place = kept.partition_point(|&(other, _)| other >= badness);
         kept.insert(place, (badness, index));
         kept.truncate(count);
