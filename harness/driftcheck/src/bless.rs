@@ -5,8 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use driftcheck_core::answer::Answer;
-use driftcheck_core::compare::Comparison;
-use driftcheck_core::compare::Limits;
+use driftcheck_core::compare::{Comparison, Limits};
 use driftcheck_core::max_size::TOML_BYTES;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
@@ -62,7 +61,8 @@ pub struct Blessing<'a> {
 /// A case's new golden, or why there is none.
 pub type Attempt = Result<Answer, String>;
 
-/// Calls a case's `golden_from` kernel or registered reference. It returns `None` if that is not at hand.
+/// Calls a case's `golden_from` kernel or registered reference. It returns `None` if that is not at
+/// hand.
 pub type Ask<'a> = &'a mut dyn FnMut(&Case) -> Result<Option<Attempt>>;
 
 /// The attempt for each chosen case, by the stem of its file.
@@ -108,9 +108,11 @@ impl<'a> Blessing<'a> {
         Ok(Attempts(by_stem))
     }
 
-    /// The second half of `run`. Every file is read and planned before any is written, so bad input changes nothing.
+    /// The second half of `run`. Every file is read and planned before any is written, so bad input
+    /// changes nothing.
     pub fn store(&self, Attempts(mut by_stem): Attempts<'_>) -> Result<Vec<Change>> {
-        // The files are read under the lock, since another process may have just blessed their other cases.
+        // The files are read under the lock, since another process may have just blessed their
+        // other cases.
         let lock = if self.check {
             None
         } else {
@@ -170,7 +172,8 @@ impl<'a> Blessing<'a> {
     }
 }
 
-/// A write can still fail part way through the files, as on a full disk. The error then tells what was done before it.
+/// A write can still fail part way through the files, as on a full disk. The error then tells what
+/// was done before it.
 fn with_changes_made(mut error: Error, changes: &[Change]) -> Error {
     for change in changes.iter().filter(|change| change.kind != Kind::Failed) {
         let made = Error::new(format!("already done before that error: {change}"));
@@ -208,9 +211,10 @@ fn best_source(case: &Case, ask: Ask<'_>) -> Result<(Attempt, &'static str)> {
     // A golden that was recorded elsewhere stands for as long as the case is unchanged.
     match case.golden() {
         Ok(golden) => Ok((Ok(golden.clone()), "the golden")),
-        Err(_) => Err(case
-            .place
-            .error(format!("the golden of `{}` needs {needs}", case.id))),
+        Err(_) => {
+            let cause = format!("the golden of `{}` needs {needs}", case.id);
+            Err(case.place.error(cause))
+        }
     }
 }
 

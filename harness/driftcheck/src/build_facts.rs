@@ -12,7 +12,7 @@ pub const BUILD_HOST: &str = env!("DRIFTCHECK_BUILT_HOST");
 
 pub type Facts = BTreeMap<String, String>;
 
-pub fn of_this_binary() -> Facts {
+pub(crate) fn of_this_binary() -> Facts {
     let qemu_cpu = std::env::var("QEMU_CPU").unwrap_or_default();
     let facts = [
         ("triple", TRIPLE),
@@ -89,7 +89,8 @@ fn check_flags(profile: &Profile, variable: &str, stated: &str, built: &str) -> 
         .any(|flag| moves_arithmetic(flag) && !stated_flags.contains(flag));
     if lacks_one || has_another {
         return Err(format!(
-            "profile {} has {variable}={stated:?}, but this binary was built with {variable}={built:?}",
+            "profile {} has {variable}={stated:?}, \
+             but this binary was built with {variable}={built:?}",
             profile.name
         ));
     }

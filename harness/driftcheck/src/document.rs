@@ -20,13 +20,14 @@ pub struct Source {
     file: String,
     text: String,
     line_starts: Vec<usize>,
-    /// If the text is only some pieces of the file, where each starts: its offset here, and its line there.
+    /// If the text is only some pieces of the file, where each starts: its offset here, and its
+    /// line there.
     pieces: Vec<(usize, usize)>,
     packed: PackedLists,
 }
 
 /// Where one table of a list of tables lies in its file.
-pub struct TableSpan {
+pub(crate) struct TableSpan {
     /// The value of its key `name`.
     pub name: String,
     pub line: usize,
@@ -47,9 +48,9 @@ impl Source {
         }
     }
 
-    /// Some of the `tables` that [`Self::table_spans`] found under `key`, as a file of their own. Each comes with its first
-    /// line, so that errors still point into the real file.
-    pub fn of_tables(file: impl Display, key: &str, tables: &[(usize, String)]) -> Self {
+    /// Some of the `tables` that [`Self::table_spans`] found under `key`, as a file of their own.
+    /// Each comes with its first line, so that errors still point into the real file.
+    pub(crate) fn of_tables(file: impl Display, key: &str, tables: &[(usize, String)]) -> Self {
         let are_inline = tables
             .first()
             .is_some_and(|(_, text)| text.starts_with('{'));
@@ -72,9 +73,9 @@ impl Source {
         }
     }
 
-    /// Where each table of the list at the top-level `key` lies. The span of a `[[key]]` table runs to the next one, so
-    /// it holds that table's own sub-tables.
-    pub fn table_spans(&self, key: &str) -> Result<Vec<TableSpan>> {
+    /// Where each table of the list at the top-level `key` lies. The span of a `[[key]]` table runs
+    /// to the next one, so it holds that table's own sub-tables.
+    pub(crate) fn table_spans(&self, key: &str) -> Result<Vec<TableSpan>> {
         let mut spans = self.parse(|top| {
             top.sections(key, |table| {
                 Ok(TableSpan {
@@ -110,7 +111,8 @@ impl Source {
         }
     }
 
-    /// Gives what `read` gives for this source, but sooner if it is mostly tensors. `read` may be called twice.
+    /// Gives what `read` gives for this source, but sooner if it is mostly tensors. `read` may be
+    /// called twice.
     pub fn read_quickly<T>(&self, read: impl Fn(&Self) -> Result<T>) -> Result<T> {
         if let Some((text, packed)) = PackedLists::pack(&self.text) {
             let disguised = Self {
@@ -157,9 +159,8 @@ impl Source {
     fn syntax_error(&self, error: &toml::de::Error) -> Error {
         let is_marker = |&&start: &&usize| self.text[start..].starts_with("<<<<<<<");
         if let Some(&marker) = self.line_starts.iter().find(is_marker) {
-            return self
-                .place(marker)
-                .error("a merge conflict marker is still here");
+            let cause = "a merge conflict marker is still here";
+            return self.place(marker).error(cause);
         }
         let offset = error.span().map_or(0, |span| span.start);
         self.place(offset).error(error.message())
@@ -271,12 +272,14 @@ impl<'a> Node<'a> {
         self.get(key).map(read).transpose()
     }
 
+    fn raw_table(self) -> Result<&'a DeTable<'a>> {
+        let table = self.raw().as_table();
+        table.ok_or_else(|| self.expected("a table"))
+    }
+
     /// A table's values, sorted by key so that the order in the file never matters.
     pub fn entries(self) -> Result<Vec<Self>> {
-        let table = self
-            .raw()
-            .as_table()
-            .ok_or_else(|| self.expected("a table"))?;
+        let table = self.raw_table()?;
         let mut entries: Vec<Self> = table
             .iter()
             .map(|(key, value)| self.child(key.get_ref(), value))
@@ -287,10 +290,7 @@ impl<'a> Node<'a> {
 
     /// Checks that this is a table with no keys but `known`.
     pub fn table(self, known: &[&str]) -> Result<Self> {
-        let table = self
-            .raw()
-            .as_table()
-            .ok_or_else(|| self.expected("a table"))?;
+        let table = self.raw_table()?;
         let strays = table
             .keys()
             .filter(|key| !known.contains(&key.get_ref().as_ref()));
@@ -302,15 +302,15 @@ impl<'a> Node<'a> {
     }
 
     pub fn items(self) -> Result<impl ExactSizeIterator<Item = Self>> {
-        let items = self
-            .raw()
-            .as_array()
-            .ok_or_else(|| self.expected("a list"))?;
+        let Some(items) = self.raw().as_array() else {
+            return Err(self.expected("a list"));
+        };
         Ok(items.iter().map(move |item| self.child(self.key, item)))
     }
 
-    /// The length and the numbers of a tensor's `data`, if [`Source::read_quickly`] has disguised it as a string.
-    pub fn packed_numbers(self) -> Option<(usize, impl Iterator<Item = &'a str>)> {
+    /// The length and the numbers of a tensor's `data`, if [`Source::read_quickly`] has disguised
+    /// it as a string.
+    pub(crate) fn packed_numbers(self) -> Option<(usize, impl Iterator<Item = &'a str>)> {
         let numbers = self.raw().as_str()?;
         let length = self.source.packed.read(self.offset())?;
         Some((length, numbers.split([',']).map(str::trim_ascii_start)))
@@ -331,8 +331,10 @@ impl<'a> Node<'a> {
 
     /// Reads each table of the list at `key`, and reports the problems of all of them.
     pub fn sections<T>(self, key: &str, read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {
-        self.get(key)
-            .map_or(Ok(Vec::new()), |sections| all(sections.items()?.map(read)))
+        match self.get(key) {
+            Some(sections) => all(sections.items()?.map(read)),
+            None => Ok(Vec::new()),
+        }
     }
 
     pub fn str(self) -> Result<&'a str> {
@@ -366,12 +368,11 @@ impl<'a> Node<'a> {
 
     pub fn choice<T: Copy>(self, kind: &str, choices: &[(&str, T)]) -> Result<T> {
         let name = self.str()?;
-        let chosen = choices
-            .iter()
-            .find(|(known, _)| *known == name)
-            .map(|&(_, value)| value);
-        chosen
-            .ok_or_else(|| self.error(unknown(kind, name, choices.iter().map(|(known, _)| *known))))
+        let names = || choices.iter().map(|&(known, _)| known);
+        match names().position(|known| known == name) {
+            Some(at) => Ok(choices[at].1),
+            None => Err(self.error(unknown(kind, name, names()))),
+        }
     }
 
     pub fn dtype(self) -> Result<DType> {
@@ -387,17 +388,11 @@ impl<'a> Node<'a> {
         self,
         range: RangeInclusive<T>,
     ) -> Result<T> {
-        let value = self
-            .whole()
-            .and_then(|value| T::try_from(value).ok())
-            .filter(|value| range.contains(value));
-        value.ok_or_else(|| {
-            self.expected(format!(
-                "an integer from {} to {}",
-                range.start(),
-                range.end()
-            ))
-        })
+        let (lowest, highest) = (range.start(), range.end());
+        match self.whole().map(T::try_from) {
+            Some(Ok(value)) if range.contains(&value) => Ok(value),
+            _ => Err(self.expected(format!("an integer from {lowest} to {highest}"))),
+        }
     }
 
     /// The stored bits of this number as an element of `dtype`.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A file, named from the suite's root so that it reads the same inside a container, and a line in it.
+/// A file, named from the suite's root so that it reads the same inside a container, and a line in
+/// it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub file: String,
@@ -115,13 +116,10 @@ pub fn all<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
 pub fn both<A, B>(a: Result<A>, b: Result<B>) -> Result<(A, B)> {
     match (a, b) {
         (Ok(a), Ok(b)) => Ok((a, b)),
-        (a, b) => Err(Error {
-            problems: a
-                .err()
-                .into_iter()
-                .chain(b.err())
-                .flat_map(|e| e.problems)
-                .collect(),
-        }),
+        (a, b) => {
+            let errors = [a.err(), b.err()].into_iter().flatten();
+            let problems = errors.flat_map(|error| error.problems).collect();
+            Err(Error { problems })
+        }
     }
 }

@@ -36,8 +36,8 @@ impl Lock {
         })
     }
 
-    /// Replaces the file at `path`, which lies under the locked folder. If that is a symbolic link, the link stays and
-    /// the file that it leads to is replaced.
+    /// Replaces the file at `path`, which lies under the locked folder. If that is a symbolic link,
+    /// the link stays and the file that it leads to is replaced.
     pub fn write(&self, path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         self.replace(path, content.as_ref()).map_err(io_error(path))
     }
@@ -46,7 +46,8 @@ impl Lock {
         let target = follow_links(path)?;
         let parent = target.parent().unwrap_or(&self.folder);
         fs::create_dir_all(parent)?;
-        // A rename cannot cross file systems, so a file that lies elsewhere has its draft beside it.
+        // A rename cannot cross file systems, so a file that lies elsewhere has its draft beside
+        // it.
         let draft = if parent.canonicalize()?.starts_with(&self.folder) {
             self.folder.join(DRAFT)
         } else {

@@ -17,8 +17,9 @@
 //! }
 //! ```
 //!
-//! Each case under `cases/` then becomes a test for each kernel that offers its op. The `driftcheck` command, from
-//! the package `driftcheck-cli`, starts a suite, runs it on other architectures and explains the differences.
+//! Each case under `cases/` then becomes a test for each kernel that offers its op. The
+//! `driftcheck` command, from the package `driftcheck-cli`, starts a suite, runs it on other
+//! architectures and explains the differences.
 
 mod bless;
 mod build_facts;

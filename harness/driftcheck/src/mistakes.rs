@@ -3,7 +3,7 @@
 use crate::error::{Error, Result, all};
 
 /// Finding the nearest name reads every name, so only this many mistakes of one kind get a hint.
-pub const HINTED: usize = 10;
+pub(crate) const HINTED: usize = 10;
 
 /// `Ok` if there are no `mistakes`, and otherwise one error that holds them all.
 pub fn refuse(mistakes: impl IntoIterator<Item = Error>) -> Result<()> {
@@ -13,8 +13,12 @@ pub fn refuse(mistakes: impl IntoIterator<Item = Error>) -> Result<()> {
 
 /// "; did you mean `NAME`?", or nothing if there are no `names`.
 ///
-/// `typed` may be a glob or a part of a name, so it is also measured against each name's `::`-separated parts.
-pub fn did_you_mean<S: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = S>) -> String {
+/// `typed` may be a glob or a part of a name, so it is also measured against each name's
+/// `::`-separated parts.
+pub(crate) fn did_you_mean<S: AsRef<str>>(
+    typed: &str,
+    names: impl IntoIterator<Item = S>,
+) -> String {
     let typed = typed.trim_matches(['*', ':']).to_lowercase();
     let parts_typed = typed.split("::").count();
     let mut nearest: Option<(usize, String)> = None;

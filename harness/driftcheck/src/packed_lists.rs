@@ -1,9 +1,10 @@
 //! A fast path for reading case files, most of whose bytes are lists of plain numbers.
 //!
-//! The TOML parser spends several allocations and a few hundred nanoseconds on each item of a list. So each one-line
-//! `data = [1, 2.5]` is disguised as the string `data = '1, 2.5'`, of the same length, and whoever reads a tensor splits
-//! that string. The search for such lists knows nothing of TOML, and may hit a comment or a parameter. The result
-//! therefore counts only if there was no error and every list was read as a tensor. Otherwise the file is read plainly.
+//! The TOML parser spends several allocations and a few hundred nanoseconds on each item of a list.
+//! So each one-line `data = [1, 2.5]` is disguised as the string `data = '1, 2.5'`, of the same
+//! length, and whoever reads a tensor splits that string. The search for such lists knows nothing
+//! of TOML, and may hit a comment or a parameter. The result therefore counts only if there was no
+//! error and every list was read as a tensor. Otherwise the file is read plainly.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,7 +22,8 @@ struct PackedList {
 }
 
 impl PackedLists {
-    /// The text with its lists disguised. `None` if it has none, or if a `"$name"` could put one to two uses.
+    /// The text with its lists disguised. `None` if it has none, or if a `"$name"` could put one to
+    /// two uses.
     pub fn pack(text: &str) -> Option<(String, Self)> {
         if text.contains('$') {
             return None;
@@ -66,7 +68,8 @@ impl PackedLists {
     }
 }
 
-/// If `text` starts with plain numbers separated by `, ` and then `]`: the bytes before the bracket, and the count.
+/// If `text` starts with plain numbers separated by `, ` and then `]`: the bytes before the
+/// bracket, and the count.
 fn measure_numbers(text: &[u8]) -> Option<(usize, usize)> {
     let mut rest = text;
     for count in 1.. {

@@ -1,5 +1,5 @@
-//! A test binary's command line. `cargo test` hands the same arguments to every test binary, so this takes what the
-//! standard harness takes, which is more than libtest-mimic does.
+//! A test binary's command line. `cargo test` hands the same arguments to every test binary, so
+//! this takes what the standard harness takes, which is more than libtest-mimic does.
 
 use clap::builder::Resettable;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
@@ -40,7 +40,8 @@ impl TestArguments {
         let filters = matches.get_many::<String>("filter").unwrap_or_default();
         let mut mimic = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         mimic.filter = None;
-        // With both, the standard harness runs tests and benchmarks, and there are no benchmarks here.
+        // With both, the standard harness runs tests and benchmarks, and there are no benchmarks
+        // here.
         mimic.bench &= !mimic.test;
         // An explicit format wins over `--quiet`.
         mimic.quiet &= matches!(mimic.format, None | Some(FormatSetting::Terse));
@@ -72,7 +73,8 @@ impl TestArguments {
         !self.filters.is_empty() || !self.mimic.skip.is_empty() || self.mimic.ignored
     }
 
-    /// The id of the only case that can be chosen. nextest starts a process for each test in this way.
+    /// The id of the only case that can be chosen. nextest starts a process for each test in this
+    /// way.
     pub fn only_case(&self) -> Option<&str> {
         match &self.filters[..] {
             [name] if self.mimic.exact => Some(name.rsplit_once("::").map_or(name, |(id, _)| id)),
@@ -97,8 +99,8 @@ impl TestArguments {
 
     /// Runs or lists the chosen ones among `tests`.
     pub fn run(&self, tests: Vec<Test>) -> libtest_mimic::Conclusion {
-        // libtest-mimic knows just one filter, so the choosing is done here. It is given a stand-in to skip for each test
-        // that is not chosen, which keeps its count of those right.
+        // libtest-mimic knows just one filter, so the choosing is done here. It is given a stand-in
+        // to skip for each test that is not chosen, which keeps its count of those right.
         let or_stand_in = |test: Test| {
             if self.chooses(test.name()) {
                 test

@@ -1,4 +1,5 @@
-//! `DRIFTCHECK_BLESS=1`: a test binary regenerates the goldens of its chosen tests before it runs them.
+//! `DRIFTCHECK_BLESS=1`: a test binary regenerates the goldens of its chosen tests before it runs
+//! them.
 
 use driftcheck_core::wording::count;
 

@@ -60,7 +60,8 @@ impl Harness {
         self.register(name, op, run)
     }
 
-    /// Makes `run` the source of goldens for the `custom.` op. It must give the same bits on every target.
+    /// Makes `run` the source of goldens for the `custom.` op. It must give the same bits on every
+    /// target.
     pub fn reference(
         mut self,
         op: &str,
@@ -109,7 +110,8 @@ impl Harness {
         let from_variable = std::env::var_os("DRIFTCHECK_ROOT").map(PathBuf::from);
         let root = match from_variable.or(self.root) {
             Some(root) => {
-                // Cargo starts a test in its package's folder, which need not be where the user's shell is.
+                // Cargo starts a test in its package's folder, which need not be where the user's
+                // shell is.
                 shell::repeat_root(&std::path::absolute(&root).unwrap_or_else(|_| root.clone()));
                 root
             }

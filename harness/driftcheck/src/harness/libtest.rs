@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use driftcheck_core::compare::Peer;
 use libtest_mimic::{Completion, Failed, Trial as Test};
 
 use super::arguments::TestArguments;
@@ -73,7 +74,8 @@ pub fn run(registry: Registry, root: &Path, bless: bool) -> Result<ExitCode> {
     Ok(conclusion.exit_code())
 }
 
-/// `cargo test` gives its filters to every test binary, so one that matches nothing here is not an error.
+/// `cargo test` gives its filters to every test binary, so one that matches nothing here is not an
+/// error.
 fn note_idle_filters(args: &TestArguments, tests: &[Test]) {
     let names = || tests.iter().map(Test::name);
     for filter in args.filters() {
@@ -96,8 +98,9 @@ fn tests_of(context: &Arc<Context>, position: usize, args: &TestArguments) -> Ve
         let name = test_name(case, kernel);
         let is_skipped =
             context.profile.binding_skip(case).is_some() || context.needs_the_command(case, kernel);
-        // Whether a trial is declined shows only once it has run. nextest learns which tests are ignored from the
-        // listing, and would show one that is declined later as passed, so `--ignored` asks the kernel now.
+        // Whether a trial is declined shows only once it has run. nextest learns which tests are
+        // ignored from the listing, and would show one that is declined later as passed, so
+        // `--ignored` asks the kernel now.
         let is_asked = !is_skipped && args.wants_ignored() && args.chooses(&name);
         let is_ignored = is_skipped || (is_asked && context.declines(position, kernel));
 
@@ -129,14 +132,13 @@ impl Context {
 
     /// Whether a rule compares the trial with a kernel that this binary cannot call.
     fn needs_the_command(&self, case: &Case, kernel: &str) -> bool {
-        self.profile
-            .peers_for(case, kernel, None)
-            .into_iter()
-            .any(|peer| {
-                let (profile, kernel) = peer.of(&self.profile.name, kernel);
-                profile != self.profile.name
-                    || !(self.sees_every_kernel() || self.offers.has(kernel, &case.op))
-            })
+        let is_out_of_reach = |peer: &Peer| {
+            let (profile, kernel) = peer.of(&self.profile.name, kernel);
+            let may_be_a_driver = !self.sees_every_kernel() && !self.offers.has(kernel, &case.op);
+            profile != self.profile.name || may_be_a_driver
+        };
+        let peers = self.profile.peers_for(case, kernel, None);
+        peers.into_iter().any(is_out_of_reach)
     }
 
     fn excuses_no_kernel(&self, case: &Case) -> bool {
@@ -167,7 +169,8 @@ impl Context {
         };
         if is_whole && cases.iter().all(is_ignored) {
             return Err(Error::new(
-                "every case is skipped, has no kernel in this binary or needs `driftcheck run`, so nothing would be checked",
+                "every case is skipped, has no kernel in this binary or needs `driftcheck run`, \
+                 so nothing would be checked",
             ));
         }
         Ok(())

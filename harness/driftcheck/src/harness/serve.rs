@@ -56,7 +56,8 @@ fn greeting(registry: &Registry) -> Greeting {
     }
 }
 
-/// Reuses the last request's `inputs` if they fit. Under qemu, filling new ones for each block of a sweep is slow.
+/// Reuses the last request's `inputs` if they fit. Under qemu, filling new ones for each block of a
+/// sweep is slow.
 fn read_inputs(
     from: &mut impl Read,
     request: &Request,

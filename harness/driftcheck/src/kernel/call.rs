@@ -19,7 +19,8 @@ pub type Outcome = Result<(), Stop>;
 pub struct Stop(pub(super) Reply);
 
 impl Stop {
-    /// The op's answer is a refusal of this `kind`, which is compared with the golden like any answer.
+    /// The op's answer is a refusal of this `kind`, which is compared with the golden like any
+    /// answer.
     pub fn refused(kind: impl Display) -> Self {
         Self(Reply::Answer(Answer::Refused(kind.to_string())))
     }
@@ -50,8 +51,8 @@ impl<E: std::error::Error> From<E> for Stop {
 
 /// One case's tensors and parameters.
 ///
-/// Asking for a type or a single value that the case does not have declines it, so a kernel states what it handles
-/// simply by asking.
+/// Asking for a type or a single value that the case does not have declines it, so a kernel states
+/// what it handles simply by asking.
 pub struct Call<'a> {
     pub(super) request: &'a Request,
     pub(super) inputs: &'a [&'a [u8]],

@@ -1,4 +1,5 @@
-//! The one seam between trials and kernels. Rust closures and driver processes both stand behind it.
+//! The one seam between trials and kernels. Rust closures and driver processes both stand behind
+//! it.
 
 mod call;
 mod element;
@@ -13,6 +14,7 @@ pub use self::call::{Call, Outcome, Stop};
 pub use self::element::{Element, F8E4M3Fn, F8E5M2, I4, U4};
 pub use self::offers::{Filling, Kernels, Offers, REFERENCE};
 pub use self::registry::Registry;
-pub use self::reply::{Reply, invalid_code};
+pub use self::reply::Reply;
+pub(crate) use self::reply::invalid_code;
 pub use self::request::Request;
 pub use self::unwritten::written_answer;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use driftcheck_core::computation::Computation;
 use driftcheck_core::tensor::Tensor;
 
 use super::{Reply, Request};
@@ -15,6 +16,11 @@ pub trait Kernels {
     fn offers(&self) -> &Offers;
 
     fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply;
+
+    /// Calls `kernel` on the case's own inputs.
+    fn run_case(&mut self, case: &Computation, kernel: &str) -> Reply {
+        self.call(&Request::new(case, kernel), &case.inputs)
+    }
 
     /// What the outputs of `request` hold before the kernel writes them.
     fn filling(&self, _request: &Request) -> Filling {
@@ -68,7 +74,7 @@ impl Offers {
     }
 
     /// The kernels that can run `case`.
-    pub fn for_case<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn for_case<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a str> {
         self.for_op(&case.op).filter(|kernel| case.is_for(kernel))
     }
 }

@@ -142,7 +142,8 @@ impl Greeting {
         if self.features.iter().any(|it| it == FILLER_FEATURE) {
             return Filling::AsRequested;
         }
-        // Earlier releases of the C header and of the Rust library are known by the facts that they always send.
+        // Earlier releases of the C header and of the Rust library are known by the facts that they
+        // always send.
         let has_fact = |key: &str| self.facts.contains_key(key);
         if (has_fact("compiler") && !has_fact("python")) || has_fact("rustc") {
             Filling::Fixed
@@ -214,7 +215,7 @@ fn parse_spec(line: &str, words: &[&str]) -> io::Result<Spec> {
 }
 
 /// Reads a message's header. Returns `None` at the end of input.
-pub fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message>> {
+pub(crate) fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message>> {
     if from.fill_buf()?.is_empty() {
         return Ok(None);
     }
@@ -242,7 +243,7 @@ pub fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message>> {
     Ok(Some(Message::Run(request)))
 }
 
-pub fn write_reply(to: &mut impl Write, reply: &Reply) -> io::Result<()> {
+pub(crate) fn write_reply(to: &mut impl Write, reply: &Reply) -> io::Result<()> {
     match reply {
         Reply::Answer(Answer::Outputs(outputs)) => {
             write!(to, "ok\n\n")?;
@@ -268,7 +269,8 @@ pub fn read_reply(from: &mut impl BufRead, request: &Request) -> io::Result<Repl
             ("refused", kind) => return Ok(Reply::Answer(Answer::Refused(kind.to_string()))),
             ("unsupported", why) => return Ok(Reply::Unsupported(why.to_string())),
             ("error", why) => return Ok(Reply::Error(why.to_string())),
-            // An unknown line is skipped, but raw bytes that happen to end in a newline are not a line.
+            // An unknown line is skipped, but raw bytes that happen to end in a newline are not a
+            // line.
             _ if !is_text(line) => return Err(misplaced(line)),
             _ => {}
         }
@@ -302,10 +304,10 @@ pub fn read_sweep_reply(from: &mut impl BufRead) -> io::Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use driftcheck_core::number::DType;
     use proptest::prelude::*;
 
     use super::*;
-    use driftcheck_core::number::DType;
 
     fn reply_to_two_bytes(mut bytes: &[u8]) -> io::Result<Reply> {
         read_reply(

@@ -9,14 +9,16 @@ use driftcheck_core::tensor::Tensor;
 pub enum Reply {
     Answer(Answer),
     Unsupported(String),
-    /// The kernel reported an error, panicked, or wrote a code that its output's type does not have.
+    /// The kernel reported an error, panicked, or wrote a code that its output's type does not
+    /// have.
     Error(String),
     Crashed(String),
     TimedOut(String),
 }
 
 impl Reply {
-    /// The reply of a kernel that finished, and left `outputs` for the tensors that `specs` describe.
+    /// The reply of a kernel that finished, and left `outputs` for the tensors that `specs`
+    /// describe.
     pub fn of_outputs(specs: &[Spec], outputs: Vec<Tensor>) -> Self {
         match invalid_code(specs, &outputs) {
             Some(cause) => Self::Error(cause),
@@ -58,7 +60,8 @@ impl Reply {
     }
 }
 
-/// Describes the first element that is outside its type. Only a 4-bit element can be, as it travels in a whole byte.
+/// Describes the first element that is outside its type. Only a 4-bit element can be, as it travels
+/// in a whole byte.
 pub fn invalid_code(specs: &[Spec], outputs: &[Tensor]) -> Option<String> {
     specs.iter().zip(outputs).find_map(|(spec, output)| {
         let codes = match spec.dtype {

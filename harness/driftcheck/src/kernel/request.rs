@@ -12,7 +12,8 @@ pub struct Request {
     pub params: Vec<(String, Vec<String>)>,
     pub inputs: Vec<Spec>,
     pub outputs: Vec<Spec>,
-    /// Call the kernel on this many elements at a time. It is for elementwise ops, and only Rust kernels know it.
+    /// Call the kernel on this many elements at a time. It is for elementwise ops, and only Rust
+    /// kernels know it.
     pub block: Option<usize>,
     /// The byte to fill the outputs with beforehand, in place of the usual one.
     pub filler: Option<u8>,
@@ -34,7 +35,7 @@ impl Request {
     }
 
     /// The outputs as they are before a kernel writes them.
-    pub fn junk_outputs(&self) -> Vec<Tensor> {
+    pub(crate) fn junk_outputs(&self) -> Vec<Tensor> {
         let junk = |spec: &Spec| {
             let mut tensor = Tensor::junk(spec.dtype, &spec.shape);
             if let Some(filler) = self.filler {

@@ -1,4 +1,5 @@
-//! Telling a kernel's results from what its outputs held before it ran, so that the filler never becomes a golden.
+//! Telling a kernel's results from what its outputs held before it ran, so that the filler never
+//! becomes a golden.
 
 use driftcheck_core::answer::Answer;
 use driftcheck_core::tensor::Tensor;
@@ -62,7 +63,8 @@ fn try_another_filler(
         let third = kernels.call(request, &case.inputs).into_answer()?;
         if third.equals(first) {
             return Err(format!(
-                "{}[{first_moved}] depends on what the output held before the call, so it was never fully written",
+                "{}[{first_moved}] depends on what the output held before the call, \
+                 so it was never fully written",
                 spec.name
             ));
         }
@@ -70,8 +72,9 @@ fn try_another_filler(
     Ok(())
 }
 
-/// A driver that cannot change its filler leaves only circumstantial evidence, so anything that vouches for the value
-/// is enough: the case's pins, its inputs, its built-in reference or its present golden.
+/// A driver that cannot change its filler leaves only circumstantial evidence, so anything that
+/// vouches for the value is enough: the case's pins, its inputs, its built-in reference or its
+/// present golden.
 fn look_for_filler(case: &Case, answer: &Answer) -> Result<(), String> {
     for (output, tensor) in answer.tensors().iter().enumerate() {
         let Some(index) = start_of_filler(tensor) else {
@@ -96,8 +99,8 @@ fn look_for_filler(case: &Case, answer: &Answer) -> Result<(), String> {
     Ok(())
 }
 
-/// The first element that looks unwritten. Narrow elements equal the filler by chance, so they count only as a run
-/// that ends the tensor.
+/// The first element that looks unwritten. Narrow elements equal the filler by chance, so they
+/// count only as a run that ends the tensor.
 fn start_of_filler(tensor: &Tensor) -> Option<usize> {
     let size = tensor.dtype().size();
     let is_filler = |&index: &usize| is_all(tensor, index, USUAL);

@@ -82,7 +82,8 @@ impl Case {
         digest.as_deref()
     }
 
-    /// The answer that needs no kernel: the built-in reference's, or else one that is pinned in full.
+    /// The answer that needs no kernel: the built-in reference's, or else one that is pinned in
+    /// full.
     pub fn own_answer(&self) -> Option<Answer> {
         self.compute(&Behaviours::NONE)
             .or_else(|| self.pins.whole_answer())
@@ -98,12 +99,10 @@ impl Pins {
     fn whole_answer(&self) -> Option<Answer> {
         match &self.refusal {
             Some(kind) => Some(Answer::Refused(kind.clone())),
-            None => self
-                .outputs
-                .iter()
-                .cloned()
-                .collect::<Option<_>>()
-                .map(Answer::Outputs),
+            None => {
+                let outputs: Option<Vec<Tensor>> = self.outputs.iter().cloned().collect();
+                outputs.map(Answer::Outputs)
+            }
         }
     }
 
@@ -125,12 +124,8 @@ impl Pins {
                 answer.decision()
             ));
         }
-        for ((spec, pinned), given) in computation
-            .outputs
-            .iter()
-            .zip(&self.outputs)
-            .zip(answer.tensors())
-        {
+        let outputs = self.outputs.iter().zip(answer.tensors());
+        for (spec, (pinned, given)) in computation.outputs.iter().zip(outputs) {
             let Some(pinned) = pinned else { continue };
             if let Some(index) = pinned.differences(given).next() {
                 return Err(format!(

@@ -1,4 +1,5 @@
-//! Reading a case file. Every case is checked, and sized against the limits, before any tensor is made.
+//! Reading a case file. Every case is checked, and sized against the limits, before any tensor is
+//! made.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -11,11 +12,13 @@ use super::part::Part;
 use super::variants::{self, Variant};
 use crate::document::{Node, Source};
 use crate::error::{Result, all};
+use crate::mistakes::refuse;
 
 /// A `[[case]]` table, and the variants that it stands for.
 type Expanded<'a> = (Node<'a>, Vec<Variant<'a>>);
 
-/// The cases in `source` whose ids are `wanted`. `folder` is where their `.npy` files are looked for.
+/// The cases in `source` whose ids are `wanted`. `folder` is where their `.npy` files are looked
+/// for.
 pub fn read_cases(
     source: &Source,
     stem: &str,
@@ -38,20 +41,20 @@ pub(super) fn read_cases_within(
             return Err(top.error("a case file's path cannot contain `::`"));
         }
         let expanded = expand(top, part)?;
-        let mut chosen = Vec::new();
+        let mut nodes = Vec::new();
+        let mut names = Vec::new();
         for (table, variants) in &expanded {
-            let is_wanted = |variant: &&Variant<'_>| wanted(&format!("{stem}::{}", variant.name));
-            let variants = variants.iter().filter(is_wanted);
-            chosen.extend(
-                variants.map(|variant| (table.with(&variant.bindings), variant.name.as_str())),
-            );
+            for Variant { name, bindings } in variants {
+                if wanted(&format!("{stem}::{name}")) {
+                    nodes.push(table.with(bindings));
+                    names.push(name);
+                }
+            }
         }
-        let nodes: Vec<Node<'_>> = chosen.iter().map(|&(node, _)| node).collect();
-        let tables = read_within_limit(&nodes, folder)?;
+        let tables = read_within_limit(&nodes, folder)?.into_iter();
         all(tables
-            .into_iter()
-            .zip(chosen)
-            .map(|(table, (_, name))| table.fill(stem, name)))
+            .zip(names)
+            .map(|(table, name)| table.fill(stem, name)))
     })
 }
 
@@ -83,18 +86,16 @@ fn expand<'a>(top: Node<'a>, part: Option<&Part>) -> Result<Vec<Expanded<'a>>> {
     }
 
     let mut names = HashSet::new();
-    let mut duplicates: Vec<Result<()>> = Vec::new();
+    let mut duplicates = Vec::new();
     for (table, variants) in &expanded {
-        for variant in variants
-            .iter()
-            .filter(|variant| !names.insert(&variant.name))
-        {
-            duplicates.push(Err(table
-                .require("name")?
-                .error(format!("duplicate case name `{}`", variant.name))));
+        for Variant { name, .. } in variants {
+            if !names.insert(name) {
+                let cause = format!("duplicate case name `{name}`");
+                duplicates.push(table.require("name")?.error(cause));
+            }
         }
     }
-    all(duplicates)?;
+    refuse(duplicates)?;
     Ok(expanded)
 }
 

@@ -73,7 +73,8 @@ impl<'a> CaseTable<'a> {
         }
     }
 
-    /// A lower bound on the elements of the case at `node`, which costs nothing for each scale or value.
+    /// A lower bound on the elements of the case at `node`, which costs nothing for each scale or
+    /// value.
     pub fn least_element_count(node: Node<'_>, folder: &Path) -> u64 {
         let counts = |key| {
             let tensors = tensor_nodes(node, key).unwrap_or_default().into_iter();
@@ -96,19 +97,13 @@ impl<'a> CaseTable<'a> {
         let param_names: Vec<&str> = op.params.iter().map(|param| param.name).collect();
         node.optional("params", |params| params.table(&param_names))?;
         let listed = node.require("inputs")?.table(op.inputs)?;
-        let inputs = all(op
-            .inputs
-            .iter()
-            .map(|name| TensorTable::input(listed.require(name)?, folder)))?;
+        let read_input = |name: &&str| TensorTable::input(listed.require(name)?, folder);
+        let inputs = all(op.inputs.iter().map(read_input))?;
         let params = read_params(node, Floats::AsWritten)?;
         let outline = Outline::built_in(op, &params, specs(&inputs))
             .map_err(|invalid| locate(node, invalid))?;
 
-        let output_names: Vec<&str> = outline
-            .outputs()
-            .iter()
-            .map(|spec| spec.name.as_str())
-            .collect();
+        let output_names = Vec::from_iter(outline.outputs().iter().map(|spec| spec.name.as_str()));
         let pinned = node.optional("outputs", |outputs| outputs.table(&output_names))?;
         let read_pinned = |spec: &Spec| match pinned.and_then(|pinned| pinned.get(&spec.name)) {
             Some(output) => TensorTable::output(output, folder)?
@@ -127,12 +122,10 @@ impl<'a> CaseTable<'a> {
 
     fn read_custom(node: Node<'a>, op: &str, folder: &Path) -> Result<Self> {
         let params = read_params(node, Floats::Rounded)?;
-        let inputs = all(tensor_nodes(node, "inputs")?
-            .into_iter()
-            .map(|input| TensorTable::input(input, folder)))?;
-        let outputs = all(tensor_nodes(node, "outputs")?
-            .into_iter()
-            .map(|output| TensorTable::output(output, folder)))?;
+        let inputs = tensor_nodes(node, "inputs")?.into_iter();
+        let inputs = all(inputs.map(|input| TensorTable::input(input, folder)))?;
+        let outputs = tensor_nodes(node, "outputs")?.into_iter();
+        let outputs = all(outputs.map(|output| TensorTable::output(output, folder)))?;
         if outputs.is_empty() && node.get("refused").is_none() {
             return Err(node.error(
                 "a custom op must state its `outputs`, each with at least a dtype and a shape",

@@ -8,8 +8,8 @@ use crate::mistakes::{HINTED, did_you_mean, refuse};
 
 /// Chooses the trials that any of its terms matches. With no terms, it chooses all.
 ///
-/// A term is part of a test's name, as for `cargo test`, or a glob for all of it. In an exact filter it is a whole test
-/// name or a whole case id.
+/// A term is part of a test's name, as for `cargo test`, or a glob for all of it. In an exact
+/// filter it is a whole test name or a whole case id.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     terms: Vec<Glob>,
@@ -55,8 +55,9 @@ impl Filter {
         self.terms.is_empty()
     }
 
-    /// A part of the suite that holds every case that the filter takes, unless [`Self::may_match_from_name`] says
-    /// otherwise. `None` if the terms do not narrow the files down.
+    /// A part of the suite that holds every case that the filter takes, unless
+    /// [`Self::may_match_from_name`] says otherwise. `None` if the terms do not narrow the files
+    /// down.
     pub fn part(&self) -> Option<Part> {
         let want = |term: &Glob| {
             if self.is_exact {
@@ -69,8 +70,8 @@ impl Filter {
         (!wants.is_empty()).then_some(Part(wants))
     }
 
-    /// Whether a term's first `::` could be the one before `kernel`, as in `ties::simd`. The filter may then take cases in
-    /// any file.
+    /// Whether a term's first `::` could be the one before `kernel`, as in `ties::simd`. The filter
+    /// may then take cases in any file.
     pub fn may_match_from_name(&self, kernel: &str) -> bool {
         let could = |term: &Glob| {
             let after_separator = split_id(term.text()).map_or("", |(_, rest)| rest);
@@ -111,7 +112,8 @@ impl Filter {
         self.terms.iter().all(has_case)
     }
 
-    /// Refuses each term that takes none of the cases with these `ids`. `kind` says what they are, as in "no case".
+    /// Refuses each term that takes none of the cases with these `ids`. `kind` says what they are,
+    /// as in "no case".
     pub fn require_cases(&self, ids: &[&str], kind: &str) -> Result<()> {
         let is_idle = |term: &&Glob| !ids.iter().any(|id| self.term_takes_case(term, id));
         let idle = self.terms.iter().filter(is_idle);

@@ -69,7 +69,8 @@ impl Glob {
         }
     }
 
-    /// The runs of plain characters between the wildcards. A name that matches contains every one of them.
+    /// The runs of plain characters between the wildcards. A name that matches contains every one
+    /// of them.
     fn pieces(&self) -> Vec<&str> {
         let mut pieces = Vec::new();
         let mut rest = self.text.as_str();
@@ -117,7 +118,8 @@ impl<'a> Census<'a> {
         }
     }
 
-    /// The piece of `glob` that the fewest others share, and how many do. A glob such as `*` has none.
+    /// The piece of `glob` that the fewest others share, and how many do. A glob such as `*` has
+    /// none.
     pub fn rarest<'g>(&self, glob: &'g Glob) -> Option<(&'g str, usize)> {
         let counted = Self::keys(glob)
             .into_iter()
@@ -160,8 +162,8 @@ impl GlobIndex {
         list.push(number);
     }
 
-    /// Lists that hold the number of every glob that matches `name`, and some others. Each list is in the order in which
-    /// its numbers were added, and a number may come up more than once.
+    /// Lists that hold the number of every glob that matches `name`, and some others. Each list is
+    /// in the order in which its numbers were added, and a number may come up more than once.
     pub fn candidates<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a [usize]> {
         let substrings = self.piece_lengths.iter().flat_map(move |&length| {
             (length..=name.len()).filter_map(move |end| name.get(end - length..end))

@@ -36,7 +36,8 @@ impl Globs {
         Self::read_with(table, key, parse)
     }
 
-    /// Reads globs for names from a fixed list. `check` sees each one that has no wildcard, so that a typo is caught.
+    /// Reads globs for names from a fixed list. `check` sees each one that has no wildcard, so that
+    /// a typo is caught.
     pub fn read_names(
         table: Node<'_>,
         key: &str,
@@ -50,7 +51,8 @@ impl Globs {
         })
     }
 
-    /// Reads the key `cases`. An entry that is the id of a case means that case alone, even if it looks like a glob.
+    /// Reads the key `cases`. An entry that is the id of a case means that case alone, even if it
+    /// looks like a glob.
     pub fn read_cases(table: Node<'_>, is_case_id: &dyn Fn(&str) -> bool) -> Result<Self> {
         Self::read_with(table, "cases", |text| {
             if has_wildcard(text) && is_case_id(text) {
@@ -129,7 +131,8 @@ fn parse(text: &str) -> Result<Glob, String> {
     Glob::new(text).map_err(|cause| format!("`{text}` is not a glob: {cause}"))
 }
 
-/// An error for each of `entries` that matches none of `names`. `kind` says what the names are, as in "no case".
+/// An error for each of `entries` that matches none of `names`. `kind` says what the names are, as
+/// in "no case".
 pub fn unmatched(entries: &[&Entry], names: &[&str], kind: &str) -> Vec<Error> {
     if entries.is_empty() {
         return Vec::new();

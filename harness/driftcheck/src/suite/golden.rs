@@ -219,13 +219,10 @@ impl Stored {
             refusal: table.optional("refused", Node::string)?,
             outputs: BTreeMap::new(),
         };
-        for output in table
-            .optional("outputs", Node::entries)?
-            .unwrap_or_default()
-        {
-            stored
-                .outputs
-                .insert(output.key().to_string(), Values::read(output)?);
+        let outputs = table.optional("outputs", Node::entries)?;
+        for output in outputs.unwrap_or_default() {
+            let name = output.key().to_string();
+            stored.outputs.insert(name, Values::read(output)?);
         }
         Ok((table.require("name")?.string()?, stored))
     }
@@ -239,7 +236,8 @@ pub fn read(root: &Path, file: &Path) -> Result<Goldens> {
     parse(&Source::read(&root.join(file), file.display())?)
 }
 
-/// Like [`read`], but it may leave out the goldens whose names are not `wanted`, which is quicker for a large file.
+/// Like [`read`], but it may leave out the goldens whose names are not `wanted`, which is quicker
+/// for a large file.
 pub(super) fn read_some(
     root: &Path,
     file: &Path,

@@ -1,7 +1,7 @@
 //! A fast path for reading a golden file that is still laid out exactly as `bless` wrote it.
 //!
-//! It knows only the common form: whole tensors, and names that need no escapes. It gives up on anything else, mistakes
-//! included, and the TOML parser then reads the file.
+//! It knows only the common form: whole tensors, and names that need no escapes. It gives up on
+//! anything else, mistakes included, and the TOML parser then reads the file.
 
 use std::collections::BTreeMap;
 use std::iter::Peekable;

@@ -1,4 +1,5 @@
-//! Finding the TOML files in a suite's folder, and the files that look like them but would not be read.
+//! Finding the TOML files in a suite's folder, and the files that look like them but would not be
+//! read.
 
 use std::fs::File;
 use std::io::Read;
@@ -9,7 +10,8 @@ use walkdir::{DirEntry, WalkDir};
 use crate::error::{Error, Place, Result};
 use crate::mistakes::refuse;
 
-/// Endings that editors, merge tools and people put after `.toml` on a file that is not meant to be read.
+/// Endings that editors, merge tools and people put after `.toml` on a file that is not meant to be
+/// read.
 const SET_ASIDE: [&str; 12] = [
     "~",
     "#",
@@ -32,14 +34,16 @@ const SNIFFED_BYTES: u64 = 1 << 16;
 pub struct Listing {
     /// The files to read, sorted.
     pub stems: Vec<String>,
-    /// Files such as `a.toml.bak` that have no `a.toml` beside them: the stem, and the file's own path.
+    /// Files such as `a.toml.bak` that have no `a.toml` beside them: the stem, and the file's own
+    /// path.
     pub set_aside: Vec<(String, Place)>,
     /// Files that were probably meant to be read, and cannot be.
     misnamed: Vec<Error>,
 }
 
 impl Listing {
-    /// Lists `folder`, which is named from the suite's `root`. A folder that is not there has no files.
+    /// Lists `folder`, which is named from the suite's `root`. A folder that is not there has no
+    /// files.
     pub fn of(root: &Path, folder: &Path) -> Result<Self> {
         let path = root.join(folder);
         let mut listing = Self::default();
@@ -76,8 +80,9 @@ impl Listing {
         Ok(listing)
     }
 
-    /// The stems to read. A misnamed file is an error, and one that is set aside gets a note on stderr.
-    pub fn into_checked_stems(self) -> Result<Vec<String>> {
+    /// The stems to read. A misnamed file is an error, and one that is set aside gets a note on
+    /// stderr.
+    pub(crate) fn into_checked_stems(self) -> Result<Vec<String>> {
         refuse(self.misnamed)?;
         for (_, place) in &self.set_aside {
             eprintln!("note: {place} is not read, as its name does not end in `.toml`");
@@ -134,7 +139,8 @@ pub(super) fn is_misspelt_toml(path: &Path) -> bool {
     name.contains(".toml") || strsim::osa_distance(extension, "toml") <= 1
 }
 
-/// Whether a file with no extension, or with `.txt`, has a line that only a case file or a profile would have.
+/// Whether a file with no extension, or with `.txt`, has a line that only a case file or a profile
+/// would have.
 fn holds_tables(entry: &DirEntry) -> bool {
     let extension = entry.path().extension().unwrap_or("txt".as_ref());
     let name = entry.file_name().to_string_lossy().to_lowercase();

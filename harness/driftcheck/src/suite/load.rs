@@ -59,7 +59,8 @@ impl Suite {
         Self::load_within(root, only.map(Part::of_case).as_ref())
     }
 
-    /// With a `part`, reads just those cases. Mistakes elsewhere in the suite may then go unnoticed.
+    /// With a `part`, reads just those cases. Mistakes elsewhere in the suite may then go
+    /// unnoticed.
     pub fn load_within(root: &Path, part: Option<&Part>) -> Result<Self> {
         let settings = Settings::read(root);
         let includes = settings.as_ref().map_or(&[][..], |it| &it.includes);
@@ -171,10 +172,9 @@ impl<'a> Loader<'a> {
         if self.part.is_none() {
             refuse_idle_includes(self.includes, &files, &parts)?;
         }
+        let case_count = parts.iter().map(|part| part.cases.len()).sum();
         let mut found = Found::default();
-        found
-            .cases
-            .reserve(parts.iter().map(|part| part.cases.len()).sum());
+        found.cases.reserve(case_count);
         for part in parts {
             found.cases.extend(part.cases);
             found.glob_like_ids.extend(part.glob_like_ids);
@@ -187,19 +187,17 @@ impl<'a> Loader<'a> {
     }
 
     fn read_file(&self, file: &CaseFile<'_>, part: Option<&Part>) -> Result<Found> {
-        let (found, goldens) = match part.map(|part| part.in_file(&file.stem)) {
-            Some(part) => (
+        let golden_file = file.under("golden");
+        let (mut found, mut goldens) = match part.map(|part| part.in_file(&file.stem)) {
+            Some(part) => both(
                 self.read_some_cases(file, &part),
-                golden::read_some(self.root, &file.under("golden"), |name| {
-                    part.takes_name(name)
-                }),
-            ),
-            None => (
+                golden::read_some(self.root, &golden_file, |name| part.takes_name(name)),
+            )?,
+            None => both(
                 self.read_all_cases(file),
-                golden::read(self.root, &file.under("golden")),
-            ),
+                golden::read(self.root, &golden_file),
+            )?,
         };
-        let (mut found, mut goldens) = both(found, goldens)?;
         let included_from = file.include.map(|it| for_shell(&self.root.join(&it.suite)));
         for case in &mut found.cases {
             case.stored = goldens.remove(&case.name);
@@ -266,8 +264,8 @@ impl<'a> Loader<'a> {
         })
     }
 
-    /// Whether `id` is a case in a file that was not loaded. That matters only if the file's own name looks like a
-    /// glob, since `id` could then match the cases of other files.
+    /// Whether `id` is a case in a file that was not loaded. That matters only if the file's own
+    /// name looks like a glob, since `id` could then match the cases of other files.
     fn has_unread_case(&self, id: &str) -> bool {
         if self.part.is_none() || !split_id(id).is_some_and(|(stem, _)| has_wildcard(stem)) {
             return false;
@@ -282,13 +280,15 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// Whether listing a folder could give this stem. It never gives a hidden file, or a path that leaves the folder.
+/// Whether listing a folder could give this stem. It never gives a hidden file, or a path that
+/// leaves the folder.
 fn is_listed_stem(stem: &str) -> bool {
     stem.split('/')
         .all(|name| !name.is_empty() && !name.starts_with('.'))
 }
 
-/// The path as a command that we print should give it: from the current folder, if it lies under that.
+/// The path as a command that we print should give it: from the current folder, if it lies under
+/// that.
 fn for_shell(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let short = path.strip_prefix(here).unwrap_or(path);

@@ -36,7 +36,7 @@ pub use self::filter::Filter;
 pub use self::glob::literal_glob;
 pub use self::listing::Listing;
 pub use self::load::{Suite, find_root};
-pub use self::names::misleading_rules;
+pub(crate) use self::names::misleading_rules;
 pub use self::new_case::{NewCase, toml_string};
 pub use self::part::Part;
 pub use self::profile::{CargoTest, DriverSpec, Profile};

@@ -44,12 +44,9 @@ fn idle_skips(cases: &[Case], profiles: &[Profile]) -> Vec<Error> {
     let op_globs: Vec<&Entry> = selectors().flat_map(|it| it.op.entries()).collect();
     let ids: Vec<&str> = cases.iter().map(|case| case.id.as_str()).collect();
     let ops: BTreeSet<&str> = cases.iter().map(|case| case.op.as_str()).collect();
+    let ops = Vec::from_iter(ops);
     let mut errors = unmatched(&case_globs, &ids, "case");
-    errors.extend(unmatched(
-        &op_globs,
-        &Vec::from_iter(ops),
-        "op that has a case",
-    ));
+    errors.extend(unmatched(&op_globs, &ops, "op that has a case"));
     if errors.is_empty() {
         skips.retain(|&skip| !used.contains(&std::ptr::from_ref(skip)));
         let cause = "no case matches all the keys of this skip; mend it or remove it";
@@ -76,25 +73,21 @@ fn unknown_golden_profiles(cases: &[Case], profiles: &[Profile]) -> Vec<Error> {
 
 fn unknown_peer_profiles(profiles: &[Profile]) -> Vec<Error> {
     let names: BTreeSet<&str> = profiles.iter().map(|it| it.name.as_str()).collect();
-    let unknown_peer = |rule: &Rule| {
-        let name = rule
-            .allows
-            .same_as
-            .as_ref()?
-            .profile
-            .as_deref()
-            .filter(|name| !names.contains(name))?;
-        let cause = unknown("profile", name, names.iter().copied());
-        Some(rule.place.error(format!("`same_as`: {cause}")))
-    };
-    profiles
-        .iter()
-        .flat_map(|profile| &profile.rules)
-        .filter_map(unknown_peer)
-        .collect()
+    let mut errors = Vec::new();
+    for rule in profiles.iter().flat_map(|profile| profile.rules.iter()) {
+        if let Some(peer) = &rule.allows.same_as
+            && let Some(name) = peer.profile.as_deref()
+            && !names.contains(name)
+        {
+            let cause = unknown("profile", name, names.iter().copied());
+            errors.push(rule.place.error(format!("`same_as`: {cause}")));
+        }
+    }
+    errors
 }
 
-/// Errors for the rules of `profile` that do not mean what they say. `trials` is every case with each of its kernels.
+/// Errors for the rules of `profile` that do not mean what they say. `trials` is every case with
+/// each of its kernels.
 pub fn misleading_rules(profile: &Profile, trials: &[(&Case, &str)]) -> Vec<Error> {
     let kernels: BTreeSet<&str> = trials.iter().map(|&(_, kernel)| kernel).collect();
     let mut errors = ambiguous_kernels(profile, &kernels);

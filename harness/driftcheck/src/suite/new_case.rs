@@ -88,11 +88,7 @@ fn tensor_line(group: &str, spec: &Spec, content_keys: Vec<String>) -> String {
         format!("dtype = \"{}\"", spec.dtype),
         format!("shape = {:?}", spec.shape),
     ];
-    for (key, value) in spec
-        .quantization
-        .iter()
-        .flat_map(|quantization| quantization.params())
-    {
+    for (key, value) in spec.quantization.iter().flat_map(|it| it.params()) {
         keys.push(format!("{key} = {}", toml_value(&value)));
     }
     keys.extend(content_keys);
@@ -151,17 +147,12 @@ impl NewCase {
             };
             lines.push(tensor_line("inputs", spec, keys));
         }
-        lines.extend(
-            self.draft
-                .outputs
-                .iter()
-                .map(|spec| tensor_line("outputs", spec, Vec::new())),
-        );
-        lines.extend(
-            self.pinned
-                .iter()
-                .map(|(spec, tensor)| tensor_line("outputs", spec, vec![data_key(tensor)])),
-        );
+        for spec in &self.draft.outputs {
+            lines.push(tensor_line("outputs", spec, Vec::new()));
+        }
+        for (spec, tensor) in &self.pinned {
+            lines.push(tensor_line("outputs", spec, vec![data_key(tensor)]));
+        }
         lines.join("\n") + "\n"
     }
 }

@@ -14,8 +14,8 @@ pub struct Want {
     name: Fragment,
 }
 
-/// Splits at the first `::`. A stem may end in a colon and a case's name cannot start with one, so of three colons in a
-/// row the first is the stem's.
+/// Splits at the first `::`. A stem may end in a colon and a case's name cannot start with one, so
+/// of three colons in a row the first is the stem's.
 pub fn split_id(id: &str) -> Option<(&str, &str)> {
     let mut at = id.find("::")?;
     if id[at + 2..].starts_with(':') {
@@ -38,7 +38,8 @@ impl Want {
         })
     }
 
-    /// The cases in whose tests' names `text` may occur, with its first `::` between the stem and the case's name.
+    /// The cases in whose tests' names `text` may occur, with its first `::` between the stem and
+    /// the case's name.
     pub(super) fn containing(text: &str) -> Option<Self> {
         let mut want = Self::exactly(text).filter(|want| !want.stem.text.is_empty())?;
         want.stem.is_whole = false;
@@ -82,7 +83,7 @@ impl Part {
         Some(stems)
     }
 
-    pub fn takes_file(&self, stem: &str) -> bool {
+    pub(crate) fn takes_file(&self, stem: &str) -> bool {
         self.0.iter().any(|want| want.takes_stem(stem))
     }
 
@@ -96,7 +97,8 @@ impl Part {
         self.0.iter().any(|want| want.takes_name(name))
     }
 
-    /// Whether it may take the case `name`, or a variant whose name is that with `/` and more after it.
+    /// Whether it may take the case `name`, or a variant whose name is that with `/` and more after
+    /// it.
     pub(super) fn may_take_variant_of(&self, name: &str) -> bool {
         let goes_on = |want: &Want| {
             let rest = want.name.text.strip_prefix(name);

@@ -79,7 +79,8 @@ impl Profile {
         }
     }
 
-    /// The rule for each of the case's outputs. A case with no outputs still gets one place in the list.
+    /// The rule for each of the case's outputs. A case with no outputs still gets one place in the
+    /// list.
     pub fn rules_for(
         &self,
         case: &Case,
@@ -90,11 +91,8 @@ impl Profile {
             let output = case.outputs.get(index);
             let fits = |rule: &Rule| {
                 // A trial always equals itself, so such a rule would check nothing.
-                let names_itself = rule
-                    .allows
-                    .same_as
-                    .as_ref()
-                    .is_some_and(|peer| peer.of(&self.name, kernel) == (&self.name, kernel));
+                let is_itself = |peer: &Peer| peer.of(&self.name, kernel) == (&self.name, kernel);
+                let names_itself = rule.allows.same_as.as_ref().is_some_and(is_itself);
                 !names_itself && rule.fits_output(case, output, precision)
             };
             self.rules.last(case, kernel, fits)
@@ -107,13 +105,8 @@ impl Profile {
         if !self.has_peer_rule {
             return BTreeSet::new();
         }
-        let rules = self
-            .rules_for(case, kernel, precision)
-            .into_iter()
-            .flatten();
-        rules
-            .filter_map(|rule| rule.allows.same_as.as_ref())
-            .collect()
+        let rules = self.rules_for(case, kernel, precision).into_iter();
+        rules.filter_map(|it| it?.allows.same_as.as_ref()).collect()
     }
 
     /// Whether the trial's rule may depend on the kernel's measured precision.
@@ -123,7 +116,7 @@ impl Profile {
     }
 
     /// Whether `require` lists the case's op for a kernel that may run the case.
-    pub fn requires_kernel_for(&self, case: &Case) -> bool {
+    pub(crate) fn requires_kernel_for(&self, case: &Case) -> bool {
         let mut required = self.required.iter();
         required.any(|(kernel, op)| *op == case.op && case.is_for(kernel))
     }
@@ -135,8 +128,8 @@ impl Profile {
 
     /// The skip that keeps the case from running even if a kernel offers it.
     ///
-    /// A skip by `op` alone gives way to a kernel if it is inherited, since a shared table skips what only some of its
-    /// profiles lack. It also gives way if `require` lists the op.
+    /// A skip by `op` alone gives way to a kernel if it is inherited, since a shared table skips
+    /// what only some of its profiles lack. It also gives way if `require` lists the op.
     pub fn binding_skip(&self, case: &Case) -> Option<&Skip> {
         self.skips.last(case, ANY_KERNEL, |skip| {
             let is_own = skip.place.file == self.place.file;

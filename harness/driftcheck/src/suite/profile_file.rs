@@ -39,7 +39,8 @@ struct ProfileFile {
     sets_runner: bool,
 }
 
-/// The profiles that can run, x86 first. A file with no target is only a table for others to extend.
+/// The profiles that can run, x86 first. A file with no target is only a table for others to
+/// extend.
 pub(super) fn read_all(root: &Path, is_case_id: &dyn Fn(&str) -> bool) -> Result<Vec<Profile>> {
     let names = Listing::of(root, Path::new(FOLDER))?.into_checked_stems()?;
     let files = all(names.iter().map(|name| read_file(root, name, is_case_id)))?;
@@ -63,7 +64,8 @@ pub(super) fn read_all(root: &Path, is_case_id: &dyn Fn(&str) -> bool) -> Result
     Ok(profiles)
 }
 
-/// A reference should give the same bits everywhere, so the profile that is cheapest to run will do.
+/// A reference should give the same bits everywhere, so the profile that is cheapest to run will
+/// do.
 fn choose_reference_profile(profiles: &mut [Profile]) {
     let cost = |profile: &&Profile| {
         let is_foreign = architecture(&profile.target) != architecture(BUILD_HOST);

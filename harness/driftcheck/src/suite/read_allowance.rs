@@ -74,7 +74,8 @@ fn read_limits(rule: Node<'_>) -> Result<Limits> {
     {
         let key = first.key();
         let cause = format!(
-            "`{key}` only narrows a limit; it needs `steps`, `ulps`, `abs`, `rel`, `sum_ulps` or `nmse`"
+            "`{key}` only narrows a limit; it needs `steps`, `ulps`, `abs`, `rel`, \
+             `sum_ulps` or `nmse`"
         );
         return Err(rule.require(key)?.error(cause));
     }
@@ -116,10 +117,8 @@ fn read_behaves_as(node: Node<'_>) -> Result<BehavesAs> {
     if let Some(when) = node.get("when") {
         node.table(&["when", "then", "otherwise"])?;
         let path = |key| -> Result<Box<BehavesAs>> {
-            Ok(Box::new(
-                node.optional(key, read_behaves_as)?
-                    .unwrap_or(BehavesAs::DEFINITION),
-            ))
+            let stated = node.optional(key, read_behaves_as)?;
+            Ok(Box::new(stated.unwrap_or(BehavesAs::DEFINITION)))
         };
         let conditions = when.one_or_list(read_condition)?;
         if conditions.is_empty() {

@@ -127,7 +127,8 @@ pub(super) fn no_behaviours(custom_op: &str) -> String {
 fn read_precision(node: Node<'_>, selector: &Selector) -> Result<u32> {
     match node.integer(0..=u32::MAX) {
         Ok(16) if !selector.kernel.is_literal() => Err(node.error(
-            "a 16-bit rule must name its `kernel`, or any kernel that regresses to f16 would earn it",
+            "a 16-bit rule must name its `kernel`, \
+             or any kernel that regresses to f16 would earn it",
         )),
         Ok(bits @ (16 | 32)) => Ok(bits),
         _ => Err(node.expected("16 or 32")),

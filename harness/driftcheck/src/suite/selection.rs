@@ -104,7 +104,8 @@ impl<T: Row> Layer<T> {
     }
 }
 
-/// How many rows a lookup would meet along with this one. `None` if `globs` does not narrow a lookup down.
+/// How many rows a lookup would meet along with this one. `None` if `globs` does not narrow a
+/// lookup down.
 fn rivals(globs: &Globs, census: &Census<'_>) -> Option<usize> {
     if !globs.is_given() {
         return None;
@@ -117,7 +118,8 @@ fn rivals(globs: &Globs, census: &Census<'_>) -> Option<usize> {
     Some(most)
 }
 
-/// A profile's rules or skips, the inherited ones first. Profiles that extend one file share its rows.
+/// A profile's rules or skips, the inherited ones first. Profiles that extend one file share its
+/// rows.
 #[derive(Clone, Debug)]
 pub struct Rows<T> {
     /// The name of the profile that the rows are looked up for.
@@ -178,14 +180,5 @@ impl<T: Row> Rows<T> {
 
     fn is_for_profile(&self, row: &T) -> bool {
         row.selector().profile.matches(&self.profile)
-    }
-}
-
-impl<'a, T: Row> IntoIterator for &'a Rows<T> {
-    type Item = &'a T;
-    type IntoIter = Box<dyn Iterator<Item = &'a T> + 'a>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        Box::new(self.iter())
     }
 }

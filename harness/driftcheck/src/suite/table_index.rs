@@ -1,8 +1,10 @@
-//! Where each `[[case]]` table of a large file lies, so that one case can be read without parsing the rest.
+//! Where each `[[case]]` table of a large file lies, so that one case can be read without parsing
+//! the rest.
 //!
-//! An index is only a cache. It is ignored unless it is whole and its file is provably unchanged, and nothing is lost if
-//! it cannot be written. Its first line is a checksum of the rest, and its second is the file's stamp. Each further line
-//! is a case's name, a tab and where its table lies; or just an id that looks like a glob.
+//! An index is only a cache. It is ignored unless it is whole and its file is provably unchanged,
+//! and nothing is lost if it cannot be written. Its first line is a checksum of the rest, and its
+//! second is the file's stamp. Each further line is a case's name, a tab and where its table lies;
+//! or just an id that looks like a glob.
 
 use std::fmt::Write;
 use std::fs::{self, File, Metadata};
@@ -17,8 +19,9 @@ use crate::document::{Source, TableSpan};
 const FOLDER: &str = "target/driftcheck-index";
 /// A smaller file is parsed in about the time that a process takes to start.
 const INDEXED_FROM_BYTES: u64 = 64 << 10;
-/// A file could change again within one tick of its file system's clock, and keep its stamp. So it is indexed only once
-/// it is older than a tick, which is a few milliseconds where times have a fraction and up to two seconds elsewhere.
+/// A file could change again within one tick of its file system's clock, and keep its stamp. So it
+/// is indexed only once it is older than a tick, which is a few milliseconds where times have a
+/// fraction and up to two seconds elsewhere.
 const FINE_TICK: Duration = Duration::from_millis(50);
 const COARSE_TICK: Duration = Duration::from_secs(3);
 
@@ -49,10 +52,9 @@ impl LargeFile {
             return None;
         }
         let name = name.display().to_string();
+        let index_name = Digest::default().with(&name).finish();
         Some(Self {
-            index: root
-                .join(FOLDER)
-                .join(Digest::default().with(&name).finish()),
+            index: root.join(FOLDER).join(index_name),
             name,
             path,
             file,
@@ -84,7 +86,8 @@ impl LargeFile {
         })
     }
 
-    /// A table's first line and its text. `position` has that line, and the table's first byte and length.
+    /// A table's first line and its text. `position` has that line, and the table's first byte and
+    /// length.
     fn read_table(&self, position: &str) -> Option<(usize, String)> {
         let mut numbers = position.split(' ').map(|it| it.parse::<usize>().ok());
         let line = numbers.next()??;
@@ -121,10 +124,8 @@ impl LargeFile {
         for name in glob_like_ids {
             writeln!(body, "{name}").ok()?;
         }
-        Some(format!(
-            "{}\n{body}",
-            Digest::default().with(&body).finish()
-        ))
+        let checksum = Digest::default().with(&body).finish();
+        Some(format!("{checksum}\n{body}"))
     }
 
     fn is_unchanged(&self) -> bool {
@@ -134,7 +135,8 @@ impl LargeFile {
     }
 }
 
-/// Changes whenever the file does. Unlike the time of modification, the time of change cannot be set back.
+/// Changes whenever the file does. Unlike the time of modification, the time of change cannot be
+/// set back.
 fn stamp(file: &Metadata) -> String {
     let version = env!("CARGO_PKG_VERSION");
     let modified = (file.mtime(), file.mtime_nsec());

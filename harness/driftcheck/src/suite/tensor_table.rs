@@ -142,6 +142,14 @@ fn read_quantization(
         .map_err(|invalid| locate(node, invalid))
 }
 
+/// Whether the tensor at `node` is, or is meant to be, in a GGUF or safetensors file.
+fn is_from_a_model(node: Node<'_>) -> bool {
+    let file = node.get("file").and_then(|file| file.str().ok());
+    let is_a_model = |name: &str| name.ends_with(".gguf") || name.ends_with(".safetensors");
+    let model_keys = ["tensor", "first_row", "rows"];
+    file.is_some_and(is_a_model) || model_keys.iter().any(|key| node.get(key).is_some())
+}
+
 impl<'a> TensorTable<'a> {
     /// `folder` is where a `file` is looked for.
     pub fn input(node: Node<'a>, folder: &Path) -> Result<Self> {
@@ -154,8 +162,8 @@ impl<'a> TensorTable<'a> {
         Self::read(node, folder)
     }
 
-    /// How many elements the tensor at `node` has, without reading its scales. A table that is wrong
-    /// counts as empty, since reading it will report that.
+    /// How many elements the tensor at `node` has, without reading its scales. A table that is
+    /// wrong counts as empty, since reading it will report that.
     pub fn element_count(node: Node<'a>, folder: &Path) -> u64 {
         let layout = Self::read_layout(node, folder);
         layout.map_or(0, |table| table.spec.element_count() as u64)
@@ -166,12 +174,8 @@ impl<'a> TensorTable<'a> {
         if !is_word(name) {
             return Err(node.error(format!("the tensor name `{name}` must be one word")));
         }
-        if ["data", "file", "generate"]
-            .iter()
-            .filter_map(|key| node.get(key))
-            .count()
-            > 1
-        {
+        let sources = ["data", "file", "generate"].map(|key| node.get(key));
+        if sources.iter().flatten().count() > 1 {
             return Err(node.error(format!(
                 "`{name}` may have only one of `data`, `file` and `generate`"
             )));
@@ -185,48 +189,26 @@ impl<'a> TensorTable<'a> {
     /// Reads everything but the quantization.
     fn read_layout(node: Node<'a>, folder: &Path) -> Result<Self> {
         let stated_shape = node.optional("shape", read_shape)?;
-        let names_model = |file: Node<'_>| {
-            file.str()
-                .is_ok_and(|name| name.ends_with(".gguf") || name.ends_with(".safetensors"))
-        };
-        let of_models = ["tensor", "first_row", "rows"];
-        if of_models.iter().any(|key| node.get(key).is_some())
-            || node.get("file").is_some_and(names_model)
-        {
+        if is_from_a_model(node) {
             return Self::read_weights(node, folder, stated_shape);
         }
         let (dtype, shape, elements) = if let Some(file) = node.get("file") {
             let name = file.str()?;
-            let npy = Npy::open(
-                &folder.join(name),
-                node.optional("dtype", Node::dtype)?,
-                stated_shape.as_deref(),
-            );
-            let npy = npy.map_err(|cause| file.error(format!("{name}: {cause}")))?;
-            (
-                npy.dtype,
-                stated_shape.unwrap_or_else(|| npy.shape.clone()),
-                Elements::File(npy),
-            )
-        } else if let Some(data) = node.get("data") {
-            (
-                node.require("dtype")?.dtype()?,
-                data_shape(data, stated_shape)?,
-                Elements::Data(data),
-            )
+            let stated_dtype = node.optional("dtype", Node::dtype)?;
+            let npy = Npy::open(&folder.join(name), stated_dtype, stated_shape.as_deref())
+                .map_err(|cause| file.error(format!("{name}: {cause}")))?;
+            let shape = stated_shape.unwrap_or_else(|| npy.shape.clone());
+            (npy.dtype, shape, Elements::File(npy))
         } else {
             let dtype = node.require("dtype")?.dtype()?;
-            let no_shape = || {
-                node.error(format!(
-                    "`{}` needs `data`, `file` or a `shape`",
-                    node.key()
-                ))
-            };
-            (
-                dtype,
-                stated_shape.ok_or_else(no_shape)?,
-                Elements::Unstated,
-            )
+            match (node.get("data"), stated_shape) {
+                (Some(data), shape) => (dtype, data_shape(data, shape)?, Elements::Data(data)),
+                (None, Some(shape)) => (dtype, shape, Elements::Unstated),
+                (None, None) => {
+                    let cause = format!("`{}` needs `data`, `file` or a `shape`", node.key());
+                    return Err(node.error(cause));
+                }
+            }
         };
         Ok(Self {
             node,
@@ -285,21 +267,17 @@ impl<'a> TensorTable<'a> {
     /// The elements, if the case or a file states them.
     pub fn stated(&self) -> Result<Option<Tensor>> {
         let Spec { dtype, shape, .. } = &self.spec;
-        match &self.elements {
+        let read = match &self.elements {
             Elements::Data(data) => {
                 let mut elements = Vec::with_capacity(self.spec.element_count());
                 push_elements(*data, &nesting(*data), *dtype, &mut elements)?;
-                Ok(Some(Tensor::from_bits(*dtype, shape, |index| {
-                    elements[index]
-                })))
+                Ok(Tensor::from_bits(*dtype, shape, |index| elements[index]))
             }
-            Elements::File(npy) => npy.read(shape).map(Some).map_err(|cause| self.error(cause)),
-            Elements::Weights(weights) => weights
-                .read(*dtype, shape)
-                .map(Some)
-                .map_err(|cause| self.error(cause)),
-            Elements::Generated(_) | Elements::Unstated => Ok(None),
-        }
+            Elements::File(npy) => npy.read(shape),
+            Elements::Weights(weights) => weights.read(*dtype, shape),
+            Elements::Generated(_) | Elements::Unstated => return Ok(None),
+        };
+        read.map(Some).map_err(|cause| self.error(cause))
     }
 
     /// An input's elements, or the generator of them.

@@ -33,7 +33,8 @@ pub fn expand<'a>(case: Node<'a>, part: Option<&Part>) -> Result<Vec<Variant<'a>
     let name = case.require("name")?;
     let base_name = name.string()?;
     let axes = read_axes(case)?;
-    // A name that looks like a glob changes the meaning of rules, so such variants are never left out.
+    // A name that looks like a glob changes the meaning of rules, so such variants are never left
+    // out.
     let is_plain = !has_wildcard(&base_name) && !axes.iter().any(Axis::has_wildcard);
     let part = part.filter(|_| is_plain);
 
@@ -126,7 +127,8 @@ impl<'a> Axis<'a> {
     }
 }
 
-/// A label is the same for every spelling of its value, so that reformatting a file renames no case.
+/// A label is the same for every spelling of its value, so that reformatting a file renames no
+/// case.
 fn label(value: Node<'_>) -> Result<String> {
     match value.raw() {
         DeValue::Integer(_) => Ok(value.integer(i128::MIN..=i128::MAX)?.to_string()),

@@ -1,4 +1,5 @@
-//! Tensors in GGUF and safetensors files. Only the header and the rows that a case asks for are read.
+//! Tensors in GGUF and safetensors files. Only the header and the rows that a case asks for are
+//! read.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -68,7 +69,8 @@ fn read_safetensors_header(mut file: File) -> Result<Header> {
     Ok(header)
 }
 
-/// A model's header can hold its whole vocabulary, and many cases may name one model, so each is read once.
+/// A model's header can hold its whole vocabulary, and many cases may name one model, so each is
+/// read once.
 fn header_of(path: &Path) -> Result<Arc<Header>> {
     static KNOWN: Mutex<BTreeMap<PathBuf, Arc<Header>>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -82,18 +84,15 @@ fn header_of(path: &Path) -> Result<Arc<Header>> {
             .map_err(|cause| format!("this is not a whole safetensors file: {cause}"))?,
         _ => return Err("only a .gguf or .safetensors file has named tensors".into()),
     };
-    Ok(known
-        .entry(path.to_path_buf())
-        .or_insert(Arc::new(header))
-        .clone())
+    let header = Arc::new(header);
+    known.insert(path.to_path_buf(), Arc::clone(&header));
+    Ok(header)
 }
 
 /// The element type, and the format if the elements are the bytes of blocks.
 fn stored_type(type_name: &str) -> Result<(DType, Option<&'static BlockFormat>)> {
-    if let Some(format) = FORMATS
-        .iter()
-        .find(|format| format.name.eq_ignore_ascii_case(type_name))
-    {
+    let mut formats = FORMATS.iter();
+    if let Some(format) = formats.find(|it| it.name.eq_ignore_ascii_case(type_name)) {
         return Ok((DType::U8, Some(format)));
     }
     let name = match type_name {
@@ -141,10 +140,9 @@ impl Weights {
         let (shape, row_bytes) = match blocks {
             Some(format) => {
                 let in_a_row = row_length / format.values as u64;
-                (
-                    vec![count.saturating_mul(in_a_row), format.bytes as u64],
-                    in_a_row.saturating_mul(format.bytes as u64),
-                )
+                let block_bytes = format.bytes as u64;
+                let shape = vec![count.saturating_mul(in_a_row), block_bytes];
+                (shape, in_a_row.saturating_mul(block_bytes))
             }
             None => {
                 let is_whole = rows.first.is_none() && rows.count.is_none();
@@ -175,7 +173,8 @@ impl Weights {
         })
     }
 
-    /// Says why, if the tensor cannot be read as `dtype` in `shape`. Only f32 can stand for another type: a narrower float.
+    /// Says why, if the tensor cannot be read as `dtype` in `shape`. Only f32 can stand for another
+    /// type: a narrower float.
     pub fn check(&self, dtype: DType, shape: &[usize]) -> Result<()> {
         let stored = &self.stored;
         let is_widened = dtype == DType::F32 && stored.dtype.is_float() && stored.dtype.bits() < 32;

@@ -80,8 +80,9 @@ impl Accuracy {
         all
     }
 
-    /// Measures the first `count` elements. `estimate` gives the exact result at an index, to f64's precision. With
-    /// `is_flat`, the function is monotone over the batch, and the golden is the same throughout.
+    /// Measures the first `count` elements. `estimate` gives the exact result at an index, to f64's
+    /// precision. With `is_flat`, the function is monotone over the batch, and the golden is the
+    /// same throughout.
     pub(super) fn measure(
         &mut self,
         batch: &Batch<'_>,
@@ -97,9 +98,8 @@ impl Accuracy {
             let end = if binade_at(count - 1) == key {
                 count
             } else {
-                (start..count)
-                    .find(|&index| binade_at(index) != key)
-                    .unwrap_or(count)
+                let next_binade = (start..count).find(|&index| binade_at(index) != key);
+                next_binade.unwrap_or(count)
             };
             let binade = if is_flat && batch.golden.bytes() == batch.actual.bytes() {
                 // One value is furthest from a monotone function at one of the ends.
@@ -144,10 +144,9 @@ impl Accuracy {
                 let exponent = (golden_bits & !format.sign()) >> (format.digits - 1);
                 self.store(current.take_if(|(known, _)| *known != exponent));
                 let (_, distances) = current.get_or_insert((exponent, Distances::default()));
+                let golden_place = format.ordinal(golden_bits);
                 distances.merge(&Distances {
-                    ulps: format
-                        .ordinal(golden_bits)
-                        .abs_diff(format.ordinal(actual_bits)),
+                    ulps: golden_place.abs_diff(format.ordinal(actual_bits)),
                     abs: (actual - golden).abs(),
                 });
             }
@@ -177,8 +176,8 @@ impl Accuracy {
         self.zero_signs += u64::from(golden == actual);
         if is_beyond_limits || x == 0.0 || !x.is_finite() {
             self.wrong_specials += 1;
-            self.special_examples
-                .offer(Example::at(index, batch.x, 0, batch.golden, batch.actual));
+            let example = Example::at(index, batch.x, 0, batch.golden, batch.actual);
+            self.special_examples.offer(example);
         }
     }
 

@@ -20,7 +20,8 @@ pub const BLOCKS_FEATURE: &str = "blocks";
 /// same release and the same layout of a job.
 pub const IN_PROCESS_FEATURE: &str = concat!("sweep ", env!("CARGO_PKG_VERSION"), " layout 2");
 
-/// Elements handled together: few enough to stay in the cache, and enough to hide the cost of a call.
+/// Elements handled together: few enough to stay in the cache, and enough to hide the cost of a
+/// call.
 pub const BATCH: usize = 1 << 16;
 
 /// A tensor of a job, whose length the sweep chooses.
@@ -33,14 +34,11 @@ struct JobTensor {
 
 impl JobTensor {
     fn of(spec: &Spec) -> Self {
+        let quantization = spec.quantization.as_ref();
         Self {
             name: spec.name.clone(),
             dtype: spec.dtype.name().to_string(),
-            quantization: spec
-                .quantization
-                .as_ref()
-                .map(Quantization::params)
-                .unwrap_or_default(),
+            quantization: quantization.map(Quantization::params).unwrap_or_default(),
         }
     }
 
@@ -73,13 +71,12 @@ pub struct Job {
 
 impl Job {
     pub fn new(case: &Case, kernel: &str, block: usize, allows: Vec<Allowance>) -> Result<Self> {
-        let cannot = |why: &str| {
-            case.place
-                .error(format!("`{}` cannot be swept: {why}", case.id))
-        };
+        let Case { id, place, .. } = case;
+        let cannot = |why: &str| place.error(format!("`{id}` cannot be swept: {why}"));
         let ([input], true) = (&case.input_specs[..], case.is_elementwise()) else {
             return Err(cannot(
-                "that needs an op with one input, and outputs of the same shape that follow it element by element",
+                "that needs an op with one input, \
+                 and outputs of the same shape that follow it element by element",
             ));
         };
         if input.dtype.bits() > 32 {
@@ -100,11 +97,8 @@ impl Job {
             block,
             allows,
         };
-        let has_axis = case
-            .input_specs
-            .iter()
-            .chain(&case.outputs)
-            .any(|spec| spec.axis().is_some());
+        let mut specs = case.input_specs.iter().chain(&case.outputs);
+        let has_axis = specs.any(|spec| spec.axis().is_some());
         if has_axis || job.computation(job.batch_length()).is_err() {
             return Err(cannot("its parameters vary along an axis"));
         }
@@ -112,7 +106,7 @@ impl Job {
     }
 
     /// The most whole blocks that fit in a batch, and at least one.
-    pub fn batch_length(&self) -> usize {
+    pub(crate) fn batch_length(&self) -> usize {
         self.block * (BATCH / self.block).max(1)
     }
 
@@ -127,22 +121,18 @@ impl Job {
     pub fn draft(&self, length: usize, bits: impl FnMut(usize) -> u64) -> Result<Draft> {
         let shape = self.shape(length);
         let spec = self.input.spec(&shape)?;
+        let values = Tensor::from_bits(spec.dtype, &shape, bits);
+        let outputs = self.outputs.iter().map(|output| output.spec(&shape));
         Ok(Draft {
             op: self.op.clone(),
             params: self.params.clone(),
-            inputs: vec![Input::given(
-                &spec,
-                Tensor::from_bits(spec.dtype, &shape, bits),
-            )],
-            outputs: self
-                .outputs
-                .iter()
-                .map(|output| output.spec(&shape))
-                .collect::<Result<_>>()?,
+            inputs: vec![Input::given(&spec, values)],
+            outputs: outputs.collect::<Result<_>>()?,
         })
     }
 
-    /// The job's case, with `length` elements at the input's zero point. Every op covers that value.
+    /// The job's case, with `length` elements at the input's zero point. Every op covers that
+    /// value.
     pub fn computation(&self, length: usize) -> Result<Computation> {
         let spec = self.input.spec(&self.shape(length))?;
         let zero = spec.dtype.encode(spec.zero_point(0) as f64);

@@ -24,10 +24,8 @@ impl Region {
     #[inline]
     pub fn of(case: &Computation, index: usize) -> Self {
         let x = case.inputs[0].value(index);
-        let smallest_normal = case.inputs[0]
-            .dtype()
-            .format()
-            .map_or(0.0, |format| format.min_normal());
+        let format = case.inputs[0].dtype().format();
+        let smallest_normal = format.map_or(0.0, |format| format.min_normal());
         if x.is_nan() {
             return Self::Nan;
         } else if x != 0.0 && x.abs() < smallest_normal {
@@ -35,11 +33,8 @@ impl Region {
         } else if x.is_infinite() {
             return Self::OutOfRange;
         }
-        let (steps, is_in_range) = match case
-            .reference
-            .as_ref()
-            .and_then(|reference| reference.grid(index))
-        {
+        let grid = case.reference.as_ref().and_then(|it| it.grid(index));
+        let (steps, is_in_range) = match grid {
             Some(Grid::Steps {
                 origin,
                 unit,

@@ -44,7 +44,8 @@ impl Halt {
     }
 }
 
-/// The stored bits of the value numbered `pattern`. They differ only for i4, whose sign fills the byte.
+/// The stored bits of the value numbered `pattern`. They differ only for i4, whose sign fills the
+/// byte.
 pub fn pattern_bits(dtype: DType, pattern: u64) -> u64 {
     if dtype == DType::I4 && pattern >= 8 {
         pattern | 0xf0
@@ -148,23 +149,23 @@ impl Sweeper {
         if let Some(golden) = flat_golden {
             return compare(golden, &estimate);
         }
-        // Only this rule needs the op's own choice among NaNs.
-        let golden = self.job.allows[0]
-            .limits
-            .nan_bits
-            .then(|| self.case.compute(&Behaviours::NONE))
-            .flatten();
+        // Only a rule with `nan_bits` needs the op's own choice among NaNs.
+        let by_the_op = if self.job.allows[0].limits.nan_bits {
+            self.case.compute(&Behaviours::NONE)
+        } else {
+            None
+        };
         let format = x.dtype().format().expect("a function takes floats");
         let estimates: Vec<f64> = (0..x.len()).map(estimate).collect();
         let rounded =
             |index| format.encode(function.round(x.value(index), estimates[index], format));
-        let golden =
-            golden.unwrap_or_else(|| Tensor::from_bits(x.dtype(), x.shape(), rounded).into());
+        let from_estimates = || Tensor::from_bits(x.dtype(), x.shape(), rounded).into();
+        let golden = by_the_op.unwrap_or_else(from_estimates);
         compare(&golden, &|index| estimates[index]);
     }
 
-    /// Fills the input with those of `offered` patterns that the op covers, and returns how many that
-    /// is. The last one is repeated to the end, so that the kernel always sees whole blocks.
+    /// Fills the input with those of `offered` patterns that the op covers, and returns how many
+    /// that is. The last one is repeated to the end, so that the kernel always sees whole blocks.
     fn load(&mut self, start: u64, offered: usize) -> usize {
         let x = &mut self.case.inputs[0];
         let dtype = x.dtype();
@@ -221,12 +222,8 @@ impl Sweeper {
             Reply::Answer(Answer::Outputs(outputs)) => Ok(outputs),
             other => {
                 let halt = Halt::of(&other);
-                let note = format!(
-                    "on the inputs from {} to {}, {}",
-                    x.show(0),
-                    x.show(count - 1),
-                    halt.note
-                );
+                let (first, last) = (x.show(0), x.show(count - 1));
+                let note = format!("on the inputs from {first} to {last}, {}", halt.note);
                 Err(Halt { note, ..halt })
             }
         };
@@ -234,16 +231,11 @@ impl Sweeper {
         if shape == x.shape() {
             return outputs_for(&self.case.inputs).map(Answer::Outputs);
         }
-        let mut outputs: Vec<Tensor> = self
-            .case
-            .outputs
-            .iter()
-            .map(|spec| Tensor::junk(spec.dtype, &spec.shape))
-            .collect();
+        let specs = self.case.outputs.iter();
+        let mut outputs = Vec::from_iter(specs.map(|it| Tensor::junk(it.dtype, &it.shape)));
         for start in (0..count).step_by(self.job.block) {
-            let pieces = outputs_for(&[Tensor::from_bits(x.dtype(), shape, |index| {
-                x.bits(start + index)
-            })])?;
+            let block = Tensor::from_bits(x.dtype(), shape, |index| x.bits(start + index));
+            let pieces = outputs_for(&[block])?;
             for (output, piece) in outputs.iter_mut().zip(pieces) {
                 let first_byte = start * piece.dtype().size();
                 output.bytes_mut()[first_byte..][..piece.bytes().len()]
@@ -259,44 +251,34 @@ impl Sweeper {
         for (output, allows) in self.job.allows.iter().enumerate() {
             let (spec, limits) = (&case.outputs[output], &(&allows.limits).into());
             let (golden, actual) = (&golden.tensors()[output], &answer.tensors()[output]);
-            let predicted = allows
-                .behaves_as
-                .as_ref()
-                .and_then(|it| case.predict(it, Some(answer), Some(self.job.block)));
+            let behaves_as = allows.behaves_as.as_ref();
+            let block = Some(self.job.block);
+            let predicted = behaves_as.and_then(|it| case.predict(it, Some(answer), block));
 
-            let from_golden =
-                Comparison::of_first(count, spec, golden, actual, limits, |index, is_allowed| {
-                    tally.regions[Region::of(case, index) as usize] += 1;
-                    if !is_allowed && predicted.is_none() {
-                        tally
-                            .examples
-                            .offer(Example::at(index, x, output, golden, actual));
-                    }
-                });
-            let from_expected = predicted.map_or(from_golden, |predicted| {
+            let note = |index, is_allowed: bool| {
+                tally.regions[Region::of(case, index) as usize] += 1;
+                if !is_allowed && predicted.is_none() {
+                    let example = Example::at(index, x, output, golden, actual);
+                    tally.examples.offer(example);
+                }
+            };
+            let from_golden = Comparison::of_first(count, spec, golden, actual, limits, note);
+            let mut check = Check {
+                from_golden,
+                from_expected: from_golden,
+            };
+            if let Some(predicted) = &predicted {
                 let expected = &predicted.tensors()[output];
-                Comparison::of_first(
-                    count,
-                    spec,
-                    expected,
-                    actual,
-                    limits,
-                    |index, is_allowed| {
-                        if !is_allowed {
-                            tally
-                                .examples
-                                .offer(Example::at(index, x, output, expected, actual));
-                        }
-                    },
-                )
-            });
-            tally.add_check(
-                output,
-                &Check {
-                    from_golden,
-                    from_expected,
-                },
-            );
+                let note = |index, is_allowed: bool| {
+                    if !is_allowed {
+                        let example = Example::at(index, x, output, expected, actual);
+                        tally.examples.offer(example);
+                    }
+                };
+                check.from_expected =
+                    Comparison::of_first(count, spec, expected, actual, limits, note);
+            }
+            tally.add_check(output, &check);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What a sweep has found so far. Its size never depends on how much that is.
 
-use super::accuracy::Accuracy;
 use driftcheck_core::number::DType;
 use driftcheck_core::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
+use super::accuracy::Accuracy;
 use super::region::Region;
 use crate::trial::Check;
 
@@ -117,10 +117,9 @@ impl Tally {
     }
 
     pub(super) fn add_check(&mut self, output: usize, check: &Check) {
-        self.checks[output].from_golden.merge(&check.from_golden);
-        self.checks[output]
-            .from_expected
-            .merge(&check.from_expected);
+        let total = &mut self.checks[output];
+        total.from_golden.merge(&check.from_golden);
+        total.from_expected.merge(&check.from_expected);
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -27,37 +27,33 @@ impl<'a> Contrast<'a> {
         })
     }
 
-    /// Adds what `allows` expects in place of the golden, if anything. That may run the reference again.
+    /// Adds what `allows` expects in place of the golden, if anything. That may run the reference
+    /// again.
     #[must_use]
     pub fn with_expected(mut self, trial: &Trial<'_>, output: usize, allows: &Allowance) -> Self {
         if let Some(actual) = trial.reply.answer()
             && let Ok(Some(Expected { key, answer })) =
                 Expected::under(allows, trial.case, actual, &trial.peers)
         {
-            self.expected = answer
-                .tensors()
-                .get(output)
-                .map(|tensor| (key, tensor.clone()));
+            let tensor = answer.tensors().get(output);
+            self.expected = tensor.map(|tensor| (key, tensor.clone()));
         }
         self
     }
 
     /// The indices of up to `count` elements, furthest from what the rule expects first.
     pub fn worst(&self, limits: &Limits, count: usize) -> Vec<usize> {
-        let expected = self
-            .expected
-            .as_ref()
-            .map_or(self.golden, |(_, tensor)| tensor);
-        worst(
-            &self.case.outputs[self.output],
-            expected,
-            self.actual,
-            &Yardstick::new(limits, self.case),
-            count,
-        )
+        let expected = match &self.expected {
+            Some((_, tensor)) => tensor,
+            None => self.golden,
+        };
+        let spec = &self.case.outputs[self.output];
+        let yardstick = Yardstick::new(limits, self.case);
+        worst(spec, expected, self.actual, &yardstick, count)
     }
 
-    /// The golden, what the rule expects if that is something else, and the kernel's output, each after its name.
+    /// The golden, what the rule expects if that is something else, and the kernel's output, each
+    /// after its name.
     pub fn columns(&self) -> Vec<(&'static str, &Tensor)> {
         let mut columns = vec![("golden", self.golden)];
         if let Some((key, expected)) = &self.expected {

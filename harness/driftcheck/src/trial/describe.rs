@@ -48,14 +48,10 @@ impl Trial<'_> {
             None => lines.extend(labelled("found", [self.headline()])),
         }
         let worst = self.worst_elements(WORST_SHOWN);
-        lines.extend(labelled(
-            "worst",
-            worst.iter().flat_map(WrongElement::lines),
-        ));
-        lines.extend(labelled(
-            "rule",
-            [self.broken_rules(), self.shortfalls()].concat(),
-        ));
+        let worst = worst.iter().flat_map(WrongElement::lines);
+        lines.extend(labelled("worst", worst));
+        let rule_lines = [self.broken_rules(), self.shortfalls()].concat();
+        lines.extend(labelled("rule", rule_lines));
         if let Some(bits) = self.precision {
             lines.extend(labelled("kernel", [format!("{bits}-bit, as measured")]));
         }
@@ -92,13 +88,9 @@ impl Trial<'_> {
                 continue;
             };
             let contrast = contrast.with_expected(self, output, &allows);
+            let columns = contrast.columns();
             for index in contrast.worst(&allows.limits, count) {
-                elements.push(WrongElement::new(
-                    self.case,
-                    output,
-                    index,
-                    &contrast.columns(),
-                ));
+                elements.push(WrongElement::new(self.case, output, index, &columns));
             }
         }
         elements
@@ -110,11 +102,9 @@ impl Trial<'_> {
         if self.verdict.decision_differs && !self.verdict.status.passes() {
             rules.extend(&self.rules);
         }
-        rules.extend(
-            self.broken_outputs()
-                .iter()
-                .map(|(output, _)| self.rules[*output]),
-        );
+        for (output, _) in self.broken_outputs() {
+            rules.push(self.rules[output]);
+        }
         let mut sentences: Vec<String> = rules.into_iter().map(rule_in_words).collect();
         sentences.dedup();
         sentences

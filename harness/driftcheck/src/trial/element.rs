@@ -44,11 +44,8 @@ impl WrongElement {
             .collect();
         let mut values = Vec::new();
         if let Some(unrounded) = unrounded {
-            inputs.extend(
-                unrounded
-                    .scale
-                    .map(|it| format!("scale {}", show_scale(it))),
-            );
+            let scale = unrounded.scale.map(show_scale);
+            inputs.extend(scale.map(|it| format!("scale {it}")));
             inputs.extend(unrounded.zero_point.map(|it| format!("zero point {it}")));
             let value = show_unrounded(unrounded.value);
             values.push(format!("{} = {value}", unrounded.formula));
@@ -91,10 +88,8 @@ fn show_input(case: &Case, input: usize, output: &Spec, index: usize) -> String 
         let blocks = count(spec.shape[0], "block");
         return format!("{name} = {blocks} of {}", format.name);
     }
-    let named_by_op = case
-        .reference
-        .as_ref()
-        .and_then(|it| it.sources(input, index));
+    let reference = case.reference.as_ref();
+    let named_by_op = reference.and_then(|it| it.sources(input, index));
     let sources = named_by_op.unwrap_or_else(|| {
         if spec.shape == output.shape {
             vec![index]
@@ -160,7 +155,8 @@ pub(super) fn show_scale(scale: f64) -> String {
     format!("{:?}", scale as f32)
 }
 
-/// Shows four decimals, or more if four would make the value look like a tie or a whole step when it is not.
+/// Shows four decimals, or more if four would make the value look like a tie or a whole step when
+/// it is not.
 pub(super) fn show_unrounded(value: f64) -> String {
     if !value.is_finite() || value.abs() >= 1e12 {
         return show_figure(value);

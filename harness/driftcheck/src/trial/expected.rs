@@ -30,20 +30,15 @@ impl<'a> Expected<'a> {
         peers: &'a [PeerReply],
     ) -> Result<Option<Self>, String> {
         let Some(peer) = &allows.same_as else {
-            let predicted = allows
-                .behaves_as
-                .as_ref()
-                .and_then(|it| case.predict(it, Some(actual), None));
+            let behaves_as = allows.behaves_as.as_ref();
+            let predicted = behaves_as.and_then(|it| case.predict(it, Some(actual), None));
             return Ok(predicted.map(|answer| Self {
                 key: "behaves_as",
                 answer: Cow::Owned(answer),
             }));
         };
-        match peers
-            .iter()
-            .find(|known| known.peer == *peer)
-            .map(|known| &known.reply)
-        {
+        let compared = peers.iter().find(|known| known.peer == *peer);
+        match compared.map(|known| &known.reply) {
             Some(Reply::Answer(answer)) => Ok(Some(Self {
                 key: "same_as",
                 answer: Cow::Borrowed(answer),
@@ -53,7 +48,8 @@ impl<'a> Expected<'a> {
                 other.account()
             )),
             None => Err(format!(
-                "`same_as = {peer}` was not compared; only `driftcheck run` reaches other profiles and drivers"
+                "`same_as = {peer}` was not compared; \
+                 only `driftcheck run` reaches other profiles and drivers"
             )),
         }
     }

@@ -4,7 +4,7 @@ use driftcheck_core::compare::Allowance;
 
 use super::verdict::NO_LONGER_FAILS;
 use super::{PeerReply, Precisions, Status, Verdict};
-use crate::kernel::{Kernels, REFERENCE, Reply, Request};
+use crate::kernel::{Kernels, REFERENCE, Reply};
 use crate::suite::{Case, Profile, Rule};
 
 pub struct Trial<'a> {
@@ -28,7 +28,8 @@ pub fn allowances(rules: &[Option<&Rule>]) -> Vec<Allowance> {
 }
 
 impl<'a> Trial<'a> {
-    /// `elsewhere` runs the case on a profile and kernel that `same_as` names and `kernels` lacks, if it can.
+    /// `elsewhere` runs the case on a profile and kernel that `same_as` names and `kernels` lacks,
+    /// if it can.
     pub fn run(
         profile: &'a Profile,
         case: &'a Case,
@@ -38,25 +39,21 @@ impl<'a> Trial<'a> {
         elsewhere: &mut dyn FnMut(&str, &str) -> Option<Reply>,
     ) -> Self {
         let precision = precisions.for_trial(profile, case, kernel, kernels);
-        let reply = kernels.call(&Request::new(case, kernel), &case.inputs);
-        let peers = profile
-            .peers_for(case, kernel, precision)
-            .into_iter()
-            .filter_map(|peer| {
-                let (peer_profile, peer_kernel) = peer.of(&profile.name, kernel);
-                let reply = if peer_profile == profile.name
-                    && kernels.offers().has(peer_kernel, &case.op)
-                {
-                    kernels.call(&Request::new(case, peer_kernel), &case.inputs)
-                } else {
-                    elsewhere(peer_profile, peer_kernel)?
-                };
-                Some(PeerReply {
-                    peer: peer.clone(),
-                    reply,
-                })
-            });
-        let mut trial = Self::judge(profile, case, kernel, precision, reply, peers.collect());
+        let reply = kernels.run_case(case, kernel);
+        let mut peers = Vec::new();
+        for peer in profile.peers_for(case, kernel, precision) {
+            let (peer_profile, peer_kernel) = peer.of(&profile.name, kernel);
+            let is_here =
+                peer_profile == profile.name && kernels.offers().has(peer_kernel, &case.op);
+            let reply = if is_here {
+                Some(kernels.run_case(case, peer_kernel))
+            } else {
+                elsewhere(peer_profile, peer_kernel)
+            };
+            let peer = peer.clone();
+            peers.extend(reply.map(|reply| PeerReply { peer, reply }));
+        }
+        let mut trial = Self::judge(profile, case, kernel, precision, reply, peers);
         if let Err(cause) = check_custom_reference(profile, case, kernels) {
             trial.verdict = Verdict::failed(cause);
         }
@@ -98,6 +95,11 @@ impl<'a> Trial<'a> {
         format!("{}::{}", self.case.id, self.kernel)
     }
 
+    /// What the rule of each output allows, for the outputs that have a rule.
+    pub fn allowed(&self) -> impl Iterator<Item = &'a Allowance> {
+        self.rules.iter().flatten().map(|rule| &rule.allows)
+    }
+
     /// The rules that apply to any output, each once.
     pub fn distinct_rules(&self) -> Vec<&'a Rule> {
         let mut distinct: Vec<&Rule> = Vec::new();
@@ -110,7 +112,8 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// A known failure whose own outputs are all right. Another rule's wrong output must not keep it alive.
+/// A known failure whose own outputs are all right. Another rule's wrong output must not keep it
+/// alive.
 fn expired_known_failure<'a>(rules: &[Option<&'a Rule>], verdict: &Verdict) -> Option<&'a Rule> {
     let outputs = rules.iter().zip(&verdict.checks);
     let judged = outputs.filter_map(|(&rule, check)| Some((rule?, check)));
@@ -134,7 +137,7 @@ fn check_custom_reference(
     let Ok(golden) = case.golden() else {
         return Ok(());
     };
-    let reply = kernels.call(&Request::new(case, REFERENCE), &case.inputs);
+    let reply = kernels.run_case(case, REFERENCE);
     let answer = reply
         .into_answer()
         .map_err(|cause| format!("the reference gave no answer: {cause}"))?;

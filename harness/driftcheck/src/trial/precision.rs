@@ -10,8 +10,8 @@ use driftcheck_core::tensor::Tensor;
 use crate::kernel::{Kernels, Request};
 use crate::suite::{Case, Profile};
 
-/// How many values are tried, which is enough for a vector body and a tail.
-const PROBES: usize = 35;
+/// This many values fill a vector body, and leave a tail.
+const VALUES_TRIED: usize = 35;
 
 /// Each kernel of one profile is measured once, when a rule first asks.
 #[derive(Default)]
@@ -35,16 +35,16 @@ impl Precisions {
     }
 }
 
-/// Runs `abs` on values that lie between two neighbours in f16. A kernel that keeps them apart has 32 bits, however
-/// wrong it is; one that moves them all onto f16's grid has 16.
+/// Runs `abs` on values that lie between two neighbours in f16. A kernel that keeps them apart has
+/// 32 bits, however wrong it is; one that moves them all onto f16's grid has 16.
 fn measure(kernel: &str, kernels: &mut dyn Kernels) -> Option<u32> {
     if !kernels.offers().has(kernel, "abs") {
         return None;
     }
-    let x = Tensor::from_values(DType::F32, &[PROBES], |index| {
+    let x = Tensor::from_values(DType::F32, &[VALUES_TRIED], |index| {
         -1.0 - (index + 1) as f64 * power_of_two(-16)
     });
-    let spec = |name| vec![Spec::new(name, DType::F32, &[PROBES])];
+    let spec = |name| vec![Spec::new(name, DType::F32, &[VALUES_TRIED])];
     let request = Request {
         kernel: kernel.to_string(),
         op: "abs".to_string(),

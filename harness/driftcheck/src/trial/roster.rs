@@ -19,7 +19,7 @@ pub struct Roster<'a> {
 
 impl<'a> Roster<'a> {
     /// The kernels that run `case`.
-    pub fn kernels_for(self, case: &'a Case) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn kernels_for(self, case: &'a Case) -> impl Iterator<Item = &'a str> {
         let is_skipped = self.profile.binding_skip(case).is_some();
         self.offers.for_case(case).filter(move |_| !is_skipped)
     }
@@ -45,7 +45,8 @@ impl<'a> Roster<'a> {
         };
         let mut errors = Vec::new();
         for case in cases.iter().filter(|case| self.lacks_kernel(case)) {
-            // A required op that is missing is that kernel's failure, and not a mistake in the suite.
+            // A required op that is missing is that kernel's failure, and not a mistake in the
+            // suite.
             if is_chosen(case) && !self.profile.requires_kernel_for(case) {
                 errors.push(self.no_kernel(case));
             }
@@ -54,7 +55,7 @@ impl<'a> Roster<'a> {
     }
 
     /// The error for a case that no kernel offers.
-    pub fn no_kernel(self, case: &Case) -> Error {
+    pub(crate) fn no_kernel(self, case: &Case) -> Error {
         let (op, id, profile) = (&case.op, &case.id, &self.profile.name);
         let mut among = String::new();
         let mut hint = String::new();
@@ -119,8 +120,9 @@ impl<'a> Roster<'a> {
         missing
     }
 
-    /// A sentence for each op that `require` lists and its kernel declines every case of. `cases` must be all of the
-    /// suite's, and `declined` has the op and kernel of each trial that was declined.
+    /// A sentence for each op that `require` lists and its kernel declines every case of. `cases`
+    /// must be all of the suite's, and `declined` has the op and kernel of each trial that was
+    /// declined.
     pub fn declined_ops<'d>(
         self,
         cases: &[Case],
@@ -139,7 +141,8 @@ impl<'a> Roster<'a> {
                 |case: &&Case| case.op == op && self.kernels_for(case).any(|it| it == kernel);
             if times >= cases.iter().filter(runs).count() {
                 sentences.push(format!(
-                    "{} requires kernel `{kernel}` to offer {op}, and it declined every case of that op; \
+                    "{} requires kernel `{kernel}` to offer {op}, \
+                     and it declined every case of that op; \
                      add a case that it handles, or remove the op from `require`",
                     self.profile.place.file
                 ));
@@ -158,7 +161,8 @@ impl<'a> Roster<'a> {
         });
         let first = skips.next()?;
         Some(format!(
-            "not checked on {}: {} that a kernel offers and a skip leaves out, such as the one at {}",
+            "not checked on {}: {} that a kernel offers and a skip leaves out, \
+             such as the one at {}",
             self.profile.name,
             count(1 + skips.count(), "case"),
             first.place

@@ -52,7 +52,8 @@ impl Status {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Check {
     pub from_golden: Comparison,
-    /// The distance from what the rule expects: the golden, or the result of its `behaves_as` or `same_as`.
+    /// The distance from what the rule expects: the golden, or the result of its `behaves_as` or
+    /// `same_as`.
     pub from_expected: Comparison,
 }
 
@@ -74,7 +75,8 @@ pub struct Verdict {
     pub note: Option<String>,
     /// One for each output. It is empty unless both the golden and the kernel have outputs.
     pub checks: Vec<Check>,
-    /// Whether the golden or the kernel accepted what the other refused, or they refused for different reasons.
+    /// Whether the golden or the kernel accepted what the other refused, or they refused for
+    /// different reasons.
     pub decision_differs: bool,
 }
 
@@ -95,7 +97,8 @@ impl Verdict {
         Self::bare(Status::Failed, Some(note))
     }
 
-    /// `allows` has a place for each output, and at least one. `peers` has what their `same_as` name.
+    /// `allows` has a place for each output, and at least one. `peers` has what their `same_as`
+    /// name.
     pub fn of(
         case: &Computation,
         golden: &Answer,
@@ -106,41 +109,41 @@ impl Verdict {
         let Reply::Answer(actual) = reply else {
             return Self::unanswered(reply, allows);
         };
-        // A fresh reply has been through this check, but one from an earlier release's record has not.
+        // A fresh reply has been through this check, but one from an earlier release's record has
+        // not.
         if let Some(cause) = invalid_code(&case.outputs, actual.tensors()) {
             return Self::unanswered(&Reply::Error(cause), allows);
         }
-        let expected = allows
-            .iter()
-            .map(|allows| Expected::under(allows, case, actual, peers));
-        let expected: Vec<Option<Expected<'_>>> = match expected.collect() {
-            Ok(expected) => expected,
-            Err(cause) => return Self::failed(cause),
-        };
-        let expects_a_refusal = expected
-            .iter()
-            .flatten()
-            .any(|it| it.answer.tensors().is_empty());
-        if golden.tensors().is_empty() || actual.tensors().is_empty() || expects_a_refusal {
+        let mut expected = Vec::with_capacity(allows.len());
+        for allows in allows {
+            match Expected::under(allows, case, actual, peers) {
+                Ok(of_output) => expected.push(of_output),
+                Err(cause) => return Self::failed(cause),
+            }
+        }
+        let is_decision = |answer: &Answer| answer.tensors().is_empty();
+        let expects_a_decision = expected.iter().flatten().any(|it| is_decision(&it.answer));
+        if is_decision(golden) || is_decision(actual) || expects_a_decision {
             return Self::of_decision(golden, actual, allows, &expected);
         }
-        let check = |(output, spec)| {
-            let allows: &Allowance = &allows[output];
-            let yardstick = Yardstick::new(&allows.limits, case);
+        let mut checks = Vec::with_capacity(case.outputs.len());
+        for (output, spec) in case.outputs.iter().enumerate() {
+            let yardstick = Yardstick::new(&allows[output].limits, case);
             let compare = |expected: &Answer| {
                 let expected = &expected.tensors()[output];
                 Comparison::of(spec, expected, &actual.tensors()[output], &yardstick)
             };
             let from_golden = compare(golden);
-            let expected: &Option<Expected<'_>> = &expected[output];
-            Check {
+            let from_expected = match &expected[output] {
+                Some(expected) => compare(&expected.answer),
+                None => from_golden,
+            };
+            checks.push(Check {
                 from_golden,
-                from_expected: expected
-                    .as_ref()
-                    .map_or(from_golden, |it| compare(&it.answer)),
-            }
-        };
-        Self::of_checks(case.outputs.iter().enumerate().map(check).collect(), allows)
+                from_expected,
+            });
+        }
+        Self::of_checks(checks, allows)
     }
 
     /// Judges a reply that is not an answer.
@@ -170,8 +173,8 @@ impl Verdict {
         }
     }
 
-    /// Judges an answer where the golden or the kernel has no outputs. A refusal takes the place of every output, so the
-    /// rule of every output has to allow it.
+    /// Judges an answer where the golden or the kernel has no outputs. A refusal takes the place of
+    /// every output, so the rule of every output has to allow it.
     fn of_decision(
         golden: &Answer,
         actual: &Answer,
@@ -187,7 +190,8 @@ impl Verdict {
         let objection = |(allows, expected): (&Allowance, &Option<Expected<'_>>)| match expected {
             _ if !allows.bounds_values() => None,
             None => golden_note.clone(),
-            // Where the golden refuses, two kernels may both give outputs, and those must agree too.
+            // Where the golden refuses, two kernels may both give outputs, and those must agree
+            // too.
             Some(expected) if expected.answer.equals(actual) => None,
             Some(Expected { key, answer }) => {
                 let note = || contrast(&format!("what `{key}` gives"), answer);
