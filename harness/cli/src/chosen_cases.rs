@@ -1,4 +1,5 @@
-//! The cases that a filtered run needs, read without reading the rest of the suite where that can be helped.
+//! The cases that a filtered run needs, read without reading the rest of the suite where that can
+//! be helped.
 
 use std::cell::OnceCell;
 use std::path::Path;
@@ -50,8 +51,8 @@ impl ChosenCases {
         }
     }
 
-    /// The cases to consider on a profile with these `offers`. A filter such as `ties::simd` seems to start with a file's
-    /// name, and only the kernels' names show that it may not.
+    /// The cases to consider on a profile with these `offers`. A filter such as `ties::simd` seems
+    /// to start with a file's name, and only the kernels' names show that it may not.
     pub fn scope(&self, offers: &Offers) -> Result<Scope<'_>> {
         let mut kernels = offers.kernels().into_iter();
         if self.is_whole || !kernels.any(|kernel| self.filter.may_match_from_name(kernel)) {

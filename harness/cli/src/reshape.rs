@@ -6,7 +6,8 @@ use driftcheck_core::quantization::Quantization;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::{Tensor, coordinates};
 
-/// One axis of one of a draft's tensors. Those are numbered with the inputs first, and then the outputs of a custom op.
+/// One axis of one of a draft's tensors. Those are numbered with the inputs first, and then the
+/// outputs of a custom op.
 #[derive(Clone, Copy)]
 pub struct TensorAxis {
     tensor: usize,
@@ -33,27 +34,21 @@ fn unit(spec: &Spec, axis: usize) -> usize {
 }
 
 fn axes(draft: &Draft) -> Vec<(TensorAxis, usize)> {
-    let specs = draft
-        .inputs
-        .iter()
-        .map(|input| &input.spec)
-        .chain(&draft.outputs);
+    let inputs = draft.inputs.iter().map(|input| &input.spec);
     let mut axes = Vec::new();
-    for (tensor, spec) in specs.enumerate() {
-        let lengths = spec
-            .shape
-            .iter()
-            .enumerate()
-            .map(|(axis, length)| (axis, length / unit(spec, axis)));
-        axes.extend(lengths.map(|(axis, length)| (TensorAxis { tensor, axis }, length)));
+    for (tensor, spec) in inputs.chain(&draft.outputs).enumerate() {
+        for (axis, length) in spec.shape.iter().enumerate() {
+            axes.push((TensorAxis { tensor, axis }, length / unit(spec, axis)));
+        }
     }
     axes
 }
 
 /// The groups that may change together, largest first.
 ///
-/// For a built-in op these are all choices of at most one axis of each input, since the op's own checks refuse the wrong
-/// ones. Nothing checks a custom op's shapes, so there all the axes of one length are taken to belong together.
+/// For a built-in op these are all choices of at most one axis of each input, since the op's own
+/// checks refuse the wrong ones. Nothing checks a custom op's shapes, so there all the axes of one
+/// length are taken to belong together.
 pub fn axis_groups(draft: &Draft) -> Vec<AxisGroup> {
     let is_custom = !draft.outputs.is_empty();
     let mut groups: Vec<AxisGroup> = Vec::new();
@@ -80,16 +75,14 @@ pub fn axis_groups(draft: &Draft) -> Vec<AxisGroup> {
     groups
 }
 
-/// `draft`, with just the given `places` along the axes of `group`. A place may come more than once.
+/// `draft`, with just the given `places` along the axes of `group`. A place may come more than
+/// once.
 pub fn select(draft: &Draft, group: &AxisGroup, places: &[usize]) -> Draft {
     let mut changed = draft.clone();
     for &TensorAxis { tensor, axis } in &group.axes {
         let Some(input) = changed.inputs.get_mut(tensor) else {
-            select_in_spec(
-                &mut changed.outputs[tensor - draft.inputs.len()],
-                axis,
-                places,
-            );
+            let output = &mut changed.outputs[tensor - draft.inputs.len()];
+            select_in_spec(output, axis, places);
             continue;
         };
         let sources = select_in_spec(&mut input.spec, axis, places);
@@ -117,13 +110,12 @@ pub fn is_per_channel(key: &str) -> bool {
 
 /// Whether the parameter `key` has a value for each place along `changed`.
 fn follows(draft: &Draft, key: &str, changed: TensorAxis) -> bool {
-    let Some(input) = draft
-        .inputs
-        .get(changed.tensor)
-        .filter(|_| is_per_channel(key))
-    else {
+    let Some(input) = draft.inputs.get(changed.tensor) else {
         return false;
     };
+    if !is_per_channel(key) {
+        return false;
+    }
     let axis = match draft.params.iter().find(|(key, _)| key == "output.axis") {
         Some((_, Value::Integer(axis))) => *axis,
         _ => -1,
@@ -138,11 +130,8 @@ fn pick<T: Clone>(values: &[T], places: &[usize]) -> Vec<T> {
 /// Changes `spec`, and returns the old index of each new element.
 fn select_in_spec(spec: &mut Spec, axis: usize, places: &[usize]) -> Vec<usize> {
     let unit = unit(spec, axis);
-    let places: &[usize] = &Vec::from_iter(
-        places
-            .iter()
-            .flat_map(|place| place * unit..(place + 1) * unit),
-    );
+    let elements_at = |place: &usize| place * unit..(place + 1) * unit;
+    let places: Vec<usize> = places.iter().flat_map(elements_at).collect();
     let old_shape = spec.shape.clone();
     spec.shape[axis] = places.len();
     let source = |index| {
@@ -159,7 +148,7 @@ fn select_in_spec(spec: &mut Spec, axis: usize, places: &[usize]) -> Vec<usize> 
             // The blocks would be uneven, so each element becomes a block of its own.
             sources.iter().map(|&source| old.slot(source)).collect()
         } else if scale_axis.index == axis {
-            places.to_vec()
+            places
         } else {
             (0..old.scales.len()).collect()
         };

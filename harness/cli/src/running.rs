@@ -12,7 +12,8 @@ use crate::terminal;
 
 /// A driver that misbehaves after every answer would otherwise fill the screen.
 const DRIVER_FAULTS_KEPT: usize = 5;
-/// Sending requests ahead saves waiting for each answer in turn, which shows only when there are this many.
+/// Sending requests ahead saves waiting for each answer in turn, which shows only when there are
+/// this many.
 const SENT_AHEAD_FROM: usize = 64;
 const MOST_SENT_AHEAD: usize = 256;
 
@@ -105,7 +106,8 @@ impl<'a> Runner<'a> {
             if planned.len() >= SENT_AHEAD_FROM {
                 self.run_ahead(&planned[self.trials.len()..]);
             }
-            // Whatever stopped those, the next trial goes alone, so that a fault in it is blamed with care.
+            // Whatever stopped those, the next trial goes alone, so that a fault in it is blamed
+            // with care.
             if let Some(&(case, kernel)) = planned.get(self.trials.len()) {
                 let trial = self.run(case, kernel);
                 // A late fault that this trial came upon belongs to the trials before it.
@@ -121,7 +123,8 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Runs some of the first of `planned`, or none, without waiting for each answer before sending the next request.
+    /// Runs some of the first of `planned`, or none, without waiting for each answer before sending
+    /// the next request.
     fn run_ahead(&mut self, planned: &[(&'a Case, &str)]) {
         let profile = self.profile;
         let offers = self.session.offers();
@@ -141,8 +144,8 @@ impl<'a> Runner<'a> {
         let replies = self.session.call_ahead(calls);
         self.note_late_faults();
         for (&(case, kernel), reply) in planned.iter().zip(replies) {
-            self.trials
-                .push(Trial::judge(profile, case, kernel, None, reply, Vec::new()));
+            let trial = Trial::judge(profile, case, kernel, None, reply, Vec::new());
+            self.trials.push(trial);
         }
     }
 
@@ -157,12 +160,9 @@ impl<'a> Runner<'a> {
             if self.unreachable_peer.is_some() {
                 return None;
             }
-            let suite = self.others.suite;
-            match suite
-                .profile(profile)
-                .and_then(|profile| self.others.session(profile))
-            {
-                Ok(session) => Some(session.call(&Request::new(case, kernel), &case.inputs)),
+            let theirs = self.others.suite.profile(profile);
+            match theirs.and_then(|theirs| self.others.session(theirs)) {
+                Ok(session) => Some(session.run_case(case, kernel)),
                 Err(error) => {
                     let with_need =
                         |cause: &str| format!("`same_as` needs profile {profile}, but {cause}");
@@ -199,7 +199,8 @@ impl<'a> Runner<'a> {
         format!("{} on {}: {account}", fault.place, self.profile.name)
     }
 
-    /// Gives each trial with a wrong answer a process of its own, where no other trial's bytes can reach it.
+    /// Gives each trial with a wrong answer a process of its own, where no other trial's bytes can
+    /// reach it.
     fn rerun_failures_alone(&mut self) {
         for at in 0..self.trials.len() {
             let trial = &self.trials[at];

@@ -10,7 +10,8 @@ use driftcheck::internals::suite::{NewCase, Suite, case_names};
 pub fn append(suite: &Suite, stem: &str, case: &NewCase) -> Result<String> {
     let folder = suite.root.join("cases");
     let lock = Lock::folder(&folder)?;
-    // A file that spells its cases as one inline array cannot be appended to, so the case goes beside it.
+    // A file that spells its cases as one inline array cannot be appended to, so the case goes
+    // beside it.
     for stem in [stem.to_string(), format!("{stem}-found")] {
         let path = folder.join(format!("{stem}.toml"));
         let file = format!("cases/{stem}.toml");
@@ -27,10 +28,8 @@ pub fn append(suite: &Suite, stem: &str, case: &NewCase) -> Result<String> {
             }
             named.name = format!("{}-{number}", case.name);
         }
-        let new = Source::new(
-            &file,
-            format!("{}{}{}", old.text(), gap_after(old.text()), named.to_toml()),
-        );
+        let text = [old.text(), gap_after(old.text()), &named.to_toml()].concat();
+        let new = Source::new(&file, text);
         if case_names(&new).is_ok() {
             lock.write(&path, new.text())?;
             return Ok(format!("{stem}::{}", named.name));

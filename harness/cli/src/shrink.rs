@@ -1,4 +1,5 @@
-//! Making a failing case smaller and simpler, one change at a time, for as long as it keeps failing.
+//! Making a failing case smaller and simpler, one change at a time, for as long as it keeps
+//! failing.
 
 use std::ops::Range;
 
@@ -121,9 +122,8 @@ impl<F: FnMut(&Draft) -> bool> Shrinker<F> {
                 let kept: Vec<usize> = (0..group.length)
                     .filter(|place| !removed.contains(place))
                     .collect();
-                if !kept.is_empty()
-                    && self.adopt(|draft| *draft = reshape::select(draft, &group, &kept))
-                {
+                let cut = |draft: &mut Draft| *draft = reshape::select(draft, &group, &kept);
+                if !kept.is_empty() && self.adopt(cut) {
                     return true;
                 }
             }
@@ -140,12 +140,8 @@ impl<F: FnMut(&Draft) -> bool> Shrinker<F> {
             else {
                 continue;
             };
-            let mut slots = old
-                .scales
-                .iter()
-                .zip(&old.zero_points)
-                .take(MOST_SCALES_TRIED);
-            changed |= slots.any(|(&scale, &zero_point)| {
+            let slots = old.scales.iter().zip(&old.zero_points);
+            changed |= slots.take(MOST_SCALES_TRIED).any(|(&scale, &zero_point)| {
                 let shared = Quantization::per_tensor(scale, zero_point);
                 self.adopt(|draft| draft.inputs[input].spec.quantization = Some(shared))
             });
@@ -155,16 +151,14 @@ impl<F: FnMut(&Draft) -> bool> Shrinker<F> {
 
     /// Tries one channel's parameters for every channel.
     fn share_parameters(&mut self) -> bool {
-        let channels = self
-            .best
-            .params
-            .iter()
-            .find_map(|(key, value)| match value {
-                Value::List(values) if is_per_channel(key) && !self.is_custom() => {
-                    Some(values.len())
-                }
-                _ => None,
-            });
+        if self.is_custom() {
+            return false;
+        }
+        let mut params = self.best.params.iter();
+        let channels = params.find_map(|(key, value)| match value {
+            Value::List(values) if is_per_channel(key) => Some(values.len()),
+            _ => None,
+        });
         let share = |draft: &mut Draft, channel: usize| {
             draft
                 .params
@@ -261,10 +255,8 @@ impl<F: FnMut(&Draft) -> bool> Shrinker<F> {
             }
             let (length, dtype) = (self.values(input).len(), self.values(input).dtype());
             for places in stretches(length) {
-                if places
-                    .clone()
-                    .any(|place| self.values(input).bits(place) != 0)
-                {
+                let is_zero = |place| self.values(input).bits(place) == 0;
+                if !places.clone().all(is_zero) {
                     changed |= self.set(input, places, 0);
                 }
             }

@@ -15,9 +15,11 @@ pub struct Truth<'a> {
 }
 
 impl<'a> Truth<'a> {
-    /// What a trial of `case`, `profile` and `kernel` is compared with, unless that is the built-in reference.
+    /// What a trial of `case`, `profile` and `kernel` is compared with, unless that is the built-in
+    /// reference.
     ///
-    /// A `same_as` is moved out of `allows`, so that what is left of each rule applies to the truth.
+    /// A `same_as` is moved out of `allows`, so that what is left of each rule applies to the
+    /// truth.
     pub fn take(
         suite: &'a Suite,
         case: &Case,
@@ -25,12 +27,10 @@ impl<'a> Truth<'a> {
         kernel: &str,
         allows: &mut [Allowance],
     ) -> Result<Option<Self>> {
-        let peers: Vec<_> = allows
-            .iter_mut()
-            .map(|allows| allows.same_as.take())
-            .collect();
+        let peers: Vec<_> = allows.iter_mut().map(|it| it.same_as.take()).collect();
         if peers.iter().any(|peer| *peer != peers[0]) {
-            let cause = "its outputs have rules with different `same_as`, so no one kernel has the right answer";
+            let cause = "its outputs have rules with different `same_as`, \
+                         so no one kernel has the right answer";
             return Err(case.place.error(cause));
         }
         let (profile, kernel) = match (&peers[0], &case.golden_from) {
@@ -51,24 +51,24 @@ impl<'a> Truth<'a> {
 
     /// Checks that `session`, which is of its profile, has it.
     pub fn require_in(&self, session: &Session, case: &Case) -> Result<()> {
+        let (kernel, op) = (&self.kernel, &case.op);
         let offers = session.offers();
-        if offers.has(&self.kernel, &case.op) {
-            Ok(())
-        } else if self.kernel == REFERENCE {
-            Err(case.place.error(format!("nothing gives the right answer of {} for new inputs; register a reference for it, or give the case `golden_from`", case.op)))
-        } else if case
-            .golden_from
-            .as_ref()
-            .is_some_and(|from| from.kernel == self.kernel)
-        {
-            Err(Roster {
-                profile: self.profile,
-                offers,
-            }
-            .no_golden_source(case, &self.kernel))
-        } else {
-            session.require(&self.kernel, &case.op)
+        if offers.has(kernel, op) {
+            return Ok(());
         }
+        if kernel == REFERENCE {
+            return Err(case.place.error(format!(
+                "nothing gives the right answer of {op} for new inputs; \
+                 register a reference for it, or give the case `golden_from`"
+            )));
+        }
+        if let Some(from) = &case.golden_from
+            && from.kernel == *kernel
+        {
+            let profile = self.profile;
+            return Err(Roster { profile, offers }.no_golden_source(case, kernel));
+        }
+        session.require(kernel, op)
     }
 
     pub fn name(&self) -> String {

@@ -1,4 +1,5 @@
-//! Kernels that `same_as` compares only with each other. They could all go wrong together, and pass.
+//! Kernels that `same_as` compares only with each other. They could all go wrong together, and
+//! pass.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -16,13 +17,26 @@ struct Output<'a> {
     position: usize,
 }
 
+/// For each output whose rule has `same_as`, the output that it is compared with, and that rule.
+type Links<'a> = HashMap<Output<'a>, (Output<'a>, &'a Rule)>;
+
 pub fn find<'a>(runs: &'a [Run<'a>]) -> Vec<Finding<'a>> {
-    let mut links: HashMap<Output<'a>, (Output<'a>, &Rule)> = HashMap::new();
+    let links = links(runs);
+    let mut in_circles = BTreeMap::new();
+    for (&output, &(_, rule)) in &links {
+        if rule.headroom.is_none() && leads_back(&links, output) {
+            in_circles.insert(rule.key(), rule);
+        }
+    }
+    in_circles.into_values().map(Finding::Unanchored).collect()
+}
+
+fn links<'a>(runs: &'a [Run<'a>]) -> Links<'a> {
+    let mut links = Links::new();
     for trial in runs.iter().flat_map(|run| &run.trials) {
-        for (position, rule) in trial.rules.iter().enumerate() {
-            let Some((rule, peer)) =
-                rule.and_then(|rule| Some((rule, rule.allows.same_as.as_ref()?)))
-            else {
+        for (position, &rule) in trial.rules.iter().enumerate() {
+            let Some(rule) = rule else { continue };
+            let Some(peer) = &rule.allows.same_as else {
                 continue;
             };
             let from = Output {
@@ -32,32 +46,24 @@ pub fn find<'a>(runs: &'a [Run<'a>]) -> Vec<Finding<'a>> {
                 position,
             };
             let (profile, kernel) = peer.of(from.profile, from.kernel);
-            links.insert(
-                from,
-                (
-                    Output {
-                        profile,
-                        kernel,
-                        ..from
-                    },
-                    rule,
-                ),
-            );
+            let to = Output {
+                profile,
+                kernel,
+                ..from
+            };
+            links.insert(from, (to, rule));
         }
     }
-    let leads_back = |start: Output<'a>| {
-        let mut seen = HashSet::new();
-        let mut at = start;
-        while let Some(&(next, _)) = links.get(&at).filter(|_| seen.insert(at)) {
-            at = next;
-        }
-        at == start
-    };
-    let in_circles = links
-        .iter()
-        .filter(|&(&from, (_, rule))| rule.headroom.is_none() && leads_back(from));
-    let rules: BTreeMap<_, _> = in_circles
-        .map(|(_, &(_, rule))| (rule.key(), rule))
-        .collect();
-    rules.into_values().map(Finding::Unanchored).collect()
+    links
+}
+
+fn leads_back<'a>(links: &Links<'a>, start: Output<'a>) -> bool {
+    let mut seen = HashSet::new();
+    let mut at = start;
+    while seen.insert(at)
+        && let Some(&(next, _)) = links.get(&at)
+    {
+        at = next;
+    }
+    at == start
 }

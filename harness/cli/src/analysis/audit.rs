@@ -23,12 +23,11 @@ pub fn audit<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<Finding<'a>> {
     findings.extend(missing_traps(&groups, &mut accepts));
     // An accept may be for a profile that is not being audited.
     if runs.len() == suite.profiles.len() {
-        let unused = suite
-            .accepts
-            .iter()
-            .enumerate()
-            .filter(|(position, _)| !accepts.used.contains(position));
-        findings.extend(unused.map(|(_, accept)| Finding::UnusedAccept(accept)));
+        for (position, accept) in suite.accepts.iter().enumerate() {
+            if !accepts.used.contains(&position) {
+                findings.push(Finding::UnusedAccept(accept));
+            }
+        }
     }
     findings
 }
@@ -56,17 +55,12 @@ fn blind_spots<'a>(
     accepts: &mut Accepts<'_>,
 ) -> Vec<Finding<'a>> {
     let explanations = explain(runs, &Filter::default());
-    let suspects: HashMap<[&str; 3], Behaviours> = explanations
-        .iter()
-        .map(|it| {
-            (
-                [&*it.profile, &*it.kernel, &*it.op],
-                it.diagnosis.suspects(),
-            )
-        })
-        .collect();
+    let mut suspects = HashMap::new();
+    for explanation in &explanations {
+        suspects.insert(explanation.key(), explanation.diagnosis.suspects());
+    }
     let found = in_parallel(groups, |group| {
-        let suspects = suspects.get(&[&*group.run.profile.name, group.kernel, group.op]);
+        let suspects = suspects.get(&group.key());
         blind::find(&group.trials, suspects.unwrap_or(&Behaviours::NONE))
     });
 
@@ -82,17 +76,14 @@ fn blind_spots<'a>(
             }
         }
     }
-    let findings =
-        profiles_of.into_iter().map(
-            |((op, kernel, behaviour, blame), profiles)| Finding::Blind {
-                op,
-                kernel,
-                profiles,
-                behaviour,
-                rules: Vec::from_iter(blame),
-            },
-        );
-    findings.collect()
+    let finding = |((op, kernel, behaviour, blame), profiles)| Finding::Blind {
+        op,
+        kernel,
+        profiles,
+        behaviour,
+        rules: Vec::from_iter(blame),
+    };
+    profiles_of.into_iter().map(finding).collect()
 }
 
 fn missing_traps<'a>(groups: &[Group<'a>], accepts: &mut Accepts<'_>) -> Vec<Finding<'a>> {

@@ -1,5 +1,5 @@
-//! Wrong kernels that a suite would let through. Each is the kernel as its rules describe it, with one
-//! more of the common behaviours.
+//! Wrong kernels that a suite would let through. Each is the kernel as its rules describe it, with
+//! one more of the common behaviours.
 
 use std::collections::BTreeSet;
 
@@ -29,12 +29,7 @@ impl<'a> Answered<'a> {
             it.is_common() && (observation.nan_bits || !nan::changes_only_nan_bits(it))
         });
         // A limit on sums is there to allow these.
-        if trial
-            .rules
-            .iter()
-            .flatten()
-            .any(|rule| rule.allows.limits.bounds_sums())
-        {
+        if trial.allowed().any(|it| it.limits.bounds_sums()) {
             let dtype = trial.case.outputs.first()?.dtype;
             faults.retain(|it| !float_sum::is_a_way_to_add(it, dtype));
         }
@@ -43,27 +38,19 @@ impl<'a> Answered<'a> {
             observation,
             faults,
         };
-        // A vendor's bound cannot be made tighter, so there is nothing to mend in what it lets through.
+        // A vendor's bound cannot be made tighter, so there is nothing to mend in what it lets
+        // through.
         (answered.stated().behaviours().outcomes() == 1).then_some(answered)
     }
 
     fn is_known_failure(&self) -> bool {
-        self.trial
-            .rules
-            .iter()
-            .flatten()
-            .any(|rule| rule.allows.known_failure)
+        self.trial.allowed().any(|it| it.known_failure)
     }
 
     /// What the rules say that the kernel does.
     fn stated(&self) -> &BehavesAs {
         static DEFINITION: BehavesAs = BehavesAs::DEFINITION;
-        let stated = self
-            .trial
-            .rules
-            .iter()
-            .flatten()
-            .find_map(|rule| rule.allows.behaves_as.as_ref());
+        let stated = self.trial.allowed().find_map(|it| it.behaves_as.as_ref());
         stated.unwrap_or(&DEFINITION)
     }
 
@@ -72,26 +59,19 @@ impl<'a> Answered<'a> {
         let case = self.trial.case;
         let before = case.predict(base, None, None)?;
         let after = case.predict(&base.preferring(fault), None, None)?;
-        let differs = Observation {
+        let with_fault = Observation {
             actual: &after,
             ..self.observation
-        }
-        .distance_from(&before)
-            > 0;
+        };
+        let differs = with_fault.distance_from(&before) > 0;
         differs.then_some(Reply::Answer(after))
     }
 
     fn would_pass(&self, reply: &Reply) -> bool {
+        let Trial { case, peers, .. } = self.trial;
         let allows = allowances(&self.trial.rules);
-        Verdict::of(
-            self.trial.case,
-            self.observation.golden,
-            reply,
-            &allows,
-            &self.trial.peers,
-        )
-        .status
-        .passes()
+        let verdict = Verdict::of(case, self.observation.golden, reply, &allows, peers);
+        verdict.status.passes()
     }
 }
 
@@ -108,13 +88,15 @@ pub fn find(trials: &[&Trial<'_>], suspects: &Behaviours) -> Vec<(Behaviour, Bla
         own.union(&it.stated().behaviours())
     });
     let faults = Behaviours::of(answered.iter().flat_map(|it| it.faults.iter().copied()));
-    let new_faults = faults
-        .in_order()
-        .into_iter()
-        .filter(|fault| !own.contains(fault));
-    new_faults
-        .filter_map(|fault| Some((fault, slips_through(&answered, fault)?)))
-        .collect()
+    let mut blind_spots = Vec::new();
+    for fault in faults.in_order() {
+        if !own.contains(&fault)
+            && let Some(blame) = slips_through(&answered, fault)
+        {
+            blind_spots.push((fault, blame));
+        }
+    }
+    blind_spots
 }
 
 /// Who is to blame, if a kernel that gained `fault` would pass every trial.
@@ -131,13 +113,8 @@ fn slips_through(answered: &[Answered<'_>], fault: Behaviour) -> Option<Blame> {
         if !it.would_pass(&reply) {
             return None;
         }
-        blame.extend(
-            it.trial
-                .rules
-                .iter()
-                .flatten()
-                .map(|rule| rule.place.clone()),
-        );
+        let rules = it.trial.rules.iter().flatten();
+        blame.extend(rules.map(|rule| rule.place.clone()));
     }
     // The cases are not at fault if they would show it, but for a known failure or for what the
     // kernel already does.

@@ -1,4 +1,7 @@
-//! What reproduces a kernel's outputs: one description of it, one for each of two paths, or only parts.
+//! What reproduces a kernel's outputs: one description of it, one for each of two paths, or only
+//! parts.
+
+use std::collections::HashSet;
 
 use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours, Facts};
 use driftcheck_core::steps::float_sum::is_an_order;
@@ -6,7 +9,7 @@ use driftcheck_core::steps::some_order::SOME_ORDER;
 
 use super::evidence::{Blanks, Doubt, doubt, looks_like_x86_estimate};
 use super::observation::Observation;
-use super::search::{Budget, Extent, Vocabulary, search, simplest_first};
+use super::search::{Budget, Extent, Fits, Vocabulary, search, simplest_first};
 use super::separator::separators;
 
 /// A diagnosis may cost this many evaluations of the reference on the failing tensors.
@@ -48,7 +51,8 @@ pub struct Partial {
 pub struct Diagnosis {
     /// The simplest descriptions that reproduce every output.
     pub causes: Vec<BehavesAs>,
-    /// Others that reproduce every output, but are rarer, or rest on too little to be called a cause.
+    /// Others that reproduce every output, but are rarer, or rest on too little to be called a
+    /// cause.
     pub alternatives: Vec<BehavesAs>,
     /// Why the first cause may be chance.
     pub doubt: Option<Doubt>,
@@ -70,6 +74,11 @@ impl Diagnosis {
         suspects
     }
 
+    /// Whether there is a cause, and enough outputs speak for it.
+    pub fn is_sure(&self) -> bool {
+        !self.causes.is_empty() && self.doubt.is_none()
+    }
+
     /// Whether several descriptions fit, or the one that does may be chance.
     pub fn has_open_questions(&self) -> bool {
         self.causes.len() > 1 || self.doubt.is_some() || !self.alternatives.is_empty()
@@ -78,11 +87,8 @@ impl Diagnosis {
 
 /// `is_x86` says whether the kernel ran on a machine that has x86's estimates.
 pub fn diagnose(observations: &[Observation<'_>], is_x86: bool, effort: Effort) -> Diagnosis {
-    let failing: Vec<Observation<'_>> = observations
-        .iter()
-        .filter(|it| it.mismatches() > 0)
-        .copied()
-        .collect();
+    let mut failing = observations.to_vec();
+    failing.retain(|it| it.mismatches() > 0);
     let blanks = Blanks::count(&failing);
     let mut investigation = Investigation {
         observations,
@@ -113,19 +119,14 @@ struct Investigation<'a> {
 
 impl<'a> Investigation<'a> {
     fn run(&mut self, is_x86: bool) {
-        if self
-            .observations
-            .iter()
-            .any(|it| it.case.reference.is_none())
-        {
+        let is_custom = |it: &Observation<'_>| it.case.reference.is_none();
+        if self.observations.iter().any(is_custom) {
             self.diagnosis.unexplained = ids(&self.failing);
             return;
         }
         // With a single observation there are no paths or parts to save the budget for.
         let shares = if self.observations.len() == 1 { 1 } else { 2 };
-        let fits = self.budget.with_share(shares, |share| {
-            search(self.observations, self.vocabulary, share)
-        });
+        let fits = self.search(self.observations, self.vocabulary, shares);
         self.diagnosis.extent = fits.extent;
         if self.conclude(fits.found) || (is_x86 && self.conclude(self.bounded_fits())) {
             return;
@@ -144,6 +145,12 @@ impl<'a> Investigation<'a> {
         }
         self.diagnosis.partial = partial;
         self.diagnosis.unexplained = ids(&unexplained);
+    }
+
+    /// Searches with one of `shares` equal parts of the budget that is left.
+    fn search(&self, among: &[Observation<'_>], vocabulary: Vocabulary, shares: u64) -> Fits {
+        self.budget
+            .with_share(shares, |share| search(among, vocabulary, share))
     }
 
     /// Takes the simplest of `fits` as the causes, if they deserve that.
@@ -173,13 +180,11 @@ impl<'a> Investigation<'a> {
     /// The more ways there were to make a fit, the more it has to rest on.
     fn is_credible(&self, fit: &BehavesAs, is_doubtful: bool) -> bool {
         let behaviours = fit.behaviours();
-        let arithmetic = behaviours
-            .iter()
-            .filter(|behaviour| behaviour.choice.is_arithmetic)
-            .count();
+        let arithmetic = behaviours.filter(|it| it.choice.is_arithmetic).len();
         let is_one_loop = matches!(fit, BehavesAs::Whole(_));
         // Enough overflows and flushes together can turn anything into zero.
-        if self.diagnosis.blanks.dominate() && arithmetic > if is_one_loop { 2 } else { 1 } {
+        let most_for_blanks = if is_one_loop { 2 } else { 1 };
+        if self.diagnosis.blanks.dominate() && arithmetic > most_for_blanks {
             return false;
         }
         // Two paths can always stand in for one larger set that the search did not get to.
@@ -197,17 +202,13 @@ impl<'a> Investigation<'a> {
     }
 
     fn bounded_fits(&self) -> Vec<BehavesAs> {
-        let fits = self.budget.with_share(2, |share| {
-            search(self.observations, Vocabulary::Bounded, share)
-        });
+        let fits = self.search(self.observations, Vocabulary::Bounded, 2);
         let newton_steps = |fit: &BehavesAs| {
-            fit.behaviours()
-                .iter()
-                .map(|it| it.arguments[0])
-                .min()
-                .unwrap_or(0)
+            let fewest = fit.behaviours().iter().map(|it| it.arguments[0]).min();
+            fewest.unwrap_or(0)
         };
-        // More steps give a tighter bound, and whatever is within that is within the looser ones too.
+        // More steps give a tighter bound, and whatever is within that is within the looser ones
+        // too.
         let Some(most_steps) = fits.found.iter().map(newton_steps).max() else {
             return Vec::new();
         };
@@ -228,51 +229,36 @@ impl<'a> Investigation<'a> {
             return Vec::new();
         }
         let only_rounded = in_some_order(Behaviours::NONE);
-        let mut beyond: Vec<&Observation<'_>> = self
-            .failing
-            .iter()
-            .filter(|it| it.misses(&only_rounded) > 0)
-            .collect();
+        let mut beyond = missed_by(&only_rounded, &self.failing);
         beyond.sort_by_key(|it| it.cost());
         let Some(cheapest) = beyond.first() else {
             return Vec::new();
         };
         let is_fault = |it: &Behaviour| it.choice.outcomes == 1 && !is_an_order(it);
         let faults = cheapest.case.behaviours().into_iter().filter(is_fault);
-        // The cheapest observation rules out nearly every fault, so this costs little beside the searches.
+        // The cheapest observation rules out nearly every fault, so this costs little beside the
+        // searches.
         let fits = faults.map(|fault| in_some_order(Behaviours::of([fault])));
-        fits.filter(|fit| {
-            beyond
-                .iter()
-                .copied()
-                .chain(self.observations)
-                .all(|it| it.misses(fit) == 0)
-        })
-        .collect()
+        let reproduces_all = |fit: &BehavesAs| {
+            let mut hardest_first = beyond.iter().chain(self.observations);
+            hardest_first.all(|it| it.misses(fit) == 0)
+        };
+        fits.filter(reproduces_all).collect()
     }
 
     /// Descriptions in which `known` is one path, and a condition chooses between it and another.
     fn fits_with_two_paths(&self, known: &BehavesAs) -> Vec<BehavesAs> {
-        let missed_by = |fit: &BehavesAs| -> Vec<Observation<'a>> {
-            self.observations
-                .iter()
-                .filter(|it| it.misses(fit) > 0)
-                .copied()
-                .collect()
-        };
-        let rest = missed_by(known);
+        let rest = missed_by(known, self.observations);
         if rest.len() == self.observations.len() {
             return Vec::new();
         }
-        let fits = self
-            .budget
-            .with_share(2, |share| search(&rest, self.vocabulary, share));
+        let fits = self.search(&rest, self.vocabulary, 2);
         let (simplest, rarer) = simplest_first(fits.found);
 
         let rest_facts = facts(&rest);
         let mut found = Vec::new();
         for other in simplest.into_iter().chain(rarer).take(FITS_COMPARED) {
-            let known_facts = facts(&missed_by(&other));
+            let known_facts = facts(&missed_by(&other, self.observations));
             let when = |conditions, then: &BehavesAs, otherwise: &BehavesAs| BehavesAs::When {
                 conditions,
                 then: Box::new(then.clone()),
@@ -281,18 +267,13 @@ impl<'a> Investigation<'a> {
             let chosen = separators(&rest_facts, &known_facts);
             // Read the other way round, the same conditions would only be told twice.
             if chosen.iter().all(|conditions| conditions.len() > 1) {
-                let reversed = separators(&known_facts, &rest_facts);
-                found.extend(
-                    reversed
-                        .into_iter()
-                        .map(|conditions| when(conditions, known, &other)),
-                );
+                for conditions in separators(&known_facts, &rest_facts) {
+                    found.push(when(conditions, known, &other));
+                }
             }
-            found.extend(
-                chosen
-                    .into_iter()
-                    .map(|conditions| when(conditions, &other, known)),
-            );
+            for conditions in chosen {
+                found.push(when(conditions, &other, known));
+            }
         }
         found
     }
@@ -313,8 +294,7 @@ impl<'a> Investigation<'a> {
             }
             if let Some((fit, covered)) = self.widest_fit(seed, &rest) {
                 let cases = ids(&covered);
-                let is_covered: std::collections::HashSet<&str> =
-                    covered.iter().map(|it| it.id).collect();
+                let is_covered: HashSet<&str> = covered.iter().map(|it| it.id).collect();
                 rest.retain(|it| !is_covered.contains(it.id));
                 partial.push(Partial { fit, cases });
             }
@@ -328,9 +308,7 @@ impl<'a> Investigation<'a> {
         seed: Observation<'a>,
         among: &[Observation<'a>],
     ) -> Option<(BehavesAs, Vec<Observation<'a>>)> {
-        let fits = self
-            .budget
-            .with_share(8, |share| search(&[seed], self.vocabulary, share));
+        let fits = self.search(&[seed], self.vocabulary, 8);
         let (simplest, rarer) = simplest_first(fits.found);
         let mut widest: Option<(BehavesAs, Vec<Observation<'a>>)> = None;
         for fit in simplest.into_iter().chain(rarer).take(FITS_COMPARED) {
@@ -342,11 +320,8 @@ impl<'a> Investigation<'a> {
                 continue;
             }
             self.budget.spend(among.iter().map(Observation::cost).sum());
-            let covered: Vec<Observation<'a>> = among
-                .iter()
-                .filter(|it| it.misses(&fit) == 0)
-                .copied()
-                .collect();
+            let mut covered = among.to_vec();
+            covered.retain(|it| it.misses(&fit) == 0);
             let is_wider = widest
                 .as_ref()
                 .is_none_or(|(_, most)| covered.len() > most.len());
@@ -363,6 +338,11 @@ impl<'a> Investigation<'a> {
         let explained: u64 = covered.iter().map(Observation::mismatches).sum();
         explained >= PLENTY || 4 * explained >= self.diagnosis.blanks.wrong
     }
+}
+
+fn missed_by<'a>(fit: &BehavesAs, among: &[Observation<'a>]) -> Vec<Observation<'a>> {
+    let missed = among.iter().filter(|it| it.misses(fit) > 0);
+    missed.copied().collect()
 }
 
 fn has_an_order(fit: &BehavesAs) -> bool {

@@ -121,6 +121,7 @@ pub fn looks_like_x86_estimate(newton_steps: i32, observations: &[Observation<'_
         let much = x86_bound(0) / 8.0;
         return lowest < -much && highest > much;
     }
-    // Refined errors are a ULP or two, like many others. Only the estimate's flushing gives it away.
+    // Refined errors are a ULP or two, like many others. Only the estimate's flushing gives it
+    // away.
     finite >= CONVINCING && special > 0
 }

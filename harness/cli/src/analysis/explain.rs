@@ -24,7 +24,8 @@ pub struct Explanation {
     pub sums_floats: bool,
     /// A case to sweep, if the op is a function.
     pub function_case: Option<String>,
-    /// What the definition does in the cases that differ, at the steps where a behaviour can say it.
+    /// What the definition does in the cases that differ, at the steps where a behaviour can say
+    /// it.
     pub definition: Behaviours,
     pub outputs: u64,
     pub mismatches: u64,
@@ -35,6 +36,10 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    /// Its profile, kernel and op.
+    pub fn key(&self) -> [&str; 3] {
+        [&self.profile, &self.kernel, &self.op]
+    }
     /// Whether running the kernel on new inputs could settle what the cases leave open.
     pub fn is_worth_probing(&self) -> bool {
         // `probe` knows far more orders of a sum than can be tried on recorded outputs.
@@ -59,12 +64,8 @@ pub fn is_x86(profile: &Profile) -> bool {
 
 /// Explains what a run has just found. Its filter may have left trials out of `runs`.
 pub fn explain_failures(runs: &[Run<'_>], filter: &Filter) -> Vec<Explanation> {
-    explain_subjects(
-        runs,
-        &Filter::default(),
-        filter.takes_all(),
-        Effort::Failures,
-    )
+    let everything = Filter::default();
+    explain_subjects(runs, &everything, filter.takes_all(), Effort::Failures)
 }
 
 /// Explains those of the recorded trials that `filter` takes.
@@ -89,14 +90,8 @@ fn explain_subjects(
     let distinct: HashMap<&String, &Subject<'_>> = digests.iter().zip(&subjects).collect();
     let distinct: Vec<(&String, &Subject<'_>)> = distinct.into_iter().collect();
     let diagnoses = in_parallel(&distinct, |&(digest, subject)| {
-        (
-            digest,
-            diagnose(
-                &subject.observations,
-                is_x86(subject.group.run.profile),
-                effort,
-            ),
-        )
+        let is_x86 = is_x86(subject.group.run.profile);
+        (digest, diagnose(&subject.observations, is_x86, effort))
     });
     let diagnoses: HashMap<&String, Diagnosis> = diagnoses.into_iter().collect();
     let explained =
@@ -131,11 +126,7 @@ impl<'a> Subject<'a> {
             return None;
         }
         Some(Self {
-            observations: group
-                .trials
-                .iter()
-                .filter_map(|trial| Observation::of(trial))
-                .collect(),
+            observations: Observation::of_each(&group.trials),
             is_complete: run_is_unfiltered
                 && group.run.not_run == 0
                 && group.run.filtered_out == 0

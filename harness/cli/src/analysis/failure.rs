@@ -40,7 +40,8 @@ pub enum Cause<'a> {
 /// The trials that fail for one cause.
 pub struct Failure<'a> {
     pub cause: Cause<'a>,
-    /// There is at least one. The furthest from its rule comes first, and among equals the smallest.
+    /// There is at least one. The furthest from its rule comes first, and among equals the
+    /// smallest.
     pub trials: Vec<&'a Trial<'a>>,
     /// How many trials their kernels have for their ops on their profiles, failed or not.
     pub out_of: usize,
@@ -50,15 +51,11 @@ pub struct Failure<'a> {
 
 /// Every failed trial of `runs` is in one of these. Those with the most trials come first.
 pub fn failures<'a>(runs: &'a [Run<'a>], explanations: &'a [Explanation]) -> Vec<Failure<'a>> {
-    let explained: HashMap<[&str; 3], &Explanation> = explanations
-        .iter()
-        .map(|it| ([&*it.profile, &*it.kernel, &*it.op], it))
-        .collect();
+    let explained: HashMap<_, _> = explanations.iter().map(|it| (it.key(), it)).collect();
     let mut failures: Vec<Failure<'a>> = Vec::new();
     let mut positions: HashMap<Cause<'a>, usize> = HashMap::new();
     for group in groups(runs) {
-        let key = [&*group.run.profile.name, group.kernel, group.op];
-        let explanation = explained.get(&key).copied();
+        let explanation = explained.get(&group.key()).copied();
         let partial_fits = partial_fits(explanation);
         let mut counted_in = Vec::new();
         for &trial in group.trials.iter().filter(|it| !it.verdict.status.passes()) {

@@ -26,7 +26,8 @@ pub enum Finding<'a> {
         trials: usize,
     },
     UnusedAccept(&'a Accept),
-    /// Following `same_as` from this rule leads back to it, so nothing ties these kernels to a golden.
+    /// Following `same_as` from this rule leads back to it, so nothing ties these kernels to a
+    /// golden.
     Unanchored(&'a Rule),
     /// The kernel could gain `behaviour` and still pass.
     Blind {

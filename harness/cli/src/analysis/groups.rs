@@ -14,15 +14,20 @@ pub struct Group<'a> {
     pub trials: Vec<&'a Trial<'a>>,
 }
 
+impl<'a> Group<'a> {
+    /// The same as its explanation's key.
+    pub fn key(&self) -> [&'a str; 3] {
+        [&self.run.profile.name, self.kernel, self.op]
+    }
+}
+
 pub fn groups<'a>(runs: &'a [Run<'a>]) -> Vec<Group<'a>> {
     let mut groups = Vec::new();
     for run in runs {
         let mut by_op: BTreeMap<(&str, &str), Vec<&Trial<'_>>> = BTreeMap::new();
         for trial in &run.trials {
-            by_op
-                .entry((&trial.case.op, &trial.kernel))
-                .or_default()
-                .push(trial);
+            let key = (trial.case.op.as_str(), trial.kernel.as_str());
+            by_op.entry(key).or_default().push(trial);
         }
         groups.extend(by_op.into_iter().map(|((op, kernel), trials)| Group {
             run,

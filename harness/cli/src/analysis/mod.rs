@@ -1,4 +1,5 @@
-//! What can be worked out from kernels' outputs. Everything here returns data, and makes no sentences.
+//! What can be worked out from kernels' outputs. Everything here returns data, and makes no
+//! sentences.
 
 mod anchors;
 pub mod audit;

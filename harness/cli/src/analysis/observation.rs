@@ -34,12 +34,13 @@ impl<'a> Observation<'a> {
             case: trial.case,
             golden: trial.case.golden().ok()?,
             actual: trial.reply.answer()?,
-            nan_bits: trial
-                .rules
-                .iter()
-                .flatten()
-                .any(|rule| rule.allows.limits.nan_bits),
+            nan_bits: trial.allowed().any(|it| it.limits.nan_bits),
         })
+    }
+
+    /// One for each of `trials` that has an answer and a golden.
+    pub fn of_each(trials: &[&'a Trial<'a>]) -> Vec<Self> {
+        trials.iter().filter_map(|trial| Self::of(trial)).collect()
     }
 
     /// Whether the answer is a decision to accept or refuse, with no elements to compare.
@@ -57,11 +58,7 @@ impl<'a> Observation<'a> {
         if self.is_decision() {
             return 1;
         }
-        self.actual
-            .tensors()
-            .iter()
-            .map(|tensor| tensor.len() as u64)
-            .sum()
+        self.actual.tensors().iter().map(|it| it.len() as u64).sum()
     }
 
     /// The work of computing one element, where an elementwise op takes 1.
@@ -96,14 +93,12 @@ impl<'a> Observation<'a> {
         if expected.refusal() != self.actual.refusal() {
             return 1;
         }
-        let tensors = expected
-            .tensors()
-            .iter()
-            .enumerate()
-            .take(self.actual.tensors().len());
-        tensors
-            .map(|(output, tensor)| self.differences(output, tensor).count() as u64)
-            .sum()
+        let compared = expected.tensors().iter().take(self.actual.tensors().len());
+        let mut distance = 0;
+        for (output, tensor) in compared.enumerate() {
+            distance += self.differences(output, tensor).count() as u64;
+        }
+        distance
     }
 
     /// How many of the kernel's outputs differ from the golden.
@@ -111,9 +106,15 @@ impl<'a> Observation<'a> {
         self.distance_from(self.golden)
     }
 
+    /// The answer under `behaves_as`. Where that is only a bound, it is the nearest to the
+    /// kernel's.
+    pub fn predict(&self, behaves_as: &BehavesAs) -> Option<Answer> {
+        self.case.predict(behaves_as, Some(self.actual), None)
+    }
+
     /// How many of the kernel's outputs `behaves_as` fails to reproduce.
     pub fn misses(&self, behaves_as: &BehavesAs) -> u64 {
-        match self.case.predict(behaves_as, Some(self.actual), None) {
+        match self.predict(behaves_as) {
             Some(predicted) => self.distance_from(&predicted),
             None => self.outputs(),
         }
@@ -121,17 +122,11 @@ impl<'a> Observation<'a> {
 
     /// The first output against the golden's, under `limits`. `None` for a decision.
     pub fn compare(&self, limits: &Limits) -> Option<Comparison> {
-        let (golden, actual) = (
-            self.golden.tensors().first()?,
-            self.actual.tensors().first()?,
-        );
+        let golden = self.golden.tensors().first()?;
+        let actual = self.actual.tensors().first()?;
+        let spec = &self.case.outputs[0];
         let yardstick = Yardstick::new(limits, self.case);
-        Some(Comparison::of(
-            &self.case.outputs[0],
-            golden,
-            actual,
-            &yardstick,
-        ))
+        Some(Comparison::of(spec, golden, actual, &yardstick))
     }
 
     /// Whether the op sums floats, and adding them in some order could be this far off.
@@ -141,21 +136,19 @@ impl<'a> Observation<'a> {
             && self.compare(&limits).is_some_and(|it| it.meets(&limits))
     }
 
-    /// The golden's and the kernel's value at each element where they differ, as tensors and an index.
+    /// The golden's and the kernel's value at each element where they differ, as tensors and an
+    /// index.
     pub fn wrong_elements(
         &self,
     ) -> impl Iterator<Item = (&'a Tensor, &'a Tensor, usize)> + use<'a> {
         let observation = *self;
-        let outputs = self
-            .golden
-            .tensors()
-            .iter()
-            .zip(self.actual.tensors())
-            .enumerate();
-        outputs.flat_map(move |(output, (golden, actual))| {
-            observation
-                .differences(output, golden)
-                .map(move |index| (golden, actual, index))
-        })
+        let outputs = self.golden.tensors().iter().zip(self.actual.tensors());
+        outputs
+            .enumerate()
+            .flat_map(move |(output, (golden, actual))| {
+                observation
+                    .differences(output, golden)
+                    .map(move |index| (golden, actual, index))
+            })
     }
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use driftcheck::internals::suite::{Case, in_parallel};
 use driftcheck_core::behaviour::{Behaviours, Condition, Fact, Facts, Test, Trap};
+use itertools::Itertools;
 
 use super::groups::Group;
 use super::spread::Spread;
@@ -46,13 +47,10 @@ pub struct Coverage {
 /// The coverage of each case in `groups`, by its id.
 pub fn coverages<'a>(groups: &[Group<'a>]) -> HashMap<&'a str, Coverage> {
     let trials = groups.iter().flat_map(|group| &group.trials);
-    let cases: HashMap<&str, &Case> = trials
-        .map(|trial| (trial.case.id.as_str(), trial.case))
-        .collect();
-    let cases: Vec<(&str, &Case)> = cases.into_iter().collect();
-    in_parallel(&cases, |&(id, case)| (id, Coverage::of(case)))
-        .into_iter()
-        .collect()
+    let cases = trials.map(|trial| trial.case).unique_by(|case| &case.id);
+    let cases: Vec<&Case> = cases.collect();
+    let coverages = in_parallel(&cases, |&case| (case.id.as_str(), Coverage::of(case)));
+    coverages.into_iter().collect()
 }
 
 impl Coverage {
@@ -60,11 +58,8 @@ impl Coverage {
         let mut traps: BTreeMap<Trap, Sprung> = BTreeMap::new();
         let right = case.compute(&Behaviours::NONE);
         for fault in case.departures().into_iter().filter(|it| it.is_common()) {
-            let Some((trap, _)) = fault
-                .choice
-                .trap
-                .filter(|(trap, _)| Trap::ON_EVERY_PATH.contains(trap))
-            else {
+            let trap = fault.choice.trap.map(|(trap, _)| trap);
+            let Some(trap) = trap.filter(|trap| Trap::ON_EVERY_PATH.contains(trap)) else {
                 continue;
             };
             let sprung = traps.entry(trap).or_default();
@@ -95,10 +90,9 @@ impl Coverage {
     }
 
     fn takes(&self, path: &Path) -> bool {
-        let length = if let Some(Fact::Number(length)) = self.fact("length") {
-            *length as usize
-        } else {
-            0
+        let length = match self.fact("length") {
+            Some(&Fact::Number(length)) => length as usize,
+            _ => 0,
         };
         match path {
             Path::VectorBody => length >= Spread::SPLIT.lanes,
@@ -141,10 +135,9 @@ impl Coverage {
             }
         }
         // A kernel need not offer every rounding mode, so only those that the suite uses count.
-        paths.extend(
-            self.fact("rounding")
-                .map(|mode| is("rounding", mode.clone())),
-        );
+        if let Some(mode) = self.fact("rounding") {
+            paths.push(is("rounding", mode.clone()));
+        }
         paths
     }
 }
@@ -154,12 +147,11 @@ pub fn find(group: &Group<'_>, coverages: &HashMap<&str, Coverage>) -> Vec<(Trap
     let mut answered: Vec<&Coverage> = Vec::new();
     let mut unanswered: Vec<&Coverage> = Vec::new();
     for trial in &group.trials {
-        let list = if trial.reply.answer().is_some() {
-            &mut answered
-        } else {
-            &mut unanswered
-        };
-        list.push(&coverages[trial.case.id.as_str()]);
+        let coverage = &coverages[trial.case.id.as_str()];
+        match trial.reply.answer() {
+            Some(_) => answered.push(coverage),
+            None => unanswered.push(coverage),
+        }
     }
 
     let mut missing = Vec::new();

@@ -7,7 +7,8 @@ use driftcheck_core::behaviour::{Condition, Fact, Facts, Test};
 /// A condition that singles out one case says nothing about a path.
 const FEWEST_CASES: usize = 2;
 
-/// The facts whose exact value kernels branch on. Any other number is only compared with a threshold.
+/// The facts whose exact value kernels branch on. Any other number is only compared with a
+/// threshold.
 const COUNTS: [&str; 4] = ["rows", "columns", "length", "depth"];
 /// No kernel branches on the size of this, and any two cases differ in it.
 const NEVER_A_PATH: &str = "multiplier";
@@ -19,22 +20,14 @@ pub fn separators(inside: &[Facts], outside: &[Facts]) -> Vec<Vec<Condition>> {
     }
     let conditions = conditions_true_of(inside, outside);
     let separates = |list: &Vec<Condition>| {
-        !outside
-            .iter()
-            .any(|facts| list.iter().all(|it| it.holds(facts)))
+        let all_hold = |facts| list.iter().all(|condition| condition.holds(facts));
+        !outside.iter().any(all_hold)
     };
-    let singles: Vec<Vec<Condition>> = conditions
-        .iter()
-        .map(|one| vec![one.clone()])
-        .filter(separates)
-        .collect();
-    if !singles.is_empty() {
-        return singles;
+    let singles: Vec<Vec<Condition>> = conditions.iter().map(|one| vec![one.clone()]).collect();
+    if singles.iter().any(separates) {
+        return singles.into_iter().filter(separates).collect();
     }
-    let pairs = longer(
-        conditions.iter().map(|one| vec![one.clone()]).collect(),
-        &conditions,
-    );
+    let pairs = longer(singles, &conditions);
     if pairs.iter().any(separates) {
         return pairs.into_iter().filter(separates).collect();
     }
@@ -67,7 +60,8 @@ fn values<'a>(cases: &'a [Facts], name: &str) -> BTreeSet<&'a Fact> {
     facts.map(|(_, value)| value).collect()
 }
 
-/// Conditions that hold for all of `inside`, with thresholds that leave out what they can of `outside`.
+/// Conditions that hold for all of `inside`, with thresholds that leave out what they can of
+/// `outside`.
 fn conditions_true_of(inside: &[Facts], outside: &[Facts]) -> Vec<Condition> {
     let mut conditions = Vec::new();
     for (name, _) in inside[0].iter().filter(|(name, _)| name != NEVER_A_PATH) {
@@ -93,25 +87,20 @@ fn conditions_true_of(inside: &[Facts], outside: &[Facts]) -> Vec<Condition> {
 
 /// Bounds on each side of `lowest` to `highest`, where some of `others` lie beyond.
 fn thresholds(lowest: i64, highest: i64, others: &BTreeSet<&Fact>) -> Vec<Test> {
-    let numbers = || {
-        others.iter().filter_map(|fact| {
-            if let Fact::Number(number) = fact {
-                Some(*number)
-            } else {
-                None
-            }
-        })
-    };
-    let mut tests = Vec::new();
-    if let Some(below) = numbers().filter(|&number| number < lowest).max() {
-        tests.push(Test::AtLeast(
-            power_of_two_in(below + 1, lowest).unwrap_or(lowest),
-        ));
+    let mut numbers = BTreeSet::new();
+    for fact in others {
+        if let Fact::Number(number) = fact {
+            numbers.insert(*number);
+        }
     }
-    if let Some(above) = numbers().filter(|&number| number > highest).min() {
-        tests.push(Test::Below(
-            power_of_two_in(highest + 1, above).unwrap_or(highest + 1),
-        ));
+    let mut tests = Vec::new();
+    if let Some(below) = numbers.range(..lowest).next_back() {
+        let threshold = power_of_two_in(below + 1, lowest).unwrap_or(lowest);
+        tests.push(Test::AtLeast(threshold));
+    }
+    if let Some(&above) = numbers.iter().find(|&&number| number > highest) {
+        let threshold = power_of_two_in(highest + 1, above).unwrap_or(highest + 1);
+        tests.push(Test::Below(threshold));
     }
     tests
 }

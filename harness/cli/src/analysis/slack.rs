@@ -1,6 +1,6 @@
 //! Rules that allow more than their trials need.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use driftcheck::internals::error::Place;
 use driftcheck::internals::suite::{Rule, Suite};
@@ -82,21 +82,17 @@ fn usages<'a>(
     usages.into_values()
 }
 
-/// The rules of the audited profiles, less those that are inherited and that another profile may need.
+/// The rules of the audited profiles, less those that are inherited and that another profile may
+/// need.
 fn audited_rules<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> impl Iterator<Item = &'a Rule> {
-    let audited: HashMap<&str, &str> = runs
-        .iter()
-        .map(|run| (&*run.profile.name, &*run.profile.place.file))
-        .collect();
-    let others = suite
-        .profiles
-        .iter()
-        .filter(|profile| !audited.contains_key(&*profile.name));
-    let shared: HashSet<RuleKey<'a>> = others
-        .flat_map(|profile| profile.rules.iter())
-        .map(Rule::key)
-        .collect();
-    let own_files: HashSet<&str> = audited.into_values().collect();
+    let audited: HashSet<&str> = runs.iter().map(|run| &*run.profile.name).collect();
+    let own_files: HashSet<&str> = runs.iter().map(|run| &*run.profile.place.file).collect();
+    let mut shared: HashSet<RuleKey<'a>> = HashSet::new();
+    for profile in &suite.profiles {
+        if !audited.contains(&*profile.name) {
+            shared.extend(profile.rules.iter().map(Rule::key));
+        }
+    }
     let rules = runs.iter().flat_map(|run| run.profile.rules.iter());
     rules.filter(move |rule| own_files.contains(&*rule.place.file) || !shared.contains(&rule.key()))
 }
@@ -108,13 +104,8 @@ fn overrides_to_exact(rule: &Rule, trial: &Trial<'_>, output: usize) -> bool {
         other.key() != rule.key()
             && other.matches(case, kernel, case.outputs.get(output), trial.precision)
     };
-    rule.allows == Allowance::default()
-        && trial
-            .profile
-            .rules
-            .selecting(case, kernel)
-            .into_iter()
-            .any(also_matches)
+    let selecting = || trial.profile.rules.selecting(case, kernel);
+    rule.allows == Allowance::default() && selecting().into_iter().any(also_matches)
 }
 
 impl Usage {
@@ -125,10 +116,7 @@ impl Usage {
             None => trial.verdict.status == Status::Exact,
         };
         if rule.allows.limits.nan_bits {
-            let actual = trial
-                .reply
-                .answer()
-                .and_then(|answer| answer.tensors().get(output));
+            let actual = trial.reply.answer().and_then(|it| it.tensors().get(output));
             self.saw_a_nan |= actual.is_some_and(|tensor| tensor.values().any(f64::is_nan));
         }
         self.trials += 1;

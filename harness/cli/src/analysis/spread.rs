@@ -11,7 +11,8 @@ use driftcheck_core::tensor::Tensor;
 
 use super::observation::Observation;
 
-/// A range of errors, in steps for integers and ULPs for floats. They sort from negative to positive.
+/// A range of errors, in steps for integers and ULPs for floats. They sort from negative to
+/// positive.
 ///
 /// Its magnitude is a position in `UP_TO`, and its sign is the error's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,11 +23,9 @@ impl Bucket {
     const NOT_FINITE: Self = Self(i8::MAX);
 
     fn of(gap: Gap) -> Self {
-        match Self::UP_TO
-            .iter()
-            .position(|&bound| gap.places.abs() <= bound)
-        {
-            Some(size) => Self(size as i8 * gap.places.signum() as i8),
+        let size = gap.places.abs();
+        match Self::UP_TO.iter().position(|&bound| size <= bound) {
+            Some(position) => Self(position as i8 * gap.places.signum() as i8),
             None => Self::NOT_FINITE,
         }
     }
@@ -34,21 +33,22 @@ impl Bucket {
 
 impl fmt::Display for Bucket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (sign, size) = (
-            if self.0 < 0 { '-' } else { '+' },
-            usize::from(self.0.unsigned_abs()),
-        );
-        match size {
-            0 => f.pad("zero's sign"),
-            1 | 2 => f.pad(&format!("{sign}{size}")),
-            3..=5 => f.pad(&format!(
-                "{sign}{}..{}",
-                Self::UP_TO[size - 1] + 1.0,
-                Self::UP_TO[size]
-            )),
-            6 => f.pad(&format!("{sign}257 or more")),
-            _ => f.pad("NaN or infinite"),
+        let sign = if self.0 < 0 { '-' } else { '+' };
+        let position = usize::from(self.0.unsigned_abs());
+        let Some(&highest) = Self::UP_TO.get(position) else {
+            return f.pad("NaN or infinite");
+        };
+        if position == 0 {
+            return f.pad("zero's sign");
         }
+        let lowest = Self::UP_TO[position - 1] + 1.0;
+        f.pad(&if lowest == highest {
+            format!("{sign}{lowest}")
+        } else if highest == f64::MAX {
+            format!("{sign}{lowest} or more")
+        } else {
+            format!("{sign}{lowest}..{highest}")
+        })
     }
 }
 
@@ -82,40 +82,44 @@ impl Spread {
     pub fn of<'a>(observations: impl Iterator<Item = &'a Observation<'a>>) -> Self {
         let mut spread = Self::default();
         for observation in observations {
-            let case = observation.case;
-            let is_elementwise = case.reference.is_some() && case.is_elementwise();
-            if let ([spec], [golden], [actual]) = (
-                &case.outputs[..],
-                observation.golden.tensors(),
-                observation.actual.tensors(),
-            ) && spec.packed().is_some()
-            {
-                for (bucket, count) in histogram(spec, golden, actual) {
-                    *spread.histogram.entry(bucket).or_default() += count;
-                }
-                continue;
-            }
-            for (golden, actual, index) in observation.wrong_elements() {
-                *spread
-                    .histogram
-                    .entry(Bucket::of(Gap::at(golden, actual, index)))
-                    .or_default() += 1;
-                if case.is_elementwise() && case.inputs.len() == 1 {
-                    *spread
-                        .regions
-                        .entry(Region::of(case, index).name())
-                        .or_default() += 1;
-                }
-                if !is_elementwise || golden.len() < Self::SPLIT.lanes {
-                    continue;
-                }
-                if Self::SPLIT.is_in_body(index, golden.len()) {
-                    spread.in_body += 1;
-                } else {
-                    spread.in_tail += 1;
-                }
-            }
+            spread.add(observation);
         }
         spread
+    }
+
+    fn add(&mut self, observation: &Observation<'_>) {
+        let Observation {
+            case,
+            golden,
+            actual,
+            ..
+        } = observation;
+        if let ([spec], [golden], [actual]) =
+            (&case.outputs[..], golden.tensors(), actual.tensors())
+            && spec.packed().is_some()
+        {
+            for (bucket, count) in histogram(spec, golden, actual) {
+                *self.histogram.entry(bucket).or_default() += count;
+            }
+            return;
+        }
+        let has_regions = case.is_elementwise() && case.inputs.len() == 1;
+        let has_lanes = case.is_elementwise() && case.reference.is_some();
+        for (golden, actual, index) in observation.wrong_elements() {
+            let bucket = Bucket::of(Gap::at(golden, actual, index));
+            *self.histogram.entry(bucket).or_default() += 1;
+            if has_regions {
+                let region = Region::of(case, index);
+                *self.regions.entry(region.name()).or_default() += 1;
+            }
+            if !has_lanes || golden.len() < Self::SPLIT.lanes {
+                continue;
+            }
+            if Self::SPLIT.is_in_body(index, golden.len()) {
+                self.in_body += 1;
+            } else {
+                self.in_tail += 1;
+            }
+        }
     }
 }

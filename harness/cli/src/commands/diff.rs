@@ -106,7 +106,8 @@ struct Judgement<'a> {
     profiles: Vec<&'a str>,
 }
 
-/// A line that starts with `-` for the profiles that gave the golden, and one with `+` for each other result.
+/// A line that starts with `-` for the profiles that gave the golden, and one with `+` for each
+/// other result.
 fn verdict_lines(trials: &[&Trial<'_>]) -> Vec<String> {
     let mut judgements: Vec<Judgement<'_>> = Vec::new();
     for &trial in trials {

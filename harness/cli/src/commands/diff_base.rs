@@ -85,16 +85,14 @@ fn describe_move(
     rows: usize,
     lines: &mut Vec<String>,
 ) -> Value {
-    let judge = |reply| {
-        Trial::judge(
-            now.profile,
-            now.case,
-            &now.kernel,
-            now.precision,
-            reply,
-            now.peers.clone(),
-        )
-    };
+    let Trial {
+        profile,
+        case,
+        kernel,
+        ..
+    } = now;
+    let peers = now.peers.clone();
+    let judge = |reply| Trial::judge(profile, case, kernel, now.precision, reply, peers);
     let before = stored.reply(now.case).map(judge);
     let side = |name, reply| Side {
         names: vec![name],
@@ -156,9 +154,6 @@ impl Direction {
 /// How far a trial is from today's golden, for comparing. A trial with no answer is the furthest.
 fn distance(trial: &Trial<'_>) -> (bool, u64, f64) {
     let is_unanswered = trial.reply.answer().is_none();
-    (
-        is_unanswered,
-        trial.verdict.mismatches(),
-        trial.verdict.max_error(),
-    )
+    let verdict = &trial.verdict;
+    (is_unanswered, verdict.mismatches(), verdict.max_error())
 }

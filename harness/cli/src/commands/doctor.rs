@@ -78,6 +78,11 @@ impl Examination<'_> {
         }
     }
 
+    /// For a need of which there is nothing to say but whether it is met.
+    fn add_presence(&mut self, need: &str, is_found: bool, advice: &str) {
+        self.add(need, is_found.then(|| "found".to_string()), advice);
+    }
+
     /// Adds the Debian packages to some advice, if the table of targets has them.
     fn with_packages(&self, advice: &str) -> String {
         match targets::find(&self.profile.target) {
@@ -97,8 +102,8 @@ impl Examination<'_> {
         } else {
             "install it, or put it on PATH"
         };
-        let found = find_program(self.root, env, name).map(|_| "found".to_string());
-        self.add(name, found, advice);
+        let found = find_program(self.root, env, name).is_some();
+        self.add_presence(name, found, advice);
     }
 
     fn check_runner(&mut self, runner: &[String], env: &Env) {
@@ -111,13 +116,9 @@ impl Examination<'_> {
             && let Some([_, sysroot]) = runner.windows(2).find(|pair| pair[0] == "-L")
             && !sysroot.starts_with("target/")
         {
-            let found = self
-                .root
-                .join(sysroot)
-                .is_dir()
-                .then(|| "found".to_string());
+            let found = self.root.join(sysroot).is_dir();
             let advice = self.with_packages("install the target's C library");
-            self.add(sysroot, found, &advice);
+            self.add_presence(sysroot, found, &advice);
         }
     }
 
@@ -140,23 +141,17 @@ impl Examination<'_> {
                 .envs(env)
                 .current_dir(self.root),
         );
-        self.add(
-            "pip",
-            pip,
-            "install it; on Debian, `apt install python3-pip`",
-        );
+        let advice = "install it; on Debian, `apt install python3-pip`";
+        self.add("pip", pip, advice);
     }
 
     /// What the script that fetches an Arm Python runs. `python` is the interpreter that runs it.
     fn check_arm_python(&mut self, python: &str, env: &Env) {
         self.check_pip(python, env);
         for program in ["apt-get", "dpkg-deb"] {
-            let found = find_program(self.root, env, program).map(|_| "found".to_string());
-            self.add(
-                program,
-                found,
-                "the Arm Python comes from Debian's packages",
-            );
+            let found = find_program(self.root, env, program).is_some();
+            let advice = "the Arm Python comes from Debian's packages";
+            self.add_presence(program, found, advice);
         }
     }
 

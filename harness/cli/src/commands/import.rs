@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Place, Result, all};
 use driftcheck::internals::files::Lock;
+use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::find_root;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
@@ -34,93 +36,116 @@ enum Source {
     },
 }
 
-/// Each case file, from the suite's root, with its test's name and its text.
-type Files<'a> = BTreeMap<String, (&'a str, String)>;
+/// A test that gives a case file.
+struct Imported<'a> {
+    test: &'a str,
+    text: String,
+}
+
+/// A test that gives none.
+#[derive(Serialize)]
+struct LeftOut<'a> {
+    test: &'a str,
+    reason: String,
+}
+
+/// What became of each test.
+#[derive(Default)]
+struct Import<'a> {
+    /// By their paths from the suite's root.
+    files: BTreeMap<String, Imported<'a>>,
+    skipped: Vec<LeftOut<'a>>,
+    failed: Vec<LeftOut<'a>>,
+}
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let Source::Onnx { folder } = &args.source;
     let tests = onnx::find(folder)?;
     let root = context.root.clone().map_or_else(find_root, Ok)?;
 
-    let (mut files, mut skipped, mut disagreed) = (Files::new(), Vec::new(), Vec::new());
-    all(tests.iter().map(|test| {
-        match test.to_toml() {
-            Ok(text) => {
-                let file = format!("cases/{}.toml", test.stem());
-                if let Some((other, _)) = files.insert(file.clone(), (&test.name, text)) {
-                    return Err(Place::file(file)
-                        .error(format!("both `{other}` and `{}` need this name", test.name)));
-                }
-            }
-            Err(Obstacle::Unsupported(reason)) => skipped.push((&test.name, reason)),
-            Err(Obstacle::Disagrees(reason)) => disagreed.push((&test.name, reason)),
-            Err(Obstacle::Unreadable(error)) => return Err(error),
-        }
-        Ok(())
-    }))?;
-    if !files.is_empty() {
-        write(&root, &files)?;
+    let mut import = Import::default();
+    all(tests
+        .iter()
+        .map(|test| import.add(&test.name, &test.stem(), test.to_toml())))?;
+    if !import.files.is_empty() {
+        write(&root, &import.files)?;
     }
-
-    let mut lines = Vec::from_iter(
-        files
-            .keys()
-            .map(|file| format!("{} {file}", paint(GREEN, "imported"))),
-    );
-    for (label, tests) in [
-        (paint(YELLOW, "skipped "), &skipped),
-        (paint(RED, "FAILED  "), &disagreed),
-    ] {
-        lines.extend(
-            tests
-                .iter()
-                .map(|(name, reason)| format!("{label} {name}: {reason}")),
-        );
-    }
-    lines.push(format!(
-        "{} imported, {} skipped, {} failed",
-        files.len(),
-        skipped.len(),
-        disagreed.len()
-    ));
-    lines.extend(
-        (!files.is_empty()).then(|| "`driftcheck bless onnx/` makes their goldens".to_string()),
-    );
-
-    let with_reasons = |tests: &[(&String, String)]| {
-        Value::from_iter(
-            tests
-                .iter()
-                .map(|(name, reason)| json!({ "test": name, "reason": reason })),
-        )
-    };
-    let imported = Value::from_iter(
-        files
-            .iter()
-            .map(|(file, (name, _))| json!({ "test": name, "file": file })),
-    );
-    let json = json!({ "imported": imported, "skipped": with_reasons(&skipped), "failed": with_reasons(&disagreed) });
     Ok(Outcome {
-        lines,
-        json,
-        passed: disagreed.is_empty(),
+        lines: import.lines(),
+        json: import.to_json(),
+        passed: import.failed.is_empty(),
     })
 }
 
-/// Writes the files that are missing, or none if one is there with other content.
-fn write(root: &Path, files: &Files<'_>) -> Result<()> {
-    let lock = Lock::folder(&root.join("cases"))?;
-    let missing = all(files.iter().map(|(file, (_, text))| {
-        let path = root.join(file);
-        match std::fs::read_to_string(&path) {
-            Ok(there) if there.lines().eq(text.lines()) => Ok(None),
-            _ if path.symlink_metadata().is_err() => Ok(Some((path, text))),
-            _ => Err(Place::file(file)
-                .error("this differs from what its test gives; delete it to import that again")),
+impl<'a> Import<'a> {
+    fn add(&mut self, test: &'a str, stem: &str, toml: Result<String, Obstacle>) -> Result<()> {
+        match toml {
+            Ok(text) => {
+                let file = format!("cases/{stem}.toml");
+                if let Some(other) = self.files.insert(file.clone(), Imported { test, text }) {
+                    let cause = format!("both `{}` and `{test}` need this name", other.test);
+                    return Err(Place::file(file).error(cause));
+                }
+            }
+            Err(Obstacle::Unsupported(reason)) => self.skipped.push(LeftOut { test, reason }),
+            Err(Obstacle::Disagrees(reason)) => self.failed.push(LeftOut { test, reason }),
+            Err(Obstacle::Unreadable(error)) => return Err(error),
         }
-    }))?;
-    missing
-        .into_iter()
-        .flatten()
-        .try_for_each(|(path, text)| lock.write(&path, text))
+        Ok(())
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for file in self.files.keys() {
+            lines.push(format!("{} {file}", paint(GREEN, "imported")));
+        }
+        for LeftOut { test, reason } in &self.skipped {
+            lines.push(format!("{} {test}: {reason}", paint(YELLOW, "skipped ")));
+        }
+        for LeftOut { test, reason } in &self.failed {
+            lines.push(format!("{} {test}: {reason}", paint(RED, "FAILED  ")));
+        }
+        lines.push(format!(
+            "{} imported, {} skipped, {} failed",
+            self.files.len(),
+            self.skipped.len(),
+            self.failed.len()
+        ));
+        if !self.files.is_empty() {
+            lines.push("`driftcheck bless onnx/` makes their goldens".to_string());
+        }
+        lines
+    }
+
+    fn to_json(&self) -> Value {
+        let files = self.files.iter();
+        let imported = files.map(|(file, it)| json!({ "test": it.test, "file": file }));
+        json!({
+            "imported": Value::from_iter(imported),
+            "skipped": self.skipped,
+            "failed": self.failed,
+        })
+    }
+}
+
+/// Writes the files that are missing, or none if one is there with other content.
+fn write(root: &Path, files: &BTreeMap<String, Imported<'_>>) -> Result<()> {
+    let lock = Lock::folder(&root.join("cases"))?;
+    let mut missing = Vec::new();
+    let mut conflicts = Vec::new();
+    for (file, Imported { text, .. }) in files {
+        let path = root.join(file);
+        let is_same = |there: String| there.lines().eq(text.lines());
+        if path.symlink_metadata().is_err() {
+            missing.push((path, text));
+        } else if !std::fs::read_to_string(&path).is_ok_and(is_same) {
+            let cause = "this differs from what its test gives; delete it to import that again";
+            conflicts.push(Place::file(file).error(cause));
+        }
+    }
+    refuse(conflicts)?;
+    for (path, text) in missing {
+        lock.write(&path, text)?;
+    }
+    Ok(())
 }

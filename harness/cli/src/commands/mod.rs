@@ -1,4 +1,5 @@
-//! One file for each subcommand. Each returns what it found as both text and JSON, and `main` prints one.
+//! One file for each subcommand. Each returns what it found as both text and JSON, and `main`
+//! prints one.
 
 mod audit;
 mod bless;

@@ -74,11 +74,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let runs = all(profiles.iter().map(|it| run_trials(args, &chosen, it)))?;
     refuse_idle_names(args, &chosen, &runs)?;
     // A driver that misbehaves casts doubt on all its answers.
-    refuse(
-        runs.iter()
-            .flat_map(|run| &run.driver_faults)
-            .map(Error::new),
-    )?;
+    let driver_faults = runs.iter().flat_map(|run| &run.driver_faults);
+    refuse(driver_faults.map(Error::new))?;
 
     let groups = groups(&runs);
     let mut proposals = Vec::new();
@@ -93,11 +90,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 
     let missing_ops: Vec<&String> = runs.iter().flat_map(|run| &run.missing_ops).collect();
     let mut lines = proposal::lines(&proposals);
-    lines.extend(
-        missing_ops
-            .iter()
-            .map(|it| paint(RED, format!("FAIL {it}"))),
-    );
+    for cause in &missing_ops {
+        lines.push(paint(RED, format!("FAIL {cause}")));
+    }
     lines.extend(closing_lines(args, &proposals, &written));
     let mut json = proposal::to_json(&proposals);
     json["written"] = json!(written);

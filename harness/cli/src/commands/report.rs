@@ -46,10 +46,8 @@ impl Args {
     /// The files that were asked for.
     fn paths(&self) -> Result<Vec<&Path>> {
         let mut paths: Vec<&Path> = Vec::new();
-        for path in [&self.html, &self.junit, &self.markdown]
-            .into_iter()
-            .flatten()
-        {
+        let asked = [&self.html, &self.junit, &self.markdown];
+        for path in asked.into_iter().flatten() {
             if paths.contains(&path.as_path()) {
                 let place = Place::file(path.display());
                 return Err(place.error("each report needs a file of its own"));
@@ -59,7 +57,8 @@ impl Args {
         Ok(paths)
     }
 
-    /// The HTML report's further tabs, from what commands other than `run` have left among the records.
+    /// The HTML report's further tabs, from what commands other than `run` have left among the
+    /// records.
     fn pages(&self, suite: &Suite) -> Result<Vec<Page>> {
         let folder = self.records.folder(suite);
         let takes_profile = |name: &str| self.records.takes(name);

@@ -40,7 +40,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    // The process ends next, and freeing thousands of cases and trials would take a tenth of its time.
+    // The process ends next, and freeing thousands of cases and trials would take a tenth of its
+    // time.
     let chosen = ManuallyDrop::new(args.filters.load(&context.folder()?)?);
     let console = Console {
         flags: args.launch.to_args(),
@@ -119,7 +120,8 @@ fn refuse_unchecked(args: &Args, chosen: &ChosenCases, runs: &[Run<'_>]) -> Resu
     if runs.len() == suite.profiles.len() {
         unknown_kernels(suite.cases.iter(), &rosters)?;
     }
-    // A required op that has gone explains a filter that matches nothing, and is reported as the failure that it is.
+    // A required op that has gone explains a filter that matches nothing, and is reported as the
+    // failure that it is.
     if !filter.takes_all() && runs.iter().all(|run| run.missing_ops.is_empty()) {
         let mut tests = Vec::new();
         for roster in &rosters {
@@ -128,7 +130,8 @@ fn refuse_unchecked(args: &Args, chosen: &ChosenCases, runs: &[Run<'_>]) -> Resu
         }
         filter.require_trials(&tests, "trial")?;
     }
-    // A filter may be for a kernel that only some profiles have, unless the profiles were named too.
+    // A filter may be for a kernel that only some profiles have, unless the profiles were named
+    // too.
     let cause = if filter.takes_all() {
         "every case is skipped"
     } else if args.profiles.are_named() {

@@ -100,7 +100,8 @@ impl RecordArgs {
         self.records.clone().unwrap_or_else(usual)
     }
 
-    /// Whether the profile of this name is to be read, which it is unless `--profile` names only others.
+    /// Whether the profile of this name is to be read, which it is unless `--profile` names only
+    /// others.
     pub fn takes(&self, profile: &str) -> bool {
         let names = &self.profiles.names;
         names.is_empty() || names.iter().any(|name| name == profile)

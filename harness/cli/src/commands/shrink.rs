@@ -3,7 +3,7 @@
 use std::mem::{Discriminant, discriminant};
 
 use driftcheck::internals::error::{Error, Result};
-use driftcheck::internals::kernel::{Kernels, Reply, Request};
+use driftcheck::internals::kernel::{Kernels, Reply};
 use driftcheck::internals::suite::{Case, NewCase, Profile, Suite};
 use driftcheck::internals::trial::{Precisions, Status, Verdict, allowances};
 use driftcheck_core::behaviour::Behaviours;
@@ -138,15 +138,10 @@ impl Bench<'_> {
     /// How the kernel fails `case`, if it does.
     fn failure(&mut self, case: &Computation) -> Option<(Status, Discriminant<Reply>)> {
         let right = match &mut self.truth {
-            Some((kernel, session)) => session
-                .call(&Request::new(case, kernel), &case.inputs)
-                .into_answer()
-                .ok()?,
+            Some((kernel, session)) => session.run_case(case, kernel).into_answer().ok()?,
             None => case.compute(&Behaviours::NONE)?,
         };
-        let reply = self
-            .session
-            .call(&Request::new(case, self.kernel), &case.inputs);
+        let reply = self.session.run_case(case, self.kernel);
         let status = Verdict::of(case, &right, &reply, &self.allows, &[]).status;
         (!status.passes()).then(|| (status, discriminant(&reply)))
     }

@@ -55,7 +55,8 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Run nothing, and add up the shards in DIR [default: target/driftcheck/sweeps]
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["shard", "range", "block", "save", "restart"])]
+    #[arg(long, value_name = "DIR")]
+    #[arg(conflicts_with_all = ["shard", "range", "block", "save", "restart"])]
     merge: Option<Option<PathBuf>>,
     #[command(flatten)]
     launch: Launch,
@@ -173,28 +174,20 @@ impl<'a> Sweeping<'a> {
         let shard = args.shard.unwrap_or(Shard::WHOLE);
         let mut job = Job::new(case, kernel, block, Vec::new())?;
         let dtype = case.inputs[0].dtype();
-        let range = args
-            .range
-            .as_deref()
-            .map(|range| parse_range(range, dtype))
-            .transpose()?;
+        let range = args.range.as_deref();
+        let range = range.map(|text| parse_range(text, dtype)).transpose()?;
 
-        let built = args.launch.for_release().build(&self.suite.root, profile)?;
+        let built = self.build(profile)?;
         let mut session = built.start()?;
         if !args.test.is_offered(&session, &case.op)? {
-            return self.skip(
-                profile,
-                format!("it has no kernel `{kernel}` for {}", case.op),
-            );
+            let why = format!("it has no kernel `{kernel}` for {}", case.op);
+            return self.skip(profile, why);
         }
         let precision = Precisions::default().for_trial(profile, case, kernel, &mut session);
         let rules = profile.rules_for(case, kernel, precision);
         job.allows = allowances(&rules);
         let truth = Truth::take(self.suite, case, profile, kernel, &mut job.allows)?;
-        if truth
-            .as_ref()
-            .is_some_and(|truth| truth.is(profile, kernel))
-        {
+        if truth.as_ref().is_some_and(|it| it.is(profile, kernel)) {
             let why = format!(
                 "the case's `golden_from` names `{kernel}` there, \
                  so it would be compared with itself"
@@ -246,6 +239,14 @@ impl<'a> Sweeping<'a> {
         Ok(Some(swept))
     }
 
+    fn build<'p>(&self, profile: &'p Profile) -> Result<Built<'p>>
+    where
+        'a: 'p,
+    {
+        let launch = self.args.launch.for_release();
+        launch.build(&self.suite.root, profile)
+    }
+
     fn skip(&self, profile: &Profile, why: String) -> Result<Option<Swept<'a>>> {
         if self.args.test.profiles.are_named() {
             return Err(Error::new(format!(
@@ -269,18 +270,11 @@ impl<'a> Sweeping<'a> {
         let count = cores.map_or(1, usize::from).min(plan.pieces.len());
         let mut truths = Vec::new();
         if let Some(truth) = truth {
-            let session = args
-                .launch
-                .for_release()
-                .build(&self.suite.root, truth.profile)?
-                .start()?;
+            let session = self.build(truth.profile)?.start()?;
             truth.require_in(&session, case)?;
-            let sessions = session.into_workers(&truth.kernel, &case.op, count)?;
-            truths.extend(
-                sessions
-                    .into_iter()
-                    .map(|session| (truth.kernel.as_str(), session)),
-            );
+            for session in session.into_workers(&truth.kernel, &case.op, count)? {
+                truths.push((truth.kernel.as_str(), session));
+            }
         }
         let sessions = session.into_workers(&job.kernel, &case.op, count)?;
         sessions
@@ -297,12 +291,10 @@ impl<'a> Sweeping<'a> {
         let first = text::show(examples[0].input, case.inputs[0].dtype());
         let name = format!("{}/sweep/{kernel}/{profile}", case.name);
         let about = format!(
-            "The simplest inputs, such as {first}, on which a sweep found {kernel} wrong on {profile}."
+            "The simplest inputs, such as {first}, \
+             on which a sweep found {kernel} wrong on {profile}."
         );
-        save::append(
-            self.suite,
-            case.stem(),
-            &NewCase::like(case, name, about, draft),
-        )
+        let found = NewCase::like(case, name, about, draft);
+        save::append(self.suite, case.stem(), &found)
     }
 }

@@ -1,6 +1,6 @@
 //! Whether the proven bound on a float sum holds for a kernel whose order is not known.
 
-use driftcheck_core::compare::{Comparison, Limit, Limits, Yardstick};
+use driftcheck_core::compare::{Limit, Limits};
 
 use super::lab::Lab;
 use crate::analysis::observation::Observation;
@@ -27,11 +27,7 @@ impl Bound {
             holds_for_ordinary_values: true,
         };
         for it in lab.observations() {
-            let outputs = it.golden.tensors().first().zip(it.actual.tensors().first());
-            let yardstick = Yardstick::new(&limits, it.case);
-            match outputs.map(|(golden, actual)| {
-                Comparison::of(&it.case.outputs[0], golden, actual, &yardstick)
-            }) {
+            match it.compare(&limits) {
                 Some(found) if found.meets(&limits) => {
                     bound.largest_error = bound.largest_error.max(found.used(Limit::SumUlps))
                 }
@@ -45,19 +41,14 @@ impl Bound {
     }
 }
 
-/// Whether no product of its inputs can overflow or underflow in the output's type, and no result is near zero without being zero.
+/// Whether no product of its inputs can overflow or underflow in the output's type, and no result
+/// is near zero without being zero.
 fn is_ordinary(observation: &Observation<'_>) -> bool {
-    let mut tensors = observation
-        .case
-        .inputs
-        .iter()
-        .chain(observation.golden.tensors());
-    let output = observation.case.outputs[0].dtype;
-    let format = output.format().expect("these sums are of floats");
+    let Observation { case, golden, .. } = observation;
+    let format = case.outputs[0].dtype.format();
+    let format = format.expect("these sums are of floats");
     let range = format.min_normal().sqrt()..format.max().sqrt();
-    tensors.all(|tensor| {
-        tensor
-            .values()
-            .all(|value| value == 0.0 || range.contains(&value.abs()))
-    })
+    let tensors = case.inputs.iter().chain(golden.tensors());
+    let mut values = tensors.flat_map(|tensor| tensor.values());
+    values.all(|value| value == 0.0 || range.contains(&value.abs()))
 }

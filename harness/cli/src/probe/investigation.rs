@@ -12,6 +12,8 @@ const MOST_ROUNDS: usize = 5;
 /// How many variants are drawn in a round, in the search for ones that tell candidates apart.
 const VARIANTS_DRAWN: usize = 1500;
 const MOST_CANDIDATES: usize = 24;
+/// How many inputs test a behaviour that few outputs speak for.
+const INPUTS_FOR_A_DOUBT: usize = 8;
 /// A cause is confirmed only by this many new inputs, none of which was used to find it.
 const FRESH_INPUTS: usize = 96;
 
@@ -43,16 +45,14 @@ pub fn investigate(lab: &mut Lab<'_>, is_x86: bool) -> Findings {
     let mut findings = Findings::default();
     for _ in 0..MOST_ROUNDS {
         findings.diagnosis = diagnose(&investigation.lab.observations(), is_x86, Effort::Full);
-        let causes = findings.diagnosis.causes.clone();
+
         let mut candidates = candidates(&findings.diagnosis);
         if candidates.is_empty() {
             break;
         }
         let known = investigation.lab.experiments.len();
-        investigation.tell_apart(
-            &candidates,
-            findings.diagnosis.doubt.as_ref().map(|doubt| &doubt.lesser),
-        );
+        let doubt = findings.diagnosis.doubt.as_ref();
+        investigation.tell_apart(&candidates, doubt.map(|doubt| &doubt.lesser));
         let fresh = investigation.run_fresh_inputs();
         candidates.retain(|candidate| {
             let refuted_by = investigation.lab.first_refuting(candidate, known);
@@ -62,8 +62,9 @@ pub fn investigate(lab: &mut Lab<'_>, is_x86: bool) -> Findings {
             }));
             refuted_by.is_none()
         });
-        // A fit that rested on too little has to be diagnosed again, with what has been learnt since.
-        let was_convincing = !causes.is_empty() && findings.diagnosis.doubt.is_none();
+        // A fit that rested on too little has to be diagnosed again, with what has been learnt
+        // since.
+        let was_convincing = findings.diagnosis.is_sure();
         if was_convincing && !candidates.is_empty() {
             findings.survivors = candidates;
             findings.confirmed_on = fresh;
@@ -86,8 +87,8 @@ struct Investigation<'a, 'k> {
 }
 
 impl Investigation<'_, '_> {
-    /// Draws variants, and runs those that `is_wanted` takes, until `count` are answered or too many have been drawn.
-    /// Returns how many were answered.
+    /// Draws variants, and runs those that `is_wanted` takes, until `count` are answered or too
+    /// many have been drawn. Returns how many were answered.
     fn run_variants(
         &mut self,
         count: usize,
@@ -99,18 +100,12 @@ impl Investigation<'_, '_> {
                 break;
             }
             let origin = &self.lab.experiments[self.variants.below(self.origins)];
-            let Some((draft, case)) = self
-                .variants
-                .of(&origin.draft)
-                .filter(|(_, case)| is_wanted(case))
-            else {
-                continue;
-            };
-            let id = format!(
-                "new input {}",
-                self.lab.experiments.len() - self.origins + 1
-            );
-            answered += usize::from(self.lab.run(id, draft, case));
+            if let Some((draft, case)) = self.variants.of(&origin.draft)
+                && is_wanted(&case)
+                && self.lab.run(self.lab.next_id(self.origins), draft, case)
+            {
+                answered += 1;
+            }
         }
         answered
     }
@@ -119,7 +114,8 @@ impl Investigation<'_, '_> {
         self.run_variants(FRESH_INPUTS, |_| true)
     }
 
-    /// Runs inputs on which the candidates disagree. `lesser` is the first of them without its least certain behaviour.
+    /// Runs inputs on which the candidates disagree. `lesser` is the first of them without its
+    /// least certain behaviour.
     fn tell_apart(&mut self, candidates: &[BehavesAs], lesser: Option<&BehavesAs>) {
         let mut limits = Limits::default();
         limits.nan_bits = self.lab.nan_bits;
@@ -137,7 +133,7 @@ impl Investigation<'_, '_> {
         }
         if let Some(lesser) = lesser {
             let pair = [candidates[0].clone(), lesser.clone()];
-            self.run_variants(8, |case| disagree(case, &pair, &limits));
+            self.run_variants(INPUTS_FOR_A_DOUBT, |case| disagree(case, &pair, &limits));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A kernel that is being probed, and everything that it has answered.
 
-use driftcheck::internals::kernel::{Kernels, Reply, Request};
+use driftcheck::internals::kernel::{Kernels, Reply};
 use driftcheck_core::answer::Answer;
 use driftcheck_core::behaviour::{BehavesAs, Behaviours};
 use driftcheck_core::computation::Computation;
@@ -16,7 +16,7 @@ pub struct Experiment {
     pub id: String,
     pub draft: Draft,
     pub case: Computation,
-    right: Answer,
+    golden: Answer,
     actual: Answer,
 }
 
@@ -60,10 +60,7 @@ impl<'a> Lab<'a> {
         if self.has_given_up() {
             return None;
         }
-        match self
-            .kernels
-            .call(&Request::new(case, self.kernel), &case.inputs)
-        {
+        match self.kernels.run_case(case, self.kernel) {
             Reply::Answer(answer) => return Some(answer),
             Reply::Unsupported(_) => self.declined += 1,
             fault => self.faults.push(format!("{id}: {}", fault.account())),
@@ -76,7 +73,8 @@ impl<'a> Lab<'a> {
         self.faults.len() > MOST_FAULTS
     }
 
-    /// Runs the kernel on `case`, which `draft` builds, and keeps its answer. Returns whether there was one.
+    /// Runs the kernel on `case`, which `draft` builds, and keeps its answer. Returns whether there
+    /// was one.
     pub fn run(&mut self, id: String, draft: Draft, case: Computation) -> bool {
         if self.leaves_out_nans && has_nan(&case) {
             return false;
@@ -84,17 +82,22 @@ impl<'a> Lab<'a> {
         let Some(actual) = self.ask(&id, &case) else {
             return false;
         };
-        let right = case
+        let golden = case
             .compute(&Behaviours::NONE)
             .expect("only built-in ops are probed");
         self.experiments.push(Experiment {
             id,
             draft,
             case,
-            right,
+            golden,
             actual,
         });
         true
+    }
+
+    /// The id for the next input, after the `origins` experiments that came from case files.
+    pub fn next_id(&self, origins: usize) -> String {
+        format!("new input {}", self.experiments.len() - origins + 1)
     }
 
     /// Whether the kernel gives every answer again.
@@ -117,18 +120,11 @@ impl<'a> Lab<'a> {
     }
 
     fn observation<'b>(&self, experiment: &'b Experiment) -> Observation<'b> {
-        let Experiment {
-            id,
-            case,
-            right,
-            actual,
-            ..
-        } = experiment;
         Observation {
-            id,
-            case,
-            golden: right,
-            actual,
+            id: &experiment.id,
+            case: &experiment.case,
+            golden: &experiment.golden,
+            actual: &experiment.actual,
             nan_bits: self.nan_bits,
         }
     }

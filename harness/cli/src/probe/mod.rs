@@ -1,4 +1,5 @@
-//! Finding out what a kernel does by experiment: building inputs that tell candidates apart, and running it on them.
+//! Finding out what a kernel does by experiment: building inputs that tell candidates apart, and
+//! running it on them.
 
 mod bound;
 mod investigation;

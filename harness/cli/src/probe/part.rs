@@ -1,5 +1,5 @@
-//! Probing a kernel on one kind of case. Sums of floats are probed for each type of output apart, since kernels have
-//! different code for each.
+//! Probing a kernel on one kind of case. Sums of floats are probed for each type of output apart,
+//! since kernels have different code for each.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,10 @@ use driftcheck::DType;
 use driftcheck_core::behaviour::{BehavesAs, Condition};
 use driftcheck_core::compare::{Allowance, Limits};
 use driftcheck_core::draft::Draft;
+use itertools::Itertools;
 
 use super::bound::Bound;
-use super::investigation::{Findings, investigate};
+use super::investigation::{Eliminated, Findings, investigate};
 use super::lab::Lab;
 use super::order::{Revealed, reveal};
 
@@ -26,7 +27,7 @@ pub struct Part {
     /// What reproduces every answer, simplest first. No input was found that tells these apart.
     pub survivors: Vec<BehavesAs>,
     /// The first survivor gets the sign of some zeros wrong.
-    pub misses_zero_signs: bool,
+    pub(super) misses_zero_signs: bool,
     /// How many new inputs the survivors reproduced after they had been found.
     pub confirmed_on: usize,
     /// Each new input that ruled candidates out, with those.
@@ -65,36 +66,25 @@ impl Part {
         }
 
         let mut telling: BTreeMap<usize, Vec<BehavesAs>> = BTreeMap::new();
-        for eliminated in findings.eliminated {
-            telling
-                .entry(eliminated.by)
-                .or_default()
-                .push(eliminated.candidate);
+        for Eliminated { candidate, by } in findings.eliminated {
+            telling.entry(by).or_default().push(candidate);
         }
-        let mut dtypes = Vec::new();
-        for output in lab.experiments.iter().flat_map(|it| &it.case.outputs) {
-            if !dtypes.contains(&output.dtype) {
-                dtypes.push(output.dtype);
-            }
-        }
+        let with_draft =
+            |(by, ruled_out): (usize, _)| (lab.experiments[by].draft.clone(), ruled_out);
+        let outputs = lab.experiments.iter().flat_map(|it| &it.case.outputs);
+        let dtypes = outputs.map(|it| it.dtype).unique_by(|it| it.name());
+        let observations = lab.observations();
         let first = findings.survivors.first();
         Self {
-            dtypes,
+            dtypes: dtypes.collect(),
             path: Vec::new(),
             left_out_nans: false,
             inputs: lab.experiments.len(),
-            differing: lab
-                .observations()
-                .iter()
-                .filter(|it| it.mismatches() > 0)
-                .count(),
+            differing: observations.iter().filter(|it| it.mismatches() > 0).count(),
             misses_zero_signs: first.is_some_and(|it| lab.first_refuting(it, 0).is_some()),
             bound: (sums_floats && first.is_none()).then(|| Bound::of(lab)),
             confirmed_on: findings.confirmed_on,
-            telling: telling
-                .into_iter()
-                .map(|(by, candidates)| (lab.experiments[by].draft.clone(), candidates))
-                .collect(),
+            telling: telling.into_iter().map(with_draft).collect(),
             was_cut_short: findings.diagnosis.extent.was_cut_short,
             survivors: findings.survivors,
             revealed,
@@ -113,7 +103,8 @@ impl Part {
         let behaves_as = self.survivors.first().cloned();
         let mut limits = match &self.bound {
             Some(bound) if bound.holds_for_ordinary_values => Bound::limits(),
-            _ => behaves_as.as_ref().map(|_| Limits::default())?,
+            _ if behaves_as.is_some() => Limits::default(),
+            _ => return None,
         };
         limits.ignore_zero_sign = self.misses_zero_signs;
         Some(Allowance {

@@ -1,4 +1,5 @@
-//! Probing one block format, or one type of a sum's inputs, at a time. Kernels have different code for each.
+//! Probing one block format, or one type of a sum's inputs, at a time. Kernels have different code
+//! for each.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,8 @@ fn output_is(dtype: DType) -> Condition {
     Condition::new("output", Test::Is(dtype.name().into()))
 }
 
-/// The conditions that pick the case's block formats, or the types of its float sum. Other cases have none.
+/// The conditions that pick the case's block formats, or the types of its float sum. Other cases
+/// have none.
 fn path_of(case: &Computation) -> Vec<Condition> {
     let facts = case.facts().into_iter();
     let formats: Vec<Condition> = facts
@@ -62,8 +64,8 @@ pub fn probe_parts(lab: &mut Lab<'_>, is_x86: bool) -> Vec<Part> {
     }
 }
 
-/// What a search for the peak makes of a NaN can depend on its position, which no behaviour models. That should not hide
-/// what the kernel does with other blocks.
+/// What a search for the peak makes of a NaN can depend on its position, which no behaviour models.
+/// That should not hide what the kernel does with other blocks.
 fn probe_path(lab: &mut Lab<'_>, is_x86: bool) -> Part {
     let origins = lab.experiments.len();
     let with_nans = Part::probe(lab, is_x86);

@@ -32,18 +32,15 @@ impl Variants {
         self.below(count) == 0
     }
 
-    /// A variant of `origin`, and the case that it builds. `None` if the op refuses the one that was drawn.
+    /// A variant of `origin`, and the case that it builds. `None` if the op refuses the one that
+    /// was drawn.
     pub fn of(&mut self, origin: &Draft) -> Option<(Draft, Computation)> {
         let mut draft = if self.one_in(3) {
             origin.clone()
         } else {
             self.resized(origin)?
         };
-        if draft
-            .inputs
-            .iter()
-            .any(|input| input.spec.element_count() > MOST_ELEMENTS)
-        {
+        if largest_input(&draft) > MOST_ELEMENTS {
             return None;
         }
         if self.one_in(2) {
@@ -73,11 +70,7 @@ impl Variants {
             .get(self.below(groups.len().max(1)))
             .filter(|group| group.length > 0)?;
         let length = self.0.pick(&LENGTHS);
-        let largest = draft
-            .inputs
-            .iter()
-            .map(|input| input.spec.element_count())
-            .max()?;
+        let largest = largest_input(draft);
         let places: Vec<usize> = (0..group.length).cycle().take(length).collect();
         (largest / group.length * length <= MOST_ELEMENTS)
             .then(|| reshape::select(draft, group, &places))
@@ -90,4 +83,9 @@ impl Variants {
             }
         }
     }
+}
+
+fn largest_input(draft: &Draft) -> usize {
+    let sizes = draft.inputs.iter().map(|input| input.spec.element_count());
+    sizes.max().unwrap_or(0)
 }

@@ -45,7 +45,7 @@ pub fn find(
 ) -> Result<Found> {
     let outputs = observations.iter().map(Observation::outputs).sum();
     let causes = &diagnosis.causes;
-    let is_sure = !causes.is_empty() && diagnosis.doubt.is_none();
+    let is_sure = diagnosis.is_sure();
     if is_sure && causes.iter().all(BehavesAs::has_a_bug) {
         return Ok(Found::Bug(causes[0].clone()));
     }

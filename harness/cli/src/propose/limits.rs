@@ -1,4 +1,5 @@
-//! The tightest limits for errors that no cause reproduces, if they are small enough to be rounding.
+//! The tightest limits for errors that no cause reproduces, if they are small enough to be
+//! rounding.
 
 use std::collections::BTreeMap;
 
@@ -75,13 +76,12 @@ impl<'a> Errors<'a> {
 
     /// Whether rounding could account for the errors, and `measure` can bound them.
     pub fn are_small(&self, measure: Measure) -> bool {
+        let is_close = |(output, spec)| match wide_format(spec) {
+            Some(_) => self.floats_are_close(output),
+            None => self.codes_are_close(output),
+        };
         match measure {
-            Measure::Elements => self
-                .outputs()
-                .all(|(output, spec)| match wide_format(spec) {
-                    Some(_) => self.floats_are_close(output),
-                    None => self.codes_are_close(output),
-                }),
+            Measure::Elements => self.outputs().all(is_close),
             Measure::SumUlps => self.sum_ulps().is_some_and(|ulps| {
                 self.are_small(Measure::AnyOrder) || self.may_be_approximated(ulps)
             }),
@@ -198,11 +198,8 @@ fn limits_on_elements(errors: &[&Errors<'_>]) -> Limits {
     for it in errors {
         for (output, spec) in it.outputs() {
             if let Some(format) = wide_format(spec) {
-                it.add_distances(
-                    output,
-                    *float_format.get_or_insert(format),
-                    &mut by_exponent,
-                );
+                let format = *float_format.get_or_insert(format);
+                it.add_distances(output, format, &mut by_exponent);
                 continue;
             }
             let comparison = it.under(output, &loosest_for_codes());

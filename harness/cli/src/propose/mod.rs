@@ -1,7 +1,7 @@
 //! The tightest rules that let a kernel's failed trials pass.
 //!
-//! `planner` tries a cause first, and a limit only where there is none. Every candidate goes through
-//! a `rehearsal`, which judges the trials under it and audits it.
+//! `planner` tries a cause first, and a limit only where there is none. Every candidate goes
+//! through a `rehearsal`, which judges the trials under it and audits it.
 
 mod cause;
 mod limits;

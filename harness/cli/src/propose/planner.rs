@@ -47,11 +47,7 @@ enum Reach {
 /// `probe` runs the kernel on new inputs, and is called only if the cases leave the cause open.
 pub fn propose<'a>(task: &Task<'a>, probe: &dyn Fn() -> Result<Vec<Part>>) -> Result<Proposal<'a>> {
     let group = task.group;
-    let observations: Vec<Observation<'a>> = group
-        .trials
-        .iter()
-        .filter_map(|trial| Observation::of(trial))
-        .collect();
+    let observations = Observation::of_each(&group.trials);
     let is_chosen = |trial: &Trial<'_>| task.filter.takes_trial(&trial.case.id, &trial.kernel);
     let mut failed = group.trials.clone();
     failed.retain(|trial| !trial.verdict.status.passes() && is_chosen(trial));
@@ -318,13 +314,7 @@ impl<'a> Planner<'a, '_> {
 
     fn most_outputs_differ(&self) -> bool {
         let (mut differing, mut outputs) = (0, 0);
-        for observation in self
-            .task
-            .group
-            .trials
-            .iter()
-            .filter_map(|it| Observation::of(it))
-        {
+        for observation in Observation::of_each(&self.task.group.trials) {
             differing += observation.mismatches();
             outputs += observation.outputs();
         }
@@ -370,10 +360,12 @@ fn has_wrong_answer(trial: &Trial<'_>) -> bool {
     verdict.mismatches() > 0 && !has_other_fault && !has_deliberate_rule(trial)
 }
 
-/// A rule that names a peer or a known failure is a person's decision, which a proposal leaves alone.
+/// A rule that names a peer or a known failure is a person's decision, which a proposal leaves
+/// alone.
 fn has_deliberate_rule(trial: &Trial<'_>) -> bool {
-    let mut rules = trial.rules.iter().flatten();
-    rules.any(|rule| rule.allows.same_as.is_some() || rule.allows.known_failure)
+    trial
+        .allowed()
+        .any(|it| it.same_as.is_some() || it.known_failure)
 }
 
 /// The obstacle of a trial for which no rule got as far as a rehearsal.

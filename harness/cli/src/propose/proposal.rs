@@ -54,7 +54,8 @@ pub enum Obstacle {
     Bug(BehavesAs),
     /// The errors are too large for rounding, or involve a NaN or an infinity.
     TooFar,
-    /// Most codes are off, and the kernel could gain this fault and still pass the limit that it needs.
+    /// Most codes are off, and the kernel could gain this fault and still pass the limit that it
+    /// needs.
     WouldHide(Behaviour),
     /// The rule that it needs would fail another trial, or the audit.
     Unsound,

@@ -85,10 +85,8 @@ impl<'a> Rehearsal<'a> {
         let mut fixes = HashSet::new();
         for (before, after) in before.iter().zip(&after) {
             let id = &after.case.id;
-            let (passed, passes) = (
-                before.verdict.status.passes(),
-                after.verdict.status.passes(),
-            );
+            let passed = before.verdict.status.passes();
+            let passes = after.verdict.status.passes();
             if !passes && (passed || targets.contains(id.as_str())) {
                 return Ok(None);
             }

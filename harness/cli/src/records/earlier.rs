@@ -40,9 +40,8 @@ impl Earlier {
 
     /// Takes out the earlier result of `now`. Returns it if it had the same inputs.
     pub fn take(&mut self, now: &Trial<'_>) -> Option<StoredTrial> {
-        let before = self
-            .0
-            .remove(&key(&now.profile.name, &now.case.id, &now.kernel))?;
+        let key = key(&now.profile.name, &now.case.id, &now.kernel);
+        let before = self.0.remove(&key)?;
         (before.case_digest == now.case.digest()).then_some(before)
     }
 

@@ -1,4 +1,5 @@
-//! A record on disk: JSON, and usually one file for each run of a profile. docs/records.md describes it.
+//! A record on disk: JSON, and usually one file for each run of a profile. docs/records.md
+//! describes it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -36,7 +37,8 @@ pub struct Record {
     pub filter: Option<String>,
     pub environment: BTreeMap<String, String>,
     pub offers: Offers,
-    /// What drivers did wrong after their answers. It stands for as long as any of the record's trials does.
+    /// What drivers did wrong after their answers. It stands for as long as any of the record's
+    /// trials does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub driver_faults: Vec<String>,
     pub trials: Vec<StoredTrial>,
@@ -93,7 +95,8 @@ pub fn rule_digest(rules: &[Option<&Rule>]) -> String {
     digest.finish()
 }
 
-/// A digest of everything in a profile that can change a reply. Rules, skips and requirements are judged on reading.
+/// A digest of everything in a profile that can change a reply. Rules, skips and requirements are
+/// judged on reading.
 pub fn profile_digest(profile: &Profile) -> String {
     let cargo = profile.cargo.as_ref();
     let cargo = cargo.map(|it| json!([it.package, it.test, it.timeout.as_secs_f64()]));
@@ -113,7 +116,8 @@ pub fn profile_digest(profile: &Profile) -> String {
 
 /// Whether a record or a sweep's shard that holds `digest` was made by this profile as it is now.
 pub fn is_same_profile(digest: &str, profile: &Profile) -> bool {
-    // The first release digested only the target and `env`, and its records stay as fresh as they were.
+    // The first release digested only the target and `env`, and its records stay as fresh as they
+    // were.
     digest == profile_digest(profile) || digest == target_and_env(profile).finish()
 }
 
@@ -129,34 +133,34 @@ impl StoredReply {
     /// `golden` is the golden of the reply's case, with its digest.
     fn new(reply: &Reply, golden: Option<(&Answer, &str)>) -> Self {
         match reply {
-            Reply::Answer(answer @ Answer::Outputs(tensors)) => {
-                // A rule may come to compare the bits of NaNs, so those have to be the golden's too.
-                let has_bits_of = |golden: &Answer| {
-                    golden
-                        .tensors()
-                        .iter()
-                        .map(Tensor::bytes)
-                        .eq(tensors.iter().map(Tensor::bytes))
-                };
-                let same_golden =
-                    golden.filter(|(golden, _)| golden.refusal().is_none() && has_bits_of(golden));
-                let digest =
-                    same_golden.map_or_else(|| answer.digest(), |(_, digest)| digest.to_string());
-                let is_large = tensors.iter().any(|tensor| tensor.len() > WHOLE_UP_TO);
-                let encode = |tensor: &Tensor| BASE64_STANDARD.encode(tensor.bytes());
-                let bytes = if is_large && same_golden.is_some() {
-                    None
-                } else {
-                    Some(tensors.iter().map(encode).collect())
-                };
-                Self::Outputs { digest, bytes }
-            }
+            Reply::Answer(answer @ Answer::Outputs(_)) => Self::of_outputs(answer, golden),
             Reply::Answer(Answer::Refused(kind)) => Self::Refused(kind.clone()),
             Reply::Unsupported(why) => Self::Unsupported(why.clone()),
             Reply::Error(why) => Self::Error(why.clone()),
             Reply::Crashed(why) => Self::Crashed(why.clone()),
             Reply::TimedOut(why) => Self::TimedOut(why.clone()),
         }
+    }
+
+    fn of_outputs(answer: &Answer, golden: Option<(&Answer, &str)>) -> Self {
+        let tensors = answer.tensors();
+        // A rule may come to compare the bits of NaNs, so those have to be the golden's too.
+        let has_bits_of = |golden: &Answer| {
+            let theirs = golden.tensors().iter().map(Tensor::bytes);
+            golden.refusal().is_none() && theirs.eq(tensors.iter().map(Tensor::bytes))
+        };
+        let (digest, is_the_golden) = match golden {
+            Some((golden, digest)) if has_bits_of(golden) => (digest.to_string(), true),
+            _ => (answer.digest(), false),
+        };
+        let is_large = tensors.iter().any(|tensor| tensor.len() > WHOLE_UP_TO);
+        let encode = |tensor: &Tensor| BASE64_STANDARD.encode(tensor.bytes());
+        let bytes = if is_large && is_the_golden {
+            None
+        } else {
+            Some(tensors.iter().map(encode).collect())
+        };
+        Self::Outputs { digest, bytes }
     }
 
     fn revive(&self, case: &Case) -> Option<Reply> {

@@ -1,5 +1,5 @@
-//! A large run is stored in several files, each with a table of contents at its start. A later run of a few cases then
-//! rewrites only the file that has them.
+//! A large run is stored in several files, each with a table of contents at its start. A later run
+//! of a few cases then rewrites only the file that has them.
 
 use std::fs::File;
 use std::io::{BufReader, Read};

@@ -1,4 +1,5 @@
-//! Reading records back as trials, judged again, and refusing those that no longer describe the suite.
+//! Reading records back as trials, judged again, and refusing those that no longer describe the
+//! suite.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -8,6 +9,7 @@ use driftcheck::internals::kernel::{Offers, Reply};
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Case, Profile, Suite, in_parallel};
 use driftcheck::internals::trial::{Roster, Trial, Verdict, unknown_kernels};
+use itertools::Itertools;
 
 use super::format::{StoredTrial, is_same_profile, rule_digest};
 use super::run::Run;
@@ -16,20 +18,14 @@ use super::store::{RecordFile, read_folder, refuse_conflicts};
 /// What each of `profiles` gave. Absent, empty, stale and conflicting records are errors.
 pub fn read<'a>(suite: &'a Suite, profiles: &[&'a Profile], folder: &Path) -> Result<Vec<Run<'a>>> {
     let files = read_folder(folder)?;
-    let mut by_profile: HashMap<&str, Vec<&RecordFile>> = HashMap::new();
-    for file in &files {
-        by_profile
-            .entry(&file.record.profile)
-            .or_default()
-            .push(file);
-    }
+    let by_profile = files.iter().into_group_map_by(|it| &it.record.profile);
     let ids = suite.cases.iter().map(|case| case.id.as_str());
     let reader = Reader {
         cases: &suite.cases,
         positions: ids.zip(0..).collect(),
     };
     let runs = all(in_parallel(profiles, |&profile| {
-        let files = by_profile.get(profile.name.as_str());
+        let files = by_profile.get(&profile.name);
         reader.merge(profile, files.map_or(&[], Vec::as_slice))
     }))?;
     refuse_moved_peers(&runs)?;
@@ -42,7 +38,8 @@ pub fn read<'a>(suite: &'a Suite, profiles: &[&'a Profile], folder: &Path) -> Re
     Ok(runs)
 }
 
-/// A trial that was compared with another by `same_as` is stale once that other's record says something else.
+/// A trial that was compared with another by `same_as` is stale once that other's record says
+/// something else.
 fn refuse_moved_peers(runs: &[Run<'_>]) -> Result<()> {
     let trials = || runs.iter().flat_map(|run| &run.trials);
     if trials().all(|trial| trial.peers.is_empty()) {
@@ -58,7 +55,8 @@ fn refuse_moved_peers(runs: &[Run<'_>]) -> Result<()> {
             if recorded.is_some_and(|reply| !reply.is_like(&compared.reply)) {
                 let (name, here) = (trial.name(), &trial.profile.name);
                 return Err(Error::new(format!(
-                    "the record of {name} on {here} is stale: it was compared with `{kernel}` on {profile}, whose record has other outputs; run `{}`",
+                    "the record of {name} on {here} is stale: \
+                     it was compared with `{kernel}` on {profile}, whose record has other outputs; run `{}`",
                     Invocation::new("run").profile(here).profile(profile)
                 )));
             }
@@ -86,7 +84,8 @@ impl<'a> Reader<'a> {
         let is_stale = |file: &&&RecordFile| !is_same_profile(&file.record.profile_digest, profile);
         if let Some(stale) = files.iter().find(is_stale) {
             return Err(stale.place.error(format!(
-                "this record is stale: the profile's runner, `cargo`, drivers, `target` or `env` has changed; {rerun}"
+                "this record is stale: the profile's runner, `cargo`, drivers, \
+                 `target` or `env` has changed; {rerun}"
             )));
         }
         let roster = Roster {
@@ -97,18 +96,16 @@ impl<'a> Reader<'a> {
         let mut trials = BTreeMap::new();
         for RecordFile { place, record } in files {
             for stored in &record.trials {
-                let trial = self
-                    .revive(stored, profile, roster.offers)
-                    .map_err(|problem| {
-                        place.error(format!(
-                            "the record of {} {problem}; {rerun}",
-                            stored.name()
-                        ))
-                    })?;
-                trials.insert(
-                    (self.positions[stored.case.as_str()], &stored.kernel),
-                    trial,
-                );
+                let refusal = |problem| {
+                    place.error(format!(
+                        "the record of {} {problem}; {rerun}",
+                        stored.name()
+                    ))
+                };
+                let revived = self.revive(stored, profile, roster.offers);
+                let trial = revived.map_err(refusal)?;
+                let position = self.positions[stored.case.as_str()];
+                trials.insert((position, &stored.kernel), trial);
             }
         }
         refuse_conflicts(files, &format!("delete one of them, or {rerun}"))?;
@@ -135,7 +132,8 @@ impl<'a> Reader<'a> {
         Ok(run)
     }
 
-    /// The stored trial, judged again. It is an error if anything that it was judged by has changed.
+    /// The stored trial, judged again. It is an error if anything that it was judged by has
+    /// changed.
     fn revive(
         &self,
         stored: &StoredTrial,

@@ -15,7 +15,8 @@ pub struct Run<'a> {
     pub environment: BTreeMap<String, String>,
     pub offers: Offers,
     pub trials: Vec<Trial<'a>>,
-    /// Each is a failure: `require` lists an op that was not offered, or whose every case was declined.
+    /// Each is a failure: `require` lists an op that was not offered, or whose every case was
+    /// declined.
     pub missing_ops: Vec<String>,
     /// Each is a failure: a driver misbehaved after it had answered.
     pub driver_faults: Vec<String>,
@@ -33,7 +34,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// A sentence for each required op of which its kernel declined every one of the suite's `cases`.
+    /// A sentence for each required op of which its kernel declined every one of the suite's
+    /// `cases`.
     pub fn declined_ops(&self, cases: &[Case]) -> Vec<String> {
         let trials = self.trials.iter();
         let declined = trials.filter(|trial| trial.verdict.status == Status::Unsupported);

@@ -28,7 +28,8 @@ pub fn file_name(profile: &str, run: &str, piece: usize) -> String {
     }
 }
 
-/// The profile in a name that [`file_name`] made, as [`file_safe`] spells it. A copied file may have any other name.
+/// The profile in a name that [`file_name`] made, as [`file_safe`] spells it. A copied file may
+/// have any other name.
 pub fn owner_by_name(path: &Path) -> Option<&str> {
     let name = path.file_name()?.to_str()?.strip_suffix(SUFFIX)?;
     let (owner, run) = name.rsplit_once('.')?;
@@ -57,7 +58,8 @@ pub fn read_folder(folder: &Path) -> Result<Vec<RecordFile>> {
     }))
 }
 
-/// Refuses two of one profile's `files` that give different replies to one trial. The error ends with `advice`.
+/// Refuses two of one profile's `files` that give different replies to one trial. The error ends
+/// with `advice`.
 pub fn refuse_conflicts(files: &[&RecordFile], advice: &str) -> Result<()> {
     let mut seen = HashMap::new();
     for RecordFile { place, record } in files {

@@ -1,8 +1,10 @@
-//! Writing a run's records, so that no earlier result passes for this run's and no older run replaces a newer one.
+//! Writing a run's records, so that no earlier result passes for this run's and no older run
+//! replaces a newer one.
 //!
-//! A run removes the stored trials that it is about to replace before it starts. Runs that started earlier and are still
-//! going have stored nothing yet, so it leaves a note in the ticket of each, and they drop those trials themselves. No
-//! clock is consulted, as records may come from other machines.
+//! A run removes the stored trials that it is about to replace before it starts. Runs that started
+//! earlier and are still going have stored nothing yet, so it leaves a note in the ticket of each,
+//! and they drop those trials themselves. No clock is consulted, as records may come from other
+//! machines.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -92,10 +94,8 @@ impl<'a> Recorder<'a> {
             serde_json::to_vec(&self.to_record(run, piece))
         });
         for (piece, text) in texts.into_iter().enumerate() {
-            let path = self
-                .folder
-                .join(file_name(&run.profile.name, &self.id, piece));
-            lock.write(&path, text.map_err(Error::new)?)?;
+            let name = file_name(&run.profile.name, &self.id, piece);
+            lock.write(&self.folder.join(name), text.map_err(Error::new)?)?;
         }
         Ok(())
     }
@@ -119,7 +119,8 @@ impl<'a> Recorder<'a> {
 
     /// The filters of the runs of `profile` that have begun since this one did.
     fn later_filters(&self, profile: &Profile) -> Result<Vec<Filter>> {
-        // The ticket is gone if the folder was cleared meanwhile, and then so is anything that could be replaced.
+        // The ticket is gone if the folder was cleared meanwhile, and then so is anything that
+        // could be replaced.
         let claims = fs::read_to_string(&self.ticket).unwrap_or_default();
         let mut filters = Vec::new();
         for line in claims.lines() {
@@ -160,7 +161,8 @@ fn is_of(path: &Path, profile: &Profile) -> bool {
     }
 }
 
-/// Removes the trials that `filter` takes from the record at `path`, and the file too if that leaves none.
+/// Removes the trials that `filter` takes from the record at `path`, and the file too if that
+/// leaves none.
 fn forget(lock: &Lock, path: &Path, filter: &Filter) -> Result<()> {
     // The file is not even read, so a whole run also clears away a damaged record.
     if filter.takes_all() {

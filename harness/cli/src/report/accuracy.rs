@@ -13,8 +13,10 @@ use crate::json;
 use crate::new_rule::{NewRule, RuleScope};
 use crate::terminal::quoted_rule;
 
-/// The terminal shows runs of binades, in at most this many rows for each sign.
+/// The terminal shows stretches of binades, in at most this many rows for each sign.
 const MOST_ROWS: usize = 8;
+/// Stretches whose levels are nearer than this share a row, however few rows there are.
+const ALIKE: f64 = 0.1;
 
 pub struct AccuracyReport<'a> {
     pub accuracy: &'a Accuracy,
@@ -28,10 +30,36 @@ pub struct AccuracyReport<'a> {
 
 /// Neighbouring binades, from the first key to the last.
 #[derive(Clone, Copy)]
-struct Run {
+struct Stretch {
     keys: [u64; 2],
     largest_error: f64,
     mismatches: u64,
+}
+
+impl Stretch {
+    /// The size of its errors in bits. All that is correctly rounded is at one level, below the
+    /// rest.
+    fn level(&self) -> f64 {
+        if self.mismatches == 0 {
+            -2.0
+        } else {
+            self.largest_error.max(0.5).log2()
+        }
+    }
+
+    fn join(&mut self, next: Self) {
+        self.keys[1] = next.keys[1];
+        self.largest_error = self.largest_error.max(next.largest_error);
+        self.mismatches += next.mismatches;
+    }
+}
+
+/// The position of the stretch that is most like the one after it, and how far apart their levels
+/// are.
+fn most_alike(stretches: &[Stretch]) -> Option<(usize, f64)> {
+    let pairs = stretches.windows(2);
+    let gaps = pairs.map(|pair| (pair[0].level() - pair[1].level()).abs());
+    gaps.enumerate().min_by(|(_, a), (_, b)| a.total_cmp(b))
 }
 
 impl AccuracyReport<'_> {
@@ -46,11 +74,7 @@ impl AccuracyReport<'_> {
     }
 
     pub(super) fn finite_binades(&self) -> impl Iterator<Item = (u64, &Binade)> {
-        let binades = self
-            .accuracy
-            .binades
-            .iter()
-            .map(|(&key, binade)| (key, binade));
+        let binades = self.accuracy.binades.iter().map(|(&key, it)| (key, it));
         binades.filter(|&(key, _)| self.dtype.decode(self.ends(key)[0]).is_finite())
     }
 
@@ -81,57 +105,35 @@ impl AccuracyReport<'_> {
         Some(text.to_string())
     }
 
-    /// Joins the neighbours whose errors are most alike, until few enough runs are left.
-    fn runs(&self, is_negative: bool) -> Vec<Run> {
+    /// Joins the neighbours whose errors are most alike, until few enough stretches are left.
+    fn stretches(&self, is_negative: bool) -> Vec<Stretch> {
         let of_sign = |&(key, _): &(u64, &Binade)| {
             self.dtype.decode(self.ends(key)[0]).is_sign_negative() == is_negative
         };
-        let single = |(key, binade): (u64, &Binade)| Run {
+        let single = |(key, binade): (u64, &Binade)| Stretch {
             keys: [key; 2],
             largest_error: binade.largest_error,
             mismatches: binade.mismatches,
         };
-        let mut runs: Vec<Run> = self.finite_binades().filter(of_sign).map(single).collect();
-        // All that is correctly rounded counts as alike.
-        let level = |run: &Run| {
-            if run.mismatches == 0 {
-                -2.0
-            } else {
-                run.largest_error.max(0.5).log2()
-            }
-        };
-        loop {
-            let gaps = runs
-                .windows(2)
-                .map(|pair| (level(&pair[0]) - level(&pair[1])).abs());
-            match gaps.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)) {
-                Some((first, gap)) if gap < 0.1 || runs.len() > MOST_ROWS => {
-                    let second = runs.remove(first + 1);
-                    let first = &mut runs[first];
-                    first.keys[1] = second.keys[1];
-                    first.largest_error = first.largest_error.max(second.largest_error);
-                    first.mismatches += second.mismatches;
-                }
-                _ => return runs,
-            }
+        let mut stretches: Vec<_> = self.finite_binades().filter(of_sign).map(single).collect();
+        while let Some((first, gap)) = most_alike(&stretches)
+            && (gap < ALIKE || stretches.len() > MOST_ROWS)
+        {
+            let second = stretches.remove(first + 1);
+            stretches[first].join(second);
         }
+        stretches
     }
 
     fn binade_table(&self) -> Vec<String> {
-        let mut rows = vec![
-            ["inputs from", "to", "largest error in ULPs", "mismatches"]
-                .map(String::from)
-                .to_vec(),
-        ];
-        for run in [false, true]
-            .into_iter()
-            .flat_map(|is_negative| self.runs(is_negative))
-        {
+        let heading = ["inputs from", "to", "largest error in ULPs", "mismatches"];
+        let mut rows = vec![heading.map(String::from).to_vec()];
+        for stretch in [self.stretches(false), self.stretches(true)].concat() {
             rows.push(vec![
-                show(self.ends(run.keys[0])[0], self.dtype),
-                show(self.ends(run.keys[1])[1], self.dtype),
-                show_figure(run.largest_error),
-                run.mismatches.to_string(),
+                show(self.ends(stretch.keys[0])[0], self.dtype),
+                show(self.ends(stretch.keys[1])[1], self.dtype),
+                show_figure(stretch.largest_error),
+                stretch.mismatches.to_string(),
             ]);
         }
         table::lines(&rows)
@@ -172,7 +174,8 @@ impl AccuracyReport<'_> {
         } else if self.accuracy.mismatches() == 0 {
             "every result is correctly rounded, so it needs no rule"
         } else {
-            "no limit allows a wrong NaN or infinity; if the kernel promises only a range, sweep that with `--range`"
+            "no limit allows a wrong NaN or infinity; if the kernel promises only a range, \
+             sweep that with `--range`"
         };
         (advice, rule)
     }
@@ -202,7 +205,14 @@ impl AccuracyReport<'_> {
                 "input": element(binade.worst_input),
             })
         };
-        let special = |it: &Example| json!({ "input": element(it.input), "expected": element(it.expected), "actual": element(it.actual) });
+        let special = |it: &Example| {
+            json!({
+                "input": element(it.input),
+                "expected": element(it.expected),
+                "actual": element(it.actual),
+            })
+        };
+        let examples = self.accuracy.special_examples.iter();
         let worst = self.accuracy.worst();
         json!({
             "max_ulps": worst.largest_error,
@@ -210,7 +220,7 @@ impl AccuracyReport<'_> {
             "bits": show_bits(worst.worst_input, self.dtype),
             "binades": Value::from_iter(self.finite_binades().map(binade)),
             "wrong_specials": self.accuracy.wrong_specials,
-            "special_examples": Value::from_iter(self.accuracy.special_examples.iter().map(special)),
+            "special_examples": Value::from_iter(examples.map(special)),
             "rule": self.rule(),
         })
     }

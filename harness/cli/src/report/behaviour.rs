@@ -58,7 +58,8 @@ pub fn in_words(behaves_as: &BehavesAs) -> String {
     format!("The kernel {}.", path_in_words(behaves_as))
 }
 
-/// The same, beside what the `definition` does at the same steps. `subject` starts the first sentence.
+/// The same, beside what the `definition` does at the same steps. `subject` starts the first
+/// sentence.
 pub fn against_definition(
     subject: &str,
     behaves_as: &BehavesAs,

@@ -158,18 +158,14 @@ impl<'a> Failure<'a> {
     }
 
     fn observations(&self) -> Vec<Observation<'a>> {
-        let trials = self.trials.iter();
-        trials.filter_map(|trial| Observation::of(trial)).collect()
+        Observation::of_each(&self.trials)
     }
 
     fn unexplained_lines(&self, op: &str) -> Vec<String> {
+        let mut extents = self.explanations.iter().map(|it| it.diagnosis.extent);
         let lead = if op.starts_with(CUSTOM_PREFIX) {
             "unexplained: a custom op has no behaviours to try."
-        } else if self
-            .explanations
-            .iter()
-            .any(|it| it.diagnosis.extent.was_cut_short)
-        {
+        } else if extents.any(|it| it.was_cut_short) {
             "unexplained: the search stopped early, because these cases are too large."
         } else {
             "unexplained: the search stopped without finding behaviours that reproduce its outputs."
@@ -208,11 +204,7 @@ impl<'a> Failure<'a> {
             // The second line says what the rest is.
             lines.drain(2..lines.len() + 2 - NOTE_LINES_SHOWN);
         }
-        if self
-            .trials
-            .iter()
-            .any(|it| it.verdict.note != trial.verdict.note)
-        {
+        if !self.trials.iter().map(|it| &it.verdict.note).all_equal() {
             let id = &trial.case.id;
             lines.push(format!(
                 "That is for {id}, and the others differ in their details."
@@ -222,7 +214,7 @@ impl<'a> Failure<'a> {
     }
 
     /// Whether the kernel is plainly wrong, so that no rule should allow what it does.
-    pub fn is_a_bug(&self) -> bool {
+    fn is_a_bug(&self) -> bool {
         match &self.cause {
             Cause::Behaviour { fits, .. } => fits.iter().all(BehavesAs::has_a_bug),
             Cause::Partial { fit } => fit.has_a_bug(),
@@ -276,7 +268,8 @@ impl<'a> Failure<'a> {
         lines
     }
 
-    /// What to do, best first. `flags` are those that a command needs to run the kernels in the same way.
+    /// What to do, best first. `flags` are those that a command needs to run the kernels in the
+    /// same way.
     pub fn next_steps(&self, flags: &[String]) -> Vec<Step> {
         let step = |purpose, command: Invocation| Step::run(purpose, command.flags(flags));
         let worst = self.worst_trial();
@@ -293,24 +286,16 @@ impl<'a> Failure<'a> {
                 step("then fix the kernel, or accept it", self.propose()),
             ],
             Cause::Unexplained { .. } => {
-                let mut steps = vec![step(
-                    "if that is close enough, get the tightest rule",
-                    self.propose(),
-                )];
-                if is_plain_sum(worst.case) {
-                    steps.push(step("see how it adds", self.probe()));
+                let look_closer = if is_plain_sum(worst.case) {
+                    step("see how it adds", self.probe())
                 } else if worst.case.function().is_some() {
-                    steps.push(step(
-                        "measure it on every input",
-                        self.on_worst_case("sweep"),
-                    ));
+                    step("measure it on every input", self.on_worst_case("sweep"))
                 } else {
-                    steps.push(step(
-                        "find the smallest input that fails",
-                        self.on_worst_case("shrink"),
-                    ));
-                }
-                steps
+                    let shrink = self.on_worst_case("shrink");
+                    step("find the smallest input that fails", shrink)
+                };
+                let purpose = "if that is close enough, get the tightest rule";
+                vec![step(purpose, self.propose()), look_closer]
             }
             Cause::UnlikePeer(_) => vec![Step::by_hand("make the two agree, or change the rule")],
             Cause::OutdatedRule(_) => vec![Step::by_hand(
@@ -350,7 +335,8 @@ impl<'a> Failure<'a> {
             .profile(&worst.profile.name)
     }
 
-    /// It names each case, since a wider command could overwrite a golden that has caught something.
+    /// It names each case, since a wider command could overwrite a golden that has caught
+    /// something.
     fn blessing_steps(&self) -> Vec<Step> {
         let cases = self.trials.iter().map(|it| it.case).unique_by(|it| &it.id);
         let cases: Vec<_> = cases.collect();

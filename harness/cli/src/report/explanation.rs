@@ -4,6 +4,7 @@ use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::compare::Allowance;
 use driftcheck_core::ops::CUSTOM_PREFIX;
 use driftcheck_core::wording::{count, with_commas};
+use itertools::Itertools;
 
 use super::behaviour::in_words;
 use crate::analysis::evidence::Blanks;
@@ -39,6 +40,12 @@ pub fn blanks_in_words(blanks: Blanks) -> String {
         _ => format!("{unwritten} still hold the buffer's filler and {zero} are zero"),
     };
     format!("Of {wrong} wrong outputs, {found}, so they may never have been computed.")
+}
+
+/// Such as "3 near tie, 1 other".
+pub fn regions_in_words<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> String {
+    let in_words = |(name, count): (&str, u64)| format!("{count} {}", name.replace('_', " "));
+    counts.map(in_words).join(", ")
 }
 
 impl Explanation {
@@ -92,7 +99,9 @@ impl Explanation {
         if let Some(cause) = diagnosis.causes.first() {
             lines.push(in_words(cause));
             if !is_arithmetic(cause) {
-                lines.push("That is a bug, and not a way to round: these outputs are unexplained by arithmetic.".to_string());
+                let warning = "That is a bug, and not a way to round: \
+                               these outputs are unexplained by arithmetic.";
+                lines.push(warning.to_string());
             }
         }
         if !diagnosis.alternatives.is_empty() {
@@ -139,8 +148,8 @@ impl Explanation {
             "every set of up to {}",
             count(extent.every_set_up_to, "behaviour")
         );
-        let is_found_exhaustively =
-            |cause: &BehavesAs| cause.behaviours().len() <= extent.every_set_up_to;
+        let cause = self.diagnosis.causes.first();
+        let is_exhaustive = cause.is_some_and(|it| it.behaviours().len() <= extent.every_set_up_to);
         if self.op.starts_with(CUSTOM_PREFIX) {
             None
         } else if extent.was_cut_short {
@@ -148,12 +157,7 @@ impl Explanation {
                 "the search stopped early, having tried {sets}, because these cases are too large; \
                  a filter for smaller ones lets it go further"
             ))
-        } else if self
-            .diagnosis
-            .causes
-            .first()
-            .is_some_and(is_found_exhaustively)
-        {
+        } else if is_exhaustive {
             None
         } else {
             Some(format!(
@@ -197,14 +201,8 @@ fn spread_lines(spread: &Spread) -> Vec<String> {
         ));
     }
     if !spread.regions.is_empty() {
-        let regions = spread
-            .regions
-            .iter()
-            .map(|(name, elements)| format!("{elements} {}", name.replace('_', " ")));
-        lines.push(format!(
-            "inputs: {}",
-            regions.collect::<Vec<_>>().join(", ")
-        ));
+        let regions = spread.regions.iter().map(|(&name, &count)| (name, count));
+        lines.push(format!("inputs: {}", regions_in_words(regions)));
     }
     lines
 }

@@ -70,7 +70,7 @@ impl Account<'_> {
 
 fn lines(explanation: &Explanation) -> Vec<String> {
     let diagnosis = &explanation.diagnosis;
-    let is_sure = !diagnosis.causes.is_empty() && diagnosis.doubt.is_none();
+    let is_sure = diagnosis.is_sure();
     let mut lines = vec![
         format!(
             "{} of {} outputs differ from the golden",
@@ -114,7 +114,7 @@ fn one_to_json(explanation: &Explanation) -> Value {
         "cut_short": diagnosis.extent.was_cut_short,
         "every_set_up_to": diagnosis.extent.every_set_up_to,
         "rule": explanation.rule(),
-        "partial": Value::from_iter(diagnosis.partial.iter().map(|partial| json::behaves_as(&partial.fit))),
+        "partial": Value::from_iter(diagnosis.partial.iter().map(|it| json::behaves_as(&it.fit))),
         "partial_cases": Vec::from_iter(diagnosis.partial.iter().map(|partial| &partial.cases)),
         "unexplained": diagnosis.unexplained,
         "histogram": histogram,

@@ -47,7 +47,8 @@ impl Finding<'_> {
                 };
                 let stated = limit.setting(*bound);
                 format!(
-                    "`{stated}`, but the most observed is {observed}; `{enough}` would do, {OR_HEADROOM}"
+                    "`{stated}`, but the most observed is {observed}; `{enough}` would do, \
+                     {OR_HEADROOM}"
                 )
             }
             Self::IdleFlag { key, .. } => {
@@ -116,7 +117,12 @@ impl Finding<'_> {
                 enough,
                 ..
             } => {
-                json!({ "key": limit.key(), "limit": bound, "observed": observed, "suggested": enough })
+                json!({
+                    "key": limit.key(),
+                    "limit": bound,
+                    "observed": observed,
+                    "suggested": enough,
+                })
             }
             Self::IdleFlag { key, .. } => json!({ "key": key }),
             Self::UnusedRule { trials, .. } => json!({ "trials": trials }),
@@ -142,7 +148,13 @@ impl Finding<'_> {
                 trap,
                 path,
             } => {
-                json!({ "profiles": profiles, "kernel": kernel, "op": op, "trap": trap.name(), "path": path })
+                json!({
+                    "profiles": profiles,
+                    "kernel": kernel,
+                    "op": op,
+                    "trap": trap.name(),
+                    "path": path,
+                })
             }
         };
         json["kind"] = self.kind().into();

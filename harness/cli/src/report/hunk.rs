@@ -6,7 +6,9 @@ use driftcheck::internals::table;
 use driftcheck::internals::trial::{Trial, element_rows};
 use driftcheck_core::answer::Answer;
 use driftcheck_core::compare::{Limits, gaps};
+use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::{Tensor, coordinates};
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use crate::json;
@@ -87,15 +89,10 @@ impl Hunk {
         };
         let exact = Limits::default();
         let yardstick = (&exact).into();
-        let mut is_different = Vec::new();
-        for (index, _) in others
+        let of_each = others
             .iter()
-            .flat_map(|other| gaps(spec, first, other, &yardstick))
-        {
-            is_different.resize(is_different.len().max(index + 1), false);
-            is_different[index] = true;
-        }
-        let mut differing = (0..is_different.len()).filter(|&index| is_different[index]);
+            .map(|other| gaps(spec, first, other, &yardstick).map(|(index, _)| index));
+        let mut differing = of_each.kmerge().dedup();
         let shown: Vec<usize> = differing.by_ref().take(rows).collect();
         let more = differing.count();
 
@@ -113,26 +110,37 @@ impl Hunk {
                 .push(paint(DIM, format_args!("  ... and {more} more")));
         }
         for index in shown {
-            let slot = spec.packed().map(|format| format.slot(index));
-            let mut values = Map::new();
-            for (column, tensor) in columns.iter().zip(&tensors) {
-                let value = slot.map_or_else(
-                    || json::in_tensor(tensor, index),
-                    |slot| json::float(slot.value(tensor)),
-                );
-                for name in &column.names {
-                    values.insert(name.to_string(), value.clone());
-                }
-            }
-            let mut element = json!({ "output": spec.name, "values": values });
-            match slot {
-                Some(slot) => {
-                    element["index"] = json!([slot.block, slot.position]);
-                    element["field"] = json!(slot.field.name);
-                }
-                None => element["index"] = json!(coordinates(index, &spec.shape)),
-            }
+            let element = element_to_json(spec, columns, &tensors, index);
             self.elements.push(element);
         }
     }
+}
+
+/// `tensors` has the output that `spec` describes, for each of `columns`.
+fn element_to_json(
+    spec: &Spec,
+    columns: &[Column<'_>],
+    tensors: &[&Tensor],
+    index: usize,
+) -> Value {
+    let slot = spec.packed().map(|format| format.slot(index));
+    let mut values = Map::new();
+    for (column, tensor) in columns.iter().zip(tensors) {
+        let value = match slot {
+            Some(slot) => json::float(slot.value(tensor)),
+            None => json::in_tensor(tensor, index),
+        };
+        for name in &column.names {
+            values.insert(name.to_string(), value.clone());
+        }
+    }
+    let mut element = json!({ "output": spec.name, "values": values });
+    match slot {
+        Some(slot) => {
+            element["index"] = json!([slot.block, slot.position]);
+            element["field"] = json!(slot.field.name);
+        }
+        None => element["index"] = json!(coordinates(index, &spec.shape)),
+    }
+    element
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use driftcheck::internals::trial::{Status, Trial};
+use driftcheck::internals::trial::{Rerun, Status, Trial};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use quick_xml::writer::ElementWriter;
@@ -30,14 +30,15 @@ struct Test {
 }
 
 impl Test {
-    fn of(trial: &Trial<'_>, report: &Report<'_>) -> Self {
+    fn of(trial: &Trial<'_>) -> Self {
+        let account = || trial.describe(Rerun::Command(&[]));
         let status = trial.verdict.status;
         let (outcome, details) = match status {
             Status::Exact => (Outcome::Passed, String::new()),
             Status::Tolerated | Status::KnownFailure => (Outcome::Passed, why_allowed(trial)),
             Status::Unsupported => (Outcome::Skipped, why_allowed(trial)),
-            Status::Failed => (Outcome::Failure, trial.describe(report.rerun())),
-            Status::Crashed | Status::TimedOut => (Outcome::Error, trial.describe(report.rerun())),
+            Status::Failed => (Outcome::Failure, account()),
+            Status::Crashed | Status::TimedOut => (Outcome::Error, account()),
         };
         Self {
             name: trial.name(),
@@ -94,7 +95,7 @@ fn why_allowed(trial: &Trial<'_>) -> String {
 }
 
 fn tests(run: &Run<'_>, report: &Report<'_>) -> Vec<Test> {
-    let mut tests = Vec::from_iter(run.trials.iter().map(|trial| Test::of(trial, report)));
+    let mut tests = Vec::from_iter(run.trials.iter().map(Test::of));
     for cause in &run.missing_ops {
         tests.push(Test::gap("missing_op", cause.clone(), Outcome::Failure));
     }

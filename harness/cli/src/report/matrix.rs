@@ -74,7 +74,8 @@ fn statuses<'a>(runs: &'a [Run<'_>]) -> BTreeMap<(&'a str, &'a str), Vec<Vec<Sta
     statuses
 }
 
-/// The worst status and how often it came up, as in "tolerated 1/2". Declined trials count only if all were declined.
+/// The worst status and how often it came up, as in "tolerated 1/2". Declined trials count only if
+/// all were declined.
 fn cell(statuses: &[Status]) -> String {
     let answered = statuses.iter().filter(|&&it| it != Status::Unsupported);
     let Some(&worst) = answered.clone().max().or(statuses.first()) else {

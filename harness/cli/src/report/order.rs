@@ -82,15 +82,20 @@ fn bound_lines(bound: &Bound) -> Vec<String> {
     let beyond = some_of(&bound.beyond, ", ");
     if !bound.holds_for_ordinary_values {
         return vec![format!(
-            "no order of adding in the output's type can be this far off, so no bound is offered: {beyond}"
+            "no order of adding in the output's type can be this far off, so no bound is offered: \
+             {beyond}"
         )];
     }
     let largest = show_figure(bound.largest_error);
     let mut lines = vec![format!(
-        "the bound for any order holds for ordinary values, with errors of up to `sum_ulps = {largest}`"
+        "the bound for any order holds for ordinary values, \
+         with errors of up to `sum_ulps = {largest}`"
     )];
     if !bound.beyond.is_empty() {
-        lines.push(format!("it does not hold for these inputs, which have very large or very small values: {beyond}"));
+        lines.push(format!(
+            "it does not hold for these inputs, \
+             which have very large or very small values: {beyond}"
+        ));
     }
     lines
 }
@@ -118,6 +123,11 @@ fn aspects(order: &Behaviours) -> Vec<(&'static str, String)> {
     aspects
 }
 
+fn words_for(aspects: &[(&str, String)], wanted: &str) -> Option<String> {
+    let (_, words) = aspects.iter().find(|(name, _)| *name == wanted)?;
+    Some(words.clone())
+}
+
 /// A sentence for each way in which two profiles add differently.
 pub fn differences((us, ours): (&str, &Part), (them, theirs): (&str, &Part)) -> Vec<String> {
     let Some((our_order, their_order)) = confirmed_order(ours).zip(confirmed_order(theirs)) else {
@@ -131,19 +141,12 @@ pub fn differences((us, ours): (&str, &Part), (them, theirs): (&str, &Part)) -> 
         )];
     }
     let (our_aspects, their_aspects) = (aspects(&our_order), aspects(&their_order));
-    let words_for = |aspects: &[(&str, String)], wanted: &str| {
-        aspects
-            .iter()
-            .find(|(name, _)| *name == wanted)
-            .map(|(_, words)| words.clone())
-    };
+    let both_have_lanes = our_order.has(&IN_LANES) && their_order.has(&IN_LANES);
     let mut sentences = Vec::new();
     for (name, words) in &our_aspects {
         let other = match words_for(&their_aspects, name) {
             Some(other) if other == *words => continue,
-            Some(_)
-                if *name == "width" && our_order.has(&IN_LANES) && their_order.has(&IN_LANES) =>
-            {
+            Some(_) if *name == "width" && both_have_lanes => {
                 let (lanes, accumulators) = shape(&their_order);
                 format!("has {accumulators} of {lanes}")
             }
@@ -152,11 +155,10 @@ pub fn differences((us, ours): (&str, &Part), (them, theirs): (&str, &Part)) -> 
         };
         sentences.push(format!("{us} {words}, and {them} {other}"));
     }
-    for (_, words) in their_aspects
-        .iter()
-        .filter(|(name, _)| words_for(&our_aspects, name).is_none())
-    {
-        sentences.push(format!("{them} {words}, and {us} does not"));
+    for (name, words) in &their_aspects {
+        if words_for(&our_aspects, name).is_none() {
+            sentences.push(format!("{them} {words}, and {us} does not"));
+        }
     }
     sentences
 }
@@ -165,15 +167,12 @@ pub fn to_json(part: &Part) -> Option<Value> {
     let revealed = part.revealed.as_ref()?;
     let order = confirmed_order(part).filter(|order| !order.is_empty());
     let order = order.as_ref();
-    let obstacle = revealed
-        .description
-        .as_ref()
-        .err()
-        .map(|obstacle| match obstacle {
-            Obstacle::VariesBetweenRuns => "varies_between_runs",
-            Obstacle::DependsOnData => "depends_on_data",
-            Obstacle::FitsNoModel | Obstacle::DoesNotHoldFor(_) => "fits_no_model",
-        });
+    let obstacle = revealed.description.as_ref().err();
+    let obstacle = obstacle.map(|obstacle| match obstacle {
+        Obstacle::VariesBetweenRuns => "varies_between_runs",
+        Obstacle::DependsOnData => "depends_on_data",
+        Obstacle::FitsNoModel | Obstacle::DoesNotHoldFor(_) => "fits_no_model",
+    });
     Some(json!({
         "dtype": part.dtypes[0].name(),
         "lanes": order.map(|order| shape(order).0),

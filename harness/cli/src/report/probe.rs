@@ -93,6 +93,7 @@ impl Probed {
     pub fn to_json(&self) -> Value {
         let total = |of: fn(&Part) -> usize| self.parts.iter().map(of).sum::<usize>();
         let parts = || self.parts.iter();
+        let survivors = parts().flat_map(|part| &part.survivors);
         json!({
             "profile": self.profile,
             "kernel": self.kernel,
@@ -103,7 +104,7 @@ impl Probed {
             "declined": self.declined,
             "confirmed_on": total(|part| part.confirmed_on),
             "left_out_nans": parts().any(|part| part.left_out_nans),
-            "survivors": Value::from_iter(parts().flat_map(|part| &part.survivors).map(json::behaves_as)),
+            "survivors": Value::from_iter(survivors.map(json::behaves_as)),
             "eliminated": Value::from_iter(parts().flat_map(eliminated).map(json::behaves_as)),
             "orders": Value::from_iter(parts().filter_map(order::to_json)),
             "faults": self.faults,
@@ -164,7 +165,8 @@ fn part_lines(part: &Part) -> Vec<String> {
     } else {
         let differing = part.differing;
         let mut line = format!(
-            "unexplained: it departs from the definition on {differing} of {inputs}, and no cause was confirmed"
+            "unexplained: it departs from the definition on {differing} of {inputs}, \
+             and no cause was confirmed"
         );
         if part.was_cut_short {
             line += "; the search stopped early";

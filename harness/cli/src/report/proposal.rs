@@ -184,7 +184,8 @@ impl<'a> Proposal<'a> {
         }
         for place in &rule.displaces {
             lines.push(format!(
-                "It takes over from the rule at {place}; remove that one if `audit` finds it unused."
+                "It takes over from the rule at {place}; \
+                 remove that one if `audit` finds it unused."
             ));
         }
         lines
@@ -212,7 +213,8 @@ fn obstacle_in_words(obstacle: &Obstacle) -> String {
             "No cause was found, and the kernel is too far off for rounding to be one.".into()
         }
         Obstacle::WouldHide(fault) => format!(
-            "No cause was found. Most outputs differ, and a limit would also pass a kernel that {}.",
+            "No cause was found. Most outputs differ, \
+             and a limit would also pass a kernel that {}.",
             fault.describe()
         ),
         Obstacle::Unsound => "The rule that it needs would fail another trial, or `audit`.".into(),

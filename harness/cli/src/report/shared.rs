@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use driftcheck::internals::suite::Filter;
-use driftcheck::internals::trial::{Rerun, Trial};
+use driftcheck::internals::trial::Trial;
 use driftcheck_core::wording::count;
 
 use crate::analysis::explain::{Explanation, explain};
@@ -83,10 +83,6 @@ impl<'a> Report<'a> {
     /// The failed trials, grouped by cause.
     pub(super) fn causes(&self) -> Vec<Failure<'_>> {
         failures(self.runs, self.explanations())
-    }
-
-    pub(super) fn rerun(&self) -> Rerun<'_> {
-        Rerun::Command(&[])
     }
 }
 

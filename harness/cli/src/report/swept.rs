@@ -4,11 +4,12 @@ use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::{Case, Profile, Rule, Suite};
 use driftcheck::internals::sweep::{Example, Halt, Region};
 use driftcheck::internals::table;
-use driftcheck::internals::trial::{Verdict, allowances};
+use driftcheck::internals::trial::{Check, Verdict, allowances};
 use driftcheck_core::number::text::{show, show_bits, show_with_bits};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::accuracy::AccuracyReport;
+use super::explanation::regions_in_words;
 use crate::new_rule::RuleScope;
 use crate::sweep::Shard;
 use crate::sweep::progress::Progress;
@@ -59,15 +60,11 @@ impl<'a> Swept<'a> {
         // A known failure need not show in every part of the inputs.
         let is_part =
             self.progress.shard != Shard::WHOLE || self.progress.conditions.range.is_some();
-        if is_part
-            && tally
-                .checks
-                .iter()
-                .all(|check| check.from_golden.mismatches == 0)
-        {
-            allows
-                .iter_mut()
-                .for_each(|allows| allows.known_failure = false);
+        let is_exact = |check: &Check| check.from_golden.mismatches == 0;
+        if is_part && tally.checks.iter().all(is_exact) {
+            for allows in &mut allows {
+                allows.known_failure = false;
+            }
         }
         let verdict = Verdict::of_checks(tally.checks.clone(), &allows);
         match &self.halt {
@@ -85,12 +82,8 @@ impl<'a> Swept<'a> {
     }
 
     fn violations(&self) -> u64 {
-        self.progress
-            .tally
-            .checks
-            .iter()
-            .map(|check| check.from_expected.violations)
-            .sum()
+        let checks = self.progress.tally.checks.iter();
+        checks.map(|check| check.from_expected.violations).sum()
     }
 
     /// Such as "every f32 from 1.0 to 2.0".
@@ -117,11 +110,7 @@ impl<'a> Swept<'a> {
             op: &self.case.op,
             scope: RuleScope {
                 dtypes: Some(vec![dtype]),
-                unsupported: self
-                    .rules
-                    .iter()
-                    .flatten()
-                    .any(|rule| rule.allows.unsupported),
+                unsupported: allowances(&self.rules).iter().any(|it| it.unsupported),
                 ..RuleScope::on(self.profile)
             },
             swept: self.inputs_in_words(),
@@ -147,21 +136,17 @@ impl<'a> Swept<'a> {
             heading += &format!(", shard {shard}");
         }
         let mut lines = vec![format!("{heading}: {} inputs", tally.inputs)];
-        lines.extend(
-            self.details(&verdict)
-                .iter()
-                .map(|line| format!("  {line}")),
-        );
+        for line in self.details(&verdict) {
+            lines.push(format!("  {line}"));
+        }
         lines
     }
 
     fn details(&self, verdict: &Verdict) -> Vec<String> {
         let mut lines = self.findings(verdict);
-        lines.extend(
-            self.example_rows()
-                .iter()
-                .flat_map(|rows| table::lines(rows)),
-        );
+        if let Some(rows) = self.example_rows() {
+            lines.extend(table::lines(&rows));
+        }
         lines.extend(self.accuracy().iter().flat_map(AccuracyReport::lines));
         lines.extend(self.saved.as_deref().map(save::advice));
         lines
@@ -170,12 +155,8 @@ impl<'a> Swept<'a> {
     /// What differs, and what the rules make of it.
     pub(super) fn findings(&self, verdict: &Verdict) -> Vec<String> {
         let (case, tally) = (self.case, &self.progress.tally);
-        let mut lines: Vec<String> = verdict
-            .note
-            .iter()
-            .flat_map(|note| note.lines())
-            .map(String::from)
-            .collect();
+        let note = verdict.note.as_deref().unwrap_or_default();
+        let mut lines: Vec<String> = note.lines().map(String::from).collect();
         if let Some(truth) = &self.truth {
             lines.push(format!("compared with {truth}"));
         }
@@ -197,9 +178,7 @@ impl<'a> Swept<'a> {
         }
         if verdict.mismatches() > 0 && tally.accuracy.is_none() {
             let regions = self.regions().filter(|&(_, count)| count > 0);
-            let regions =
-                regions.map(|(name, count)| format!("{count} {}", name.replace('_', " ")));
-            lines.push(format!("where: {}", Vec::from_iter(regions).join(", ")));
+            lines.push(format!("where: {}", regions_in_words(regions)));
         }
         for rule in self.rules.iter().flatten() {
             lines.push(format!(
@@ -218,11 +197,8 @@ impl<'a> Swept<'a> {
         if examples.is_empty() {
             return None;
         }
-        let mut rows = vec![
-            ["simplest failing inputs", "expected", "actual"]
-                .map(String::from)
-                .to_vec(),
-        ];
+        let heading = ["simplest failing inputs", "expected", "actual"];
+        let mut rows = vec![heading.map(String::from).to_vec()];
         for example in examples.iter() {
             let output = |bits| show_with_bits(bits, self.case.outputs[example.output].dtype);
             let input = show_with_bits(example.input, self.case.inputs[0].dtype());
@@ -236,11 +212,9 @@ impl<'a> Swept<'a> {
     }
 
     pub fn to_json(&self) -> Value {
-        let (verdict, tally, dtype) = (
-            self.verdict(),
-            &self.progress.tally,
-            self.case.inputs[0].dtype(),
-        );
+        let (verdict, tally) = (self.verdict(), &self.progress.tally);
+        let dtype = self.case.inputs[0].dtype();
+
         let example = |it: &Example| {
             let output = &self.case.outputs[it.output];
             json!({
@@ -262,7 +236,7 @@ impl<'a> Swept<'a> {
             "mismatches": verdict.mismatches(),
             "violations": self.violations(),
             "max_error": json::float(verdict.max_error()),
-            "regions": Map::from_iter(self.regions().map(|(name, count)| (name.to_string(), count.into()))),
+            "regions": Value::from_iter(self.regions()),
             "examples": Value::from_iter(tally.examples.iter().map(example)),
             "accuracy": self.accuracy().as_ref().map(AccuracyReport::to_json),
             "compared_with": self.truth,

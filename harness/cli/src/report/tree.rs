@@ -1,5 +1,7 @@
 //! Drawing a tree of additions.
 
+use itertools::Itertools;
+
 use crate::probe::order::Tree;
 
 /// A subtree that takes no more characters than this is written on one line.
@@ -13,7 +15,7 @@ pub fn on_one_line(tree: &Tree) -> String {
     };
     match tree {
         Tree::Term(position) => position.to_string(),
-        Tree::Sum(parts) => Vec::from_iter(parts.iter().map(part)).join(" + "),
+        Tree::Sum(parts) => parts.iter().map(part).join(" + "),
     }
 }
 
@@ -35,10 +37,7 @@ pub fn lines(tree: &Tree) -> Vec<String> {
         .count();
     let (earlier, right) = if terms_at_end > 1 {
         let (earlier, terms) = parts.split_at(parts.len() - terms_at_end);
-        (
-            earlier,
-            vec![Vec::from_iter(terms.iter().map(on_one_line)).join(", then ")],
-        )
+        (earlier, vec![terms.iter().map(on_one_line).join(", then ")])
     } else {
         (earlier, lines(last))
     };

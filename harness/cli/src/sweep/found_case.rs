@@ -1,7 +1,7 @@
 //! A sweep's simplest failing inputs, as a case.
 
 use driftcheck::internals::error::Result;
-use driftcheck::internals::kernel::{Kernels, Request};
+use driftcheck::internals::kernel::Kernels;
 use driftcheck::internals::sweep::{Example, Job};
 use driftcheck_core::draft::Draft;
 
@@ -9,8 +9,8 @@ use crate::drivers::Session;
 
 const LONGEST: usize = 1024;
 
-/// The `examples`, repeated to the shortest length at which the kernel still gets them wrong: a fault in a vector body
-/// needs a tensor that reaches it.
+/// The `examples`, repeated to the shortest length at which the kernel still gets them wrong: a
+/// fault in a vector body needs a tensor that reaches it.
 pub fn found_case(job: &Job, examples: &[Example], session: &mut Session) -> Result<Draft> {
     let draft = |length| job.draft(length, |index| examples[index % examples.len()].input);
     let longest = job.block.min(LONGEST);
@@ -28,10 +28,7 @@ fn reproduces(draft: &Draft, job: &Job, examples: &[Example], session: &mut Sess
     let Ok(case) = draft.build() else {
         return false;
     };
-    let Ok(answer) = session
-        .call(&Request::new(&case, &job.kernel), &case.inputs)
-        .into_answer()
-    else {
+    let Ok(answer) = session.run_case(&case, &job.kernel).into_answer() else {
         return false;
     };
     examples.iter().enumerate().all(|(index, example)| {

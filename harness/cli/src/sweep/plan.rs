@@ -19,6 +19,12 @@ pub struct Shard {
 
 impl Shard {
     pub const WHOLE: Self = Self { index: 1, of: 1 };
+
+    /// Its share of `count` patterns.
+    fn patterns(self, count: u64) -> Range<u64> {
+        let edge = |index| (u128::from(count) * u128::from(index) / u128::from(self.of)) as u64;
+        edge(self.index - 1)..edge(self.index)
+    }
 }
 
 impl FromStr for Shard {
@@ -81,51 +87,46 @@ fn first(patterns: &Range<u64>, is_past: impl Fn(u64) -> bool) -> u64 {
     start
 }
 
+/// The patterns of `half` whose values lie between the `ends`, which are stored bits.
+///
+/// In each half of a type's patterns the values run one way, with any NaNs at the end.
+fn within(half: Range<u64>, dtype: DType, ends: [u64; 2]) -> Range<u64> {
+    let [low, high] = ends.map(|bits| text::value(bits, dtype));
+    let value = |pattern| text::value(pattern_bits(dtype, pattern), dtype);
+    let numbers = half.start..first(&half, |pattern| value(pattern).is_nan());
+    let first_where = |is_past: &dyn Fn(f64) -> bool| first(&numbers, |it| is_past(value(it)));
+    if value(half.start) < value(half.start + 1) {
+        first_where(&|it| it >= low)..first_where(&|it| it > high)
+    } else {
+        first_where(&|it| it <= high)..first_where(&|it| it < low)
+    }
+}
+
+/// Short blocks take many calls, and a piece should take well under a driver's timeout.
+fn piece_length(block: usize) -> usize {
+    let batch = block * (BATCH / block).max(1);
+    let is_quick = (1024..=BATCH).contains(&block);
+    if is_quick { 64 * batch } else { 2 * batch }
+}
+
 impl Plan {
     pub fn new(dtype: DType, range: Option<[u64; 2]>, shard: Shard, block: usize) -> Self {
         let count = 1_u64 << dtype.bits();
-        let value = |pattern| text::value(pattern_bits(dtype, pattern), dtype);
-        // In each half of the patterns the values run one way, with any NaNs at the end.
-        let within = |half: Range<u64>| {
-            let Some([low, high]) = range.map(|ends| ends.map(|bits| text::value(bits, dtype)))
-            else {
-                return half;
+        let in_shard = shard.patterns(count);
+        let length = piece_length(block);
+        let mut pieces = Vec::new();
+        for half in [0..count / 2, count / 2..count] {
+            let in_range = match range {
+                Some(ends) => within(half, dtype, ends),
+                None => half,
             };
-            let numbers = half.start..first(&half, |pattern| value(pattern).is_nan());
-            if value(half.start) < value(half.start + 1) {
-                first(&numbers, |pattern| value(pattern) >= low)..first(&numbers, |pattern| {
-                    value(pattern) > high
-                })
-            } else {
-                first(&numbers, |pattern| value(pattern) <= high)..first(&numbers, |pattern| {
-                    value(pattern) < low
-                })
+            let start = in_range.start.max(in_shard.start);
+            let end = in_range.end.min(in_shard.end);
+            for from in (start..end).step_by(length) {
+                pieces.push(from..end.min(from + length as u64));
             }
-        };
-        let edge =
-            |index: u32| (u128::from(count) * u128::from(index) / u128::from(shard.of)) as u64;
-        // Short blocks take many calls, and a piece should take well under a driver's timeout.
-        let piece = (block * (BATCH / block).max(1)) as u64
-            * if (1024..=BATCH).contains(&block) {
-                64
-            } else {
-                2
-            };
-        let pieces = [0..count / 2, count / 2..count]
-            .map(within)
-            .into_iter()
-            .flat_map(|run| {
-                let (start, end) = (
-                    run.start.max(edge(shard.index - 1)),
-                    run.end.min(edge(shard.index)),
-                );
-                (start..end)
-                    .step_by(piece as usize)
-                    .map(move |from| from..end.min(from + piece))
-            });
-        Self {
-            pieces: pieces.collect(),
         }
+        Self { pieces }
     }
 
     /// The patterns in the first `count` pieces.

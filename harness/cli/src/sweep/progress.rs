@@ -1,9 +1,11 @@
-//! A sweep on disk. The same file resumes an interrupted sweep and, once that is done, is merged with other shards.
+//! A sweep on disk. The same file resumes an interrupted sweep and, once that is done, is merged
+//! with other shards.
 
 use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Error, Place, Result, all};
 use driftcheck::internals::files::Lock;
+use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::{Case, Profile};
 use driftcheck::internals::sweep::Tally;
 use driftcheck_core::digest::Digest;
@@ -85,10 +87,8 @@ impl Progress {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        Lock::folder(folder)?.write(
-            &self.path(folder),
-            serde_json::to_vec(self).map_err(Error::new)?,
-        )
+        let json = serde_json::to_vec(self).map_err(Error::new)?;
+        Lock::folder(folder)?.write(&self.path(folder), json)
     }
 
     /// Removes what was saved, so that it is neither resumed nor merged.
@@ -96,7 +96,8 @@ impl Progress {
         Lock::folder(folder)?.remove(&self.path(folder))
     }
 
-    /// Where an interrupted sweep of the same thing had got to. A finished one is never taken for a new one.
+    /// Where an interrupted sweep of the same thing had got to. A finished one is never taken for a
+    /// new one.
     pub fn resumed(self, folder: &Path) -> Result<Self> {
         let path = self.path(folder);
         let earlier: Option<Self> = path.exists().then(|| read_versioned(&path)).transpose()?;
@@ -128,50 +129,55 @@ impl Progress {
         let mut shards = all(files(folder, SUFFIX)?.into_iter().map(read))?;
         shards.retain(|(_, shard)| shard.subject == *subject);
         shards.sort_by_key(|(_, shard)| shard.shard.index);
-        let Subject {
-            profile,
-            case,
-            kernel,
-        } = subject;
-        let Some((first_place, first)) = shards.first() else {
-            return Err(Place::file(folder.display()).error(format!(
-                "there are no shards of {case}::{kernel} on {profile} here"
-            )));
-        };
-        all(shards.iter().enumerate().map(|(at, (place, it))| {
-            let shard = it.shard;
-            let cause = if shard.of != first.shard.of || (at > 0 && shards[at - 1].1.shard == shard) {
-                format!("shard {shard} overlaps another here, such as {first_place}; delete one of them")
-            } else if it.conditions != first.conditions {
-                format!("shard {shard} does not match {first_place}: its case, rule, build, range or block is another")
-            } else if !it.is_done() {
-                format!("shard {shard} is not finished; run it again to resume")
-            } else {
-                return Ok(());
-            };
-            Err(place.error(cause))
-        }))?;
-        let of = first.shard.of;
-        if let Some(index) = (1..=of).find(|&index| {
-            shards
-                .get(index as usize - 1)
-                .is_none_or(|(_, it)| it.shard.index != index)
-        }) {
-            return Err(Place::file(folder.display()).error(format!(
-                "shard {index}/{of} of {case}::{kernel} on {profile} is missing"
-            )));
-        }
-        let mut whole = Self::new(
-            subject.clone(),
-            first.conditions.clone(),
-            Shard::WHOLE,
-            0,
-            first.tally.checks.len(),
+        let name = format!(
+            "{}::{} on {}",
+            subject.case, subject.kernel, subject.profile
         );
-        whole.driver_files = first.driver_files.clone();
-        shards
-            .iter()
-            .for_each(|(_, shard)| whole.tally.merge(&shard.tally));
+        let here = Place::file(folder.display());
+        let Some((_, first)) = shards.first() else {
+            return Err(here.error(format!("there are no shards of {name} here")));
+        };
+        refuse_misfits(&shards)?;
+        let of = first.shard.of;
+        let is_present = |index| shards.iter().any(|(_, it)| it.shard.index == index);
+        if let Some(index) = (1..=of).find(|&index| !is_present(index)) {
+            return Err(here.error(format!("shard {index}/{of} of {name} is missing")));
+        }
+
+        let mut whole = Self {
+            shard: Shard::WHOLE,
+            pieces: 0,
+            pieces_done: 0,
+            tally: Tally::new(first.tally.checks.len()),
+            ..first.clone()
+        };
+        for (_, shard) in &shards {
+            whole.tally.merge(&shard.tally);
+        }
         Ok(whole)
     }
+}
+
+/// Refuses those of `shards` that cannot be added to the first. They are sorted by index.
+fn refuse_misfits(shards: &[(Place, Progress)]) -> Result<()> {
+    let (first_place, first) = &shards[0];
+    let mut errors = Vec::new();
+    let mut previous = None;
+    for (place, progress) in shards {
+        let shard = progress.shard;
+        let is_repeated = previous.replace(shard) == Some(shard);
+        let problem = if is_repeated || shard.of != first.shard.of {
+            format!("overlaps another here, such as {first_place}; delete one of them")
+        } else if progress.conditions != first.conditions {
+            format!(
+                "does not match {first_place}: its case, rule, build, range or block is another"
+            )
+        } else if !progress.is_done() {
+            "is not finished; run it again to resume".to_string()
+        } else {
+            continue;
+        };
+        errors.push(place.error(format!("shard {shard} {problem}")));
+    }
+    refuse(errors)
 }

@@ -19,7 +19,8 @@ const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// The position of a piece in the plan, and what was found in it.
 type PieceResult = (usize, Result<Tally, Halt>);
 
-/// Does what is left of `plan`, saving `progress` in `folder` as it goes. Returns what stopped it early, if anything.
+/// Does what is left of `plan`, saving `progress` in `folder` as it goes. Returns what stopped it
+/// early, if anything.
 pub fn work(
     mut workers: Vec<Worker<'_>>,
     plan: &Plan,
@@ -70,10 +71,8 @@ fn add_up(
     progress: &mut Progress,
     folder: &Path,
 ) -> Result<Option<Halt>> {
-    let bar = terminal::progress(
-        progress.subject.profile.clone(),
-        Some(plan.patterns_in(usize::MAX)),
-    );
+    let patterns = plan.patterns_in(plan.pieces.len());
+    let bar = terminal::progress(progress.subject.profile.clone(), Some(patterns));
     bar.set_position(plan.patterns_in(progress.pieces_done));
     bar.reset_eta();
     let mut waiting = BTreeMap::new();

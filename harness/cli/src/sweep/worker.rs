@@ -21,13 +21,7 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn new(session: Session, truth: Option<(&'a str, Session)>, job: &'a Job) -> Result<Self> {
         let driver = &session.drivers[0];
-        let has = |feature: &str| {
-            driver
-                .greeting
-                .features
-                .iter()
-                .any(|offered| offered == feature)
-        };
+        let has = |feature: &str| driver.greeting.features.iter().any(|it| it == feature);
         // A pipe is slower than native code, and emulation is slower than a pipe.
         let on_host = if has(IN_PROCESS_FEATURE) && driver.is_native() && truth.is_none() {
             None
@@ -76,8 +70,9 @@ impl<'a> Worker<'a> {
     /// Ends its drivers. One that ends badly casts doubt on everything that it answered.
     pub(super) fn finish(self) -> Result<(), Halt> {
         self.session.finish().map_err(Halt::failed)?;
-        self.truth.map_or(Ok(()), |(_, session)| {
-            session.finish().map_err(Halt::failed)
-        })
+        match self.truth {
+            Some((_, session)) => session.finish().map_err(Halt::failed),
+            None => Ok(()),
+        }
     }
 }

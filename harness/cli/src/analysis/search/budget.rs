@@ -1,4 +1,5 @@
-//! How much work a search may do. The unit is one element of an elementwise op, or one term of a sum.
+//! How much work a search may do. The unit is one element of an elementwise op, or one term of a
+//! sum.
 
 use std::cell::Cell;
 
@@ -28,7 +29,8 @@ impl Budget {
         self.left.set(self.left().saturating_sub(units));
     }
 
-    /// Runs `work` on one of `parts` equal shares of what is left, and takes back what it does not use.
+    /// Runs `work` on one of `parts` equal shares of what is left, and takes back what it does not
+    /// use.
     pub fn with_share<T>(&self, parts: u64, work: impl FnOnce(&Self) -> T) -> T {
         let given = self.left() / parts;
         let share = Self::new(given);

@@ -1,9 +1,8 @@
 //! The behaviours that a search draws on, and the sets that can be made of them.
 
-use std::collections::HashSet;
-
 use driftcheck_core::behaviour::{Behaviour, Behaviours};
 use driftcheck_core::steps::{catalogue, nan, placement};
+use itertools::Itertools;
 
 use crate::analysis::observation::Observation;
 
@@ -24,6 +23,11 @@ fn is_placement(behaviour: &Behaviour) -> bool {
     placement::CHOICES.iter().any(|choice| behaviour.is(choice))
 }
 
+/// How many of the behaviours in `set` are not common. Sets with fewer are tried first.
+pub fn uncommon_count(set: &Behaviours) -> usize {
+    set.iter().filter(|it| !it.is_common()).count()
+}
+
 impl Candidates {
     pub fn new(observations: &[Observation<'_>], vocabulary: Vocabulary) -> Self {
         let sees_nan_bits = observations.iter().any(|observation| observation.nan_bits);
@@ -35,20 +39,14 @@ impl Candidates {
             Vocabulary::Bounded => behaviour.choice.outcomes > 1,
             Vocabulary::NotArithmetic => !behaviour.choice.is_arithmetic,
         };
-        let mut seen = HashSet::new();
-        let offered = observations
-            .iter()
-            .flat_map(|observation| observation.case.behaviours());
-        let mut behaviours: Vec<Behaviour> = offered
-            .filter(is_wanted)
-            .filter(|it| seen.insert(*it))
-            .collect();
+        let offered = observations.iter().flat_map(|it| it.case.behaviours());
+        let mut behaviours: Vec<Behaviour> = offered.filter(is_wanted).unique().collect();
         behaviours.sort_by_cached_key(catalogue::position);
         Self(behaviours)
     }
 
-    /// Whether `set` can take `behaviour` as well. A misplaced result hides how it was computed, so a
-    /// fault of placement is only tried alone.
+    /// Whether `set` can take `behaviour` as well. A misplaced result hides how it was computed, so
+    /// a fault of placement is only tried alone.
     fn can_join(set: &Behaviours, behaviour: &Behaviour) -> bool {
         let clashes = |other: &Behaviour| {
             other == behaviour || other.excludes(behaviour) || is_placement(other)
@@ -58,10 +56,7 @@ impl Candidates {
 
     /// Every set that is `set` and one more behaviour.
     pub fn extensions(&self, set: &Behaviours) -> impl Iterator<Item = Behaviours> {
-        let joining = self
-            .0
-            .iter()
-            .filter(|behaviour| Self::can_join(set, behaviour));
+        let joining = self.0.iter().filter(|it| Self::can_join(set, it));
         joining.map(|&behaviour| set.preferring(behaviour))
     }
 
@@ -71,11 +66,8 @@ impl Candidates {
         for set in sets {
             // Adding only behaviours that sort last makes each set just once.
             let sorts_last = |behaviour: &&Behaviour| set.iter().all(|member| member < *behaviour);
-            let joining = self
-                .0
-                .iter()
-                .filter(sorts_last)
-                .filter(|behaviour| Self::can_join(set, behaviour));
+            let later = self.0.iter().filter(sorts_last);
+            let joining = later.filter(|it| Self::can_join(set, it));
             larger.extend(joining.map(|&behaviour| set.preferring(behaviour)));
             if larger.len() > most {
                 return None;

@@ -1,8 +1,9 @@
 //! Looking for the simplest behaviours that reproduce some observations.
 //!
-//! Sets of behaviours are tried smallest first, on a small sample of telling elements. Only a set that
-//! survives the sample is checked on everything, and an element that refutes it joins the sample.
-//! Once there are too many sets of a size to try them all, only the most promising are tried.
+//! Sets of behaviours are tried smallest first, on a small sample of telling elements. Only a set
+//! that survives the sample is checked on everything, and an element that refutes it joins the
+//! sample. Once there are too many sets of a size to try them all, only the most promising are
+//! tried.
 
 mod budget;
 mod candidates;
@@ -14,5 +15,5 @@ mod simplicity;
 
 pub use budget::Budget;
 pub use candidates::Vocabulary;
-pub use searcher::{Extent, search};
+pub use searcher::{Extent, Fits, search};
 pub use simplicity::simplest_first;

@@ -1,11 +1,10 @@
 //! Growing sets one behaviour at a time, keeping those that reproduce the most of the sample.
 
-use std::collections::HashSet;
-
 use driftcheck_core::behaviour::Behaviours;
+use itertools::Itertools;
 
 use super::budget::Budget;
-use super::candidates::Candidates;
+use super::candidates::{Candidates, uncommon_count};
 use super::loops::{Loop, Loops};
 use super::sample::Sample;
 
@@ -43,13 +42,8 @@ impl Promising {
     ) -> Vec<Behaviours> {
         let mut made = Vec::new();
         while self.size < size {
-            let mut seen = HashSet::new();
-            made = self
-                .sets
-                .iter()
-                .flat_map(|set| candidates.extensions(set))
-                .collect();
-            made.retain(|set| seen.insert(set.clone()));
+            let grown = self.sets.iter().flat_map(|set| candidates.extensions(set));
+            made = grown.unique().collect();
             let affordable = made.iter().take_while(|_| !budget.is_spent());
             let scored: Vec<Scored> = affordable.map(|set| score(set, sample)).collect();
             self.sets = best(&scored, sample, open);
@@ -60,64 +54,43 @@ impl Promising {
 }
 
 fn score(set: &Behaviours, sample: &Sample<'_>) -> Scored {
-    let reproduces = sample
-        .elements
-        .iter()
-        .map(|&element| sample.reproduces(set, element));
+    let elements = sample.elements.iter();
+    let reproduces = elements.map(|&element| sample.reproduces(set, element));
     Scored {
         set: set.clone(),
         reproduces: reproduces.collect(),
     }
 }
 
-/// The best sets for the whole, and for the narrowest body and the narrowest tail that are still open.
+/// The best sets for the whole, and for the narrowest body and the narrowest tail that are still
+/// open.
 fn best(scored: &[Scored], sample: &Sample<'_>, open: Loops) -> Vec<Behaviours> {
-    let size = |one: &Loop| {
-        sample
-            .elements
-            .iter()
-            .filter(|element| element.loops.contains(*one))
-            .count()
+    let size = |&one: &Loop| {
+        let elements = sample.elements.iter();
+        elements.filter(|it| it.loops.contains(one)).count()
     };
-    let narrowest_body = open
-        .iter()
-        .filter(|one| matches!(one, Loop::Body(_)))
-        .min_by_key(size);
-    let narrowest_tail = open
-        .iter()
-        .filter(|one| matches!(one, Loop::Tail(_)))
-        .min_by_key(size);
+    let bodies = open.iter().filter(|one| matches!(one, Loop::Body(_)));
+    let tails = open.iter().filter(|one| matches!(one, Loop::Tail(_)));
 
-    let mut kept: Vec<Behaviours> = Vec::new();
-    for one in [Some(Loop::Whole), narrowest_body, narrowest_tail]
-        .into_iter()
-        .flatten()
-    {
-        let within_loop = |it: &Scored| -> Vec<bool> {
-            let elements = sample.elements.iter().zip(&it.reproduces);
-            elements
-                .map(|(element, &is_right)| is_right && element.loops.contains(one))
-                .collect()
-        };
-        let mut ranked: Vec<(Vec<bool>, &Behaviours)> =
-            scored.iter().map(|it| (within_loop(it), &it.set)).collect();
-        ranked.sort_by_cached_key(|(right, set)| {
-            let wrong = right.iter().filter(|is_right| !**is_right).count();
-            (
-                wrong,
-                set.iter()
-                    .filter(|behaviour| !behaviour.is_common())
-                    .count(),
-            )
-        });
-        // Sets that reproduce the same elements would crowd out the others.
-        let mut seen = HashSet::new();
-        ranked.retain(|(right, _)| seen.insert(right.clone()));
-        for (_, set) in ranked.into_iter().take(KEPT) {
-            if !kept.contains(set) {
-                kept.push(set.clone());
-            }
-        }
+    let mut loops = vec![Loop::Whole];
+    loops.extend(bodies.min_by_key(size));
+    loops.extend(tails.min_by_key(size));
+    let kept = loops.iter().flat_map(|&one| best_in(one, scored, sample));
+    kept.unique().cloned().collect()
+}
+
+fn best_in<'a>(one: Loop, scored: &'a [Scored], sample: &Sample<'_>) -> Vec<&'a Behaviours> {
+    let mut ranked: Vec<(Vec<bool>, &Behaviours)> = Vec::new();
+    for Scored { set, reproduces } in scored {
+        let elements = sample.elements.iter().zip(reproduces);
+        let right = elements.map(|(element, &is_right)| is_right && element.loops.contains(one));
+        ranked.push((right.collect(), set));
     }
-    kept
+    ranked.sort_by_cached_key(|(right, set)| {
+        let wrong = right.iter().filter(|&&is_right| !is_right).count();
+        (wrong, uncommon_count(set))
+    });
+    // Sets that reproduce the same elements would crowd out the others.
+    let distinct = ranked.iter().unique_by(|&(right, _)| right);
+    distinct.take(KEPT).map(|&(_, set)| set).collect()
 }

@@ -47,9 +47,8 @@ impl<'a> Sample<'a> {
             elements: Vec::new(),
             budget,
         };
-        let chosen: Vec<usize> = (0..failing)
-            .step_by(failing.div_ceil(FIRST_OBSERVATIONS).max(1))
-            .collect();
+        let stride = failing.div_ceil(FIRST_OBSERVATIONS).max(1);
+        let chosen: Vec<usize> = (0..failing).step_by(stride).collect();
         for &position in &chosen {
             sample.add_wrong_elements(position, FIRST_ELEMENTS / chosen.len());
         }
@@ -117,10 +116,9 @@ impl<'a> Sample<'a> {
                     rightmost = index;
                 }
             }
-            elements.extend(
-                [first, last, leftmost, rightmost]
-                    .map(|index| self.element(position, output, index)),
-            );
+            for index in [first, last, leftmost, rightmost] {
+                elements.push(self.element(position, output, index));
+            }
         }
         elements
     }
@@ -182,11 +180,7 @@ impl<'a> Sample<'a> {
                 self.budget.spend(observation.cost());
             }
             let behaves_as = BehavesAs::Whole(set.clone());
-            let Some(predicted) =
-                observation
-                    .case
-                    .predict(&behaves_as, Some(observation.actual), None)
-            else {
+            let Some(predicted) = observation.predict(&behaves_as) else {
                 return Loops::default();
             };
             for element in self.outermost_differences(position, &predicted) {

@@ -1,9 +1,10 @@
 //! The search itself: one size of set after another, for every loop at once.
 
 use driftcheck_core::behaviour::{BehavesAs, Behaviours, Split};
+use itertools::Itertools;
 
 use super::budget::Budget;
-use super::candidates::{Candidates, Vocabulary};
+use super::candidates::{Candidates, Vocabulary, uncommon_count};
 use super::loops::{Loop, Loops, splits};
 use super::promising::Promising;
 use super::sample::Sample;
@@ -11,9 +12,11 @@ use crate::analysis::observation::Observation;
 
 /// The largest sets that are tried.
 const MOST_BEHAVIOURS: usize = 5;
-/// Trying a set costs about this many elements, since the first few usually refute it in every loop.
+/// Trying a set costs about this many elements, since the first few usually refute it in every
+/// loop.
 const ELEMENTS_TO_REFUTE: u64 = 3;
-/// However large the budget, listing more sets of one size than this takes too much memory and time.
+/// However large the budget, listing more sets of one size than this takes too much memory and
+/// time.
 const MOST_SETS: usize = 50_000;
 /// Each fit is checked on every output, so only this many are kept for one loop.
 const MOST_FITS: usize = 12;
@@ -102,17 +105,12 @@ impl Searcher<'_> {
                 extent.every_set_up_to = size;
             }
             // Two small sets in a split may yet lose to one larger set for the whole.
-            if self
-                .found()
-                .iter()
-                .any(|fit| fit.behaviours().len() <= size)
-            {
+            let is_small_enough = |fit: &BehavesAs| fit.behaviours().len() <= size;
+            if self.found().iter().any(is_small_enough) {
                 break;
             }
-            every_set = every_set.and_then(|sets| {
-                self.candidates
-                    .next_size(&sets, self.affordable_sets(size + 1))
-            });
+            let most = self.affordable_sets(size + 1);
+            every_set = every_set.and_then(|sets| self.candidates.next_size(&sets, most));
         }
         Fits {
             found: self.found(),
@@ -132,15 +130,16 @@ impl Searcher<'_> {
 
     /// The loops for which no set has been found yet.
     fn open_loops(&self) -> Loops {
-        let halves = self
-            .splits
-            .iter()
-            .flat_map(|&(position, _)| [Loop::Body(position), Loop::Tail(position)]);
-        Loops::of(
-            halves
-                .chain([Loop::Whole])
-                .filter(|one| self.fits[one.number()].is_empty()),
-        )
+        let mut loops = vec![Loop::Whole];
+        for &(position, _) in &self.splits {
+            loops.extend([Loop::Body(position), Loop::Tail(position)]);
+        }
+        loops.retain(|&one| self.fits_for(one).is_empty());
+        Loops::of(loops)
+    }
+
+    fn fits_for(&self, one: Loop) -> &[Behaviours] {
+        &self.fits[one.number()]
     }
 
     fn try_likely_sets(
@@ -150,29 +149,23 @@ impl Searcher<'_> {
         size: usize,
         open: Loops,
     ) {
-        // Mending a near miss is cheap, where scoring every set on every element of long sums is not.
-        let mut sets: Vec<Behaviours> = near_misses
+        // Mending a near miss is cheap, where scoring every set on every element of long sums is
+        // not.
+        let mended = near_misses
             .iter()
-            .flat_map(|set| self.candidates.extensions(set))
-            .collect();
-        sets.sort();
-        sets.dedup();
+            .flat_map(|set| self.candidates.extensions(set));
+        let mut sets: Vec<Behaviours> = mended.sorted().dedup().collect();
         self.try_sets(&sets, open);
-        if self.fits[Loop::Whole.number()].is_empty() {
+        if self.fits_for(Loop::Whole).is_empty() {
             let mut grown = promising.grow(size, &self.candidates, &self.sample, open, self.budget);
             grown.retain(|set| sets.binary_search(set).is_err());
             self.try_sets(&grown, open);
             sets.extend(grown);
         }
         // A fit that was found this way may have rivals that were never grown.
-        let first_fits = open
-            .iter()
-            .filter_map(|one| self.fits[one.number()].first());
-        let mut rivals: Vec<Behaviours> = first_fits
-            .flat_map(|set| self.candidates.neighbours(set))
-            .collect();
-        rivals.sort();
-        rivals.dedup();
+        let first_fits = open.iter().filter_map(|one| self.fits_for(one).first());
+        let rivals = first_fits.flat_map(|set| self.candidates.neighbours(set));
+        let mut rivals: Vec<Behaviours> = rivals.sorted().dedup().collect();
         rivals.retain(|rival| !sets.contains(rival));
         self.try_sets(&rivals, open);
     }
@@ -181,20 +174,14 @@ impl Searcher<'_> {
         let affordable = sets.iter().take_while(|_| !self.budget.is_spent());
         let survives = |set: &&Behaviours| !self.sample.surviving_loops(set, open).is_empty();
         let mut survivors: Vec<&Behaviours> = affordable.filter(survives).collect();
-        survivors.sort_by_key(|set| {
-            set.iter()
-                .filter(|behaviour| !behaviour.is_common())
-                .count()
-        });
+        survivors.sort_by_key(|set| uncommon_count(set));
 
         for set in survivors {
             if self.budget.is_spent() {
                 return;
             }
-            let with_room = Loops::of(
-                open.iter()
-                    .filter(|one| self.fits[one.number()].len() < MOST_FITS),
-            );
+            let has_room = |&one: &Loop| self.fits_for(one).len() < MOST_FITS;
+            let with_room = Loops::of(open.iter().filter(has_room));
             // The sample grows with each set that is refuted, so it is worth asking again.
             let surviving = self.sample.surviving_loops(set, with_room);
             let confirmed = self.sample.confirmed_loops(set, surviving);
@@ -210,7 +197,7 @@ impl Searcher<'_> {
     }
 
     fn found(&self) -> Vec<BehavesAs> {
-        let fits = |one: Loop| self.fits[one.number()].iter().cloned();
+        let fits = |one| self.fits_for(one).iter().cloned();
         let mut found: Vec<BehavesAs> = fits(Loop::Whole).map(BehavesAs::Whole).collect();
         for &(position, split) in &self.splits {
             for body in fits(Loop::Body(position)) {

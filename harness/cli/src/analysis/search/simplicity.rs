@@ -25,10 +25,7 @@ fn complexity(behaves_as: &BehavesAs) -> Complexity {
         behaviours: behaviours.len(),
         conditions: 0,
         in_split_loops: 0,
-        rarities: behaviours
-            .iter()
-            .filter(|behaviour| is_rare(behaviour))
-            .count(),
+        rarities: behaviours.filter(is_rare).len(),
     };
     match behaves_as {
         BehavesAs::Whole(_) => {}
@@ -51,7 +48,8 @@ fn complexity(behaves_as: &BehavesAs) -> Complexity {
     total
 }
 
-/// Orders equally simple fits: a tail that was never computed first, and then as the catalogue does.
+/// Orders equally simple fits: a tail that was never computed first, and then as the catalogue
+/// does.
 fn tie_breaker(behaves_as: &BehavesAs) -> (bool, Vec<usize>) {
     let has_faulty_tail = match behaves_as {
         BehavesAs::Split { tail, .. } => {
@@ -59,15 +57,9 @@ fn tie_breaker(behaves_as: &BehavesAs) -> (bool, Vec<usize>) {
         }
         _ => false,
     };
-    (
-        !has_faulty_tail,
-        behaves_as
-            .behaviours()
-            .in_order()
-            .iter()
-            .map(catalogue::position)
-            .collect(),
-    )
+    let behaviours = behaves_as.behaviours().in_order();
+    let positions = behaviours.iter().map(catalogue::position).collect();
+    (!has_faulty_tail, positions)
 }
 
 /// Divides `fits` into the simplest, and those that differ from the simplest only in being rarer.
@@ -77,10 +69,11 @@ pub fn simplest_first(mut fits: Vec<BehavesAs>) -> (Vec<BehavesAs>, Vec<BehavesA
         return (Vec::new(), Vec::new());
     };
     fits.retain(|fit| {
-        Complexity {
+        let apart_from_rarity = Complexity {
             rarities: lowest.rarities,
             ..complexity(fit)
-        } == lowest
+        };
+        apart_from_rarity == lowest
     });
     fits.into_iter().partition(|fit| complexity(fit) == lowest)
 }

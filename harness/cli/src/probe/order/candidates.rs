@@ -7,6 +7,7 @@ use driftcheck_core::steps::float::{F32_PRODUCTS, FLUSHING, FUSED};
 use driftcheck_core::steps::float_sum::blocks::{IN_BLOCKS, IN_HALVES};
 use driftcheck_core::steps::float_sum::lanes::IN_LANES;
 use driftcheck_core::steps::float_sum::{ACCUMULATORS, accumulator};
+use itertools::iproduct;
 
 use super::site::Site;
 
@@ -29,25 +30,24 @@ pub fn width(order: &Behaviours) -> usize {
 
 /// The most terms that are added up as one part, if the sum is divided.
 pub fn block(order: &Behaviours) -> Option<usize> {
-    Some(
-        order
-            .get(&IN_BLOCKS)
-            .or(order.get(&IN_HALVES))?
-            .argument("terms"),
-    )
+    let division = order.get(&IN_BLOCKS).or(order.get(&IN_HALVES))?;
+    Some(division.argument("terms"))
 }
 
-/// Each of `orders`, with each word for one parameter of `choice`. An order without that choice stays as it is.
+/// Each of `orders`, with each word for one parameter of `choice`. An order without that choice
+/// stays as it is.
 fn vary(orders: Vec<Behaviours>, choice: &Choice, parameter: &str) -> Vec<Behaviours> {
-    let variants = |order: Behaviours| match order.get(choice) {
-        Some(chosen) => chosen
-            .with_each(parameter)
-            .into_iter()
-            .map(|it| order.preferring(it))
-            .collect(),
-        None => vec![order],
-    };
-    orders.into_iter().flat_map(variants).collect()
+    let mut varied = Vec::new();
+    for order in orders {
+        let Some(chosen) = order.get(choice) else {
+            varied.push(order);
+            continue;
+        };
+        for variant in chosen.with_each(parameter) {
+            varied.push(order.preferring(variant));
+        }
+    }
+    varied
 }
 
 /// Each of `orders`, and each again with every one of `extras`.
@@ -58,10 +58,12 @@ fn also_with(orders: Vec<Behaviours>, extras: &[Behaviour]) -> Vec<Behaviours> {
     orders.iter().cloned().chain(extended).collect()
 }
 
-/// Whether `parameter` of the order's lanes names no type, or one that is wider than the accumulators'.
+/// Whether `parameter` of the order's lanes names no type, or one that is wider than the
+/// accumulators'.
 fn widens(order: &Behaviours, parameter: &str) -> bool {
-    let named_bits =
-        [u32::MAX, 32, 64][order.get(&IN_LANES).map_or(0, |it| it.argument(parameter))];
+    // The parameter's words stand for no type, f32 and f64.
+    let word = order.get(&IN_LANES).map_or(0, |it| it.argument(parameter));
+    let named_bits = [u32::MAX, 32, 64][word];
     accumulator(order).is_some_and(|dtype| named_bits > dtype.bits())
 }
 
@@ -88,29 +90,21 @@ pub fn bodies(site: &Site, offered: &[Behaviour]) -> Vec<Behaviours> {
 
 fn vector_loops() -> Vec<Behaviour> {
     let mut loops = Vec::new();
-    for lanes in LANES {
-        for accumulators in ACCUMULATOR_COUNTS
-            .into_iter()
-            .filter(|count| count * lanes <= WIDEST)
-        {
-            let mut merges = vec![IN_LANES.with(&[lanes, accumulators])];
-            if accumulators > 2 {
-                merges = merges[0].with_each("merge");
-            }
-            if accumulators > 1 {
-                merges = merges
-                    .into_iter()
-                    .flat_map(|it| it.with_each("first"))
-                    .collect();
-            }
-            // AVX adds its two halves first, and then folds four lanes as SSE does.
-            let halvings = [0, 4, 8].into_iter().filter(|&to| to < lanes as usize);
-            for halve_to in halvings {
-                loops.extend(
-                    merges
-                        .iter()
-                        .flat_map(|it| it.setting("halve_to", halve_to).with_each("fold")),
-                );
+    for (lanes, accumulators) in iproduct!(LANES, ACCUMULATOR_COUNTS) {
+        if lanes * accumulators > WIDEST {
+            continue;
+        }
+        let mut merges = vec![IN_LANES.with(&[lanes, accumulators])];
+        if accumulators > 2 {
+            merges = merges[0].with_each("merge");
+        }
+        if accumulators > 1 {
+            merges = merges.iter().flat_map(|it| it.with_each("first")).collect();
+        }
+        // AVX adds its two halves first, and then folds four lanes as SSE does.
+        for halve_to in [0, 4, 8].into_iter().filter(|&to| to < lanes as usize) {
+            for merge in &merges {
+                loops.extend(merge.setting("halve_to", halve_to).with_each("fold"));
             }
         }
     }
@@ -120,8 +114,10 @@ fn vector_loops() -> Vec<Behaviour> {
 /// `body`, divided into parts in each way that first shows at about `depth` terms.
 pub fn in_parts(body: &Behaviours, depth: usize) -> Vec<Behaviours> {
     let width = width(body);
-    let is_round = |terms: &usize| {
-        *terms <= 64 || terms >> terms.trailing_zeros() < 8 || terms.is_multiple_of(100)
+    // People choose a small size, a small multiple of a power of two, or a multiple of 100.
+    let is_round = |&terms: &usize| {
+        let odd_factor = terms >> terms.trailing_zeros();
+        terms <= 64 || odd_factor < 8 || terms.is_multiple_of(100)
     };
     let sizes = (width..depth)
         .step_by(width)
@@ -165,7 +161,8 @@ pub fn with_flushing(order: &Behaviours) -> Vec<Behaviours> {
     vary(flushing, &IN_LANES, "scalar_from")
 }
 
-/// Lower is more likely. Orders that add alike cannot be told apart, so this picks one by the target's registers.
+/// Lower is more likely. Orders that add alike cannot be told apart, so this picks one by the
+/// target's registers.
 pub fn rank(order: &Behaviours, is_x86: bool) -> impl Ord + use<> {
     let register_bits = if is_x86 && order.has(&FUSED) {
         256

@@ -1,7 +1,8 @@
 //! Revealing how a kernel adds floats, from its answers alone.
 //!
-//! `search` finds the order behind one output. A kernel may have several, so `paths` joins them into one description, and
-//! `reveal` tries that on new inputs. `tree` measures the order without any model.
+//! `search` finds the order behind one output. A kernel may have several, so `paths` joins them
+//! into one description, and `reveal` tries that on new inputs. `tree` measures the order without
+//! any model.
 
 mod candidates;
 mod paths;

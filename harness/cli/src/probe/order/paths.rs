@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use driftcheck_core::behaviour::{BehavesAs, Behaviours, Condition, Fact, Facts, Split, Test};
+use itertools::iproduct;
 
 use super::search::is_same;
 use crate::probe::lab::Experiment;
@@ -35,11 +36,8 @@ impl Orders {
                     .compute(order)
                     .expect("only built-in ops are probed");
                 let pairs = predicted.tensors()[0].values().zip(experiment.values());
-                known.push(
-                    pairs
-                        .map(|(predicted, actual)| is_same(predicted, actual))
-                        .collect(),
-                );
+                let matches = pairs.map(|(predicted, actual)| is_same(predicted, actual));
+                known.push(matches.collect());
             }
         }
     }
@@ -54,63 +52,74 @@ impl Orders {
     pub fn describe(&self, experiments: &[Experiment]) -> Option<BehavesAs> {
         let facts: Vec<Facts> = experiments.iter().map(|it| it.case.facts()).collect();
         let everything: Vec<usize> = (0..experiments.len()).collect();
-        choose(
-            &self.paths(experiments),
-            &facts,
-            &everything,
-            MOST_NESTED_CONDITIONS,
-        )
+        let paths = self.paths(experiments);
+        choose(&paths, &facts, &everything, MOST_NESTED_CONDITIONS)
     }
 
     /// Each order by itself, and then each two as the body and the tail of a loop over the outputs.
     fn paths(&self, experiments: &[Experiment]) -> Vec<Path> {
-        let path = |behaves_as, order_at: &dyn Fn(&Experiment, usize) -> usize| {
-            let is_reproduced = |(experiment, by_order): (&Experiment, &Vec<Vec<bool>>)| {
-                (0..by_order[0].len()).all(|index| by_order[order_at(experiment, index)][index])
-            };
-            Path {
-                behaves_as,
-                reproduces: experiments
-                    .iter()
-                    .zip(&self.reproduces)
-                    .map(is_reproduced)
-                    .collect(),
-            }
-        };
-        let orders = || self.orders.iter().cloned().enumerate();
-        let mut paths: Vec<Path> = orders()
-            .map(|(only, order)| path(BehavesAs::Whole(order), &|_, _| only))
-            .collect();
-        let splits = [true, false]
-            .into_iter()
-            .flat_map(|per_row| [2, 4, 8, 16, 32, 64].map(|lanes| Split { per_row, lanes }));
-        for split in splits {
-            for (in_body, body) in orders() {
-                for (in_tail, tail) in orders().filter(|(other, _)| *other != in_body) {
-                    let order_at = |experiment: &Experiment, index| {
-                        let run_length = split.run_length(&experiment.case.outputs[0].shape);
-                        if split.is_in_body(index, run_length) {
-                            in_body
-                        } else {
-                            in_tail
-                        }
-                    };
-                    paths.push(path(
-                        BehavesAs::Split {
-                            split,
-                            body: body.clone(),
-                            tail,
-                        },
-                        &order_at,
-                    ));
+        let mut paths = Vec::new();
+        for (only, order) in self.orders.iter().enumerate() {
+            paths.push(Path {
+                behaves_as: BehavesAs::Whole(order.clone()),
+                reproduces: self.reproduced(experiments, |_, _| only),
+            });
+        }
+        for (per_row, lanes) in iproduct!([true, false], [2, 4, 8, 16, 32, 64]) {
+            let split = Split { per_row, lanes };
+            for (body, tail) in iproduct!(0..self.orders.len(), 0..self.orders.len()) {
+                if body != tail {
+                    paths.push(self.split_path(experiments, split, body, tail));
                 }
             }
         }
         paths
     }
+
+    /// `body` and `tail` are positions of orders.
+    fn split_path(
+        &self,
+        experiments: &[Experiment],
+        split: Split,
+        body: usize,
+        tail: usize,
+    ) -> Path {
+        let order_at = |experiment: &Experiment, index| {
+            let run_length = split.run_length(&experiment.case.outputs[0].shape);
+            if split.is_in_body(index, run_length) {
+                body
+            } else {
+                tail
+            }
+        };
+        Path {
+            behaves_as: BehavesAs::Split {
+                split,
+                body: self.orders[body].clone(),
+                tail: self.orders[tail].clone(),
+            },
+            reproduces: self.reproduced(experiments, order_at),
+        }
+    }
+
+    /// Whether each experiment is reproduced, if each element follows the order that `order_at`
+    /// picks.
+    fn reproduced(
+        &self,
+        experiments: &[Experiment],
+        order_at: impl Fn(&Experiment, usize) -> usize,
+    ) -> Vec<bool> {
+        let mut reproduced = Vec::new();
+        for (experiment, by_order) in experiments.iter().zip(&self.reproduces) {
+            let is_right = |index: usize| by_order[order_at(experiment, index)][index];
+            reproduced.push((0..by_order[0].len()).all(is_right));
+        }
+        reproduced
+    }
 }
 
-/// Describes the experiments at the positions `among`, with conditions that are nested at most `levels` deep.
+/// Describes the experiments at the positions `among`, with conditions that are nested at most
+/// `levels` deep.
 fn choose(paths: &[Path], facts: &[Facts], among: &[usize], levels: usize) -> Option<BehavesAs> {
     let misses =
         |path: &Path, among: &[usize]| among.iter().filter(|&&at| !path.reproduces[at]).count();
@@ -124,9 +133,7 @@ fn choose(paths: &[Path], facts: &[Facts], among: &[usize], levels: usize) -> Op
     let fewest_misses = |among: &[usize]| paths.iter().map(|path| misses(path, among)).min();
     let condition = conditions(facts).into_iter().min_by_key(|condition| {
         let (inside, outside) = sides(condition);
-        fewest_misses(&inside)
-            .zip(fewest_misses(&outside))
-            .map(|(a, b)| a + b)
+        Some(fewest_misses(&inside)? + fewest_misses(&outside)?)
     })?;
     let (inside, outside) = sides(&condition);
     Some(BehavesAs::When {
@@ -148,11 +155,9 @@ fn conditions(facts: &[Facts]) -> Vec<Condition> {
                 (3, Test::AtLeast(number)),
             ],
         };
-        ranked.extend(
-            tests
-                .into_iter()
-                .map(|(rank, test)| (rank, name == "length", Condition::new(name, test))),
-        );
+        for (rank, test) in tests {
+            ranked.insert((rank, name == "length", Condition::new(name, test)));
+        }
     }
     ranked
         .into_iter()

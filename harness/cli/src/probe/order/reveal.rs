@@ -83,10 +83,8 @@ impl Revealing<'_, '_> {
             self.run_sum(&plainest, depth);
         }
         let confirmed = self.confirm();
-        let (found, site) = self
-            .first
-            .take()
-            .map_or((None, plainest), |(found, site)| (Some(found), site));
+        let (found, site) = self.first.take().unzip();
+        let site = site.unwrap_or(plainest);
         let order = found.as_ref().map(|it| it.order.clone());
         let round = order.as_ref().map_or(8, width);
         // Two rounds and a tail show all that there is to see. A kernel may take only whole rounds.
@@ -111,7 +109,8 @@ impl Revealing<'_, '_> {
         }
     }
 
-    /// A description, and the number of new inputs that confirmed it; or the id of an input that nothing reproduces.
+    /// A description, and the number of new inputs that confirmed it; or the id of an input that
+    /// nothing reproduces.
     fn confirm(&mut self) -> Result<(BehavesAs, usize), String> {
         let mut last: Option<(BehavesAs, usize)> = None;
         for _ in 0..MOST_ROUNDS {
@@ -131,10 +130,10 @@ impl Revealing<'_, '_> {
     }
 
     fn first_exception(&self) -> String {
-        let first = self
-            .first
-            .as_ref()
-            .map_or(Behaviours::NONE, |(found, _)| found.order.clone());
+        let first = match &self.first {
+            Some((found, _)) => found.order.clone(),
+            None => Behaviours::NONE,
+        };
         let position = self.lab.first_refuting(&BehavesAs::Whole(first), 0);
         self.lab.experiments[position.unwrap_or(0)].id.clone()
     }
@@ -174,15 +173,10 @@ impl Revealing<'_, '_> {
     fn run_sum(&mut self, site: &Site, depth: usize) {
         // The search has used the first trials of each length.
         let trial = 100 + self.lab.experiments.len();
-        let terms = telling(
-            site.format(),
-            Size::Ordinary,
-            depth.min(site.most_terms()),
-            trial,
-        );
+        let depth = depth.min(site.most_terms());
+        let terms = telling(site.format(), Size::Ordinary, depth, trial);
         if let Some((draft, case)) = site.case(&terms) {
-            self.lab
-                .run(format!("a sum of {} terms", terms.len()), draft, case);
+            self.lab.run(format!("a sum of {depth} terms"), draft, case);
         }
     }
 
@@ -196,12 +190,8 @@ impl Revealing<'_, '_> {
         else {
             return;
         };
-        if let [
-            Condition {
-                fact,
-                test: Test::AtLeast(threshold),
-            },
-        ] = &conditions[..]
+        if let [Condition { fact, test }] = &conditions[..]
+            && let Test::AtLeast(threshold) = test
             && fact == "depth"
         {
             let (site, threshold) = (self.plainest.clone(), *threshold as usize);
@@ -213,7 +203,8 @@ impl Revealing<'_, '_> {
         self.run_thresholds(otherwise);
     }
 
-    /// Half are variants of the cases. The others have a variant's shape, and telling terms of any length.
+    /// Half are variants of the cases. The others have a variant's shape, and telling terms of any
+    /// length.
     fn run_fresh_inputs(&mut self) {
         let enough = self.lab.experiments.len() + FRESH_INPUTS;
         for attempt in 0..8 * FRESH_INPUTS {
@@ -231,10 +222,7 @@ impl Revealing<'_, '_> {
                     self.run_sum(&site, depth);
                 }
                 None => {
-                    let id = format!(
-                        "new input {}",
-                        self.lab.experiments.len() - self.origins + 1
-                    );
+                    let id = self.lab.next_id(self.origins);
                     self.lab.run(id, draft, case);
                 }
             }

@@ -1,7 +1,7 @@
 //! Finding the order behind one output, by elimination.
 //!
-//! A sum of whole rounds has no tail, and a short one is not divided into parts. So the parameters can be settled in
-//! stages, each on lengths at which the later ones make no difference.
+//! A sum of whole rounds has no tail, and a short one is not divided into parts. So the parameters
+//! can be settled in stages, each on lengths at which the later ones make no difference.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -35,10 +35,8 @@ impl Answered {
         let Some(Formula::Outputs(outputs)) = self.case.formula(order) else {
             return false;
         };
-        is_same(
-            self.case.outputs[0].dtype.decode(outputs[0](index)),
-            self.result,
-        )
+        let predicted = self.case.outputs[0].dtype.decode(outputs[0](index));
+        is_same(predicted, self.result)
     }
 }
 
@@ -109,7 +107,8 @@ impl<'a, 'k> Search<'a, 'k> {
         depth.is_some_and(|depth| self.holds(body, Size::Ordinary, [depth]))
     }
 
-    /// `body` itself if it holds for any number of rounds, and otherwise the ways to divide it that do.
+    /// `body` itself if it holds for any number of rounds, and otherwise the ways to divide it that
+    /// do.
     fn with_its_parts(&mut self, body: &Behaviours) -> Vec<Behaviours> {
         let doubled = (0..=LONGEST.ilog2()).map(|doublings| width(body) << doublings);
         let mut depths = doubled.clone().flat_map(|depth| [2 * depth, 3 * depth]);
@@ -156,12 +155,7 @@ impl<'a, 'k> Search<'a, 'k> {
         // A long sum has so many roundings that two orders hardly ever agree on it.
         let trials = if depth > 300 { 4 } else { 16 };
         let ask = |trial| {
-            let (_, case) = site.case(&telling(site.format(), size, depth, trial))?;
-            let result = lab
-                .ask(&format!("a sum of {depth} terms"), &case)?
-                .tensors()
-                .first()?
-                .value(site.index);
+            let (case, result) = site.ask(lab, &telling(site.format(), size, depth, trial))?;
             Some(Answered { case, result })
         };
         answers

@@ -7,6 +7,7 @@ use driftcheck_core::params::Value;
 use driftcheck_core::tensor::Tensor;
 
 use super::terms::Term;
+use crate::probe::lab::Lab;
 
 /// Larger inputs take long under an emulator.
 const MOST_ELEMENTS: usize = 1 << 19;
@@ -69,31 +70,31 @@ impl Site {
 
     /// The case in which every output is the sum of `terms`, unless the op refuses it.
     pub fn case(&self, terms: &[Term]) -> Option<(Draft, Computation)> {
-        let input = |(factor, (input, &axis)): (usize, (&Input, &usize))| {
+        let mut inputs = Vec::new();
+        for (factor, (input, &axis)) in self.origin.inputs.iter().zip(&self.axes).enumerate() {
             let mut shape = input.spec.shape.clone();
             shape[axis] = terms.len();
             let stride: usize = shape[axis + 1..].iter().product();
             let value = |index: usize| terms[index / stride % terms.len()][factor];
-            Input::given(
-                &input.spec,
-                Tensor::from_values(input.spec.dtype, &shape, value),
-            )
-        };
+            let values = Tensor::from_values(input.spec.dtype, &shape, value);
+            inputs.push(Input::given(&input.spec, values));
+        }
         let draft = Draft {
             op: self.origin.op.clone(),
             params: self.origin.params.clone(),
-            inputs: self
-                .origin
-                .inputs
-                .iter()
-                .zip(&self.axes)
-                .enumerate()
-                .map(input)
-                .collect(),
+            inputs,
             outputs: Vec::new(),
         };
         let case = draft.build().ok()?;
         Some((draft, case))
+    }
+
+    /// The case that sums `terms`, and the kernel's result for it here.
+    pub fn ask(&self, lab: &mut Lab<'_>, terms: &[Term]) -> Option<(Computation, f64)> {
+        let (_, case) = self.case(terms)?;
+        let answer = lab.ask(&format!("a sum of {} terms", terms.len()), &case)?;
+        let result = answer.tensors().first()?.value(self.index);
+        Some((case, result))
     }
 }
 

@@ -15,8 +15,9 @@ pub enum Size {
 
 /// The `trial`-th list of `depth` terms in `format`.
 ///
-/// In three trials of four the terms cancel in pairs. What is left is then nothing but rounding errors, which change with
-/// the order. The wider the terms' sizes are spread, the wider the accumulator whose errors still show.
+/// In three trials of four the terms cancel in pairs. What is left is then nothing but rounding
+/// errors, which change with the order. The wider the terms' sizes are spread, the wider the
+/// accumulator whose errors still show.
 pub fn telling(format: Format, size: Size, depth: usize, trial: usize) -> Vec<Term> {
     let mut random = Random::new(depth as u64, trial);
     let wanted_spread = [2, 2, 14, 44][trial % 4];

@@ -1,8 +1,8 @@
 //! The tree of additions behind one output, measured with no model of the kernel.
 //!
-//! The method is FPRev's (arXiv 2411.00442). Among terms that are all one unit, one is made huge and another its negative.
-//! Every unit that meets either before they cancel is lost, so the result counts the terms outside the smallest subtree that
-//! holds them both.
+//! The method is FPRev's (arXiv 2411.00442). Among terms that are all one unit, one is made huge
+//! and another its negative. Every unit that meets either before they cancel is lost, so the result
+//! counts the terms outside the smallest subtree that holds them both.
 
 use std::collections::BTreeMap;
 
@@ -48,13 +48,12 @@ impl Tree {
         subtree_size: &mut impl FnMut(usize, usize) -> Option<usize>,
     ) -> Option<Self> {
         let (&first, others) = terms.split_first()?;
-        // The terms that meet the first in a subtree of one size are the sibling that is added to it there.
+        // The terms that meet the first in a subtree of one size are the sibling that is added to
+        // it there.
         let mut siblings: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for &other in others {
-            siblings
-                .entry(subtree_size(first, other)?)
-                .or_default()
-                .push(other);
+            let size = subtree_size(first, other)?;
+            siblings.entry(size).or_default().push(other);
         }
         let mut parts = vec![Self::Term(first)];
         let mut joined = 1;
@@ -88,7 +87,8 @@ impl Tree {
         }
     }
 
-    /// Whether adding in this order, in some one type, gives what the kernel does for other terms too.
+    /// Whether adding in this order, in some one type, gives what the kernel does for other terms
+    /// too.
     pub(super) fn holds_for_other_terms(&self, lab: &mut Lab<'_>, site: &Site) -> bool {
         let mut formats = vec![site.format(), Format::F32, Format::F64];
         for trial in 0..16 {
@@ -106,12 +106,7 @@ impl Tree {
 }
 
 fn sum_of(lab: &mut Lab<'_>, site: &Site, terms: &[Term]) -> Option<f64> {
-    let (_, case) = site.case(terms)?;
-    let result = lab
-        .ask(&format!("a sum of {} terms", terms.len()), &case)?
-        .tensors()
-        .first()?
-        .value(site.index);
+    let (_, result) = site.ask(lab, terms)?;
     Some(if site.is_mean() {
         result * terms.len() as f64
     } else {
