@@ -111,7 +111,11 @@ fn values_must_fit() {
 
 #[test]
 fn an_input_that_the_op_does_not_cover_is_named() {
-    let toml = "[[case]]\nname = 'a'\nop = 'fake_quant'\nparams = { min = -1, max = 1 }\ninputs.x = { dtype = 'f32', data = [1, 2] }";
+    let toml = "[[case]]\n\
+                name = 'a'\n\
+                op = 'fake_quant'\n\
+                params = { min = -1, max = 1 }\n\
+                inputs.x = { dtype = 'f32', data = [1, 2] }";
     refused(
         toml,
         &[
@@ -201,7 +205,11 @@ fn limits_are_met_before_anything_is_allocated() {
     );
     let square = "{ dtype = 'i8', scale = 1, shape = [4096, 4096], generate = 'ramp' }";
     let matmul = format!(
-        "[[case]]\nname = 'a'\nop = 'qlinear_matmul'\nparams.output = {{ dtype = 'i8', scale = 1 }}\ninputs = {{ a = {square}, b = {square} }}"
+        "[[case]]\n\
+         name = 'a'\n\
+         op = 'qlinear_matmul'\n\
+         params.output = {{ dtype = 'i8', scale = 1 }}\n\
+         inputs = {{ a = {square}, b = {square} }}"
     );
     refused(&matmul, &[("'a'", "'b'", 1, "products")]);
 

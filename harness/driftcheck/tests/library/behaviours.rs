@@ -29,7 +29,8 @@ fn check(op: &str, keys: &str, right: &str, departures: &[(&[&str], &str)]) {
 
 #[test]
 fn roundings() {
-    let keys = "params.output = { dtype = 'i8', scale = 1 }\ninputs.x = { dtype = 'f32', data = [2.5, -2.5, -2.7, 'bits:3effffff'] }";
+    let keys = "params.output = { dtype = 'i8', scale = 1 }\n\
+                inputs.x = { dtype = 'f32', data = [2.5, -2.5, -2.7, 'bits:3effffff'] }";
     check(
         "quantize",
         keys,
@@ -51,7 +52,8 @@ fn roundings() {
 
 #[test]
 fn overflow_and_placement() {
-    let keys = "params.output = { dtype = 'i8', scale = 1, zero_point = 3 }\ninputs.x = { dtype = 'f32', data = [300, -300, inf, nan] }";
+    let keys = "params.output = { dtype = 'i8', scale = 1, zero_point = 3 }\n\
+                inputs.x = { dtype = 'f32', data = [300, -300, inf, nan] }";
     check(
         "quantize",
         keys,
@@ -78,7 +80,8 @@ fn overflow_and_placement() {
 fn rescaling() {
     let single = |shift: i32, x: &str| {
         format!(
-            "params = {{ multiplier = 1073741824, shift = {shift}, rounding = 'single' }}\ninputs.x = {{ dtype = 'i32', data = [{x}] }}"
+            "params = {{ multiplier = 1073741824, shift = {shift}, rounding = 'single' }}\n\
+             inputs.x = {{ dtype = 'i32', data = [{x}] }}"
         )
     };
     let op = "multiply_by_quantized_multiplier";
@@ -119,7 +122,9 @@ fn integer_sums() {
             (&["dropped_tail(lanes=8)"], "16384"),
         ],
     );
-    let keys = "params.output = { dtype = 'u8', scale = 512 }\ninputs.a = { dtype = 'u8', data = [[255, 255]], scale = 1 }\ninputs.b = { dtype = 'i8', data = [[127], [127]], scale = 1 }";
+    let keys = "params.output = { dtype = 'u8', scale = 512 }\n\
+                inputs.a = { dtype = 'u8', data = [[255, 255]], scale = 1 }\n\
+                inputs.b = { dtype = 'i8', data = [[127], [127]], scale = 1 }";
     check(
         "qlinear_matmul",
         keys,
@@ -132,7 +137,8 @@ fn integer_sums() {
         )
     };
     let keys = format!(
-        "params.output = {{ dtype = 'i16', scale = 131072 }}\ninputs = {{ x = {}, weights = {}, bias = {{ dtype = 'i64', data = [0] }} }}",
+        "params.output = {{ dtype = 'i16', scale = 131072 }}\n\
+         inputs = {{ x = {}, weights = {}, bias = {{ dtype = 'i64', data = [0] }} }}",
         filled("i16", -32768),
         filled("i8", -128)
     );
@@ -197,7 +203,8 @@ fn float_arithmetic() {
             (&["aarch64_estimate(steps=2)"], "3f800000"),
         ],
     );
-    let keys = "inputs.a = { dtype = 'f16', data = [256, -256] }\ninputs.b = { dtype = 'f16', data = [256, 256] }";
+    let keys = "inputs.a = { dtype = 'f16', data = [256, -256] }\n\
+                inputs.b = { dtype = 'f16', data = [256, 256] }";
     check("dot", keys, "0000", &[(&["f16_accumulate"], "7e00")]);
     // 0.5019608 and 0.49803925.
     check(
@@ -210,7 +217,8 @@ fn float_arithmetic() {
 
 #[test]
 fn shortcuts_of_real_libraries() {
-    let keys = "inputs.a = { dtype = 'u8', data = [0, 0] }\ninputs.b = { dtype = 'i8', data = [-128, -128] }";
+    let keys = "inputs.a = { dtype = 'u8', data = [0, 0] }\n\
+                inputs.b = { dtype = 'i8', data = [-128, -128] }";
     let pairs = "wrapping_sum(bits=16, terms=2)";
     check(
         "dot",
@@ -224,7 +232,9 @@ fn shortcuts_of_real_libraries() {
     );
 
     // In two bits, the weight 0.3 becomes 0.5.
-    let keys = "params.output = { dtype = 'i8', scale = 1 }\ninputs.a = { dtype = 'i8', data = [10, -1], scale = 0.3 }\ninputs.b = { dtype = 'i8', data = [0, 0], scale = 1 }";
+    let keys = "params.output = { dtype = 'i8', scale = 1 }\n\
+                inputs.a = { dtype = 'i8', data = [10, -1], scale = 0.3 }\n\
+                inputs.b = { dtype = 'i8', data = [0, 0], scale = 1 }";
     check("add", keys, "3 0", &[(&["weighted_sum(bits=2)"], "5 0")]);
 
     let keys =

@@ -8,7 +8,6 @@ use driftcheck_core::draft::Draft;
 use driftcheck_core::number::{FLOATS, INTEGERS};
 use driftcheck_core::tensor::Tensor;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::{Folder, QUANTIZE, assert_has, case};
 
@@ -76,7 +75,10 @@ fn every_truncation_and_a_newer_format_are_refused() {
 fn one_changed_element_changes_one_short_line() {
     let custom = |last| {
         format!(
-            "[[case]]\nname = 'a'\nop = 'custom.a'\noutputs.y = {{ dtype = 'f64', data = [{}{last}] }}",
+            "[[case]]\n\
+             name = 'a'\n\
+             op = 'custom.a'\n\
+             outputs.y = {{ dtype = 'f64', data = [{}{last}] }}",
             "-1.2345678901234567e-100, ".repeat(2000)
         )
     };
@@ -196,7 +198,7 @@ fn blessings_at_once_keep_each_others_entries() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(100))]
 
     #[test]
     fn goldens_and_drafts_keep_every_bit(
@@ -207,12 +209,14 @@ proptest! {
         let tensor = Tensor::from_bits(dtype, &[bits.len()], |index| bits[index]);
         let spec = driftcheck_core::spec::Spec::new("y", dtype, tensor.shape());
         let draft = Draft { op: "custom.a".into(), ..Draft::default() };
-        let draft = NewCase { name: name.clone(), draft, pinned: vec![(spec, tensor.clone())], ..NewCase::default() };
+        let pinned = vec![(spec, tensor.clone())];
+        let draft = NewCase { name: name.clone(), draft, pinned, ..NewCase::default() };
         let written = case(&draft.to_toml());
         prop_assert_eq!(written.pins.outputs[0].as_ref().unwrap().bytes(), tensor.bytes());
 
         let answer = Answer::from(tensor);
-        let text = golden::to_toml(&Goldens::from([(name.clone(), Stored::new(&written, &answer))]));
-        prop_assert!(golden::parse(&Source::new("g", text)).unwrap()[&name].answer(&written).unwrap().equals(&answer));
+        let goldens = Goldens::from([(name.clone(), Stored::new(&written, &answer))]);
+        let read_back = golden::parse(&Source::new("g", golden::to_toml(&goldens))).unwrap();
+        prop_assert!(read_back[&name].answer(&written).unwrap().equals(&answer));
     }
 }

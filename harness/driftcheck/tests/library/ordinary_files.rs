@@ -4,7 +4,6 @@ use driftcheck::internals::document::Source;
 use driftcheck::internals::error::Error;
 use driftcheck::internals::suite::read_cases;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::{Folder, QUANTIZE, assert_has, case, cases};
 
@@ -111,7 +110,7 @@ fn any_number() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(300))]
 
     #[test]
     fn reading_quickly_gives_what_reading_plainly_does(

@@ -6,7 +6,6 @@ use driftcheck::internals::trial::{Rerun, Trial};
 use driftcheck_core::answer::Answer;
 use driftcheck_core::tensor::Tensor;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::{Folder, QUANTIZE, assert_has};
 
@@ -193,7 +192,7 @@ fn a_rule_for_one_output_excuses_no_other() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(40))]
 
     #[test]
     fn the_index_of_rules_agrees_with_a_scan(
@@ -203,15 +202,20 @@ proptest! {
         ),
     ) {
         let cases = ["x", "y", "xy", "yyx"].map(|name| QUANTIZE.replace("ties", name));
-        let folder = Folder::with(&[("cases/a.toml", &cases.concat()), ("arch-configs/p.toml", &profile_with(&rules))]);
+        let folder = Folder::with(&[
+            ("cases/a.toml", &cases.concat()),
+            ("arch-configs/p.toml", &profile_with(&rules)),
+        ]);
         let suite = folder.load().unwrap();
         let profile = &suite.profiles[0];
         for case in &suite.cases {
             for kernel in ["k", "l", "kl"] {
-                let scanned: Vec<_> = profile.rules.iter().filter(|it| it.concerns(case, kernel)).map(Rule::key).collect();
-                let indexed: Vec<_> = profile.rules.selecting(case, kernel).into_iter().map(Rule::key).collect();
-                prop_assert_eq!(&indexed, &scanned);
-                prop_assert_eq!(profile.rules_for(case, kernel, None)[0].map(Rule::key), scanned.last().copied());
+                let scanned = profile.rules.iter().filter(|it| it.concerns(case, kernel));
+                let scanned: Vec<_> = scanned.map(Rule::key).collect();
+                let indexed = profile.rules.selecting(case, kernel);
+                prop_assert_eq!(&Vec::from_iter(indexed.into_iter().map(Rule::key)), &scanned);
+                let winner = profile.rules_for(case, kernel, None)[0];
+                prop_assert_eq!(winner.map(Rule::key), scanned.last().copied());
             }
         }
     }
