@@ -5,6 +5,7 @@ mod kernel;
 mod next_steps;
 mod origin;
 mod paths;
+mod plan;
 mod profiles;
 mod rust;
 mod rust_targets;
@@ -15,7 +16,6 @@ mod writing;
 
 use std::path::{Path, PathBuf};
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::Suite;
 use driftcheck::internals::targets::TARGETS;
@@ -23,12 +23,11 @@ use driftcheck_core::wording::count;
 use serde_json::json;
 
 pub use self::cases::built_in_cases;
-use self::kernel::Kernel;
 use self::origin::Origin;
 use self::paths::resolve;
-use self::profiles::Profiles;
+use self::plan::Plan;
 pub use self::profiles::{ARM_PYTHON, HOST_PYTHON};
-use self::templates::{File, Language, OFFERED};
+use self::templates::{Language, OFFERED};
 use self::workflow::Workflow;
 use self::writing::{paths_with_goldens, refuse_to_overwrite, write};
 use super::context::{Context, Outcome};
@@ -84,49 +83,26 @@ fn profile_help() -> String {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let root = &resolve(context.root.as_deref().unwrap_or(Path::new(".")))?;
-    let mut files = cases::chosen(&args.cases)?;
-    let has_suite = root.join("cases").is_dir() || root.join("driftcheck.toml").is_file();
-    let asks_for_a_part = !files.is_empty() || !args.profiles.is_empty() || args.ci;
-    let is_new = !has_suite || !asks_for_a_part;
-    let existing_language = Language::of_suite(root).filter(|_| !is_new);
-    let language = args.lang.or(existing_language).unwrap_or(Language::Rust);
-    let profiles = Profiles::choose(language, TRIPLE, &args.profiles)?;
     let origin = args.origin();
-
-    let mut advice = Vec::new();
-    let mut steps = Vec::new();
-    if is_new {
-        let ops = files.iter().filter_map(File::case_stem);
-        let unoffered: Vec<&str> = ops.filter(|&op| op != OFFERED).collect();
-        steps = next_steps::lines(language, &profiles, unoffered.len());
-        files.extend(templates::example(language, &unoffered));
-        let kernel = Kernel::new(language, root, args.library.as_deref(), origin.as_ref())?;
-        files.extend(kernel.files);
-        advice = kernel.advice;
-    }
-    if is_new || !args.profiles.is_empty() {
-        files.extend(profiles.files());
-        let is_lacking = |helper: &File| is_new || !root.join(&helper.path).is_file();
-        files.extend(profiles.helpers().into_iter().filter(is_lacking));
-    }
+    let mut plan = Plan::new(args, root, origin.as_ref())?;
     let workflow = args.ci.then(|| Workflow::new(root, origin.as_ref()));
     let workflow = workflow.transpose()?;
-    if args.ci && !is_new {
+    if args.ci && plan.new_suite.is_none() {
         // The workflow follows from the profiles, so a mistake in them has to show before anything is written.
         Suite::load_part(root, None)?;
     }
 
-    let mut paths = paths_with_goldens(&files);
+    let mut paths = paths_with_goldens(&plan.files);
     paths.extend(workflow.iter().map(Workflow::path));
-    refuse_to_overwrite(root, &paths, is_new.then_some(language))?;
-    for file in &files {
+    refuse_to_overwrite(root, &paths, plan.new_suite)?;
+    for file in &plan.files {
         write(root, file)?;
     }
-    let cases = cases::bless(root, &files)?;
+    let cases = cases::bless(root, &plan.files)?;
     if let Some(workflow) = workflow {
         let suite = Suite::load_part(root, None)?;
         write(root, &workflow.file(&suite.profiles))?;
-        advice.extend(workflow.advice());
+        plan.advice.extend(workflow.advice());
     }
 
     let mut lines: Vec<String> = paths
@@ -136,8 +112,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     if cases > 0 {
         lines.push(format!("\n{}, with goldens", count(cases, "case")));
     }
-    lines.extend(advice);
-    lines.extend(steps);
+    lines.extend(plan.advice);
+    lines.extend(plan.next_steps);
     Ok(Outcome {
         lines,
         json: json!({ "files": paths, "cases": cases }),
