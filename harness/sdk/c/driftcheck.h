@@ -180,7 +180,8 @@ static inline void *dc_take_(dc_pool_ *pool, size_t bytes) {
         memset(&pool->blocks[pool->used], 0, sizeof *block);
     }
     block = &pool->blocks[pool->used++];
-    dc_reserve_(block, dc_product_(bytes, 1) + DC_ALIGNMENT_ + DC_MARGIN_);
+    if (bytes > SIZE_MAX / 2) dc_die_("a tensor is too large for this target");
+    dc_reserve_(block, bytes + DC_ALIGNMENT_ + DC_MARGIN_);
     return block->data + (DC_ALIGNMENT_ - (uintptr_t)block->data % DC_ALIGNMENT_);
 }
 
@@ -261,16 +262,19 @@ struct dc_call {
 
 static inline bool dc_equal_(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
-/* Reads up to the empty line, and returns how many lines came before it: 0 at the end of input. */
+/* Reads up to the empty line, and returns how many lines came before it: 0 at the end of input.
+ * Each line is stored as a string, with a terminator in place of its newline. */
 static inline size_t dc_read_header_(dc_reader_ *reader, dc_buffer_ *header) {
     size_t lines = 0;
     int byte;
     header->size = 0;
     while ((byte = dc_read_byte_(reader)) != EOF) {
         char stored = byte == '\n' ? '\0' : (char)byte;
-        if (stored == '\0' && header->size == 0) continue;
-        if (stored == '\0' && header->data[header->size - 1] == '\0') return lines;
-        lines += stored == '\0';
+        if (stored == '\0') {
+            if (header->size == 0) continue;
+            if (header->data[header->size - 1] == '\0') return lines;
+            lines++;
+        }
         dc_append_(header, &stored, 1);
     }
     if (header->size != 0) dc_die_("input ended inside a request's header");
