@@ -233,3 +233,19 @@ impl Differences {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heading_shows_once_above_all_its_differences() {
+        let differences = Differences {
+            heading: Some("where a == f16".to_string()),
+            sentences: ["one", "two"].map(String::from).to_vec(),
+        };
+        assert_eq!(differences.lines(), ["where a == f16:", "  one", "  two"]);
+        let in_json: Vec<String> = differences.whole_sentences().collect();
+        assert_eq!(in_json, ["where a == f16, one", "where a == f16, two"]);
+    }
+}
