@@ -15,6 +15,24 @@ pub fn float(value: f64) -> Value {
     }
 }
 
+/// For `#[serde(with)]`: a float as [`float`] writes it.
+pub mod any_float {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use serde_json::Value;
+
+    pub fn serialize<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+        super::float(*value).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => text.parse().map_err(D::Error::custom),
+            number => f64::deserialize(number).map_err(D::Error::custom),
+        }
+    }
+}
+
 pub fn element(dtype: DType, bits: u64) -> Value {
     in_tensor(&Tensor::from_bits(dtype, &[], |_| bits), 0)
 }

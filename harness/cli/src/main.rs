@@ -17,6 +17,7 @@ mod save;
 mod shrink;
 mod sweep;
 mod terminal;
+mod trace;
 mod truth;
 
 use std::path::PathBuf;

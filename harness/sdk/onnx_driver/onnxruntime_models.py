@@ -7,18 +7,22 @@ import base64
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-from driftcheck import Array, Call, Driver
+from driftcheck import Array, Call, Driver, Unsupported
 
 KERNEL = "onnxruntime"
 PROVIDERS = ["CPUExecutionProvider"]
-ERRORS_ONLY = 3
+# Errors are raised as well as logged, so only fatal ones need to be logged.
+FATAL_ONLY = 4
 # ONNX's numbers for the types that NumPy has. A value of any other type stays inside the runtime.
 TYPE_NUMBERS = {
     "tensor(float)": 1,
@@ -35,17 +39,35 @@ TYPE_NUMBERS = {
     "tensor(uint64)": 13,
 }
 OTHER_TYPE = 0
+REFUSALS = (
+    RuntimeError,
+    errors.Fail,
+    errors.InvalidArgument,
+    errors.InvalidGraph,
+    errors.InvalidProtobuf,
+    errors.NotImplemented,
+    errors.RuntimeException,
+)
 
 
 def session_options(*, optimise: bool) -> Any:
     """The options that the model runs with. Set those of your own application here."""
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = ERRORS_ONLY
+    options.log_severity_level = FATAL_ONLY
     # Two profiles run at once, and a spinning thread of one would take a core from the other.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return options
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Passes on the runtime's reason for not running a model."""
+    try:
+        yield
+    except REFUSALS as refusal:
+        raise Unsupported(str(refusal)) from None
 
 
 def as_value(array: Array, onnx_type: str) -> Any:
@@ -119,29 +141,28 @@ class Models:
         else:
             # An arena rounds large tensors up, and keeps its memory for as long as any output lives.
             options.enable_cpu_mem_arena = False
-        session = onnxruntime.InferenceSession(str(self._path(call, "file")), options, PROVIDERS)
-        types = {
-            it.name: it.type
-            for it in [*session.get_inputs(), *session.get_overridable_initializers()]
-        }
-        feeds = {
-            name: as_value(inputs[f"in{position}"], types[name])
-            for position, name in enumerate(call.params.texts("inputs"))
-        }
-        values = session.run_with_ort_values(call.params.texts("outputs"), feeds)
+        with refusals():
+            file = str(self._path(call, "file"))
+            session = onnxruntime.InferenceSession(file, options, PROVIDERS)
+            declared = [*session.get_inputs(), *session.get_overridable_initializers()]
+            types = {it.name: it.type for it in declared}
+            feeds = {
+                name: as_value(inputs[f"in{position}"], types[name])
+                for position, name in enumerate(call.params.texts("inputs"))
+            }
+            self._outputs = session.run_with_ort_values(call.params.texts("outputs"), feeds)
 
         rows = np.zeros(call.outputs["shapes"].shape, np.uint64)
-        for row, value in zip(rows, values, strict=True):
+        for row, value in zip(rows, self._outputs, strict=True):
             if (number := type_number(value)) != OTHER_TYPE:
-                description = [number, len(value.shape()), *value.shape()]
+                description = [number, len(value.shape()), *value.shape()][: len(row)]
                 row[: len(description)] = description
-                self._outputs.append(value)
         return rows
 
     def outputs(self, call: Call) -> dict[str, Array]:
-        """The last run's outputs, but for those of `OTHER_TYPE`."""
+        """Some of the last run's outputs, as `outN` for the one at position N."""
         values, self._outputs = self._outputs, []
-        return dict(zip(call.outputs, map(as_array, values), strict=True))
+        return {name: as_array(values[int(name.removeprefix("out"))]) for name in call.outputs}
 
     def _limit_memory(self, options: Any, limit: int) -> None:
         """Makes a run fail, where it would otherwise take more than `limit` bytes."""

@@ -20,6 +20,7 @@ mod shared_args;
 mod shrink;
 mod sweep;
 mod test_args;
+mod trace;
 
 use driftcheck::internals::error::Result;
 
@@ -35,6 +36,7 @@ pub enum Command {
     Audit(audit::Args),
     Sweep(sweep::Args),
     Shrink(shrink::Args),
+    Trace(trace::Args),
     Bless(bless::Args),
     Eval(eval::Args),
     Report(report::Args),
@@ -55,6 +57,7 @@ impl Command {
             Self::Audit(args) => audit::run(args, context),
             Self::Sweep(args) => sweep::run(args, context),
             Self::Shrink(args) => shrink::run(args, context),
+            Self::Trace(args) => trace::run(args, context),
             Self::Bless(args) => bless::run(args, context),
             Self::Eval(args) => eval::run(args),
             Self::Report(args) => report::run(args, context),

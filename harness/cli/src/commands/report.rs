@@ -64,6 +64,7 @@ impl Args {
         let takes_profile = |name: &str| self.records.takes(name);
         let mut pages = Vec::new();
         pages.extend(html::sweeps::page(suite, &folder, takes_profile)?);
+        pages.extend(html::traces::page(suite, &folder, takes_profile)?);
         Ok(pages)
     }
 

@@ -2,8 +2,8 @@
 
 mod obstacle;
 mod operators;
-mod proto;
-mod tensors;
+pub mod proto;
+pub mod tensors;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -90,14 +90,7 @@ impl Example<'_> {
 
     /// Zero means "not set" for all but `axis` and `saturate`.
     fn attribute(&self, name: &str) -> Option<i64> {
-        let found = self
-            .node
-            .attributes
-            .iter()
-            .find(|attribute| attribute.name == name);
-        found
-            .map(|attribute| attribute.integer)
-            .filter(|&value| value != 0 || ["axis", "saturate"].contains(&name))
+        self.node.integer(name)
     }
 
     fn value(&self, kind: &str, names: &[String], position: usize) -> Result<&Tensor> {

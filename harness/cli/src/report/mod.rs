@@ -18,6 +18,7 @@ pub mod probe;
 pub mod proposal;
 mod shared;
 pub mod swept;
+pub mod trace;
 mod tree;
 
 pub use self::shared::Report;

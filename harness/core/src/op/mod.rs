@@ -2,7 +2,7 @@
 
 mod args;
 mod block_args;
-pub(crate) mod broadcast;
+pub mod broadcast;
 mod cached;
 mod declaration;
 pub mod function;

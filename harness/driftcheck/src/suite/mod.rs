@@ -38,6 +38,7 @@ pub use self::listing::Listing;
 pub use self::load::{Suite, find_root};
 pub(crate) use self::names::misleading_rules;
 pub use self::new_case::{NewCase, toml_string};
+pub use self::npy::{Array, to_npy};
 pub use self::part::Part;
 pub use self::profile::{CargoTest, DriverSpec, Profile};
 pub use self::rule::Rule;

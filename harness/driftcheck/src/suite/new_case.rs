@@ -1,5 +1,7 @@
 //! Writing a case that a command has found or imported.
 
+use std::collections::BTreeMap;
+
 use driftcheck_core::draft::{Content, Draft, Input};
 use driftcheck_core::generate::Generator;
 use driftcheck_core::number::text;
@@ -20,6 +22,8 @@ pub struct NewCase {
     pub kernels: Option<Vec<String>>,
     pub golden_from: Option<GoldenFrom>,
     pub draft: Draft,
+    /// For the inputs that are not to be spelled out, the files that hold them, by the inputs' names.
+    pub files: BTreeMap<String, String>,
     /// Outputs whose values are known from elsewhere.
     pub pinned: Vec<(Spec, Tensor)>,
 }
@@ -141,9 +145,10 @@ impl NewCase {
             ));
         }
         for Input { spec, content } in &self.draft.inputs {
-            let keys = match content {
-                Content::Given(tensor) => vec![data_key(tensor)],
-                Content::Generated(generator) => generator_keys(generator, spec),
+            let keys = match (self.files.get(&spec.name), content) {
+                (Some(file), _) => vec![format!("file = {}", toml_string(file))],
+                (None, Content::Given(tensor)) => vec![data_key(tensor)],
+                (None, Content::Generated(generator)) => generator_keys(generator, spec),
             };
             lines.push(tensor_line("inputs", spec, keys));
         }

@@ -17,13 +17,18 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const LONGEST_HEADER: usize = 10_000;
 const TRUNCATED_HEADER: &str = "the file is truncated, inside its .npy header";
 
+/// A file that a case names, whose header has been checked.
 pub struct Npy {
     path: PathBuf,
     pub dtype: DType,
     pub shape: Vec<usize>,
-    big_endian: bool,
-    fortran_order: bool,
-    data_start: u64,
+    header: Header,
+}
+
+/// A whole array. Booleans are held as `u8`.
+pub struct Array {
+    pub tensor: Tensor,
+    pub is_boolean: bool,
 }
 
 struct Header {
@@ -31,21 +36,22 @@ struct Header {
     descr: String,
     fortran_order: bool,
     shape: Vec<usize>,
+    data_start: u64,
 }
 
-fn read_header_bytes<const COUNT: usize>(file: &mut File) -> Result<[u8; COUNT]> {
+fn read_header_bytes<const COUNT: usize>(file: &mut impl Read) -> Result<[u8; COUNT]> {
     let mut bytes = [0; COUNT];
     file.read_exact(&mut bytes).map_err(|_| TRUNCATED_HEADER)?;
     Ok(bytes)
 }
 
-fn read_header(file: &mut File) -> Result<Header> {
-    let length = match read_header_bytes(file)? {
+fn read_header(file: &mut impl Read) -> Result<Header> {
+    let (text_start, length) = match read_header_bytes(file)? {
         [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _] => {
-            usize::from(u16::from_le_bytes(read_header_bytes(file)?))
+            (10, u16::from_le_bytes(read_header_bytes(file)?).into())
         }
         [0x93, b'N', b'U', b'M', b'P', b'Y', 2 | 3, _] => {
-            u32::from_le_bytes(read_header_bytes(file)?) as usize
+            (12, u32::from_le_bytes(read_header_bytes(file)?) as usize)
         }
         _ => return Err("this is not a .npy file of version 1 to 3".into()),
     };
@@ -54,10 +60,10 @@ fn read_header(file: &mut File) -> Result<Header> {
     }
     let mut text = vec![0; length];
     file.read_exact(&mut text).map_err(|_| TRUNCATED_HEADER)?;
-    parse_header(&String::from_utf8(text)?)
+    parse_header(&String::from_utf8(text)?, (text_start + length) as u64)
 }
 
-fn parse_header(dictionary: &str) -> Result<Header> {
+fn parse_header(dictionary: &str, data_start: u64) -> Result<Header> {
     // With these few changes, the Python dictionary is a TOML inline table.
     let table = dictionary
         .replace(':', "=")
@@ -72,6 +78,7 @@ fn parse_header(dictionary: &str) -> Result<Header> {
             shape: header.require("shape")?.list(dimension)?,
             descr: header.require("descr")?.string()?,
             fortran_order: header.require("fortran_order")?.bool()?,
+            data_start,
         })
     });
     header.map_err(|error| {
@@ -125,45 +132,87 @@ impl Npy {
         let mut file = File::open(path)?;
         let header = read_header(&mut file)?;
         let dtype = stored_dtype(&header.descr, dtype)?;
-        let needed = (element_count(&header.shape)? * dtype.size()) as u64;
+        element_count(&header.shape)?;
         if let Some(shape) = shape.filter(|&shape| shape != header.shape) {
             let own = header.shape;
             return Err(format!("the file has shape {own:?}, but the case says {shape:?}").into());
         }
-        let data_start = file.stream_position()?;
-        let present = file.metadata()?.len() - data_start;
-        if present < needed {
-            return Err(
-                format!("the file is truncated: {present} of {needed} bytes of data").into(),
-            );
-        }
+        header.check_size(dtype, file.metadata()?.len())?;
         Ok(Self {
             path: path.to_owned(),
             dtype,
-            shape: header.shape,
-            big_endian: header.descr.starts_with('>'),
-            fortran_order: header.fortran_order,
-            data_start,
+            shape: header.shape.clone(),
+            header,
         })
     }
 
     /// `shape` has as many elements as the file's own.
     pub fn read(&self, shape: &[usize]) -> Result<Tensor> {
-        let mut tensor = Tensor::junk(self.dtype, shape);
         let mut file = File::open(&self.path)?;
-        file.seek(SeekFrom::Start(self.data_start))?;
+        file.seek(SeekFrom::Start(self.header.data_start))?;
+        self.header.read_data(&mut file, self.dtype, shape)
+    }
+}
+
+impl Array {
+    /// Reads a `.npy` file that is `length` bytes long.
+    pub fn read(file: &mut impl Read, length: u64) -> Result<Self> {
+        let header = read_header(file)?;
+        let is_boolean = header.descr == "|b1";
+        let dtype = if is_boolean {
+            DType::U8
+        } else {
+            stored_dtype(&header.descr, None)?
+        };
+        header.check_size(dtype, length)?;
+        let tensor = header.read_data(file, dtype, &header.shape)?;
+        Ok(Self { tensor, is_boolean })
+    }
+}
+
+/// A `.npy` file that holds `tensor`. `None` if NumPy lacks its type.
+pub fn to_npy(tensor: &Tensor) -> Option<Vec<u8>> {
+    const START: &[u8] = b"\x93NUMPY\x01\x00";
+    let dtype = tensor.dtype();
+    let numpy_type = format!("{}{}", &dtype.name()[..1], dtype.size());
+    if own_dtype(&numpy_type) != Some(dtype) {
+        return None;
+    }
+    let shape = String::from_iter(tensor.shape().iter().map(|length| format!("{length}, ")));
+    let header =
+        format!("{{'descr': '<{numpy_type}', 'fortran_order': False, 'shape': ({shape})}}");
+    // The header has its length before it and a newline after it, and ends on a multiple of 64.
+    let around = START.len() + 3;
+    let width = (around + header.len()).next_multiple_of(64) - around;
+    let header = format!("{header:width$}\n");
+    let length = (header.len() as u16).to_le_bytes();
+    Some([START, &length, header.as_bytes(), tensor.bytes()].concat())
+}
+
+impl Header {
+    fn check_size(&self, dtype: DType, file_length: u64) -> Result<()> {
+        let needed = (element_count(&self.shape)? * dtype.size()) as u64;
+        let present = file_length.saturating_sub(self.data_start);
+        if present < needed {
+            return Err(
+                format!("the file is truncated: {present} of {needed} bytes of data").into(),
+            );
+        }
+        Ok(())
+    }
+
+    fn read_data(&self, file: &mut impl Read, dtype: DType, shape: &[usize]) -> Result<Tensor> {
+        let mut tensor = Tensor::junk(dtype, shape);
         file.read_exact(tensor.bytes_mut())?;
-        if self.big_endian {
-            for element in tensor.bytes_mut().chunks_mut(self.dtype.size()) {
+        if self.descr.starts_with('>') {
+            for element in tensor.bytes_mut().chunks_mut(dtype.size()) {
                 element.reverse();
             }
         }
         if self.fortran_order {
-            tensor = Tensor::from_bits(self.dtype, shape, |index| {
-                tensor.bits(self.column_major(index))
-            });
+            tensor = Tensor::from_bits(dtype, shape, |index| tensor.bits(self.column_major(index)));
         }
-        if self.dtype.bits() == 4 {
+        if dtype.bits() == 4 {
             check_nibbles(&tensor)?;
         }
         Ok(tensor)

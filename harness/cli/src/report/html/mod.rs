@@ -5,6 +5,8 @@ mod comparison;
 mod data;
 pub mod page;
 pub mod sweeps;
+mod trace_plot;
+pub mod traces;
 mod values;
 
 use base64::prelude::{BASE64_STANDARD, Engine};

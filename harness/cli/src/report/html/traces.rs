@@ -1,0 +1,198 @@
+//! The tab that shows the last trace of each model.
+
+use std::path::Path;
+
+use driftcheck::internals::error::Result;
+use driftcheck::internals::suite::Suite;
+use driftcheck_core::number::text::show_figure;
+use driftcheck_core::wording::count;
+use itertools::Itertools;
+
+use super::page::{Page, copyable, escape, table};
+use super::trace_plot;
+use crate::report::trace::kinds::{self, AMPLIFIERS, ORIGINS};
+use crate::report::trace::overview::{self, Fact};
+use crate::trace::distance::Distance;
+use crate::trace::findings::{Findings, Kind, TracedNode};
+use crate::trace::stored::StoredTrace;
+
+/// `None` if the folder of `records` has no trace of two profiles that are wanted.
+pub fn page(
+    suite: &Suite,
+    records: &Path,
+    takes_profile: impl Fn(&str) -> bool,
+) -> Result<Option<Page>> {
+    let mut traces = StoredTrace::read_all(records)?;
+    traces.retain(|it| {
+        it.findings
+            .profiles
+            .iter()
+            .all(|it| takes_profile(&it.name))
+    });
+    if traces.is_empty() {
+        return Ok(None);
+    }
+    traces.sort_by_key(|it| (!it.findings.is_past_limit(), overview::title(&it.findings)));
+    let (mut fresh, mut cards) = (Vec::new(), String::new());
+    for trace in &traces {
+        let change = trace.change(suite);
+        cards += &card(trace, change.as_deref());
+        fresh.extend(change.is_none().then_some(&trace.findings));
+    }
+    let headline = headline(&fresh, traces.len() - fresh.len());
+    Ok(Some(Page {
+        title: "Traces".to_string(),
+        html: format!(
+            r#"<h1>{headline}</h1><p class="dim">A trace runs a whole model under two profiles, and compares them node by node.</p>{cards}"#
+        ),
+        headline,
+        has_failure: fresh.iter().any(|it| it.is_past_limit()),
+    }))
+}
+
+fn outputs_differ(findings: &Findings) -> bool {
+    findings.worst_output().is_some_and(|(_, it)| it.differs())
+}
+
+fn headline(fresh: &[&Findings], stale: usize) -> String {
+    let mut parts = Vec::new();
+    if !fresh.is_empty() {
+        let differing = fresh.iter().filter(|it| outputs_differ(it)).count();
+        let traces = count(fresh.len(), "trace");
+        parts.push(format!("The outputs differ in {differing} of {traces}"));
+    }
+    let past_limit = fresh.iter().filter(|it| it.is_past_limit()).count();
+    if past_limit > 0 {
+        parts.push(format!("{past_limit} past the limit"));
+    }
+    if stale > 0 {
+        parts.push(count(stale, "stale trace"));
+    }
+    parts.join("; ")
+}
+
+/// `change` is what has changed since the trace ran.
+fn card(trace: &StoredTrace, change: Option<&str>) -> String {
+    let findings = &trace.findings;
+    let (class, status) = match change {
+        Some(_) => ("stale", "stale"),
+        None if findings.is_past_limit() => ("failed", "past the limit"),
+        None if outputs_differ(findings) => ("tolerated", "differs"),
+        None if findings.outputs.iter().any(|it| it.difference.is_none()) => {
+            ("dim", "not compared")
+        }
+        None => ("exact", "identical"),
+    };
+    let body = match change {
+        Some(what) => format!(
+            "<p>Its result is not shown, because {} has changed since it ran.</p>",
+            escape(what)
+        ),
+        None => body(findings),
+    };
+    format!(
+        r#"<article class="card"><div class="row"><span class="badge {class}">{status}</span><h2>{}</h2></div>{body}{}</article>"#,
+        escape(&overview::title(findings)),
+        copyable(&trace.command)
+    )
+}
+
+fn body(findings: &Findings) -> String {
+    let mut html = facts(&overview::facts(findings)) + &trace_plot::render(findings);
+    let origin = |kind| {
+        kind_block(
+            kind,
+            &kinds::origin(kind),
+            &kinds::origin_facts(kind, findings),
+        )
+    };
+    html += &section("Origins", ORIGINS, findings.origins.iter().map(origin));
+    let amplifier = |kind: &Kind| {
+        let facts = kinds::amplifier_facts(kind, findings);
+        let crossings = kind.crossings.iter();
+        let rows = crossings.map(|it| table(&kinds::crossing_rows(it, findings, usize::MAX)));
+        kind_block(kind, &kinds::amplifier(kind), &facts) + &String::from_iter(rows)
+    };
+    html += &section(
+        "Amplifiers",
+        AMPLIFIERS,
+        findings.amplifiers.iter().map(amplifier),
+    );
+
+    if !findings.graph_differences.is_empty() {
+        let names = findings.profiles.each_ref().map(|it| it.name.clone());
+        let mut rows = vec![[&names[..], &["at".to_string()]].concat()];
+        for difference in &findings.graph_differences {
+            let ops = difference.ops.each_ref().map(|ops| ops.join(" + "));
+            let row = |place: &String| [&ops[..], std::slice::from_ref(place)].concat();
+            rows.extend(difference.at.iter().map(row));
+        }
+        html += &folded("Where the graphs differ", &rows);
+    }
+    let heading = [
+        "",
+        "node",
+        "op",
+        "roles",
+        "differs by",
+        "on identical inputs",
+        "does the work of",
+    ];
+    let mut rows = vec![heading.map(String::from).to_vec()];
+    rows.extend(findings.nodes.iter().enumerate().map(node_row));
+    html + &folded("Every node as a table", &rows)
+}
+
+fn facts(facts: &[Fact]) -> String {
+    let entry = |fact: &Fact| {
+        let sentences = fact
+            .sentences
+            .iter()
+            .map(|it| format!("<p>{}</p>", escape(it)));
+        format!(
+            "<dt>{}</dt><dd>{}</dd>",
+            fact.label,
+            String::from_iter(sentences)
+        )
+    };
+    format!(
+        r#"<dl class="facts">{}</dl>"#,
+        facts.iter().map(entry).join("")
+    )
+}
+
+fn section(title: &str, meaning: &str, blocks: impl Iterator<Item = String>) -> String {
+    match String::from_iter(blocks) {
+        nothing if nothing.is_empty() => nothing,
+        blocks => format!(r#"<h3>{title}: {meaning}</h3>{blocks}"#),
+    }
+}
+
+fn kind_block(kind: &Kind, size: &str, told: &[Fact]) -> String {
+    let (heading, size) = (escape(&kinds::heading(kind)), escape(size));
+    format!(
+        r#"<div class="stack"><p><b>{heading}</b>: {size}</p>{}</div>"#,
+        facts(told)
+    )
+}
+
+fn folded(summary: &str, rows: &[Vec<String>]) -> String {
+    format!(
+        "<details><summary>{summary}</summary>{}</details>",
+        table(rows)
+    )
+}
+
+fn node_row((position, node): (usize, &TracedNode)) -> Vec<String> {
+    let size = |distance: Option<Distance>| distance.map(|it| show_figure(it.largest));
+    let others = node.covers.iter().filter(|name| **name != node.name);
+    vec![
+        (position + 1).to_string(),
+        node.name.clone(),
+        node.op.clone(),
+        node.roles.iter().map(|role| role.name()).join(", "),
+        size(node.difference).unwrap_or_default(),
+        size(node.own_difference).unwrap_or_default(),
+        others.cloned().collect_vec().join(", "),
+    ]
+}

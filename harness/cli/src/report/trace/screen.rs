@@ -1,0 +1,136 @@
+//! A trace on one screen of the terminal.
+
+use driftcheck::internals::shell::Invocation;
+use driftcheck::internals::table::{self, labelled};
+use driftcheck_core::wording::count;
+
+use super::kinds::{self, AMPLIFIERS, ORIGINS};
+use super::overview::{self, Fact};
+use crate::report::shared::visible;
+use crate::terminal::{BOLD, RED, paint};
+use crate::trace::findings::{Findings, Kind};
+use crate::trace::saving::Saved;
+
+/// Further kinds of origin are only named.
+const MOST_ORIGINS: usize = 4;
+const MOST_AMPLIFIERS: usize = 2;
+const MOST_CROSSINGS: usize = 3;
+
+/// `saved` is `None` unless `--save` was given.
+pub fn lines(findings: &Findings, saved: Option<&[Saved]>) -> Vec<String> {
+    let is_alarming = findings.is_past_limit() || !findings.unfaithful.is_empty();
+    let style = if is_alarming { RED.bold() } else { BOLD };
+    let mut lines = vec![paint(style, visible(&overview::title(findings)))];
+    lines.extend(fact_lines(overview::facts(findings)));
+
+    let origin = |kind: &Kind| {
+        let mut lines = vec![heading(kind, &kinds::origin(kind))];
+        lines.extend(fact_lines(kinds::origin_facts(kind, findings)));
+        lines
+    };
+    lines.extend(section(
+        "Origins",
+        ORIGINS,
+        &findings.origins,
+        MOST_ORIGINS,
+        origin,
+    ));
+
+    let amplifier = |kind: &Kind| {
+        let mut lines = vec![heading(kind, &kinds::amplifier(kind))];
+        let mut facts = kinds::amplifier_facts(kind, findings);
+        if let Some(crossings) = &kind.crossings {
+            let rows = kinds::crossing_rows(crossings, findings, MOST_CROSSINGS);
+            facts[0].sentences.extend(table::lines(&rows));
+        }
+        lines.extend(fact_lines(facts));
+        lines
+    };
+    let amplifiers = &findings.amplifiers;
+    lines.extend(section(
+        "Amplifiers",
+        AMPLIFIERS,
+        amplifiers,
+        MOST_AMPLIFIERS,
+        amplifier,
+    ));
+
+    let closing = match saved {
+        Some(saved) => saved_facts(saved, findings),
+        None if findings.origins.is_empty() => return lines,
+        None => {
+            let report = Invocation::new("report").option("--html", "report.html");
+            let next = format!("--save keeps the origins as cases; `{report}` plots every node");
+            vec![Fact::new("next", [next])]
+        }
+    };
+    lines.push(String::new());
+    lines.extend(fact_lines(closing));
+    lines
+}
+
+fn fact_lines(facts: Vec<Fact>) -> Vec<String> {
+    let lines = |fact: Fact| labelled(fact.label, fact.sentences.iter().map(|it| visible(it)));
+    facts.into_iter().flat_map(lines).collect()
+}
+
+fn heading(kind: &Kind, size: &str) -> String {
+    let heading = paint(BOLD, visible(&kinds::heading(kind)));
+    format!("{heading}: {}", visible(size))
+}
+
+fn section(
+    title: &str,
+    meaning: &str,
+    kinds: &[Kind],
+    most: usize,
+    tell: impl Fn(&Kind) -> Vec<String>,
+) -> Vec<String> {
+    const MOST_NAMED: usize = 6;
+    if kinds.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec![String::new(), format!("{}: {meaning}", paint(BOLD, title))];
+    let (told, rest) = kinds.split_at(most.min(kinds.len()));
+    lines.extend(told.iter().flat_map(tell));
+    if !rest.is_empty() {
+        let mut named = Vec::from_iter(rest.iter().take(MOST_NAMED).map(kinds::heading));
+        if rest.len() > MOST_NAMED {
+            named.push(count(rest.len() - MOST_NAMED, "more kind"));
+        }
+        lines.push(visible(&format!("Smaller: {}", named.join(", "))));
+    }
+    lines
+}
+
+fn saved_facts(saved: &[Saved], findings: &Findings) -> Vec<Fact> {
+    if saved.is_empty() {
+        return vec![Fact::new(
+            "saved",
+            ["nothing, as there is no origin".to_string()],
+        )];
+    }
+    let told = |saved: &Saved| match &saved.case {
+        Some(id) => id.clone(),
+        None => format!(
+            "not {}, which differs in this way only inside its model",
+            saved.node
+        ),
+    };
+    let mut facts = vec![Fact::new("saved", saved.iter().map(told))];
+    let kept = Vec::from_iter(saved.iter().filter(|it| it.case.is_some()));
+    let [first, second] = findings.profiles.each_ref().map(|it| &it.name);
+    let mut next = Vec::new();
+    if kept.iter().any(|saved| !saved.has_golden) {
+        let bless = Invocation::new("bless").operand("traced/");
+        next.push(format!("`{bless}` gives them {first}'s answers as goldens"));
+    }
+    if !kept.is_empty() {
+        let run = Invocation::new("run").operand("traced/");
+        next.push(format!(
+            "`{run}` fails on {second} until a rule allows the difference"
+        ));
+    }
+    facts.push(Fact::new("next", next));
+    facts
+}

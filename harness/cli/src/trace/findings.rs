@@ -1,0 +1,233 @@
+//! What a trace found. This is what `--json` prints, and what is kept for the HTML report.
+
+use serde::{Deserialize, Serialize};
+
+use super::distance::Distance;
+use crate::json::any_float;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Given identical inputs, the profiles give different outputs.
+    Origin,
+    /// Its outputs differ in the real run, but only because its inputs do.
+    Carrier,
+    /// Its inputs differ, and its outputs differ at least ten times as much.
+    Amplifier,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Findings {
+    pub model: String,
+    pub profiles: [TracedProfile; 2],
+    pub inputs: Vec<TracedInput>,
+    pub outputs: Vec<TracedOutput>,
+    /// The profiles on which the traced run's outputs are not those of an untraced run.
+    pub unfaithful: Vec<Unfaithful>,
+    /// How many nodes draw random numbers, and were given a seed.
+    pub seeded_nodes: usize,
+    pub graph_differences: Vec<GraphDifference>,
+    /// The origins with the largest difference come first, and the amplifiers with the largest gain.
+    pub origins: Vec<Kind>,
+    pub amplifiers: Vec<Kind>,
+    /// The first profile's graph, in its order.
+    pub nodes: Vec<TracedNode>,
+    /// How far the outputs may differ, if that was given.
+    pub max_difference: Option<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TracedProfile {
+    pub name: String,
+    /// The name, with the CPU that is emulated.
+    pub label: String,
+    pub runtime: String,
+    pub kernel: String,
+    /// How many nodes its optimised graph has.
+    pub nodes: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TracedInput {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub is_generated: bool,
+}
+
+/// An output of the model, in the untraced runs.
+#[derive(Serialize, Deserialize)]
+pub struct TracedOutput {
+    pub name: String,
+    /// `None` if it cannot leave the runtime, and so was not compared.
+    pub difference: Option<Distance>,
+    /// On each profile.
+    pub shapes: [Vec<usize>; 2],
+    pub root_mean_square: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Unfaithful {
+    pub profile: String,
+    /// The output that changed most.
+    pub output: String,
+    pub distance: Distance,
+    /// Whether a second untraced run gave the outputs of the first.
+    pub model_repeats_itself: bool,
+}
+
+/// The places at which the two graphs have the same pair of different ops.
+#[derive(Serialize, Deserialize)]
+pub struct GraphDifference {
+    /// On each profile. One list is empty if the other profile's nodes have no counterpart.
+    pub ops: [Vec<String>; 2],
+    /// A node's name for each place.
+    pub at: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TracedNode {
+    pub name: String,
+    pub op: String,
+    pub roles: Vec<Role>,
+    pub runtime_name: String,
+    /// The user's nodes whose work it does.
+    pub covers: Vec<String>,
+    /// The nodes that share its roles, because no tensor between them can be compared.
+    pub judged_with: Vec<String>,
+    /// How far its outputs differ in the real runs. `None` if the other profile has none of them.
+    pub difference: Option<Distance>,
+    /// How far they differ on identical inputs. `None` if that is not known.
+    pub own_difference: Option<Distance>,
+    /// Why the second profile could not run it on the first's inputs.
+    pub replay_failure: Option<String>,
+}
+
+/// The origins, or the amplifiers, that are the same op.
+#[derive(Serialize, Deserialize)]
+pub struct Kind {
+    /// On each profile.
+    pub ops: [Vec<String>; 2],
+    /// The largest comes first. The fields below are about that one.
+    pub nodes: Vec<String>,
+    pub input_difference: Distance,
+    pub difference: Distance,
+    pub own_difference: Distance,
+    /// The constants that are not the same on both profiles, since each computed them as it optimised.
+    pub differing_constants: Vec<String>,
+    /// It is also false for the smaller kinds, which are not examined.
+    pub is_made_of_our_ops: bool,
+    /// For an origin, the parts of its work in which the profiles differ.
+    pub parts: Vec<Part>,
+    pub crossings: Option<Crossings>,
+}
+
+/// Which piece of a node's work a `Part` is.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Whole,
+    /// The node was run with a scale of 1 and a bias of 0.
+    WithoutWeights,
+    FloatSums,
+    IntegerSums,
+    ScaleAndBias,
+}
+
+/// A sample of a node's work, restated as one of our ops.
+#[derive(Serialize, Deserialize)]
+pub struct Part {
+    pub stage: Stage,
+    pub op: String,
+    /// How many outputs the sample has.
+    pub outputs: u64,
+    pub profiles: [Conduct; 2],
+    /// The profile that is nearer the exact answer, by its mean error. `None` if they are as near.
+    pub nearer: Option<String>,
+}
+
+/// What one profile makes of a `Part`.
+#[derive(Serialize, Deserialize)]
+pub struct Conduct {
+    /// The outputs that are not the exact answer, rounded once.
+    pub inexact: u64,
+    /// From that answer, over all the outputs.
+    #[serde(with = "any_float")]
+    pub mean_error: f64,
+    /// Whether every output is as our op defines it.
+    pub follows_definition: bool,
+    pub cause: Option<Cause>,
+    /// Whether the op sums floats, and some order of adding could be as far off.
+    pub is_within_any_order: bool,
+}
+
+/// The behaviours that reproduce every output of a sample.
+#[derive(Serialize, Deserialize)]
+pub struct Cause {
+    /// As a rule spells it.
+    pub behaves_as: String,
+    /// Words that follow "it".
+    pub in_words: String,
+    /// False if the fit may be chance, or another fits as well.
+    pub is_sure: bool,
+}
+
+/// The values that the two profiles' real runs round to different whole numbers.
+#[derive(Serialize, Deserialize)]
+pub struct Crossings {
+    pub tensor: String,
+    /// What is rounded, such as "x / scale".
+    pub formula: String,
+    pub elements: u64,
+    pub count: u64,
+    /// The first few.
+    pub shown: Vec<Crossing>,
+}
+
+/// Each pair is for the two profiles. Numbers are as we print them, since they need not be finite.
+#[derive(Serialize, Deserialize)]
+pub struct Crossing {
+    pub position: Vec<usize>,
+    pub x: [String; 2],
+    pub unrounded: [String; 2],
+    pub rounded: [String; 2],
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Origin => "origin",
+            Self::Carrier => "carrier",
+            Self::Amplifier => "amplifier",
+        }
+    }
+}
+
+impl TracedNode {
+    pub fn differs(&self) -> bool {
+        self.difference.is_some_and(|it| it.differs())
+    }
+
+    /// Whether its outputs were compared, or those of a later node that it is judged with.
+    pub fn is_compared(&self) -> bool {
+        self.difference.is_some() || !self.judged_with.is_empty()
+    }
+}
+
+impl Findings {
+    /// The output that differs most, of those that were compared.
+    pub fn worst_output(&self) -> Option<(&TracedOutput, Distance)> {
+        let outputs = self.outputs.iter();
+        let compared = outputs.filter_map(|output| Some((output, output.difference?)));
+        compared.max_by_key(|(_, it)| it.absolute_rank())
+    }
+
+    pub fn is_past_limit(&self) -> bool {
+        let pair = self.worst_output().zip(self.max_difference);
+        pair.is_some_and(|((_, distance), limit)| distance.largest > limit)
+    }
+
+    pub fn count_with(&self, role: Role) -> usize {
+        let nodes = self.nodes.iter();
+        nodes.filter(|node| node.roles.contains(&role)).count()
+    }
+}

@@ -1,0 +1,58 @@
+//! onnxruntime's optimised graph, in the terms that tracing works with.
+
+use driftcheck_core::digest::Digest;
+use itertools::Itertools;
+use prost::Message;
+
+use super::names::{Names, UserGraph};
+use super::pieces::Optimised;
+use super::{operations, walk};
+use crate::onnx::proto;
+use crate::trace::graph::{Graph, Node};
+
+/// `fed` are the inputs that the run is given.
+pub fn of(optimised: &Optimised, user_graph: &UserGraph, fed: &[&str]) -> Graph {
+    let names = Names::of(&optimised.nodes, user_graph);
+    let is_constant = |name: &String| optimised.is_stored(name) && !fed.contains(&name.as_str());
+    let node = |node: &proto::Node| {
+        let read = walk::reads(node).into_iter().cloned();
+        let (constants, inputs): (Vec<_>, _) = read.partition(is_constant);
+        let outputs = node.outputs.iter().filter(|name| !name.is_empty());
+        let (name, covers) = names.name_and_covers(node);
+        Node {
+            name,
+            runtime_name: node.name.clone(),
+            op: node.op_type.clone(),
+            kind: kind(node),
+            covers,
+            signature: signature(node, &constants),
+            inputs,
+            constants,
+            outputs: outputs.cloned().collect(),
+            operation: operations::of(node, optimised.opset()),
+        }
+    };
+    let nodes = optimised.nodes.iter().map(node).collect_vec();
+    Graph::new(nodes, names.into_identities())
+}
+
+fn kind(node: &proto::Node) -> String {
+    let op = &node.op_type;
+    if node.domain == "com.microsoft.nchwc" && !op.starts_with("Reorder") {
+        format!("{op} (NCHWc)")
+    } else if node.integer("channels_last") == Some(1) {
+        format!("{op} (NHWC)")
+    } else {
+        op.clone()
+    }
+}
+
+fn signature(node: &proto::Node, constants: &[String]) -> String {
+    let unconnected = proto::Node {
+        name: String::new(),
+        inputs: constants.to_vec(),
+        outputs: Vec::new(),
+        ..node.clone()
+    };
+    Digest::default().with(unconnected.encode_to_vec()).finish()
+}

@@ -1,0 +1,76 @@
+//! The last trace of each model under each pair of profiles, kept for `report`.
+
+use std::path::{Path, PathBuf};
+
+use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::files::Lock;
+use driftcheck::internals::suite::{Profile, Suite};
+use driftcheck_core::digest::Digest;
+use serde::{Deserialize, Serialize};
+
+use super::findings::Findings;
+use crate::records::format::{FORMAT, files, read_versioned};
+use crate::records::{is_same_profile, profile_digest};
+use crate::sweep::stored::DriverFiles;
+
+const FOLDER: &str = "traces";
+const SUFFIX: &str = ".trace.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredTrace {
+    format: u32,
+    pub findings: Findings,
+    /// The command that made it.
+    pub command: String,
+    profile_digests: [String; 2],
+    /// The model, its inputs, and the files that the profiles' commands name.
+    files: DriverFiles,
+}
+
+impl StoredTrace {
+    /// `read` are the files that the trace was made from.
+    pub fn new(
+        findings: Findings,
+        command: String,
+        profiles: [&Profile; 2],
+        read: &[PathBuf],
+        root: &Path,
+    ) -> Self {
+        let absolute = read.iter().flat_map(std::path::absolute);
+        let read = Vec::from_iter(absolute.map(|path| path.display().to_string()));
+        let drivers = profiles.iter().flat_map(|profile| &profile.drivers);
+        let words = drivers.flat_map(|it| it.build.iter().flatten().chain(&it.command));
+        Self {
+            format: FORMAT,
+            findings,
+            command,
+            profile_digests: profiles.map(profile_digest),
+            files: DriverFiles::named_by(words.chain(&read), root),
+        }
+    }
+
+    /// `records` is the folder of records.
+    pub fn save(&self, records: &Path) -> Result<()> {
+        let [first, second] = &self.findings.profiles;
+        let subject = Digest::default().with(&self.findings.model);
+        let name = subject.with(&first.name).with(&second.name).finish() + SUFFIX;
+        let (folder, json) = (records.join(FOLDER), serde_json::to_vec(self));
+        Lock::folder(&folder)?.write(&folder.join(name), json.map_err(Error::new)?)
+    }
+
+    pub fn read_all(records: &Path) -> Result<Vec<Self>> {
+        let paths = files(&records.join(FOLDER), SUFFIX)?;
+        all(paths.iter().map(|path| read_versioned(path)))
+    }
+
+    /// What has changed since it ran, if anything has.
+    pub fn change(&self, suite: &Suite) -> Option<String> {
+        for (traced, digest) in self.findings.profiles.iter().zip(&self.profile_digests) {
+            let profile = suite.profile(&traced.name);
+            if !profile.is_ok_and(|profile| is_same_profile(digest, profile)) {
+                return Some(format!("the profile {}", traced.name));
+            }
+        }
+        self.files.first_changed(&suite.root).map(String::from)
+    }
+}
