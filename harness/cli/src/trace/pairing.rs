@@ -41,8 +41,8 @@ impl Pairing {
         }
         let holders = sides.each_ref().map(|side| holders(&side.graph));
         let is_first_holder = |tensor: &String| {
-            let first_in = |holders: &Holders<'_>| holders.get(tensor).map(|it| it[0]);
-            holders.iter().all(|it| first_in(it) == Some(tensor))
+            let mut firsts = holders.iter().map(|it| Some(it.get(tensor)?[0]));
+            firsts.all(|first| first == Some(tensor))
         };
         let mut later_holders = Vec::new();
         for node in &sides[FIRST].graph.nodes {
@@ -179,9 +179,7 @@ pub fn other_than(own: usize) -> usize {
 }
 
 /// For each tensor of the user's, the graph's tensors that hold it, in order.
-type Holders<'a> = HashMap<&'a String, Vec<&'a String>>;
-
-fn holders(graph: &Graph) -> Holders<'_> {
+fn holders(graph: &Graph) -> HashMap<&String, Vec<&String>> {
     let tensors = graph.nodes.iter().flat_map(|node| &node.outputs);
     let held = tensors.filter_map(|tensor| Some((&graph.identities.get(tensor)?.name, tensor)));
     held.into_group_map()

@@ -1,0 +1,96 @@
+"""A suite from `driftcheck init --lang onnx`, outside the checkout. `ci/trace` runs these tests."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+ARM = ["--profile", "x86_64", "--profile", "aarch64"]
+
+# Further profiles for this machine, which start in a fraction of the time that an emulated one takes.
+# Each runs the usual driver, after these lines.
+VARIANTS = {
+    "twin": "",
+    "unoptimised": """
+usual = models.session_options
+models.session_options = lambda optimise: usual(optimise=False)
+""",
+    # It saves another graph than the one that it runs.
+    "unfaithful": """
+usual, save = models.session_options, models.Models.optimise
+def save_unoptimised(self, call):
+    models.session_options = lambda optimise: usual(optimise=False)
+    size = save(self, call)
+    models.session_options = usual
+    return size
+models.Models.optimise = save_unoptimised
+""",
+    "crashing": "models.Models.optimise = lambda self, call: __import__('os').abort()",
+    "modelless": "models.offer = lambda driver: None",
+}
+PROFILE = """
+extends = "common"
+target = "x86_64-unknown-linux-gnu"
+
+[[driver]]
+command = ["target/x86_64/python/bin/python", "{name}.py"]
+"""
+
+
+class Suite:
+    def __init__(self, root):
+        self.root = root
+
+    def run(self, status, *args, **env):
+        usual = {key: value for key, value in os.environ.items() if key not in ("CI", "PYTHONPATH")}
+        done = subprocess.run(
+            ["driftcheck", *map(str, args)],
+            cwd=self.root,
+            env=usual | env,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def json(self, status, *args):
+        return json.loads(self.run(status, *args, "--json"))
+
+    def write(self, model, **inputs):
+        """Returns the arguments that trace the model on the inputs."""
+        onnx.save(model, self.root / "model.onnx")
+        np.savez(self.root / "inputs.npz", **inputs)
+        return ["trace", "model.onnx", "--input", "inputs.npz"]
+
+    def add_variant(self, name):
+        """Returns the arguments that compare x86_64 with it."""
+        (self.root / f"arch-configs/{name}.toml").write_text(PROFILE.format(name=name))
+        (self.root / f"{name}.py").write_text(
+            f"import onnxruntime_models as models\n{VARIANTS[name]}\n"
+            "import onnxruntime_driver\nonnxruntime_driver.driver.serve()\n"
+        )
+        return ["--profile", "x86_64", "--profile", name]
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """Its build steps have fetched both Pythons."""
+    suite = Suite(tmp_path_factory.mktemp("built"))
+    suite.run(0, "init", "--lang", "onnx")
+    suite.run(0, "run")
+    return suite.root
+
+
+@pytest.fixture
+def suite(built, tmp_path):
+    root = tmp_path / "café suite"
+    shutil.copytree(built, root, ignore=shutil.ignore_patterns("target"))
+    (root / "target").mkdir()
+    for profile in ("x86_64", "aarch64"):
+        (root / "target" / profile).symlink_to(built / "target" / profile)
+    return Suite(root)

@@ -1,0 +1,134 @@
+"""What a trace finds, on the real onnxruntime."""
+
+import models
+import numpy as np
+import pytest
+from conftest import ARM
+from models import FLOAT, model, node, normal
+
+
+def roles(trace):
+    return {it["name"]: it["roles"] for it in trace["nodes"]}
+
+
+def test_a_model_without_drift_has_no_roles_and_passes_a_limit_of_zero(suite):
+    args = suite.write(models.exact(), x=normal(3, 512))
+    trace = suite.json(0, *args, "--max-difference", 0, "--save")
+    assert [it["name"] for it in trace["profiles"]] == ["x86_64", "aarch64"]
+    assert roles(trace) == {"add": [], "relu": []}
+    assert trace["outputs"][0]["difference"]["elements"] == 3 * 512
+    assert trace["origins"] == trace["unfaithful"] == trace["saved"] == []
+
+
+def test_the_origin_the_amplifier_and_the_values_that_cross_a_boundary_are_found(suite):
+    args = suite.write(models.norm_then_quantize(), x=normal(128, 256))
+    trace = suite.json(0, *args, *ARM)
+    assert roles(trace) == {
+        "before": [],
+        "norm": ["origin"],
+        "negate": ["carrier"],
+        "quantize": ["carrier", "amplifier"],
+        "dequantize": ["carrier"],
+    }
+    assert trace["outputs"][0]["difference"]["largest"] == 2**-11
+    assert trace["origins"][0]["parts"][0]["op"] == "layer_norm"
+
+    crossings = trace["amplifiers"][0]["crossings"]
+    assert crossings["count"] == trace["outputs"][0]["difference"]["differing"]
+    for crossing in crossings["shown"]:
+        unrounded = [float(np.float32(it)) for it in crossing["unrounded"]]
+        assert [str(round(it)) for it in unrounded] == crossing["rounded"]
+        assert 0 < abs(unrounded[0] - unrounded[1]) < 0.1
+
+
+def test_the_answer_fits_one_screen_and_a_limit_makes_it_a_gate(suite):
+    args = suite.write(models.norm_then_quantize(), x=normal(128, 256))
+    screen = suite.run(1, *args, "--max-difference", 4e-4)
+    assert len(screen.splitlines()) <= 40
+    for part in ["FAILED", "1 LayerNormalization", "nearer the exact", "rounding boundary"]:
+        assert part in screen
+    assert "passed" in suite.run(0, *args, "--max-difference", 2**-11)
+
+
+def test_a_fused_multiply_add_is_named_and_is_nearer_the_exact_answer(suite):
+    trace = suite.json(0, *suite.write(models.scaled_product(), x=normal(8, 64)), *ARM)
+    (dense,) = [it for it in trace["origins"] if it["nodes"] == ["dense"]]
+    (part,) = dense["parts"]
+    x86, arm = part["profiles"]
+    assert (part["op"], part["nearer"]) == ("multiply_add", "aarch64")
+    assert x86["follows_definition"]
+    assert (arm["cause"]["behaves_as"], arm["inexact"]) == ('["fused"]', 0)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_graphs_that_differ_are_compared_by_the_users_names(suite, order):
+    args = suite.write(models.convolutions(), x=normal(1, 3, 12, 12))
+    first, second = ["x86_64", "aarch64"][::order]
+    trace = suite.json(0, *args, "--profile", first, "--profile", second)
+    nodes = {it["name"]: it for it in trace["nodes"]}
+    assert nodes["first"]["covers"] == ["first", "batch_norm", "relu"]
+    assert nodes["second"]["covers"] == ["second", "residual", "last_relu"]
+    origins = {name for name, it in roles(trace).items() if "origin" in it}
+    assert "second" in origins
+    assert origins <= {"first", "second"}
+    assert nodes["pool"]["roles"] == ["carrier"]
+    assert trace["graph_differences"][0] == {
+        "ops": [["Conv (NCHWc)"], ["FusedConv"]][::order],
+        "at": ["first", "second"],
+    }
+    # Both are near the exact sums only if the patches and filters were put together rightly.
+    (part,) = trace["origins"][0]["parts"]
+    assert all(it["is_within_any_order"] for it in part["profiles"])
+
+
+def test_control_flow_is_one_node_and_sequences_pass_through(suite):
+    args = suite.write(models.branches(), x=normal(4, 512), skip=np.array(False))
+    trace = suite.json(0, *args, *ARM, "--save")
+    found = roles(trace)
+    assert "inner" not in found
+    assert (found["relu"], found["choose"], found["join"]) == ([], ["origin"], ["carrier"])
+    assert "failed 1" in suite.run(1, "run", trace["saved"][0]["case"])
+
+
+def test_a_trace_that_changes_the_outputs_says_so(suite):
+    args = suite.write(models.convolutions(), x=normal(1, 3, 12, 12))
+    screen = suite.run(0, *args, *suite.add_variant("unfaithful"))
+    assert "on unfaithful, tracing changed flatten_out" in screen
+    assert "did not change" in suite.run(0, *args, *suite.add_variant("twin"))
+
+
+def test_random_nodes_draw_the_same_numbers_on_both_profiles(suite):
+    nodes = [node("RandomUniformLike", "x", "noise"), node("Add", "x noise_out", "add")]
+    args = suite.write(model(nodes, {"x": (FLOAT, [9])}), x=normal(9))
+    trace = suite.json(0, *args, *suite.add_variant("twin"), "--max-difference", 0)
+    assert (trace["seeded_nodes"], trace["unfaithful"]) == (1, [])
+
+
+def test_tensors_that_do_not_fit_in_one_piece_are_all_compared(suite):
+    nodes = [node("Sin", "x", "n0")] + [node("Sin", f"n{n}_out", f"n{n + 1}") for n in range(11)]
+    args = suite.write(model(nodes, {"x": (FLOAT, [1 << 21])}), x=normal(1 << 21))
+    trace = suite.json(0, *args, *suite.add_variant("twin"))
+    assert [it["difference"]["elements"] for it in trace["nodes"]] == [1 << 21] * 12
+
+
+def test_a_limit_is_not_passed_by_an_output_that_was_not_compared(suite):
+    text = model([node("Cast", "x", "text", to=8)], {"x": (FLOAT, [2])})
+    args = [*suite.write(text, x=normal(2)), *suite.add_variant("twin")]
+    assert "text_out was not compared" in suite.run(0, *args)
+    assert "cannot be checked" in suite.run(2, *args, "--max-difference", 1)
+
+
+@pytest.mark.parametrize(
+    ("variant", "message"),
+    [("crashing", "on crashing, the driver failed"), ("modelless", "init --lang onnx")],
+)
+def test_a_driver_that_cannot_trace_is_an_error(suite, variant, message):
+    args = suite.write(models.exact(), x=normal(1, 512))
+    assert message in suite.run(2, *args, *suite.add_variant(variant))
+
+
+def test_two_different_profiles_are_needed(suite):
+    args = suite.write(models.exact(), x=normal(1, 512))
+    suite.add_variant("twin")
+    for profiles in ([], ["--profile", "twin"], ["--profile", "twin"] * 2):
+        assert "give --profile twice" in suite.run(2, *args, *profiles)
