@@ -8,11 +8,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import psutil
 import workloads
+from huggingface_hub import hf_hub_download
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -50,6 +53,24 @@ def measure(*command: object, tries: int = 3, **env: str) -> Cost:
         start = time.perf_counter()
         output("time", "--format=%M", f"--output={WORK / 'peak'}", *command, **env)
         return Cost(time.perf_counter() - start, int((WORK / "peak").read_text()) / 1024)
+
+    return min(once() for _ in range(tries))
+
+
+def measure_together(*command: object, cwd: Path, tries: int = 3) -> Cost:
+    """The fastest of some runs, and the peak memory of all its processes together."""
+
+    def once() -> Cost:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen([str(word) for word in command], cwd=cwd, stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(it.memory_info().rss for it in family))
+            time.sleep(0.02)
+        if process.returncode:
+            sys.exit(f"{command} failed")
+        return Cost(time.perf_counter() - start, peak / (1 << 20))
 
     return min(once() for _ in range(tries))
 
@@ -179,8 +200,28 @@ def one() -> None:
     row("One case, in a file ten times as large", run(1, 5000, 16), run(1, 50_000, 16), "2")
 
 
+def trace() -> None:
+    """The baseline is one plain run on aarch64, which is the slower profile."""
+    suite = WORK / "trace"
+    suite.mkdir()
+    output("driftcheck", "init", "--lang", "onnx", "--root", suite)
+    # This fetches the two Pythons, so that the clock does not include that.
+    output("driftcheck", "run", "--root", suite)
+    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    python = suite / "target/aarch64/python"
+    arm = ["env", "QEMU_CPU=cortex-a53", "qemu-aarch64", "-L", python / "system"]
+    for tokens in (12, 128):
+        ids = np.random.default_rng(0).integers(1000, 20_000, (1, tokens))
+        ones = np.ones_like(ids)
+        np.savez(suite / "in.npz", input_ids=ids, attention_mask=ones, token_type_ids=0 * ones)
+        plain = [*arm, python / "bin/python", HERE / "plain_run.py", model, "in.npz"]
+        traced = ["driftcheck", "trace", model, "--input", "in.npz"]
+        baseline, ours = (measure_together(*it, cwd=suite) for it in (plain, traced))
+        row(f"Trace of MiniLM, {tokens} tokens", baseline, ours, "5")
+
+
 def main() -> None:
-    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one]
+    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace]
     rows = {bench.__name__: bench for bench in benches}
     if unknown := set(sys.argv[1:]) - set(rows):
         sys.exit(f"no row {', '.join(unknown)}; the rows are {', '.join(rows)}")

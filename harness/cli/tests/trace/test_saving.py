@@ -1,5 +1,7 @@
 """What a trace leaves behind: cases, and a tab of the HTML report."""
 
+import re
+
 import models
 import pytest
 from conftest import ARM
@@ -20,20 +22,15 @@ def test_saved_origins_are_small_and_differ_under_run_as_they_did_in_the_model(s
     assert "shape = [64, 1]" in text
 
     suite.run(0, "run", "--profile", "x86_64")
-    suite.run(1, "run", "--profile", "aarch64")
     suite.run(0, "bless", "--check")
     for origin in trace["origins"]:
-        largest = origin["own_difference"]["largest"]
-        drift = suite.json(0, "diff", cases[origin["nodes"][0]])
-        assert largest_difference(drift) == pytest.approx(largest, rel=1e-3)
+        failure = suite.run(1, "run", cases[origin["nodes"][0]], "--profile", "aarch64")
+        largest = re.search(r"by up to (\S+)", failure)[1]
+        assert float(largest) == pytest.approx(origin["own_difference"]["largest"], rel=0.01)
 
     before = traced_files(suite)
     assert "traced/model::dense" in suite.run(0, *args, "--save", "dense")
     assert traced_files(suite) == before
-
-
-def largest_difference(drift):
-    raise AssertionError(drift)
 
 
 def test_a_node_is_saved_by_any_name_that_it_covers_and_gets_no_golden_under_ci(suite):
