@@ -4,6 +4,7 @@ import models
 import numpy as np
 import onnx
 import pytest
+from conftest import ARM
 from models import FLOAT, model, node, normal
 
 EXPECTED = "`ids` as int64 [batch, tokens]"
@@ -112,7 +113,8 @@ def test_external_weights_are_used_and_a_truncated_file_of_them_is_refused(suite
     assert root_mean_square(suite, "model/m.onnx", "--input", "x.npy") == expected_of_exact(x)
 
     (suite.root / "model/data/w.bin").write_bytes(b"short")
-    assert "data/w.bin is truncated" in suite.run(2, "trace", "model/m.onnx", "--seed", 0)
+    error = suite.run(2, "trace", "model/m.onnx", "--seed", 0, *ARM)
+    assert "data/w.bin is truncated" in error
 
 
 @pytest.mark.parametrize("build", [models.exact, models.branches])

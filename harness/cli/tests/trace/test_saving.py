@@ -3,6 +3,7 @@
 import re
 
 import models
+import onnx
 import pytest
 from conftest import ARM
 from models import normal
@@ -63,7 +64,7 @@ def test_the_report_plots_a_trace_until_its_model_changes(suite):
     assert "&lt;script&gt;alert(1)" in html
     assert "<script>alert" not in html
 
-    suite.write(models.exact(), x=normal(1, 512))
+    onnx.save(models.exact(), suite.root / "model.onnx")
     html = page()
     assert "model.onnx has changed" in html
     assert "<circle" not in html

@@ -43,7 +43,8 @@ pub fn declaration(name: &str, data_type: i32) -> ValueInfo {
 
 impl Optimised {
     pub fn new(mut frame: Model) -> Self {
-        // The runtime saves them in no fixed order, and two profiles' nodes are compared.
+        // The runtime saves these in no fixed order, and we compare nodes and saved cases.
+        frame.opsets.sort_by(|a, b| a.domain.cmp(&b.domain));
         walk::model(&mut frame, &mut |part| {
             if let Part::Node(node) = part {
                 node.attributes.sort_by(|a, b| a.name.cmp(&b.name));
