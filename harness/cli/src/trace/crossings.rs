@@ -30,7 +30,8 @@ impl Rounding {
     fn of(operation: &Operation, x: &str, operands: &Operands, output: Tensor) -> Option<Self> {
         let x = operands.get(x).filter(|x| x.dtype().is_float())?.clone();
         let draft = match operation {
-            Operation::Round { .. } => {
+            Operation::Cast { .. } if output.dtype().is_float() => return None,
+            Operation::Round { .. } | Operation::Cast { .. } => {
                 return Some(Self {
                     x,
                     quantizer: None,
@@ -82,6 +83,7 @@ pub fn find(comparison: &mut Comparison<'_>, subject: &Subject) -> Result<Option
     let (Operation::Quantize { x, .. }
     | Operation::DynamicQuantize { x }
     | Operation::Round { x }
+    | Operation::Cast { x }
     | Operation::IntegerProduct {
         a: Activations::Floats(x),
         ..

@@ -114,8 +114,9 @@ pub struct Kind {
     pub own_difference: Distance,
     /// The constants that are not the same on both profiles, since each computed them as it optimised.
     pub differing_constants: Vec<String>,
-    /// It is also false for the smaller kinds, which are not examined.
     pub is_made_of_our_ops: bool,
+    /// Only the largest kinds are.
+    pub is_examined: bool,
     /// For an origin, the parts of its work in which the profiles differ.
     pub parts: Vec<Part>,
     pub crossings: Option<Crossings>,
@@ -215,10 +216,14 @@ impl TracedNode {
 
 impl Findings {
     /// The output that differs most, of those that were compared.
-    pub fn worst_output(&self) -> Option<(&TracedOutput, Distance)> {
+    fn worst_output(&self) -> Option<(&TracedOutput, Distance)> {
         let outputs = self.outputs.iter();
         let compared = outputs.filter_map(|output| Some((output, output.difference?)));
         compared.max_by_key(|(_, it)| it.absolute_rank())
+    }
+
+    pub fn outputs_differ(&self) -> bool {
+        self.worst_output().is_some_and(|(_, it)| it.differs())
     }
 
     pub fn is_past_limit(&self) -> bool {

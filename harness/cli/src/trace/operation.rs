@@ -122,6 +122,10 @@ pub enum Operation {
     DynamicQuantize {
         x: String,
     },
+    /// Converts each element to the type of the output.
+    Cast {
+        x: String,
+    },
     /// Rounds each float to a whole number, in any direction.
     Round {
         x: String,

@@ -100,7 +100,8 @@ impl Comparison<'_> {
             difference: worst.output_distance,
             own_difference: worst.own_distance,
             differing_constants: Vec::new(),
-            is_made_of_our_ops: false,
+            is_made_of_our_ops: self.subject(steps[0]).is_some(),
+            is_examined: false,
             parts: Vec::new(),
             crossings: None,
         }
@@ -108,13 +109,13 @@ impl Comparison<'_> {
 
     /// Adds what is quickly seen to `kind`, and returns the samples that are to be judged.
     fn examine(&mut self, step: usize, role: Role, kind: &mut Kind) -> Result<Vec<Restated>> {
+        kind.is_examined = true;
         if kind.own_difference.differs() {
             kind.differing_constants = self.differing_constants(step)?;
         }
         let Some(subject) = self.subject(step) else {
             return Ok(Vec::new());
         };
-        kind.is_made_of_our_ops = true;
         if role == Role::Amplifier {
             kind.crossings = crossings::find(self, &subject)?;
         }

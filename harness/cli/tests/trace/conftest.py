@@ -76,6 +76,13 @@ class Suite:
         )
         return ["--profile", "x86_64", "--profile", name]
 
+    def add_haswell(self):
+        """Returns the arguments that choose an emulated x86 CPU."""
+        runner = 'runner = ["qemu-x86_64", "-cpu", "Haswell"]\n'
+        profile = PROFILE.format(name="onnxruntime_driver") + runner
+        (self.root / "arch-configs/haswell.toml").write_text(profile)
+        return ["--profile", "haswell"]
+
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):

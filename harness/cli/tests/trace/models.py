@@ -57,7 +57,9 @@ def scaled_product():
         "bias": normal(96, seed=2),
     }
     softmax = node("Softmax", "x", "softmax")
-    return model([softmax, product], {"x": (FLOAT, [8, 64])}, constants, ["softmax_out", "dense_out"])
+    return model(
+        [softmax, product], {"x": (FLOAT, [8, 64])}, constants, ["softmax_out", "dense_out"]
+    )
 
 
 def convolutions():
@@ -79,6 +81,22 @@ def convolutions():
         "variance": np.abs(normal(32, seed=4)) + 1,
     }
     return model(nodes, {"x": (FLOAT, [1, 3, 12, 12])}, constants)
+
+
+def quantized_convolution():
+    """Bright pixels times large weights, so that two products overflow 16 bits."""
+    names = "x one x_zero w one w_zero step y_zero b"
+    constants = {
+        "one": np.float32(1),
+        "x_zero": np.uint8(0),
+        "w": np.random.default_rng(0).integers(-127, 128, (16, 8, 3, 3), np.int8),
+        "w_zero": np.int8(0),
+        "step": np.float32(4096),
+        "y_zero": np.uint8(128),
+        "b": np.arange(16, dtype=np.int32),
+    }
+    convolution = node("QLinearConv", names, "conv", pads=[1] * 4, strides=[2, 2])
+    return model([convolution], {"x": (TensorProto.UINT8, [1, 8, 6, 6])}, constants)
 
 
 def branches():

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from conftest import ARM
 from models import FLOAT, model, node, normal
+from onnx import TensorProto, helper
 
 
 def roles(trace):
@@ -79,6 +80,41 @@ def test_graphs_that_differ_are_compared_by_the_users_names(suite, order):
     # Both are near the exact sums only if the patches and filters were put together rightly.
     (part,) = trace["origins"][0]["parts"]
     assert all(it["is_within_any_order"] for it in part["profiles"])
+
+
+def test_other_origins_are_named_or_said_to_be_unknown(suite):
+    nodes = [
+        node("Cast", "large", "cast", to=TensorProto.INT32),
+        node("Softplus", "x", "softplus"),
+        node("Softmax", "weights", "folded"),
+        node("Add", "x folded_out", "add"),
+        node("Mine", "x", "call", domain="mine"),
+    ]
+    inputs = {"large": (FLOAT, [64]), "x": (FLOAT, [64, 64])}
+    outputs = ["cast_out", "softplus_out", "add_out", "call_out"]
+    traced = model(nodes, inputs, {"weights": normal(64, 64, seed=1)}, outputs)
+    body = [node("Softmax", "a", "inner"), node("Neg", "inner_out", "last")]
+    function = helper.make_function("mine", "Mine", ["a"], ["last_out"], body, traced.opset_import)
+    traced.functions.append(function)
+    traced.opset_import.append(helper.make_opsetid("mine", 1))
+
+    trace = suite.json(0, *suite.write(traced, large=normal(64) * 3e9, x=normal(64, 64)), *ARM)
+    origins = {it["ops"][0][0]: it for it in trace["origins"]}
+    (cast,) = origins["Cast"]["parts"]
+    assert (cast["op"], cast["nearer"]) == ("safe_cast", "aarch64")
+    assert origins["Add"]["differing_constants"] == ["folded_out"]
+    assert origins["Softmax"]["nodes"][0].startswith("call (")
+    assert (origins["Softplus"]["is_made_of_our_ops"], origins["Softplus"]["parts"]) == (False, [])
+
+
+def test_a_saturating_quantized_convolution_is_named(suite):
+    """qemu's Haswell has `pmaddubsw` and no VNNI, whatever the host has."""
+    args = suite.write(models.quantized_convolution(), x=np.full((1, 8, 6, 6), 250, np.uint8))
+    trace = suite.json(0, *args, *suite.add_haswell(), "--profile", "aarch64")
+    (part,) = trace["origins"][0]["parts"]
+    assert (part["op"], part["nearer"]) == ("fully_connected", "aarch64")
+    assert "saturating_pairs" in part["profiles"][0]["cause"]["behaves_as"]
+    assert part["profiles"][1]["follows_definition"]
 
 
 def test_control_flow_is_one_node_and_sequences_pass_through(suite):

@@ -50,14 +50,10 @@ pub fn page(
     }))
 }
 
-fn outputs_differ(findings: &Findings) -> bool {
-    findings.worst_output().is_some_and(|(_, it)| it.differs())
-}
-
 fn headline(fresh: &[&Findings], stale: usize) -> String {
     let mut parts = Vec::new();
     if !fresh.is_empty() {
-        let differing = fresh.iter().filter(|it| outputs_differ(it)).count();
+        let differing = fresh.iter().filter(|it| it.outputs_differ()).count();
         let traces = count(fresh.len(), "trace");
         parts.push(format!("The outputs differ in {differing} of {traces}"));
     }
@@ -77,7 +73,7 @@ fn card(trace: &StoredTrace, change: Option<&str>) -> String {
     let (class, status) = match change {
         Some(_) => ("stale", "stale"),
         None if findings.is_past_limit() => ("failed", "past the limit"),
-        None if outputs_differ(findings) => ("tolerated", "differs"),
+        None if findings.outputs_differ() => ("tolerated", "differs"),
         None if findings.outputs.iter().any(|it| it.difference.is_none()) => {
             ("dim", "not compared")
         }

@@ -54,10 +54,12 @@ pub fn origin_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
         return vec![Fact::new("cause", [sentence])];
     }
     if kind.parts.is_empty() {
-        let why = if kind.is_made_of_our_ops {
-            "Not found: no built-in op shows this difference on these inputs."
+        let why = if !kind.is_made_of_our_ops {
+            "Unknown: this is none of the built-in ops, so there is no exact answer to judge by."
+        } else if kind.is_examined {
+            "Unknown: no built-in op shows this difference on these inputs."
         } else {
-            "Not looked for: that is done for the largest kinds that are built-in ops."
+            "Unknown: a cause is looked for only in the largest kinds."
         };
         return vec![Fact::new("cause", [why.to_string()])];
     }

@@ -125,6 +125,11 @@ fn nodes(findings: &Findings) -> Vec<String> {
             with(Role::Amplifier, "amplifier")
         ),
     }];
+    if findings.outputs_differ() && findings.origins.is_empty() {
+        let hint =
+            "no origin was found; each profile may have computed other constants as it optimised";
+        sentences.push(hint.to_string());
+    }
     let unjudged = nodes
         .iter()
         .filter(|node| !node.is_compared())

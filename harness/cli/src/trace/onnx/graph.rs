@@ -1,5 +1,7 @@
 //! onnxruntime's optimised graph, in the terms that tracing works with.
 
+use std::collections::HashMap;
+
 use driftcheck_core::digest::Digest;
 use itertools::Itertools;
 use prost::Message;
@@ -32,8 +34,35 @@ pub fn of(optimised: &Optimised, user_graph: &UserGraph, fed: &[&str]) -> Graph 
             operation: operations::of(node, optimised.opset()),
         }
     };
-    let nodes = optimised.nodes.iter().map(node).collect_vec();
+    let mut nodes = optimised.nodes.iter().map(node).collect_vec();
+    name_added_nodes(&mut nodes);
     Graph::new(nodes, names.into_identities())
+}
+
+/// The runtime adds nodes as it inlines a function or changes a layout. Each is put down to the
+/// user's node that it works for, which is the first that its result reaches.
+fn name_added_nodes(nodes: &mut [Node]) {
+    let mut served: HashMap<String, String> = HashMap::new();
+    for node in nodes.iter_mut().rev() {
+        let reached = node.outputs.iter().find_map(|output| served.get(output));
+        let users_node = if node.covers.is_empty() {
+            reached.cloned()
+        } else {
+            Some(node.name.clone())
+        };
+        let Some(users_node) = users_node else {
+            continue;
+        };
+        if node.covers.is_empty() {
+            node.name = format!("{users_node} ({})", node.name);
+            node.covers.push(users_node.clone());
+        }
+        served.extend(
+            node.inputs
+                .iter()
+                .map(|it| (it.clone(), users_node.clone())),
+        );
+    }
 }
 
 fn kind(node: &proto::Node) -> String {

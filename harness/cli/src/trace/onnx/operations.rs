@@ -1,6 +1,7 @@
 //! Which of onnxruntime's operators are our ops, or are made of them.
 
 use crate::onnx::proto::Node;
+use crate::onnx::tensors::BOOL;
 use crate::trace::operation::{Activations, Axes, Codes, Grid, Operation, Sums, Window};
 
 /// The operators that are an elementwise op of ours, input for input.
@@ -60,6 +61,9 @@ pub fn of(node: &Node, opset: i64) -> Option<Operation> {
 fn elementwise(node: &Node) -> Option<Operation> {
     let op = match node.op_type.as_str() {
         "Round" | "Floor" | "Ceil" => return Inputs(node).at(0).map(|x| Operation::Round { x }),
+        "Cast" if node.integer("to") != Some(BOOL.into()) => {
+            return Inputs(node).at(0).map(|x| Operation::Cast { x });
+        }
         "Gelu" if node.text("approximate").is_none_or(|it| it == "none") => "gelu",
         "QuickGelu" if node.float("alpha") == Some(1.0) => "silu",
         operator => ELEMENTWISE.iter().find(|(it, _)| *it == operator)?.1,

@@ -71,6 +71,7 @@ pub fn restate(operation: &Operation, evidence: &Evidence) -> Option<Vec<Restate
         Operation::IntegerProduct { .. } => one(products::of_integers(operation, evidence)),
         Operation::FloatConvolution { .. } => one(convolutions::of_floats(operation, evidence)),
         Operation::IntegerConvolution { .. } => one(convolutions::of_integers(operation, evidence)),
+        Operation::Cast { x } => one(pointwise::cast(x, evidence)),
         Operation::Round { .. } => None,
     }
 }

@@ -65,6 +65,14 @@ pub fn floats(op: &str, operands: &[String], evidence: &Evidence) -> Option<Rest
     Some(sample.restated(draft(op, Params::new(), Option::from_iter(inputs)?)))
 }
 
+pub fn cast(x: &str, evidence: &Evidence) -> Option<Restated> {
+    let sample = Sample::of(evidence);
+    let to = sample.output_dtype();
+    let op = if to.is_float() { "cast" } else { "safe_cast" };
+    let params = vec![("to".to_string(), to.name().into())];
+    Some(sample.restated(draft(op, params, vec![input("x", sample.operand(x)?)])))
+}
+
 pub fn add(a: &Codes, b: &Codes, output: &Grid, evidence: &Evidence) -> Option<Restated> {
     let sample = Sample::of(evidence);
     let steps = |grid| Steps::of(grid, &evidence.operands).filter(Steps::is_single);
