@@ -14,10 +14,10 @@ use super::context::{Context, Outcome};
 use super::test_args::TestArgs;
 use crate::drivers::{Built, Launch, Session};
 use crate::records::format::rule_digest;
-use crate::records::{self, profile_digest};
+use crate::records::{self, FileDigests, profile_digest};
 use crate::report::swept::Swept;
 use crate::sweep::progress::{Conditions, Progress, Subject};
-use crate::sweep::stored::{self, DriverFiles, StoredSweep};
+use crate::sweep::stored::{self, StoredSweep};
 use crate::sweep::{self, Plan, Shard, Worker, parse_range};
 use crate::truth::Truth;
 use crate::{save, terminal};
@@ -216,7 +216,7 @@ impl<'a> Sweeping<'a> {
         if !args.restart {
             progress = progress.resumed(&self.folder)?;
         }
-        progress.driver_files = DriverFiles::named_by(workers[0].command_words(), &self.suite.root);
+        progress.driver_files = FileDigests::named_by(workers[0].command_words(), &self.suite.root);
         let resumed_after = progress.tally.inputs;
         let halt = sweep::work(workers, &plan, &mut progress, &self.folder)?;
         // The result of a shard is kept once `--merge` has added it to the others.

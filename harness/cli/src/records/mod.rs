@@ -1,6 +1,7 @@
 //! The one seam between running kernels and everything that reads the results.
 
 mod earlier;
+mod file_digests;
 pub mod format;
 mod pieces;
 mod read;
@@ -9,6 +10,7 @@ mod store;
 mod write;
 
 pub use self::earlier::Earlier;
+pub use self::file_digests::FileDigests;
 pub use self::format::{is_same_profile, profile_digest};
 pub use self::read::read;
 pub use self::run::{Run, chosen_trials, narrow, partial_notice, require_whole};

@@ -12,9 +12,8 @@ use driftcheck_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::plan::Shard;
-use super::stored::DriverFiles;
 use crate::records::format::{FORMAT, files, read_versioned, rule_digest};
-use crate::records::{file_safe, is_same_profile};
+use crate::records::{FileDigests, file_safe, is_same_profile};
 
 const SUFFIX: &str = ".sweep.json";
 
@@ -57,7 +56,7 @@ pub struct Progress {
     pub tally: Tally,
     /// It lets a report see that the kernel has been rebuilt since.
     #[serde(default)]
-    pub driver_files: DriverFiles,
+    pub driver_files: FileDigests,
 }
 
 impl Progress {
@@ -76,7 +75,7 @@ impl Progress {
             pieces,
             pieces_done: 0,
             tally: Tally::new(outputs),
-            driver_files: DriverFiles::default(),
+            driver_files: FileDigests::default(),
         }
     }
 

@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::findings::Findings;
 use crate::records::format::{FORMAT, files, read_versioned};
-use crate::records::{is_same_profile, profile_digest};
-use crate::sweep::stored::DriverFiles;
+use crate::records::{FileDigests, is_same_profile, profile_digest};
 
 const FOLDER: &str = "traces";
 const SUFFIX: &str = ".trace.json";
@@ -24,7 +23,7 @@ pub struct StoredTrace {
     pub command: String,
     profile_digests: [String; 2],
     /// The model, its inputs, and the files that the profiles' commands name.
-    files: DriverFiles,
+    files: FileDigests,
 }
 
 impl StoredTrace {
@@ -45,7 +44,7 @@ impl StoredTrace {
             findings,
             command,
             profile_digests: profiles.map(profile_digest),
-            files: DriverFiles::named_by(words.chain(&read), root),
+            files: FileDigests::named_by(words.chain(&read), root),
         }
     }
 

@@ -136,7 +136,7 @@ fn part_facts(part: &Part, findings: &Findings) -> Vec<Fact> {
         vec![format!("{subject}, {first}."), format!("{second}.")]
     };
     sentences.push(nearness(part, names));
-    sentences.extend(probe(part, findings).map(|it| format!("For the order of its sum: {it}")));
+    sentences.extend(probe(part, findings).map(|it| format!("To see how {op} adds: {it}")));
     vec![Fact::new("cause", sentences)]
 }
 
@@ -183,6 +183,6 @@ fn probe(part: &Part, findings: &Findings) -> Option<Invocation> {
     let command = Invocation::new("probe").option("--kernel", &first.kernel);
     let command = command.option("--op", &part.op);
     let command = command.profile(&first.name).profile(&second.name);
-    let is_a_sum = ["dot", "matmul", "reduce_mean", "sum"].contains(&part.op.as_str());
+    let is_a_sum = ["matmul", "reduce_mean", "sum"].contains(&part.op.as_str());
     (is_a_sum && part.profiles.iter().any(is_open)).then_some(command)
 }
