@@ -181,9 +181,10 @@ impl Runtime for OnnxRuntime {
         // The second way lets the other profile put its own variant of the op in the node's place.
         let drafts = [false, true].map(|optimise| Draft {
             op: "custom.onnx_graph".to_string(),
+            // They are in the order in which a case file is read, so that both have one digest.
             params: vec![
-                ("model".to_string(), Value::Text(model.clone())),
                 ("constants".to_string(), constants.clone()),
+                ("model".to_string(), Value::Text(model.clone())),
                 ("optimise".to_string(), optimise.into()),
             ],
             inputs: inputs.clone(),
