@@ -45,7 +45,8 @@ impl Rounding {
             _ => quantize_draft(x.clone(), None),
         };
         let quantizer = draft.build().ok()?;
-        // A node that goes on to multiply does not show its codes, so they come from the definition.
+        // A node that goes on to multiply does not show its codes, so they come from the
+        // definition.
         let codes = match operation {
             Operation::IntegerProduct { .. } => {
                 quantizer.compute(&Behaviours::NONE)?.tensors()[0].clone()

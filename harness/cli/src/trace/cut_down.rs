@@ -14,7 +14,8 @@ pub struct Shown {
     pub answers: [Tensor; 2],
 }
 
-/// Which inputs are cut along with an axis of the output. Nothing here knows the op, so each is tried.
+/// Which inputs are cut along with an axis of the output. Nothing here knows the op, so each is
+/// tried.
 #[derive(Clone, Copy)]
 enum Follow {
     /// The axes that line up with the output's, as in broadcasting.

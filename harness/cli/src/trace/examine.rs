@@ -44,14 +44,16 @@ impl Comparison<'_> {
             if first.signature == second.signature && first.inputs == second.inputs)
     }
 
-    /// The constants of a step that is the same node on both profiles, which are not the same on both.
+    /// The constants of a step that is the same node on both profiles, which are not the same on
+    /// both.
     pub fn differing_constants(&mut self, step: usize) -> Result<Vec<String>> {
         let mut differing = Vec::new();
         if self.is_one_node(step) {
             for name in self.nodes(&self.steps[step], FIRST)[0].constants.clone() {
                 let first = self.sides[FIRST].runtime.constant(&name)?;
                 let second = self.sides[SECOND].runtime.constant(&name)?;
-                // A runtime may pad or reorder weights for its own kernels, which gives another shape.
+                // A runtime may pad or reorder weights for its own kernels, which gives another
+                // shape.
                 let pair = first.zip(second).filter(|(a, b)| a.is_like(b));
                 if pair.is_some_and(|(first, second)| !first.equals(&second)) {
                     differing.push(name);

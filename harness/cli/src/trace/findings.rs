@@ -27,7 +27,8 @@ pub struct Findings {
     /// How many nodes draw random numbers, and were given a seed.
     pub seeded_nodes: usize,
     pub graph_differences: Vec<GraphDifference>,
-    /// The origins with the largest difference come first, and the amplifiers with the largest gain.
+    /// The origins with the largest difference come first, and the amplifiers with the largest
+    /// gain.
     pub origins: Vec<Kind>,
     pub amplifiers: Vec<Kind>,
     /// The first profile's graph, in its order.
@@ -112,7 +113,8 @@ pub struct Kind {
     pub input_difference: Distance,
     pub difference: Distance,
     pub own_difference: Distance,
-    /// The constants that are not the same on both profiles, since each computed them as it optimised.
+    /// The constants that are not the same on both profiles, since each computed them as it
+    /// optimised.
     pub differing_constants: Vec<String>,
     pub is_made_of_our_ops: bool,
     /// Only the largest kinds are.

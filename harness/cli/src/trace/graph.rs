@@ -15,7 +15,8 @@ pub struct Node {
     pub kind: String,
     /// The user's nodes whose work this one does.
     pub covers: Vec<String>,
-    /// The tensors that it reads, other than constants. A control-flow node reads what its branches read.
+    /// The tensors that it reads, other than constants. A control-flow node reads what its branches
+    /// read.
     pub inputs: Vec<String>,
     pub constants: Vec<String>,
     pub outputs: Vec<String>,
@@ -29,7 +30,8 @@ pub struct Node {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Identity {
     pub name: String,
-    /// The runtime renamed the tensor, so `name` is inferred, and the elements may be in another layout.
+    /// The runtime renamed the tensor, so `name` is inferred, and the elements may be in another
+    /// layout.
     pub is_deduced: bool,
 }
 

@@ -8,7 +8,8 @@ pub enum Layout {
     /// As the user's model has it: batch, channels, and then the spatial axes.
     Plain,
     ChannelsLast,
-    /// The shape is the plain one, with the channels padded to whole blocks. Within a block, channels come last.
+    /// The shape is the plain one, with the channels padded to whole blocks. Within a block,
+    /// channels come last.
     Blocked(usize),
 }
 

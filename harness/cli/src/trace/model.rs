@@ -20,7 +20,8 @@ pub trait Model: Sync {
 
     fn outputs(&self) -> Vec<String>;
 
-    /// How many nodes draw random numbers, and were given a seed so that both profiles draw the same.
+    /// How many nodes draw random numbers, and were given a seed so that both profiles draw the
+    /// same.
     fn seeded_nodes(&self) -> usize;
 
     /// Hands the model to the runtime that is among the `session`'s drivers.

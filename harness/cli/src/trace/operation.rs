@@ -90,7 +90,8 @@ pub enum Operation {
         is_b_transposed: bool,
         sums: Sums,
     },
-    /// In both convolutions, the weights are laid out as output channels, input channels, height, width.
+    /// In both convolutions, the weights are laid out as output channels, input channels, height,
+    /// width.
     FloatConvolution {
         x: String,
         weights: String,

@@ -79,7 +79,8 @@ impl Pairing {
         (self.link(SECOND, second)?.tensor == first).then_some(second)
     }
 
-    /// `counterpart`, a value of the other profile's, as the profile `own` would hold it in `tensor`.
+    /// `counterpart`, a value of the other profile's, as the profile `own` would hold it in
+    /// `tensor`.
     pub fn convert(
         &self,
         sides: &[Side<'_>; 2],
@@ -117,7 +118,8 @@ impl Pairing {
         self.insert(SECOND, second, first, to_first.reversed());
     }
 
-    /// Pairs a tensor that both graphs have, if both compute it in the same way from paired tensors.
+    /// Pairs a tensor that both graphs have, if both compute it in the same way from paired
+    /// tensors.
     fn link_if_computed_alike(
         &mut self,
         [first, second]: &[Side<'_>; 2],

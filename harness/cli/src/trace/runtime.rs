@@ -53,7 +53,8 @@ pub trait Runtime: Send {
     /// inputs that are given, since a model may have values of its own for others.
     fn optimised_graph(&mut self, fed: &[&str]) -> Result<Graph>;
 
-    /// With a `memory_limit`, the run is refused if it needs more bytes. The limit is the same in every call.
+    /// With a `memory_limit`, the run is refused if it needs more bytes. The limit is the same in
+    /// every call.
     fn run_piece(&mut self, piece: Piece<'_>, memory_limit: Option<u64>) -> Result<Ran>;
 
     /// `None` if the constant cannot leave the runtime.

@@ -9,7 +9,8 @@ use driftcheck_core::tensor::{Tensor, element_count};
 
 use super::model::{Dimension, ElementType, ModelInput};
 
-/// The length of a dynamic axis that nothing else decides. A first axis is taken for a batch of one.
+/// The length of a dynamic axis that nothing else decides. A first axis is taken for a batch of
+/// one.
 const USUAL_LENGTH: usize = 16;
 /// Wider integers are most often lengths, counts or labels, so they are kept from 1 to this.
 const GREATEST_COUNT: f64 = 8.0;

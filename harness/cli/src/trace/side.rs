@@ -22,7 +22,8 @@ pub struct Side<'a> {
     pub profile: &'a Profile,
     pub runtime: Box<dyn Runtime>,
     pub graph: Graph,
-    /// The model's inputs, and the outputs of every node, but for those that cannot leave the runtime.
+    /// The model's inputs, and the outputs of every node, but for those that cannot leave the
+    /// runtime.
     pub tensors: Store,
     /// The model's outputs in a run that was not traced.
     pub untraced: Vec<Option<Tensor>>,

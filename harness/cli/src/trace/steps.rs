@@ -20,14 +20,16 @@ const LEAST_GAIN: f64 = 10.0;
 
 /// The work between tensors that both profiles have. Where the graphs are the same, it is one node.
 pub struct Step {
-    /// On each profile. The second has no nodes if the first only copies a tensor into another layout.
+    /// On each profile. The second has no nodes if the first only copies a tensor into another
+    /// layout.
     pub cones: [Cone; 2],
     /// What the second profile is compared by, in the same order on each profile.
     pub outputs: [Vec<String>; 2],
     /// These two are from the real runs.
     pub input_distance: Distance,
     pub output_distance: Distance,
-    /// How far the outputs differ when both profiles have the first's inputs, and which output differs most.
+    /// How far the outputs differ when both profiles have the first's inputs, and which output
+    /// differs most.
     pub own_distance: Distance,
     pub worst_output: usize,
     /// Why the second profile could not run the step on the first's inputs.
@@ -84,7 +86,8 @@ impl<'a> Comparison<'a> {
         nodes.iter().map(|&node| &graph.nodes[node]).collect()
     }
 
-    /// The first profile's values of `tensors`, which are named and laid out as on the profile `own`.
+    /// The first profile's values of `tensors`, which are named and laid out as on the profile
+    /// `own`.
     pub fn shared_inputs(&self, own: usize, tensors: &[String]) -> Result<Named> {
         if own == FIRST {
             return self.sides[FIRST].named(tensors);
@@ -94,7 +97,8 @@ impl<'a> Comparison<'a> {
         named.collect()
     }
 
-    /// What each profile gives for one output of a step, on the first's inputs. Both are laid out as on `own`.
+    /// What each profile gives for one output of a step, on the first's inputs. Both are laid out
+    /// as on `own`.
     pub fn outputs_on_shared_inputs(
         &self,
         step: &Step,
@@ -127,7 +131,8 @@ impl<'a> Comparison<'a> {
         Ok(())
     }
 
-    /// The largest real distance among some of the first profile's tensors. The model's inputs have none.
+    /// The largest real distance among some of the first profile's tensors. The model's inputs have
+    /// none.
     fn real_distance<'n>(&self, tensors: impl IntoIterator<Item = &'n String>) -> Distance {
         let distances = tensors.into_iter().filter_map(|it| self.distances.get(it));
         Distance::largest_of(distances.copied())
@@ -138,7 +143,8 @@ impl<'a> Comparison<'a> {
         self.sides[own].graph.cone(outputs, is_paired)
     }
 
-    /// The step that ends in `node` of the first graph. `None` if the second graph has none of its outputs.
+    /// The step that ends in `node` of the first graph. `None` if the second graph has none of its
+    /// outputs.
     fn step_to(&self, node: &Node) -> Option<Step> {
         let is_paired = |tensor: &&String| self.distances.contains_key(*tensor);
         let paired = node.outputs.iter().filter(is_paired).cloned().collect_vec();
@@ -162,8 +168,8 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// Runs the second profile's steps on the first's inputs, as many at a time as fit in `most_bytes`.
-    /// A step whose inputs were the same in the real runs has had that run already.
+    /// Runs the second profile's steps on the first's inputs, as many at a time as fit in
+    /// `most_bytes`. A step whose inputs were the same in the real runs has had that run already.
     fn replay(&mut self, most_bytes: u64, progress: &ProgressBar) -> Result<()> {
         let is_due =
             |step: &Step| step.input_distance.differs() && !step.outputs[SECOND].is_empty();

@@ -1,4 +1,5 @@
-//! From two compared runs to findings: each node's roles, the kinds of origin and amplifier, and their causes.
+//! From two compared runs to findings: each node's roles, the kinds of origin and amplifier, and
+//! their causes.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -34,7 +35,8 @@ impl Comparison<'_> {
         [FIRST, SECOND].map(|own| distinct_kinds(self.nodes(step, own)))
     }
 
-    /// A step goes by the name of the node in it that has constants, since that is where the work is.
+    /// A step goes by the name of the node in it that has constants, since that is where the work
+    /// is.
     pub fn name_of(&self, step: &Step) -> &str {
         let nodes = self.nodes(step, FIRST).into_iter();
         let weightiest = nodes.max_by_key(|node| node.constants.len() + node.inputs.len());
@@ -147,7 +149,8 @@ impl Comparison<'_> {
             for &member in members {
                 let node = &mut nodes[member];
                 node.roles = node.roles.drain(..).merge(step.roles()).dedup().collect();
-                // Naming only the step's last node, and there all the others, keeps a long step's list short.
+                // Naming only the step's last node, and there all the others, keeps a long step's
+                // list short.
                 let others = members
                     .iter()
                     .filter(|&&it| (it == last) != (member == last));

@@ -152,7 +152,8 @@ impl ModelDriver {
         Ok(bytes)
     }
 
-    /// Has the driver save the optimised graph of `file` as `to`, and returns it without its larger weights.
+    /// Has the driver save the optimised graph of `file` as `to`, and returns it without its larger
+    /// weights.
     pub fn optimise(&mut self, file: &str, to: &str) -> Result<Vec<u8>> {
         let params = vec![("file", file.into()), ("to", to.into())];
         let size = Spec::new("size", DType::U64, &[]);

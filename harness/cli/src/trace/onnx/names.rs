@@ -6,7 +6,8 @@ use super::walk;
 use crate::onnx::proto;
 use crate::trace::graph::Identity;
 
-/// What the optimiser appends to the name of a node or a tensor that it replaces. Longer ones come first.
+/// What the optimiser appends to the name of a node or a tensor that it replaces. Longer ones come
+/// first.
 const SUFFIXES: [&str; 4] = ["/duplicated", "_bn_nchwc", "_mul_nchwc", "_nchwc"];
 /// It appends this and a number to a name that is taken.
 const TOKEN: &str = "_token_";
@@ -142,7 +143,8 @@ impl<'a> Names<'a> {
                 names.identities.insert(tensor.clone(), identity);
             }
         }
-        // What a tensor is moved into is surer than what its node's name suggests, so that goes first.
+        // What a tensor is moved into is surer than what its node's name suggests, so that goes
+        // first.
         for node in nodes.iter().rev() {
             if let Some((input, output)) = names.moved_by(node) {
                 names.deduce(input, names.user_name(output).cloned());

@@ -19,7 +19,8 @@ pub struct Optimised {
     pub nodes: Vec<Node>,
     pub initializers: HashMap<String, Tensor>,
     sparse: Vec<proto::SparseTensor>,
-    /// The initializers that an input may replace. The runtime does not prepare these ahead of a run.
+    /// The initializers that an input may replace. The runtime does not prepare these ahead of a
+    /// run.
     replaceable: HashSet<String>,
 }
 

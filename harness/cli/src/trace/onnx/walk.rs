@@ -58,7 +58,8 @@ pub fn initializer_names(graph: &Graph) -> impl Iterator<Item = &String> {
     graph.initializers.iter().chain(sparse).map(|it| &it.name)
 }
 
-/// The values that `node` reads. Its branches and bodies read those of the graph around them by name.
+/// The values that `node` reads. Its branches and bodies read those of the graph around them by
+/// name.
 pub fn reads(node: &Node) -> Vec<&String> {
     let mut read = node.inputs.iter().collect_vec();
     let attributes = node.attributes.iter();

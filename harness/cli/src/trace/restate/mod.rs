@@ -97,7 +97,8 @@ fn gather(tensor: &Tensor, shape: &[usize], indices: &[usize]) -> Tensor {
     Tensor::from_bits(tensor.dtype(), shape, |at| tensor.bits(indices[at]))
 }
 
-/// The indices of two tensors of one shape: the worst, the others that differ, and then all of them.
+/// The indices of two tensors of one shape: the worst, the others that differ, and then all of
+/// them.
 fn telling_indices([first, second]: &[Tensor; 2]) -> impl Iterator<Item = usize> {
     let distance = Distance::between(first, second);
     let worst = distance.differs().then_some(distance.worst);

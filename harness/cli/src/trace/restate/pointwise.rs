@@ -85,7 +85,8 @@ pub fn add(a: &Codes, b: &Codes, output: &Grid, evidence: &Evidence) -> Option<R
     Some(sample.restated(draft("add", params, inputs)))
 }
 
-/// `dynamic_quantize` of `x`, or with `onto`, its `quantize` to that type and those steps along that axis.
+/// `dynamic_quantize` of `x`, or with `onto`, its `quantize` to that type and those steps along
+/// that axis.
 pub fn quantize_draft(x: Tensor, onto: Option<(DType, &Steps, i64)>) -> Draft {
     let inputs = vec![input("x", x)];
     match onto {
