@@ -207,17 +207,23 @@ def trace() -> None:
     output("driftcheck", "init", "--lang", "onnx", "--root", suite)
     # This fetches the two Pythons, so that the clock does not include that.
     output("driftcheck", "run", "--root", suite)
-    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     python = suite / "target/aarch64/python"
     arm = ["env", "QEMU_CPU=cortex-a53", "qemu-aarch64", "-L", python / "system"]
+
+    def run(work: str, model: object) -> None:
+        plain = [*arm, python / "bin/python", HERE / "plain_run.py", model, "in.npz"]
+        traced = ["driftcheck", "trace", model, "--input", "in.npz"]
+        baseline, ours = (measure_together(*it, cwd=suite) for it in (plain, traced))
+        row(work, baseline, ours, "5")
+
+    minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     for tokens in (12, 128):
         ids = np.random.default_rng(0).integers(1000, 20_000, (1, tokens))
         ones = np.ones_like(ids)
         np.savez(suite / "in.npz", input_ids=ids, attention_mask=ones, token_type_ids=0 * ones)
-        plain = [*arm, python / "bin/python", HERE / "plain_run.py", model, "in.npz"]
-        traced = ["driftcheck", "trace", model, "--input", "in.npz"]
-        baseline, ours = (measure_together(*it, cwd=suite) for it in (plain, traced))
-        row(f"Trace of MiniLM, {tokens} tokens", baseline, ours, "5")
+        run(f"Trace of MiniLM, {tokens} tokens", minilm)
+    workloads.write_cheap_model(suite / "cheap.onnx", suite / "in.npz")
+    run("Trace of 31 cheap nodes, 32 MB each", "cheap.onnx")
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gmpy2
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
 SCALE = np.float32(0.1)
@@ -95,3 +96,17 @@ def mpfr_exp_sample() -> None:
     with gmpy2.ieee(32):
         for x in inputs.tolist():
             gmpy2.exp(x)
+
+
+def write_cheap_model(model: Path, inputs: Path) -> None:
+    """Its first node drifts, and the others do next to nothing to large tensors."""
+    helper, shape = onnx.helper, (8192, 1024)
+    nodes = [helper.make_node("LayerNormalization", ["x", "gain"], ["t0"])]
+    for step in range(30):
+        nodes.append(helper.make_node("Abs" if step % 2 else "Neg", [f"t{step}"], [f"t{step + 1}"]))
+    x, y = (helper.make_tensor_value_info(it, onnx.TensorProto.FLOAT, shape) for it in ("x", "t30"))
+    gain = onnx.numpy_helper.from_array(np.ones(shape[1], np.float32), "gain")
+    graph = helper.make_graph(nodes, "cheap", [x], [y], [gain])
+    opsets = [helper.make_opsetid("", 21)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), model)
+    np.savez(inputs, x=np.random.default_rng(0).standard_normal(shape, np.float32))

@@ -108,6 +108,8 @@ class Models:
         return path
 
     def write(self, call: Call, data: Array) -> None:
+        # Another run is on its way, so the last one's inputs can make room.
+        self._inputs, self._outputs = {}, []
         path = self._path(call, "file")
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "ab" if call.params.flag("append") else "wb") as file:

@@ -1,5 +1,6 @@
 //! How far apart two profiles' values of one tensor are.
 
+use driftcheck::DType;
 use driftcheck_core::compare::Gap;
 use driftcheck_core::tensor::Tensor;
 use serde::{Deserialize, Serialize};
@@ -37,17 +38,43 @@ impl Distance {
                 ..distance
             };
         }
-        for index in first.differences(second) {
-            let difference = Gap::at(first, second, index).error.abs();
-            if distance.differing == 0 || difference > distance.largest {
-                (distance.largest, distance.worst) = (difference, index);
+        if first.dtype() == DType::F32 {
+            distance.take_in_floats(first.elements(), second.elements());
+        } else {
+            for index in first.differences(second) {
+                distance.take_in(index, Gap::at(first, second, index).error.abs());
             }
-            distance.differing += 1;
         }
         if distance.largest > 0.0 {
             distance.relative = distance.largest / magnitude(first).max(magnitude(second));
         }
         distance
+    }
+
+    fn take_in(&mut self, index: usize, difference: f64) {
+        if self.differing == 0 || difference > self.largest {
+            (self.largest, self.worst) = (difference, index);
+        }
+        self.differing += 1;
+    }
+
+    /// Most of a model's tensors are f32, and decoding each element as any type would take longer
+    /// than the model does.
+    fn take_in_floats(&mut self, first: &[f32], second: &[f32]) {
+        for (index, (&ours, &theirs)) in first.iter().zip(second).enumerate() {
+            if ours.to_bits() != theirs.to_bits() && !(ours.is_nan() && theirs.is_nan()) {
+                let difference = (f64::from(ours) - f64::from(theirs)).abs();
+                let is_measurable = !difference.is_nan();
+                self.take_in(
+                    index,
+                    if is_measurable {
+                        difference
+                    } else {
+                        f64::INFINITY
+                    },
+                );
+            }
+        }
     }
 
     pub fn differs(&self) -> bool {
@@ -82,6 +109,12 @@ fn finite_values(tensor: &Tensor) -> impl Iterator<Item = f64> + Clone {
 }
 
 fn magnitude(tensor: &Tensor) -> f64 {
+    if tensor.dtype() == DType::F32 {
+        let finite = tensor.elements::<f32>().iter().filter(|it| it.is_finite());
+        // Comparing the bits gives the same order, and can be done many at a time.
+        let largest = finite.map(|it| it.abs().to_bits()).max();
+        return f32::from_bits(largest.unwrap_or(0)).into();
+    }
     finite_values(tensor).map(f64::abs).fold(0.0, f64::max)
 }
 
@@ -96,8 +129,6 @@ pub fn root_mean_square(tensor: &Tensor) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use driftcheck::DType;
-
     use super::*;
 
     fn floats(values: &[f64]) -> Tensor {
@@ -123,5 +154,28 @@ mod tests {
         assert!(from_zero(&[-0.0]).differs());
         assert_eq!(from_zero(&[-0.0]).relative, 0.0);
         assert!(!from_zero(&[0.0]).differs());
+    }
+
+    #[test]
+    fn f32_tensors_are_as_far_apart_as_the_same_values_in_f64() {
+        let values = [
+            0.0,
+            -0.0,
+            1.5,
+            -3.0,
+            f32::MAX.into(),
+            f64::INFINITY,
+            -f64::INFINITY,
+            f64::NAN,
+        ];
+        for ours in values {
+            for theirs in values {
+                let [narrow, wide] = [DType::F32, DType::F64].map(|dtype| {
+                    let tensor = |value| Tensor::from_values(dtype, &[2], |at| [2.0, value][at]);
+                    Distance::between(&tensor(ours), &tensor(theirs))
+                });
+                assert_eq!(narrow, wide, "{ours} against {theirs}");
+            }
+        }
     }
 }

@@ -90,7 +90,7 @@ impl<'a> Trace<'a> {
             model: model.place().file,
             profiles: comparison.sides.each_ref().map(traced_profile),
             inputs: inputs.described.clone(),
-            outputs: comparison.traced_outputs(model.outputs()),
+            outputs: comparison.traced_outputs(model.outputs())?,
             unfaithful,
             seeded_nodes: model.seeded_nodes(),
             graph_differences: comparison.graph_differences(),

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::suite::Profile;
-use driftcheck_core::tensor::Tensor;
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
@@ -12,7 +11,7 @@ use super::distance::Distance;
 use super::findings::Unfaithful;
 use super::graph::Graph;
 use super::model::Model;
-use super::runtime::{Named, Piece, Ran, Runtime};
+use super::runtime::{Named, Piece, Runtime};
 use super::store::Store;
 
 /// How many nodes the first piece has. Later ones grow or shrink with the sizes of the tensors.
@@ -26,7 +25,7 @@ pub struct Side<'a> {
     /// runtime.
     pub tensors: Store,
     /// The model's outputs in a run that was not traced.
-    pub untraced: Vec<Option<Tensor>>,
+    pub untraced: Store,
 }
 
 /// What both profiles are given.
@@ -44,9 +43,15 @@ impl Job<'_> {
         self.model.bytes().max(LEAST)
     }
 
-    fn run_untraced(&self, runtime: &mut dyn Runtime, profile: &Profile) -> Result<Ran> {
-        let ran = runtime.run_untraced(self.inputs.clone())?;
-        Ok(ran.map_err(|why| format!("on {}, the model does not run: {why}", profile.name)))
+    /// Returns the model's outputs.
+    fn run_untraced(&self, runtime: &mut dyn Runtime, profile: &Profile) -> Result<Store> {
+        let values = runtime.run_untraced(self.inputs.clone())?.map_err(|why| {
+            let cause = format!("on {}, the model does not run: {why}", profile.name);
+            self.model.place().error(cause)
+        })?;
+        let mut outputs = Store::new(self.scratch)?;
+        outputs.put_all(&self.model.outputs(), values)?;
+        Ok(outputs)
     }
 }
 
@@ -59,7 +64,6 @@ impl<'a> Side<'a> {
     ) -> Result<Self> {
         progress.set_message(format!("{}: running the model untraced", profile.name));
         let untraced = job.run_untraced(runtime.as_mut(), profile)?;
-        let untraced = untraced.map_err(|cause| job.model.place().error(cause))?;
         progress.set_message(format!("{}: fetching the optimised graph", profile.name));
         let fed = job.inputs.iter().map(|(name, _)| name.as_str());
         let mut side = Self {
@@ -106,9 +110,7 @@ impl<'a> Side<'a> {
                     )));
                 }
             };
-            for (name, value) in outputs.iter().zip(values) {
-                value.map_or(Ok(()), |tensor| self.tensors.put(name, &tensor))?;
-            }
+            self.tensors.put_all(&outputs, values)?;
             start += length;
             let bytes: u64 = outputs.iter().map(|name| self.tensors.bytes(name)).sum();
             if bytes < memory_limit / 4 {
@@ -125,27 +127,33 @@ impl<'a> Side<'a> {
 
     /// Checks that tracing left the model's outputs as they are in an untraced run.
     pub fn verify(&mut self, job: &Job<'_>) -> Result<Option<Unfaithful>> {
-        let mut changed = Vec::new();
-        for (name, untraced) in job.model.outputs().into_iter().zip(&self.untraced) {
-            if let Some(untraced) = untraced
-                && self.tensors.has(&name)
-            {
-                let distance = Distance::between(untraced, &self.tensors.get(&name)?);
-                changed.push((name, distance));
-            }
-        }
-        let worst = changed.into_iter().max_by_key(|(_, it)| it.rank());
-        let Some((output, distance)) = worst.filter(|(_, it)| it.differs()) else {
+        let outputs = job.model.outputs();
+        let Some((output, distance)) = largest_change(&outputs, &self.untraced, &self.tensors)?
+        else {
             return Ok(None);
         };
         let again = job.run_untraced(self.runtime.as_mut(), self.profile)?;
-        let again = again.map_err(|cause| job.model.place().error(cause))?;
-        let mut pairs = self.untraced.iter().flatten().zip(again.iter().flatten());
         Ok(Some(Unfaithful {
             profile: self.profile.name.clone(),
             output,
             distance,
-            model_repeats_itself: pairs.all(|(before, now)| before.equals(now)),
+            model_repeats_itself: largest_change(&outputs, &self.untraced, &again)?.is_none(),
         }))
     }
+}
+
+/// Of the tensors with these `names` that both stores have, the one that differs most, if any does.
+fn largest_change(
+    names: &[String],
+    before: &Store,
+    after: &Store,
+) -> Result<Option<(String, Distance)>> {
+    let mut changes = Vec::new();
+    for name in names {
+        if let Some((before, after)) = before.find(name)?.zip(after.find(name)?) {
+            changes.push((name.clone(), Distance::between(&before, &after)));
+        }
+    }
+    let largest = changes.into_iter().max_by_key(|(_, it)| it.rank());
+    Ok(largest.filter(|(_, it)| it.differs()))
 }

@@ -1,6 +1,6 @@
 //! The two runs side by side, cut into the smallest steps that can be compared.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use driftcheck::internals::error::Result;
 use driftcheck_core::tensor::Tensor;
@@ -59,6 +59,8 @@ pub struct Comparison<'a> {
     pub steps: Vec<Step>,
     /// The second profile's outputs on the first's inputs, for the steps that had to be run again.
     replayed: Store,
+    /// Those of them that came out as the first profile's did. They are not kept a second time.
+    agreeing: HashSet<String>,
     /// In the real runs, by the first profile's names.
     distances: HashMap<String, Distance>,
 }
@@ -71,6 +73,7 @@ impl<'a> Comparison<'a> {
             sides,
             steps: Vec::new(),
             replayed: Store::new(job.scratch)?,
+            agreeing: HashSet::new(),
             distances: HashMap::new(),
         };
         comparison.measure_real_runs()?;
@@ -107,7 +110,9 @@ impl<'a> Comparison<'a> {
     ) -> Result<[Tensor; 2]> {
         let [first, second] = step.outputs.each_ref().map(|names| &names[output]);
         let of_first = self.sides[FIRST].tensors.get(first)?;
-        let of_second = if self.replayed.has(second) {
+        let of_second = if self.agreeing.contains(second) {
+            self.pairing.others_value(&self.sides, SECOND, second)?
+        } else if self.replayed.has(second) {
             self.replayed.get(second)?
         } else {
             self.sides[SECOND].tensors.get(second)?
@@ -217,7 +222,11 @@ impl<'a> Comparison<'a> {
         match (values, steps) {
             (Ok(values), _) => {
                 for (name, value) in outputs.iter().zip(values) {
-                    self.replayed.put(name, &value)?;
+                    if value.equals(&self.pairing.others_value(&self.sides, SECOND, name)?) {
+                        self.agreeing.insert(name.clone());
+                    } else {
+                        self.replayed.put(name, &value)?;
+                    }
                 }
             }
             (Err(why), &[step]) => self.steps[step].replay_failure = Some(why),
@@ -234,7 +243,9 @@ impl<'a> Comparison<'a> {
         for position in 0..self.steps.len() {
             let step = &self.steps[position];
             let is_the_same = !step.input_distance.differs() && !step.output_distance.differs();
-            if is_the_same || step.replay_failure.is_some() {
+            let agrees = |output| self.agreeing.contains(output);
+            let is_a_carrier = step.outputs[SECOND].iter().all(agrees);
+            if is_the_same || is_a_carrier || step.replay_failure.is_some() {
                 continue;
             }
             let mut distances = Vec::new();

@@ -50,6 +50,16 @@ impl Store {
         Ok(())
     }
 
+    /// Leaves out the names that have no value.
+    pub fn put_all(&mut self, names: &[String], values: Vec<Option<Tensor>>) -> Result<()> {
+        for (name, value) in names.iter().zip(values) {
+            if let Some(tensor) = value {
+                self.put(name, &tensor)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.entries.contains_key(name)
     }
@@ -61,6 +71,10 @@ impl Store {
     /// The size of the tensor `name`, or 0 if it is not here.
     pub fn bytes(&self, name: &str) -> u64 {
         self.entries.get(name).map_or(0, |entry| entry.bytes)
+    }
+
+    pub fn find(&self, name: &str) -> Result<Option<Tensor>> {
+        self.has(name).then(|| self.get(name)).transpose()
     }
 
     /// The tensor `name`, which must be here.

@@ -205,20 +205,19 @@ impl Comparison<'_> {
     }
 
     /// `names` are those of the model's outputs.
-    pub fn traced_outputs(&self, names: Vec<String>) -> Vec<TracedOutput> {
-        let output = |(position, name): (usize, String)| {
-            let values = self
-                .sides
-                .each_ref()
-                .map(|it| it.untraced[position].as_ref());
+    pub fn traced_outputs(&self, names: Vec<String>) -> Result<Vec<TracedOutput>> {
+        let output = |name: String| {
+            let [first, second] = self.sides.each_ref().map(|side| side.untraced.find(&name));
+            let values = [first?, second?];
+            let values = values.each_ref().map(Option::as_ref);
             let both = values[FIRST].zip(values[SECOND]);
-            TracedOutput {
+            Ok(TracedOutput {
                 name,
                 difference: both.map(|(first, second)| Distance::between(first, second)),
                 shapes: values.map(|it| it.map_or(Vec::new(), |it| it.shape().to_vec())),
                 root_mean_square: values[FIRST].map_or(0.0, root_mean_square),
-            }
+            })
         };
-        names.into_iter().enumerate().map(output).collect()
+        names.into_iter().map(output).collect()
     }
 }

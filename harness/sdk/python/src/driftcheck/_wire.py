@@ -36,7 +36,8 @@ def read_request(stream: BufferedIOBase) -> tuple[Call, dict[str, Array]] | None
 def write_message(stream: BufferedIOBase, lines: Iterable[str], arrays: Iterable[Array]) -> None:
     header = "".join(" ".join(line.splitlines()) + "\n" for line in lines) + "\n"
     stream.write(header.encode(errors="replace"))
-    stream.writelines(array.tobytes() for array in arrays)
+    # Unlike `tobytes`, this copies an array only if its elements are out of order.
+    stream.writelines(array.ravel().view(np.uint8).data for array in arrays)
     stream.flush()
 
 
