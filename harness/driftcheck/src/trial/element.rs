@@ -18,7 +18,7 @@ const MOST_ULPS_SHOWN: f64 = 100_000.0;
 const GAP: &str = "   ";
 
 pub struct WrongElement {
-    /// Such as "quantize::ties [17]".
+    /// Such as `quantize::ties [17]`.
     pub place: String,
     /// Such as "x = 0.75, scale 0.5, zero point 3".
     pub inputs: String,
