@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Place, Result, all};
 use driftcheck::internals::files::io_error;
-use driftcheck::internals::suite::Suite;
+use driftcheck::internals::suite::{Filter, Suite};
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
@@ -59,11 +59,11 @@ impl Args {
 
     /// The HTML report's further tabs, from what commands other than `run` have left among the
     /// records.
-    fn pages(&self, suite: &Suite) -> Result<Vec<Page>> {
+    fn pages(&self, suite: &Suite, filter: &Filter) -> Result<Vec<Page>> {
         let folder = self.records.folder(suite);
         let takes_profile = |name: &str| self.records.takes(name);
         let mut pages = Vec::new();
-        pages.extend(html::sweeps::page(suite, &folder, takes_profile)?);
+        pages.extend(html::sweeps::page(suite, &folder, filter, takes_profile)?);
         pages.extend(html::traces::page(suite, &folder, takes_profile)?);
         Ok(pages)
     }
@@ -84,11 +84,12 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let paths = args.paths()?;
     let suite = context.suite()?;
     all(args.all_values.iter().map(|id| suite.case(id)))?;
+    let filter = args.filters.filter(&suite);
     let pages = match args.html {
-        Some(_) => args.pages(&suite)?,
+        Some(_) => args.pages(&suite, &filter)?,
         None => Vec::new(),
     };
-    let runs = records::narrow(args.runs(&suite, &pages)?, &args.filters.filter(&suite))?;
+    let runs = records::narrow(args.runs(&suite, &pages)?, &filter)?;
     let report = Report::new(&runs, args.strict);
     all([
         write(&args.html, || {

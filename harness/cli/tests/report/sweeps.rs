@@ -99,6 +99,25 @@ fn only_the_html_report_can_do_without_records() {
 }
 
 #[test]
+fn filters_choose_the_sweeps_as_they_do_the_trials() {
+    let suite = swept();
+    suite.write("cases/g.toml", suite.read("cases/f.toml"));
+    suite.driftcheck(0, &["bless"]);
+    suite.driftcheck(0, &["run"]);
+    let sweep_other = ["sweep", "g::<b>", "--kernel", "mine", "--range", "1..1.001"];
+    suite.driftcheck(0, &sweep_other);
+
+    let filtered = suite.driftcheck(0, &[&HTML[..], &["g::"]].concat());
+    assert_has(
+        &filtered.stdout,
+        "1 sweep passed; the filters left out 1 sweep",
+    );
+    let page = suite.read("r.html");
+    assert_has(&page, "g::&lt;b&gt;::mine on host");
+    assert!(!page.contains("f::&lt;b&gt;::mine on host"));
+}
+
+#[test]
 fn a_stale_sweep_is_named_and_not_plotted() {
     let rule = "[[tolerance]]\nulps = 3\nreason = 'It is close.'\n[[driver]]";
     let changed = "the case, its rule or the profile has changed";

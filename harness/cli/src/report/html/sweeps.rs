@@ -4,7 +4,7 @@ use std::path::Path;
 
 use driftcheck::internals::error::Result;
 use driftcheck::internals::shell::Invocation;
-use driftcheck::internals::suite::{Case, Suite};
+use driftcheck::internals::suite::{Case, Filter, Suite};
 use driftcheck::internals::sweep::BATCH;
 use driftcheck_core::number::text::show;
 use driftcheck_core::wording::count;
@@ -23,14 +23,21 @@ enum State {
     Stale,
 }
 
-/// `None` if the folder of `records` has no sweep of a profile that is wanted.
+/// `None` if the folder of `records` has no sweep that is wanted.
 pub fn page(
     suite: &Suite,
     records: &Path,
+    filter: &Filter,
     takes_profile: impl Fn(&str) -> bool,
 ) -> Result<Option<Page>> {
     let mut sweeps = StoredSweep::read_all(&stored::folder(records))?;
     sweeps.retain(|sweep| takes_profile(&sweep.progress.subject.profile));
+    let unfiltered = sweeps.len();
+    sweeps.retain(|sweep| {
+        let subject = &sweep.progress.subject;
+        filter.takes_trial(&subject.case, &subject.kernel)
+    });
+    let left_out = unfiltered - sweeps.len();
     if sweeps.is_empty() {
         return Ok(None);
     }
@@ -40,7 +47,10 @@ pub fn page(
     cards.sort_by_key(|&(state, _)| state);
 
     let with = |wanted: State| cards.iter().filter(|(state, _)| *state == wanted).count();
-    let headline = headline(with(State::Failed), with(State::Passed), with(State::Stale));
+    let mut headline = headline(with(State::Failed), with(State::Passed), with(State::Stale));
+    if left_out > 0 {
+        headline += &format!("; the filters left out {}", count(left_out, "sweep"));
+    }
     let has_failure = with(State::Failed) > 0;
     let cards = String::from_iter(cards.into_iter().map(|(_, card)| card));
     Ok(Some(Page {
