@@ -69,7 +69,7 @@ def check(program: str, arguments: list[str], op: str) -> tuple[Counter[str], li
         dtype, path, x, y = line.split()
         expected = rounded(FUNCTIONS[op](mpfr(decode(dtype, x))), dtype)
         paths[path] += 1
-        # Their text tells the zeros apart, and not the NaNs.
+        # Unlike ==, comparing text tells 0 from -0, and takes all NaNs as equal.
         if repr(decode(dtype, y)) != repr(expected):
             wrong.append(f"{op} {line}: MPFR gives {expected!r}")
     return paths, wrong
@@ -81,9 +81,8 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         results = pool.map(partial(check, program, arguments), FUNCTIONS)
         for op, (paths, wrong) in zip(FUNCTIONS, results, strict=True):
-            print(
-                f"{op}: {paths['fast']} fast, {paths['slow']} slow, {len(wrong)} wrong", flush=True
-            )
+            summary = f"{op}: {paths['fast']} fast, {paths['slow']} slow, {len(wrong)} wrong"
+            print(summary, flush=True)
             for line in wrong[:5]:
                 print(line)
             all_agree &= paths["fast"] > 0 and not wrong

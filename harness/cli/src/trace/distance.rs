@@ -63,16 +63,12 @@ impl Distance {
     fn take_in_floats(&mut self, first: &[f32], second: &[f32]) {
         for (index, (&ours, &theirs)) in first.iter().zip(second).enumerate() {
             if ours.to_bits() != theirs.to_bits() && !(ours.is_nan() && theirs.is_nan()) {
-                let difference = (f64::from(ours) - f64::from(theirs)).abs();
-                let is_measurable = !difference.is_nan();
-                self.take_in(
-                    index,
-                    if is_measurable {
-                        difference
-                    } else {
-                        f64::INFINITY
-                    },
-                );
+                let difference = if ours.is_nan() || theirs.is_nan() {
+                    f64::INFINITY
+                } else {
+                    (f64::from(ours) - f64::from(theirs)).abs()
+                };
+                self.take_in(index, difference);
             }
         }
     }

@@ -163,7 +163,7 @@ fn broken_files_say_where() {
 fn limits_are_met_before_anything_is_allocated() {
     let generated = |shape: &str| format!("shape = {shape}, generate = 'ramp'");
     let data = "data = [0.25, 0.75, -0.25, inf]";
-    let hundred = format!("{:?}", Vec::from_iter(0..101));
+    let many = format!("{:?}", Vec::from_iter(0..101));
     refused(
         QUANTIZE,
         &[
@@ -188,14 +188,14 @@ fn limits_are_met_before_anything_is_allocated() {
             ),
             (
                 "data = [0.25, 0.75, -0.25, inf] }",
-                &format!("data = ['$a', '$b'] }}\nvary = {{ a = {hundred}, b = {hundred} }}"),
+                &format!("data = ['$a', '$b'] }}\nvary = {{ a = {many}, b = {many} }}"),
                 6,
                 "10000 variants",
             ),
             (
                 "data = [0.25, 0.75, -0.25, inf] }",
                 &format!(
-                    "{}, seed = '$a' }}\nvary.a = {hundred}",
+                    "{}, seed = '$a' }}\nvary.a = {many}",
                     generated("[67108864]")
                 ),
                 1,

@@ -1,8 +1,7 @@
 use driftcheck::internals::bless::{Blessing, Kind};
 use driftcheck::internals::document::Source;
-use driftcheck::internals::suite::Case;
-use driftcheck::internals::suite::NewCase;
 use driftcheck::internals::suite::golden::{self, Goldens, Stored};
+use driftcheck::internals::suite::{Case, NewCase};
 use driftcheck_core::answer::Answer;
 use driftcheck_core::draft::Draft;
 use driftcheck_core::number::{FLOATS, INTEGERS};
@@ -87,14 +86,9 @@ fn one_changed_element_changes_one_short_line() {
     let before = folder.read("golden/a.toml");
     folder.write("cases/a.toml", custom(2));
     folder.bless();
-    assert_eq!(
-        before
-            .lines()
-            .zip(folder.read("golden/a.toml").lines())
-            .filter(|(old, new)| old != new)
-            .count(),
-        1
-    );
+    let after = folder.read("golden/a.toml");
+    let line_pairs = before.lines().zip(after.lines());
+    assert_eq!(line_pairs.filter(|(old, new)| old != new).count(), 1);
     assert!(before.lines().all(|line| line.len() <= 100));
 }
 
@@ -146,16 +140,13 @@ fn only_a_whole_blessing_removes_what_has_no_case() {
     ]);
     let suite = folder.load().unwrap();
     let kinds = |only, check| {
-        Blessing {
+        let blessing = Blessing {
             suite: &suite,
             only,
             check,
-        }
-        .run(&mut |_| Ok(None))
-        .unwrap()
-        .iter()
-        .map(|it| it.kind)
-        .collect::<Vec<_>>()
+        };
+        let changes = blessing.run(&mut |_| Ok(None)).unwrap();
+        Vec::from_iter(changes.iter().map(|change| change.kind))
     };
     assert_eq!(kinds(Some(&|_: &Case| true), false), [Kind::Added]);
     assert_eq!(kinds(None, true), [Kind::Removed, Kind::Removed]);

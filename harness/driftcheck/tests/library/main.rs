@@ -47,15 +47,11 @@ struct Folder(tempfile::TempDir);
 
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(
-            tempfile::Builder::new()
-                .prefix("a suite é")
-                .tempdir()
-                .unwrap(),
-        );
-        files
-            .iter()
-            .for_each(|(file, text)| folder.write(file, text));
+        let temporary = tempfile::Builder::new().prefix("a suite é").tempdir();
+        let folder = Self(temporary.unwrap());
+        for (file, text) in files {
+            folder.write(file, text);
+        }
         folder
     }
 

@@ -1,5 +1,3 @@
-use driftcheck_core::tensor::Tensor;
-
 use crate::{Folder, assert_has};
 
 fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -26,15 +24,8 @@ fn folder(file: &[u8], keys: &str) -> Folder {
 }
 
 fn read(file: &[u8], keys: &str) -> (Vec<usize>, Vec<f64>) {
-    let tensor: Tensor = folder(file, keys)
-        .load()
-        .unwrap()
-        .cases
-        .remove(0)
-        .pins
-        .outputs
-        .remove(0)
-        .unwrap();
+    let suite = folder(file, keys).load().unwrap();
+    let tensor = suite.cases[0].pins.outputs[0].as_ref().unwrap();
     (tensor.shape().to_vec(), tensor.values().collect())
 }
 

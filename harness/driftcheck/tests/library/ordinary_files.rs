@@ -12,12 +12,30 @@ fn every_spelling_is_the_same_case() {
     let spellings = [
         format!("\u{feff}{}", QUANTIZE.replace('\n', "\r\n")),
         QUANTIZE.replace("op =", "about = 'Reworded.'\nsource = 'Elsewhere'\nop ="),
-        QUANTIZE.replace("0.5", "5_0e-2").replace("= 3", "= 0b11").replace("0.25, 0.75", "'0x1p-2', 'bits:3f400000'").replace("inf", "'+inf'"),
-        QUANTIZE.replace("params.output", "params.rounding = 'half_even'\nparams.output").replace("data", "shape = [0x4], data"),
-        "[[case]]\nop = 'quantize'\nname = 'ties'\n[case.inputs.x]\ndata = [\n+0.25, # a tie\n75e-2, -0.25, +inf,\n]\n\"dtype\" = 'f32'\n\
-         [case.params.output]\nzero_point = +3\nscale = 0.50\ndtype = '''i8'''"
+        QUANTIZE
+            .replace("0.5", "5_0e-2")
+            .replace("= 3", "= 0b11")
+            .replace("0.25, 0.75", "'0x1p-2', 'bits:3f400000'")
+            .replace("inf", "'+inf'"),
+        QUANTIZE
+            .replace("op =", "params.rounding = 'half_even'\nop =")
+            .replace("data", "shape = [0x4], data"),
+        r#"[[case]]
+            op = 'quantize'
+            name = 'ties'
+            [case.inputs.x]
+            data = [
+                +0.25, # a tie
+                75e-2, -0.25, +inf,
+            ]
+            "dtype" = 'f32'
+            [case.params.output]
+            zero_point = +3
+            scale = 0.50
+            dtype = '''i8'''"#
             .to_string(),
-        "case = [{ name = 'ties', op = 'quantize', params.output = { dtype = 'i8', scale = 0.5, zero_point = 3 }, \
+        "case = [{ name = 'ties', op = 'quantize', \
+         params.output = { dtype = 'i8', scale = 0.5, zero_point = 3 }, \
          inputs.x.dtype = 'f32', inputs.x.data = [0.25, 0.75, -0.25, inf] }]"
             .to_string(),
     ];

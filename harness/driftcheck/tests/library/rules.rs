@@ -16,16 +16,15 @@ fn codes(codes: [i8; 4]) -> Reply {
     Reply::Answer(Tensor::from_values(DType::I8, &[4], |index| codes[index].into()).into())
 }
 
-/// `rules` are separated by `;`, and their keys by `,,`.
+fn rule(keys: &str) -> String {
+    format!("[[tolerance]]\nreason = 'why'\n{keys}\n")
+}
+
+/// `rules` are separated by `;`, and the keys of a rule by `&`.
 fn judge(rules: &str, reply: Reply) -> (Status, String) {
     let table: String = rules
         .split_terminator(';')
-        .map(|rule| {
-            format!(
-                "[[tolerance]]\nreason = 'why'\n{}\n",
-                rule.replace(",,", "\n")
-            )
-        })
+        .map(|keys| rule(&keys.replace('&', "\n")))
         .collect();
     let files = [
         ("cases/a.toml", QUANTIZE),
@@ -54,15 +53,15 @@ fn the_last_matching_rule_wins_whole() {
         ("steps = 1; kernel = 'mine'", Failed),
         ("steps = 1; kernel = 'other'", Tolerated),
         (
-            "steps = 1,, cases = ['b::*', 'a*s'],, op = 'quantize',, output = 'y',, dtype = 'i8'",
+            "steps = 1 & cases = ['b::*', 'a*s'] & op = 'quantize' & output = 'y' & dtype = 'i8'",
             Tolerated,
         ),
-        ("steps = 1,, dtype = 'u8'", Failed),
-        ("steps = 1,, precision = 32", Failed),
-        ("steps = 1,, max_mismatch_fraction = 0.25", Failed),
+        ("steps = 1 & dtype = 'u8'", Failed),
+        ("steps = 1 & precision = 32", Failed),
+        ("steps = 1 & max_mismatch_fraction = 0.25", Failed),
         ("behaves_as = ['ties_away']", Tolerated),
         ("behaves_as = ['ties_up']", Failed),
-        ("behaves_as = ['ties_up'],, steps = 1", Tolerated),
+        ("behaves_as = ['ties_up'] & steps = 1", Tolerated),
         (
             "behaves_as = { lanes = 3, body = ['ties_away'], tail = [] }",
             Tolerated,
@@ -72,7 +71,7 @@ fn the_last_matching_rule_wins_whole() {
             Failed,
         ),
         ("known_failure = true", KnownFailure),
-        ("known_failure = true,, behaves_as = ['floor']", Failed),
+        ("known_failure = true & behaves_as = ['floor']", Failed),
     ] {
         assert_eq!(judge(rules, codes(TIES_AWAY)).0, status, "{rules}");
     }
@@ -90,7 +89,7 @@ fn an_exception_expires() {
 
 #[test]
 fn no_rule_covers_a_fault() {
-    let rule = "known_failure = true,, unsupported = true";
+    let rule = "known_failure = true & unsupported = true";
     assert_eq!(judge(rule, Reply::Error("e".into())).0, Failed);
     assert_eq!(judge(rule, Reply::Crashed("e".into())).0, Crashed);
     assert_eq!(judge(rule, Reply::TimedOut("e".into())).0, TimedOut);
@@ -122,10 +121,8 @@ FAIL a::ties::mine on p
 }
 
 fn profile_with(rules: &[String]) -> String {
-    let tables = rules
-        .iter()
-        .map(|keys| format!("[[tolerance]]\nreason = 'why'\n{keys}\n"));
-    format!("target = 't'\n{}", tables.collect::<String>())
+    let tables: String = rules.iter().map(|keys| rule(keys)).collect();
+    format!("target = 't'\n{tables}")
 }
 
 #[test]
