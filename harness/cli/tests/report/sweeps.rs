@@ -118,6 +118,20 @@ fn filters_choose_the_sweeps_as_they_do_the_trials() {
 }
 
 #[test]
+fn sweeps_are_counted_even_if_the_filters_leave_out_all_of_them() {
+    let suite = swept();
+    suite.write("cases/g.toml", suite.read("cases/f.toml"));
+    suite.driftcheck(0, &["bless"]);
+    suite.driftcheck(0, &["run"]);
+
+    let filtered = suite.driftcheck(0, &[&HTML[..], &["g::"]].concat());
+    assert_has(&filtered.stdout, "\nThe filters left out 1 sweep\n");
+    let page = suite.read("r.html");
+    assert_has(&page, "<h1>The filters left out 1 sweep</h1>");
+    assert!(!page.contains("f::&lt;b&gt;::mine on host"));
+}
+
+#[test]
 fn a_stale_sweep_is_named_and_not_plotted() {
     let rule = "[[tolerance]]\nulps = 3\nreason = 'It is close.'\n[[driver]]";
     let changed = "the case, its rule or the profile has changed";

@@ -23,7 +23,7 @@ enum State {
     Stale,
 }
 
-/// `None` if the folder of `records` has no sweep that is wanted.
+/// `None` if the folder of `records` has no sweep of a profile that is wanted.
 pub fn page(
     suite: &Suite,
     records: &Path,
@@ -32,25 +32,27 @@ pub fn page(
 ) -> Result<Option<Page>> {
     let mut sweeps = StoredSweep::read_all(&stored::folder(records))?;
     sweeps.retain(|sweep| takes_profile(&sweep.progress.subject.profile));
+    if sweeps.is_empty() {
+        return Ok(None);
+    }
     let unfiltered = sweeps.len();
     sweeps.retain(|sweep| {
         let subject = &sweep.progress.subject;
         filter.takes_trial(&subject.case, &subject.kernel)
     });
     let left_out = unfiltered - sweeps.len();
-    if sweeps.is_empty() {
-        return Ok(None);
-    }
     sweeps.sort_by_key(|sweep| title(&sweep.progress.subject));
     let cards = sweeps.into_iter().map(|sweep| card(suite, sweep));
     let mut cards: Vec<(State, String)> = cards.collect::<Result<_>>()?;
     cards.sort_by_key(|&(state, _)| state);
 
     let with = |wanted: State| cards.iter().filter(|(state, _)| *state == wanted).count();
-    let mut headline = headline(with(State::Failed), with(State::Passed), with(State::Stale));
-    if left_out > 0 {
-        headline += &format!("; the filters left out {}", count(left_out, "sweep"));
-    }
+    let headline = headline(
+        with(State::Failed),
+        with(State::Passed),
+        with(State::Stale),
+        left_out,
+    );
     let has_failure = with(State::Failed) > 0;
     let cards = String::from_iter(cards.into_iter().map(|(_, card)| card));
     Ok(Some(Page {
@@ -63,7 +65,7 @@ pub fn page(
     }))
 }
 
-fn headline(failed: usize, passed: usize, stale: usize) -> String {
+fn headline(failed: usize, passed: usize, stale: usize, left_out: usize) -> String {
     let mut parts = Vec::new();
     if failed > 0 {
         parts.push(format!(
@@ -76,6 +78,13 @@ fn headline(failed: usize, passed: usize, stale: usize) -> String {
     if stale > 0 {
         let verb = if stale == 1 { "is" } else { "are" };
         parts.push(format!("{} {verb} stale", count(stale, "sweep")));
+    }
+    if left_out > 0 {
+        let article = if parts.is_empty() { "The" } else { "the" };
+        parts.push(format!(
+            "{article} filters left out {}",
+            count(left_out, "sweep")
+        ));
     }
     parts.join("; ")
 }
