@@ -13,7 +13,7 @@ pub mod hunk;
 pub mod junit;
 pub mod markdown;
 mod matrix;
-mod order;
+pub mod order;
 pub mod probe;
 pub mod proposal;
 mod shared;

@@ -1,17 +1,19 @@
 //! How a kernel adds floats, in words and as JSON.
 
 use driftcheck_core::behaviour::{BehavesAs, Behaviours};
+use driftcheck_core::number::DType;
 use driftcheck_core::number::text::show_figure;
 use driftcheck_core::steps::float::FUSED;
-use driftcheck_core::steps::float_sum::accumulator;
 use driftcheck_core::steps::float_sum::lanes::{self, IN_LANES};
+use driftcheck_core::steps::float_sum::{ACCUMULATOR_STEP, accumulator};
 use driftcheck_core::wording::count;
 use serde_json::{Value, json};
 
 use super::behaviour::in_words;
 use super::explanation::some_of;
 use super::tree;
-use crate::probe::order::{Obstacle, Revealed, Tree, shape};
+use crate::probe::order::candidates::{folds_first, shape, width};
+use crate::probe::order::{Obstacle, Revealed, Tree};
 use crate::probe::{Bound, Part};
 
 /// What is known of the order and of the bound, beyond the part's survivors.
@@ -121,6 +123,25 @@ fn aspects(order: &Behaviours) -> Vec<(&'static str, String)> {
     let others = order.in_order().into_iter().filter(|it| !it.is(&IN_LANES));
     aspects.extend(others.map(|it| (it.choice.step, it.describe())));
     aspects
+}
+
+/// How `order` adds `depth` terms of `dtype`, as words that follow "it".
+pub fn at_one_length(order: &Behaviours, dtype: DType, depth: usize) -> String {
+    let (_, accumulators) = shape(order);
+    let is_shown = |(name, _): &(&str, String)| match *name {
+        "spare" | "tail" => !depth.is_multiple_of(width(order)),
+        // Two accumulators can be merged in only one way, unless each is folded first.
+        "merge" => accumulators > 2 || folds_first(order),
+        ACCUMULATOR_STEP => accumulator(order) != Some(dtype),
+        _ => true,
+    };
+    let shown = aspects(order).into_iter().filter(is_shown);
+    let mut parts = Vec::from_iter(shown.map(|(_, words)| words));
+    let last = parts.pop().expect("every order has a width");
+    if parts.is_empty() {
+        return last;
+    }
+    format!("{}, and {last}", parts.join(", "))
 }
 
 fn words_for(aspects: &[(&str, String)], wanted: &str) -> Option<String> {

@@ -11,6 +11,7 @@ use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
 
 use super::findings::{Cause, Conduct, Part};
+use super::order;
 use super::restate::Restated;
 use crate::analysis::diagnosis::{Effort, diagnose};
 use crate::analysis::explain::is_x86;
@@ -19,6 +20,7 @@ use crate::report::behaviour::path_in_words;
 
 /// A case, with the definition's answer and a profile's.
 struct Answered<'a> {
+    draft: &'a Draft,
     case: Computation,
     golden: Answer,
     actual: &'a Answer,
@@ -29,8 +31,8 @@ pub fn judge(restated: &Restated, profiles: [&Profile; 2]) -> Option<Part> {
     let [first, second] = restated.cases.each_ref().map(|cases| answered(cases));
     let (first, second) = (first?, second?);
     let conducts = [
-        conduct(&first, profiles[0])?,
-        conduct(&second, profiles[1])?,
+        conduct(restated, &first, profiles[0])?,
+        conduct(restated, &second, profiles[1])?,
     ];
     let errors = conducts.each_ref().map(|it| it.mean_error);
     let nearer = (errors[0] != errors[1]).then(|| profiles[usize::from(errors[1] < errors[0])]);
@@ -68,6 +70,7 @@ fn answered(cases: &[(Draft, Answer)]) -> Option<Vec<Answered<'_>>> {
             return None;
         }
         answered.push(Answered {
+            draft,
             case,
             golden,
             actual,
@@ -110,24 +113,30 @@ impl Answered<'_> {
     }
 }
 
-fn conduct(answered: &[Answered<'_>], profile: &Profile) -> Option<Conduct> {
+fn conduct(restated: &Restated, answered: &[Answered<'_>], profile: &Profile) -> Option<Conduct> {
     let errors: Option<Vec<Vec<f64>>> = answered.iter().map(Answered::errors).collect();
     let errors = errors?.concat();
     let observations = answered.iter().map(Answered::observation).collect_vec();
     let follows_definition = observations.iter().all(|it| it.mismatches() == 0);
+    let cause = if follows_definition {
+        None
+    } else {
+        let (draft, is_x86) = (answered[0].draft, is_x86(profile));
+        order::find(draft, &observations, restated.convolution, is_x86)
+            .or_else(|| explained(&observations, is_x86))
+    };
     Some(Conduct {
         inexact: errors.iter().filter(|&&error| error != 0.0).count() as u64,
         mean_error: errors.iter().sum::<f64>() / errors.len().max(1) as f64,
         follows_definition,
-        cause: (!follows_definition)
-            .then(|| cause(&observations, profile))
-            .flatten(),
+        cause,
         is_within_any_order: observations.iter().all(Observation::is_within_any_order),
     })
 }
 
-fn cause(observations: &[Observation<'_>], profile: &Profile) -> Option<Cause> {
-    let diagnosis = diagnose(observations, is_x86(profile), Effort::Failures);
+/// What the search of `explain` makes of a sample.
+fn explained(observations: &[Observation<'_>], is_x86: bool) -> Option<Cause> {
+    let diagnosis = diagnose(observations, is_x86, Effort::Failures);
     // A sample does not keep its elements' places, so a fit that rests on those would be chance.
     let is_whole = |fit: &&BehavesAs| matches!(fit, BehavesAs::Whole(_));
     let fit = diagnosis.causes.first().filter(is_whole)?;

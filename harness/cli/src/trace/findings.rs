@@ -166,7 +166,8 @@ pub struct Conduct {
 /// The behaviours that reproduce every output of a sample.
 #[derive(Serialize, Deserialize)]
 pub struct Cause {
-    /// As a rule spells it.
+    /// As a rule spells it. No rule can say how a convolution walks over its terms, so only
+    /// `in_words` has that.
     pub behaves_as: String,
     /// Words that follow "it".
     pub in_words: String,

@@ -17,6 +17,7 @@ mod layout;
 pub mod model;
 pub mod onnx;
 mod operation;
+mod order;
 mod pairing;
 mod reproduce;
 mod restate;

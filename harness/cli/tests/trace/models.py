@@ -62,7 +62,7 @@ def scaled_product():
     )
 
 
-def convolutions():
+def convolutions(size=12):
     """On x86 the runtime keeps these images in blocks of channels, and on Arm it does not."""
     nodes = [
         node("Conv", "x w1 b", "first", pads=[1] * 4),
@@ -80,7 +80,7 @@ def convolutions():
         "b": normal(32, seed=3),
         "variance": np.abs(normal(32, seed=4)) + 1,
     }
-    return model(nodes, {"x": (FLOAT, [1, 3, 12, 12])}, constants)
+    return model(nodes, {"x": (FLOAT, [1, 3, size, size])}, constants)
 
 
 def quantized_convolution():

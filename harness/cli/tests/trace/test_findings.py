@@ -82,6 +82,25 @@ def test_graphs_that_differ_are_compared_by_the_users_names(suite, order):
     assert all(it["is_within_any_order"] for it in part["profiles"])
 
 
+def test_the_order_of_a_float_sum_is_named_on_each_profile(suite):
+    """Eigen's SSE and NEON code add alike, until they fold the lanes."""
+    total = model([node("ReduceSum", "x axes", "sum")], {"x": (FLOAT, [200, 1000])}, {"axes": [-1]})
+    args = suite.write(total, x=normal(200, 1000))
+    screen = suite.run(0, *args, *suite.add_haswell(), "--profile", "aarch64")
+    lanes = "has 2 accumulators of 4 lanes, and folds the lanes"
+    assert f"haswell {lanes} upper half onto lower." in screen
+    assert f"aarch64 {lanes} neighbours first." in screen
+
+
+def test_the_walk_of_a_convolution_is_named_on_each_profile(suite):
+    args = suite.write(models.convolutions(size=8), x=normal(1, 3, 8, 8))
+    trace = suite.json(0, *args, *suite.add_haswell(), "--profile", "aarch64")
+    (part,) = trace["origins"][0]["parts"]
+    x86, arm = (it["cause"]["in_words"] for it in part["profiles"])
+    assert "tap by tap for 8 channels at a time, in blocks of 72, onto the added tensor" in x86
+    assert "channel by channel" in arm
+
+
 def test_other_origins_are_named_or_said_to_be_unknown(suite):
     nodes = [
         node("Cast", "large", "cast", to=TensorProto.INT32),

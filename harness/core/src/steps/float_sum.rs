@@ -16,16 +16,31 @@ use super::{nan, terms};
 use crate::behaviour::{Behaviour, Behaviours, Choice, Trap};
 use crate::number::{DType, Format};
 
-const STEP: &str = "float accumulator";
+pub const ACCUMULATOR_STEP: &str = "float accumulator";
 const ADD_LONG_SUM: &str = "a long sum of large and small terms: `generate = \"extremes\"`";
 
-static F32_ACCUMULATE: Choice = Choice::new(STEP, "f32_accumulate", "keeps a running sum in f32")
-    .common(Trap::RareValues, ADD_LONG_SUM);
-static F16_ACCUMULATE: Choice = Choice::new(STEP, "f16_accumulate", "keeps a running sum in f16")
-    .common(Trap::WorstCaseSums, ADD_LONG_SUM);
-static BF16_ACCUMULATE: Choice =
-    Choice::new(STEP, "bf16_accumulate", "keeps a running sum in bf16");
-static F64_ACCUMULATE: Choice = Choice::new(STEP, "f64_accumulate", "keeps a running sum in f64");
+static F32_ACCUMULATE: Choice = Choice::new(
+    ACCUMULATOR_STEP,
+    "f32_accumulate",
+    "keeps a running sum in f32",
+)
+.common(Trap::RareValues, ADD_LONG_SUM);
+static F16_ACCUMULATE: Choice = Choice::new(
+    ACCUMULATOR_STEP,
+    "f16_accumulate",
+    "keeps a running sum in f16",
+)
+.common(Trap::WorstCaseSums, ADD_LONG_SUM);
+static BF16_ACCUMULATE: Choice = Choice::new(
+    ACCUMULATOR_STEP,
+    "bf16_accumulate",
+    "keeps a running sum in bf16",
+);
+static F64_ACCUMULATE: Choice = Choice::new(
+    ACCUMULATOR_STEP,
+    "f64_accumulate",
+    "keeps a running sum in f64",
+);
 
 pub static CHOICES: &[&Choice] = &[
     &F32_ACCUMULATE,

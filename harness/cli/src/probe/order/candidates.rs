@@ -28,6 +28,12 @@ pub fn width(order: &Behaviours) -> usize {
     lanes * accumulators
 }
 
+/// Whether each accumulator's lanes are folded before the accumulators are merged.
+pub fn folds_first(order: &Behaviours) -> bool {
+    let lanes = order.get(&IN_LANES);
+    lanes.is_some_and(|it| it.argument("first") > 0)
+}
+
 /// The most terms that are added up as one part, if the sum is divided.
 pub fn block(order: &Behaviours) -> Option<usize> {
     let division = order.get(&IN_BLOCKS).or(order.get(&IN_HALVES))?;
@@ -171,13 +177,10 @@ pub fn rank(order: &Behaviours, is_x86: bool) -> impl Ord + use<> {
     };
     let usual_lanes = (register_bits / accumulator(order).map_or(32, DType::bits)) as usize;
     let (lanes, _) = shape(order);
-    let folds_first = order
-        .get(&IN_LANES)
-        .is_some_and(|it| it.argument("first") > 0);
     let arguments: usize = order.iter().map(Behaviour::spelled_arguments).sum();
     (
         block(order).is_some(),
-        folds_first,
+        folds_first(order),
         lanes > 1 && lanes != usual_lanes,
         order.len() + arguments,
         order.clone(),

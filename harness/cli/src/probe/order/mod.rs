@@ -4,7 +4,7 @@
 //! into one description, and `reveal` tries that on new inputs. `tree` measures the order without
 //! any model.
 
-mod candidates;
+pub mod candidates;
 mod paths;
 mod reveal;
 mod search;
@@ -12,6 +12,8 @@ mod site;
 mod terms;
 mod tree;
 
-pub use candidates::shape;
 pub use reveal::{Obstacle, Revealed, reveal};
+pub use search::{LONGEST, is_same};
+pub use site::Site;
+pub use terms::{Size, Term, telling};
 pub use tree::Tree;

@@ -46,6 +46,14 @@ impl Site {
         })
     }
 
+    /// The same op with a single output, for when only the order is of interest and not a kernel.
+    pub fn alone(mut self) -> Self {
+        for input in &mut self.origin.inputs {
+            input.spec.shape.fill(1);
+        }
+        Self { index: 0, ..self }
+    }
+
     pub fn dtype(&self) -> DType {
         self.origin.inputs[0].spec.dtype
     }

@@ -175,7 +175,7 @@ fn nearness(part: &Part, names: [&String; 2]) -> String {
     }
 }
 
-/// Real inputs seldom tell one order of a sum from another, and `probe` makes inputs that do.
+/// If the sample does not show the order of a sum, `probe` makes inputs that do.
 fn probe(part: &Part, findings: &Findings) -> Option<Invocation> {
     let is_open =
         |it: &Conduct| it.is_within_any_order && !it.follows_definition && it.cause.is_none();

@@ -9,6 +9,7 @@ use super::sums::IntegerProduct;
 use super::{Evidence, Restated, Steps, draft, gather, input, pick, telling_indices};
 use crate::trace::findings::Stage;
 use crate::trace::operation::{Operation, Sums, Window};
+use crate::trace::order::ConvolutionTerms;
 
 /// How many outputs of a float convolution become cases of `dot`.
 const DOTS: usize = 64;
@@ -191,8 +192,17 @@ pub fn of_floats(operation: &Operation, evidence: &Evidence) -> Option<Restated>
             ));
         }
     }
-    let stage = Stage::FloatSums;
-    Some(Restated { stage, cases })
+    let channels = operands.get(weights)?.shape()[1];
+    Some(Restated {
+        stage: Stage::FloatSums,
+        cases,
+        convolution: Some(ConvolutionTerms {
+            taps: product.depth() / channels,
+            channels,
+            has_bias: bias.is_some(),
+            has_addend: addend.is_some(),
+        }),
+    })
 }
 
 fn extended(terms: &Tensor, more: &[f64]) -> Tensor {

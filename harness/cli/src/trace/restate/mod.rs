@@ -24,6 +24,7 @@ pub use self::pointwise::quantize_draft;
 use super::distance::Distance;
 use super::findings::Stage;
 use super::operation::{Grid, Operation};
+use super::order::ConvolutionTerms;
 
 /// The tensors and constants that a node reads, by name.
 pub type Operands = HashMap<String, Tensor>;
@@ -41,6 +42,8 @@ pub struct Restated {
     pub stage: Stage,
     /// For each profile, the cases and what it answered.
     pub cases: [Vec<(Draft, Answer)>; 2],
+    /// Only for the sums of a float convolution.
+    pub convolution: Option<ConvolutionTerms>,
 }
 
 /// The operands that our op for `operation` does not have, each with the value that takes it out.
@@ -77,6 +80,14 @@ pub fn restate(operation: &Operation, evidence: &Evidence) -> Option<Vec<Restate
 }
 
 impl Restated {
+    fn new(stage: Stage, cases: [Vec<(Draft, Answer)>; 2]) -> Self {
+        Self {
+            stage,
+            cases,
+            convolution: None,
+        }
+    }
+
     /// One case for both profiles, whose answers are the elements of `outputs` at `indices`.
     fn of(
         stage: Stage,
@@ -86,10 +97,7 @@ impl Restated {
         indices: &[usize],
     ) -> Self {
         let case = |output| vec![(draft.clone(), gather(output, shape, indices).into())];
-        Self {
-            stage,
-            cases: outputs.each_ref().map(case),
-        }
+        Self::new(stage, outputs.each_ref().map(case))
     }
 }
 

@@ -125,8 +125,5 @@ pub fn dynamic_quantize(x: &str, evidence: &Evidence) -> Option<Restated> {
         let draft = quantize_draft(gather(x, &shape, &indices), None);
         vec![(draft, Answer::Outputs(answer))]
     };
-    Some(Restated {
-        stage: Stage::Whole,
-        cases: std::array::from_fn(case),
-    })
+    Some(Restated::new(Stage::Whole, std::array::from_fn(case)))
 }

@@ -12,6 +12,10 @@ use crate::trace::operation::{Axes, Operation};
 
 /// A sample has about this many inputs, and at least one row.
 const SAMPLE: usize = 2048;
+/// A reduction has one output for each row, and it takes dozens of those to show how it adds. Its
+/// sample has this many rows, unless that would be more inputs than `REDUCED_INPUTS`.
+const REDUCED_ROWS: usize = 64;
+const REDUCED_INPUTS: usize = 1 << 16;
 
 /// A tensor as rows. Each row is what lies along some of its axes.
 struct Rows<'a> {
@@ -57,19 +61,20 @@ impl<'a> Rows<'a> {
         offsets.map(|(&axis, at)| at * stride(axis)).sum()
     }
 
-    /// The first few of `rows`, the indices of their elements, and those elements as the input `x`.
-    fn sample(&self, rows: impl Iterator<Item = usize>) -> (Vec<usize>, Vec<usize>, Input) {
-        let rows = pick(rows, SAMPLE.div_ceil(self.length()));
+    /// The indices of the elements of `rows`, and those elements as the input `x`.
+    fn sample(&self, rows: &[usize]) -> (Vec<usize>, Input) {
         let places = rows.iter().cartesian_product(0..self.length());
         let index = |(&row, at)| self.offset(&self.across, row) + self.offset(&self.along, at);
         let indices = places.map(index).collect_vec();
         let x = gather(self.x, &[rows.len(), self.length()], &indices);
-        (rows, indices, input("x", x))
+        (indices, input("x", x))
     }
 
     /// For an op whose outputs have the shape of its input.
     fn restate(&self, stage: Stage, op: &str, params: Params, outputs: &[Tensor; 2]) -> Restated {
-        let (rows, indices, x) = self.sample(telling_indices(outputs).map(|it| self.row_of(it)));
+        let rows = telling_indices(outputs).map(|it| self.row_of(it));
+        let rows = pick(rows, SAMPLE.div_ceil(self.length()));
+        let (indices, x) = self.sample(&rows);
         let shape = [rows.len(), self.length()];
         Restated::of(stage, draft(op, params, vec![x]), outputs, &shape, &indices)
     }
@@ -83,7 +88,9 @@ pub fn plain(op: &str, x: &str, axes: &Axes, evidence: &Evidence) -> Option<Rest
         "reduce_mean" => vec![("axes".to_string(), Value::list([-1]))],
         _ => Params::new(),
     };
-    let (chosen, _, x) = rows.sample(telling_indices(outputs));
+    let most = REDUCED_ROWS.min(REDUCED_INPUTS.div_ceil(rows.length()));
+    let chosen = pick(telling_indices(outputs), most);
+    let (_, x) = rows.sample(&chosen);
     let draft = draft(op, params, vec![x]);
     Some(Restated::of(
         Stage::Whole,
@@ -125,10 +132,10 @@ pub fn norm(operation: &Operation, evidence: &Evidence) -> Option<Vec<Restated>>
                 answer.into(),
             )]
         };
-        parts.push(Restated {
-            stage: Stage::ScaleAndBias,
-            cases: std::array::from_fn(case),
-        });
+        parts.push(Restated::new(
+            Stage::ScaleAndBias,
+            std::array::from_fn(case),
+        ));
     }
     Some(parts)
 }

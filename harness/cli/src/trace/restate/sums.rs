@@ -98,10 +98,7 @@ impl<'a> IntegerProduct<'a> {
             (draft, Answer::from(dot))
         };
         let cases = |profile| chosen.iter().map(|&at| case(profile, at)).collect();
-        Restated {
-            stage,
-            cases: std::array::from_fn(cases),
-        }
+        Restated::new(stage, std::array::from_fn(cases))
     }
 
     /// If an output is further off than rounding can take it, its sum is wrong. Otherwise the sums

@@ -1,0 +1,150 @@
+//! Sums from ordinary f32 loops, whose order is known.
+
+use driftcheck::DType;
+use driftcheck_core::answer::Answer;
+use driftcheck_core::behaviour::Behaviours;
+use driftcheck_core::draft::{Draft, Input};
+use driftcheck_core::generate::random::Random;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::Tensor;
+use itertools::Itertools;
+
+use super::{ConvolutionTerms, find};
+use crate::analysis::observation::Observation;
+
+fn values(count: usize, seed: usize) -> Vec<f32> {
+    let mut random = Random::new(0, seed);
+    let value = |_| (random.fraction() - 0.5) as f32;
+    (0..count).map(value).collect()
+}
+
+fn tensor(shape: &[usize], values: &[f32]) -> Tensor {
+    Tensor::from_values(DType::F32, shape, |index| values[index].into())
+}
+
+fn draft(op: &str, inputs: &[(&str, Tensor)]) -> Draft {
+    let input = |(name, tensor): &(&str, Tensor)| {
+        Input::given(&Spec::new(name, DType::F32, &[]), tensor.clone())
+    };
+    Draft {
+        op: op.to_string(),
+        inputs: inputs.iter().map(input).collect(),
+        ..Draft::default()
+    }
+}
+
+/// The order that is found for some cases and their answers, in words.
+fn found(sample: &[(Draft, Answer)], convolution: Option<ConvolutionTerms>) -> Option<String> {
+    let cases = sample.iter().map(|it| it.0.build().unwrap()).collect_vec();
+    let goldens = cases
+        .iter()
+        .map(|it| it.compute(&Behaviours::NONE).unwrap());
+    let goldens = goldens.collect_vec();
+    let observation = |at: usize| Observation {
+        id: "sample",
+        case: &cases[at],
+        golden: &goldens[at],
+        actual: &sample[at].1,
+        nan_bits: false,
+    };
+    let observations = (0..sample.len()).map(observation).collect_vec();
+    find(&sample[0].0, &observations, convolution, false).map(|cause| cause.in_words)
+}
+
+fn order_of_sums(x: &[f32], length: usize, kernel: impl Fn(&[f32]) -> f32) -> Option<String> {
+    let sums = x.chunks(length).map(kernel).collect_vec();
+    let case = draft("sum", &[("x", tensor(&[sums.len(), length], x))]);
+    found(&[(case, tensor(&[sums.len()], &sums).into())], None)
+}
+
+fn in_blocks_of_64(row: &[f32]) -> f32 {
+    row.chunks(64).map(|block| block.iter().sum::<f32>()).sum()
+}
+
+#[test]
+fn a_plain_loop_and_its_blocks_are_named() {
+    let x = values(64 * 300, 0);
+    assert_eq!(
+        order_of_sums(&x, 300, |row| row.iter().sum()).unwrap(),
+        "adds one term after another"
+    );
+    assert_eq!(
+        order_of_sums(&x, 300, in_blocks_of_64).unwrap(),
+        "adds one term after another, and adds up each block of 64 terms by itself"
+    );
+}
+
+#[test]
+fn a_tail_is_told_only_if_the_sums_have_one() {
+    let in_lanes = |row: &[f32]| {
+        let (vectors, tail) = row.as_chunks::<4>();
+        let [a, b, c, d] = [0, 1, 2, 3].map(|lane| vectors.iter().map(|it| it[lane]).sum::<f32>());
+        tail.iter().fold((a + b) + (c + d), |sum, term| sum + term)
+    };
+    let order = |length| order_of_sums(&values(64 * length, 0), length, in_lanes).unwrap();
+    assert_eq!(
+        order(200),
+        "has 1 accumulator of 4 lanes, and folds the lanes neighbours first"
+    );
+    assert_eq!(
+        order(203),
+        "has 1 accumulator of 4 lanes, folds the lanes neighbours first, and adds the tail term by term"
+    );
+}
+
+#[test]
+fn an_order_that_is_not_a_candidate_is_not_mistaken_for_one() {
+    let backwards = |row: &[f32]| row.iter().rev().sum();
+    assert_eq!(order_of_sums(&values(64 * 300, 0), 300, backwards), None);
+}
+
+#[test]
+fn a_few_sums_are_not_enough() {
+    assert_eq!(
+        order_of_sums(&values(20 * 300, 0), 300, in_blocks_of_64),
+        None
+    );
+}
+
+#[test]
+fn no_order_is_named_if_zeros_hide_where_a_block_ends() {
+    let mut x = values(64 * 100, 0);
+    assert!(order_of_sums(&x, 100, in_blocks_of_64).is_some());
+    for row in x.chunks_mut(100) {
+        row[56..64].fill(0.0);
+    }
+    assert_eq!(order_of_sums(&x, 100, in_blocks_of_64), None);
+}
+
+#[test]
+fn a_convolution_whose_last_group_of_channels_is_short_is_named() {
+    const LAYOUT: ConvolutionTerms = ConvolutionTerms {
+        taps: 9,
+        channels: 20,
+        has_bias: true,
+        has_addend: true,
+    };
+    let output = |seed: usize| {
+        let (mut patch, filter) = (values(182, 2 * seed), values(182, 2 * seed + 1));
+        patch[180..].fill(1.0);
+        let (bias, addend) = (filter[180], filter[181]);
+        let mut total = 0.0;
+        for channels in [0..8, 8..16, 16..20] {
+            let places = (0..9).cartesian_product(channels);
+            let places = places.map(|(tap, channel)| tap * 20 + channel);
+            total += places.map(|at| patch[at] * filter[at]).sum::<f32>();
+        }
+        let inputs = [
+            ("a", tensor(&[182], &patch)),
+            ("b", tensor(&[182], &filter)),
+        ];
+        (
+            draft("dot", &inputs),
+            tensor(&[], &[total + bias + addend]).into(),
+        )
+    };
+    assert_eq!(
+        found(&(0..64).map(output).collect_vec(), Some(LAYOUT)).unwrap(),
+        "adds rounded products tap by tap for 8 channels at a time, in blocks of 72, and then the added tensor"
+    );
+}
