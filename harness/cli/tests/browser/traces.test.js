@@ -1,0 +1,115 @@
+// The Traces tab. `ci/trace` tests what a trace finds, so here the findings are made up.
+
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { launch, shows, visit } from "./browser.js";
+import { MARKUP, mixedSuite } from "./suite.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+const NODES = 200;
+const ORIGIN = 20;
+const AMPLIFIER = 150;
+
+function distance(size) {
+  const differing = size > 0 ? 1 : 0;
+  return { elements: 8, differing, largest: size, relative: size, worst: 0, shapes_differ: false };
+}
+
+/** The difference is nothing up to the origin, small up to the amplifier, and large from there. */
+function node(position) {
+  const name =
+    position === ORIGIN ? MARKUP : `/encoder/layer.${position}/attention/output/dense/MatMul_quant`;
+  const roles = { [ORIGIN]: ["origin"], [AMPLIFIER]: ["carrier", "amplifier"] }[position] ?? [];
+  const small = position < ORIGIN ? 0 : 1e-7;
+  return {
+    name,
+    op: "MatMul",
+    roles,
+    runtime_name: name,
+    covers: [name],
+    judged_with: [],
+    difference: distance(position < AMPLIFIER ? small : 1e-2),
+    own_difference: distance(position === ORIGIN ? small : 0),
+  };
+}
+
+function kind(position) {
+  const { name, difference, own_difference } = node(position);
+  return {
+    ops: [["MatMul"], ["MatMul"]],
+    nodes: [name],
+    input_difference: node(position - 1).difference,
+    difference,
+    own_difference,
+    differing_constants: [],
+    is_made_of_our_ops: false,
+    is_examined: true,
+    parts: [],
+  };
+}
+
+function reportWithATrace() {
+  const names = ["x86_64", "armv7"];
+  const suite = mixedSuite(names);
+  const records = readdirSync(join(suite.root, "target/driftcheck"));
+  const digestOf = (name) => {
+    const record = records.find((file) => file.startsWith(`${name}.`));
+    return JSON.parse(suite.read(`target/driftcheck/${record}`)).profile_digest;
+  };
+  const findings = {
+    model: "model.onnx",
+    profiles: names.map((name) => ({ name, label: name, runtime: "mine 1", kernel: "mine", nodes: NODES })),
+    inputs: [],
+    outputs: [{ name: "y", difference: distance(1e-2), shapes: [[8], [8]], root_mean_square: 1 }],
+    unfaithful: [],
+    seeded_nodes: 0,
+    graph_differences: [],
+    origins: [kind(ORIGIN)],
+    amplifiers: [kind(AMPLIFIER)],
+    nodes: Array.from({ length: NODES }, (_, position) => node(position)),
+  };
+  const trace = {
+    format: 1,
+    findings,
+    command: "driftcheck trace model.onnx --seed 0",
+    profile_digests: names.map(digestOf),
+    files: {},
+  };
+  suite.write("target/driftcheck/traces/model.trace.json", JSON.stringify(trace));
+  return `${suite.report()}#traces`;
+}
+
+const report = reportWithATrace();
+
+for (const width of [1280, 400]) {
+  test(`at ${width} px the origin and the amplifier are marked at their nodes, and the tab fits`, () =>
+    visit(
+      browser,
+      report,
+      async (page) => {
+        await shows(page, "#tabs [aria-current]", ["Traces"]);
+        const bars = page.locator(".plot rect");
+        assert.equal(await bars.count(), NODES);
+        for (const [mark, position] of [
+          ["circle.origin", ORIGIN],
+          ["path.amplifier", AMPLIFIER],
+        ]) {
+          const box = await page.locator(mark).boundingBox();
+          const bar = await bars.nth(position).boundingBox();
+          const before = await bars.nth(position - 1).boundingBox();
+          assert.ok(Math.abs(box.x + box.width / 2 - (bar.x + bar.width / 2)) < 1, mark);
+          assert.ok(bar.height > before.height + 10, mark);
+        }
+
+        await page.getByText("Every node as a table").click();
+        await page.getByRole("cell", { name: MARKUP }).waitFor();
+        const excess = await page.locator("html").evaluate((it) => it.scrollWidth - it.clientWidth);
+        assert.equal(excess, 0);
+      },
+      { viewport: { width, height: 800 } },
+    ));
+}
