@@ -6,7 +6,7 @@ use driftcheck_core::tensor::Tensor;
 use super::graph::Node;
 use super::operation::Operation;
 use super::pairing::{FIRST, SECOND};
-use super::restate::{self, Evidence, Operands, Restated};
+use super::restate::{self, Evidence, Operands, Purpose, Restated};
 use super::runtime::Piece;
 use super::steps::Comparison;
 
@@ -87,7 +87,7 @@ impl Comparison<'_> {
     }
 
     /// The subject's work on the first profile's inputs, as cases of our ops.
-    pub fn restate(&mut self, subject: &Subject) -> Result<Vec<Restated>> {
+    pub fn restate(&mut self, subject: &Subject, purpose: Purpose) -> Result<Vec<Restated>> {
         let step = &self.steps[subject.step];
         let compared = &step.outputs[subject.own];
         if compared.first() != self.node_of(subject).outputs.first()
@@ -102,6 +102,7 @@ impl Comparison<'_> {
         }
         let operands = self.operands(subject, FIRST)?;
         let evidence = Evidence {
+            purpose,
             unweighted: self.run_unweighted(subject, &operands)?,
             operands,
             outputs,

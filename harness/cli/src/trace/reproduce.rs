@@ -9,6 +9,7 @@ use driftcheck_core::spec::Spec;
 use super::cut_down::{Shown, cut_down};
 use super::findings::Stage;
 use super::pairing::{FIRST, SECOND};
+use super::restate::Purpose;
 use super::runtime::Piece;
 use super::steps::Comparison;
 
@@ -50,7 +51,7 @@ impl Comparison<'_> {
         let Some(subject) = self.subject(step) else {
             return Ok(None);
         };
-        let restated = self.restate(&subject)?.into_iter();
+        let restated = self.restate(&subject, Purpose::Saving)?.into_iter();
         for whole in restated.filter(|it| it.stage == Stage::Whole) {
             let [first, second] = whole.cases.map(|cases| cases.into_iter().next());
             let Some(((draft, of_first), (_, of_second))) = first.zip(second) else {

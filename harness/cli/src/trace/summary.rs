@@ -14,7 +14,7 @@ use super::distance::{Distance, root_mean_square};
 use super::findings::{GraphDifference, Kind, Role, TracedNode, TracedOutput};
 use super::graph::Node;
 use super::pairing::{FIRST, SECOND};
-use super::restate::Restated;
+use super::restate::{Purpose, Restated};
 use super::steps::{Comparison, Step};
 
 /// The search for a cause takes up to a second, so only the largest kinds of each role get one.
@@ -123,7 +123,7 @@ impl Comparison<'_> {
         }
         // With other constants, the two profiles are not working on the same case.
         if kind.differing_constants.is_empty() {
-            self.restate(&subject)
+            self.restate(&subject, Purpose::Judging)
         } else {
             Ok(Vec::new())
         }

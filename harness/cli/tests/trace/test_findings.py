@@ -86,10 +86,13 @@ def test_the_order_of_a_float_sum_is_named_on_each_profile(suite):
     """Eigen's SSE and NEON code add alike, until they fold the lanes."""
     total = model([node("ReduceSum", "x axes", "sum")], {"x": (FLOAT, [200, 1000])}, {"axes": [-1]})
     args = suite.write(total, x=normal(200, 1000))
-    screen = suite.run(0, *args, *suite.add_haswell(), "--profile", "aarch64")
+    screen = suite.run(0, *args, *suite.add_haswell(), "--profile", "aarch64", "--save")
     lanes = "has 2 accumulators of 4 lanes, and folds the lanes"
     assert f"haswell {lanes} upper half onto lower." in screen
     assert f"aarch64 {lanes} neighbours first." in screen
+    # It took many rows to see that, and the case that is saved needs only a few.
+    (saved,) = (suite.root / "cases/traced").rglob("*.npy")
+    assert np.load(saved).shape == (3, 1000)
 
 
 def test_the_walk_of_a_convolution_is_named_on_each_profile(suite):

@@ -29,8 +29,16 @@ use super::order::ConvolutionTerms;
 /// The tensors and constants that a node reads, by name.
 pub type Operands = HashMap<String, Tensor>;
 
+/// What a sample is for. One that is saved as a case has to be small.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Judging,
+    Saving,
+}
+
 /// What both profiles made of one node, on the same operands.
 pub struct Evidence {
+    pub purpose: Purpose,
     pub operands: Operands,
     /// For each of the node's outputs, what each profile gave.
     pub outputs: Vec<[Tensor; 2]>,

@@ -6,14 +6,14 @@ use driftcheck_core::tensor::{Tensor, coordinates};
 use itertools::Itertools;
 
 use super::pointwise::spread;
-use super::{Evidence, Operands, Restated, draft, gather, input, pick, telling_indices};
+use super::{Evidence, Operands, Purpose, Restated, draft, gather, input, pick, telling_indices};
 use crate::trace::findings::Stage;
 use crate::trace::operation::{Axes, Operation};
 
 /// A sample has about this many inputs, and at least one row.
 const SAMPLE: usize = 2048;
-/// A reduction has one output for each row, and it takes dozens of those to show how it adds. Its
-/// sample has this many rows, unless that would be more inputs than `REDUCED_INPUTS`.
+/// A reduction has one output for each row, and it takes dozens of those to show how it adds. So it
+/// is judged on this many rows, unless that would be more inputs than `REDUCED_INPUTS`.
 const REDUCED_ROWS: usize = 64;
 const REDUCED_INPUTS: usize = 1 << 16;
 
@@ -88,7 +88,10 @@ pub fn plain(op: &str, x: &str, axes: &Axes, evidence: &Evidence) -> Option<Rest
         "reduce_mean" => vec![("axes".to_string(), Value::list([-1]))],
         _ => Params::new(),
     };
-    let most = REDUCED_ROWS.min(REDUCED_INPUTS.div_ceil(rows.length()));
+    let most = match evidence.purpose {
+        Purpose::Judging => REDUCED_ROWS.min(REDUCED_INPUTS.div_ceil(rows.length())),
+        Purpose::Saving => SAMPLE.div_ceil(rows.length()),
+    };
     let chosen = pick(telling_indices(outputs), most);
     let (_, x) = rows.sample(&chosen);
     let draft = draft(op, params, vec![x]);
