@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::behaviour::in_words;
 use super::explanation::some_of;
 use super::tree;
-use crate::probe::order::candidates::{folds_first, shape, width};
+use crate::probe::order::candidates::{folds_first, has_tail, shape};
 use crate::probe::order::{Obstacle, Revealed, Tree};
 use crate::probe::{Bound, Part};
 
@@ -129,7 +129,7 @@ fn aspects(order: &Behaviours) -> Vec<(&'static str, String)> {
 pub fn at_one_length(order: &Behaviours, dtype: DType, depth: usize) -> String {
     let (_, accumulators) = shape(order);
     let is_shown = |(name, _): &(&str, String)| match *name {
-        "spare" | "tail" => !depth.is_multiple_of(width(order)),
+        "tail" => has_tail(order, depth),
         // Two accumulators can be merged in only one way, unless each is folded first.
         "merge" => accumulators > 2 || folds_first(order),
         ACCUMULATOR_STEP => accumulator(order) != Some(dtype),

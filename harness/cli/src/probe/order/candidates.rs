@@ -34,6 +34,19 @@ pub fn folds_first(order: &Behaviours) -> bool {
     lanes.is_some_and(|it| it.argument("first") > 0)
 }
 
+/// Whether a vector loop leaves some of `depth` terms to its tail.
+pub fn has_tail(order: &Behaviours, depth: usize) -> bool {
+    let (lanes, _) = shape(order);
+    let takes_spare_vectors = order
+        .get(&IN_LANES)
+        .is_some_and(|it| it.argument("spare") > 0);
+    !depth.is_multiple_of(if takes_spare_vectors {
+        lanes
+    } else {
+        width(order)
+    })
+}
+
 /// The most terms that are added up as one part, if the sum is divided.
 pub fn block(order: &Behaviours) -> Option<usize> {
     let division = order.get(&IN_BLOCKS).or(order.get(&IN_HALVES))?;

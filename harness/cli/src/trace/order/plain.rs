@@ -1,14 +1,19 @@
 //! The orders of a matrix product, a sum or a mean, which takes its terms as they lie.
 
-use driftcheck_core::behaviour::{BehavesAs, Behaviours};
+use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
 use driftcheck_core::computation::Computation;
 use driftcheck_core::draft::Draft;
+use driftcheck_core::number::DType;
 use driftcheck_core::op::Formula;
+use driftcheck_core::steps::float_sum::accumulator;
+use driftcheck_core::steps::float_sum::lanes::IN_LANES;
 use itertools::Itertools;
 
 use super::{Sample, TELLING_SUMS};
 use crate::analysis::observation::Observation;
-use crate::probe::order::candidates::{bodies, in_parts, rank, shape, width, with_tails};
+use crate::probe::order::candidates::{
+    block, bodies, has_tail, in_parts, rank, shape, width, with_tails,
+};
 use crate::probe::order::{Site, Size, is_same, telling};
 use crate::report::order::at_one_length;
 use crate::trace::findings::Cause;
@@ -17,6 +22,8 @@ pub struct Sums<'a> {
     real: &'a Observation<'a>,
     site: Site,
     depth: usize,
+    /// The behaviours of the op.
+    offered: Vec<Behaviour>,
     made_up: Vec<Computation>,
     is_x86: bool,
 }
@@ -34,6 +41,7 @@ impl<'a> Sums<'a> {
             real,
             site,
             depth,
+            offered: real.case.behaviours(),
             made_up,
             is_x86,
         })
@@ -42,6 +50,10 @@ impl<'a> Sums<'a> {
     /// `plain_loop`, and each way to divide it into parts of any size.
     fn divisions(&self, plain_loop: &Behaviours) -> Vec<Behaviours> {
         let mut orders = vec![plain_loop.clone()];
+        // The parts of a sum in f64 leave no trace in a narrower result.
+        if accumulator(plain_loop) == Some(DType::F64) && self.site.dtype() != DType::F64 {
+            return orders;
+        }
         // Each call gives the parts that hold at least a quarter of the terms.
         let mut terms = self.depth;
         while terms > 2 {
@@ -50,6 +62,24 @@ impl<'a> Sums<'a> {
         }
         orders
     }
+
+    /// `body`, with each way to add what is left over at this depth.
+    fn endings(&self, body: Behaviours) -> Vec<Behaviours> {
+        let whole = block(&body).unwrap_or(width(&body));
+        if self.depth.is_multiple_of(whole) {
+            return vec![body];
+        }
+        let mut orders = with_tails(vec![body], &self.offered);
+        // A choice for a tail that is not there could pass for another way to fold the lanes.
+        orders.retain(|order| has_tail(order, self.depth) || !chooses_a_tail(order));
+        orders
+    }
+}
+
+fn chooses_a_tail(order: &Behaviours) -> bool {
+    let parameters = ["tail", "tail_in", "tail_products"];
+    let lanes = order.get(&IN_LANES);
+    lanes.is_some_and(|it| parameters.iter().any(|name| it.argument(name) > 0))
 }
 
 /// The bits of each element of the case's output, if it is added in `order`.
@@ -63,27 +93,20 @@ fn results<'a>(case: &'a Computation, order: &Behaviours) -> impl Fn(usize) -> u
 impl Sample for Sums<'_> {
     type Order = Behaviours;
 
-    /// Plain loops, whole or in parts, and then vector loops. Vector loops in parts are too many.
+    /// Plain loops, whole or in parts, in turn with vector loops. Vector loops in parts are too many.
     fn candidates(&self) -> impl Iterator<Item = Behaviours> {
-        let offered = self.real.case.behaviours();
-        let (plain_loops, mut vector_loops): (Vec<_>, Vec<_>) = bodies(&self.site, &offered)
+        let (plain_loops, mut vector_loops): (Vec<_>, Vec<_>) = bodies(&self.site, &self.offered)
             .into_iter()
             .partition(|body| width(body) == 1);
-        let divided = plain_loops.iter().flat_map(|body| self.divisions(body));
-        let mut plain_loops = with_tails(divided.collect(), &offered);
-        plain_loops.sort_by_cached_key(|order| rank(order, self.is_x86));
-
+        let plain_loops = plain_loops.iter().flat_map(|body| self.divisions(body));
         vector_loops.retain(|body| shape(body).0 <= self.depth);
-        vector_loops.sort_by_cached_key(|body| rank(body, self.is_x86));
-        let with_its_tails = move |body: Behaviours| {
-            if self.depth.is_multiple_of(width(&body)) {
-                vec![body]
-            } else {
-                with_tails(vec![body], &offered)
-            }
-        };
-        let vector_loops = vector_loops.into_iter().flat_map(with_its_tails);
-        plain_loops.into_iter().chain(vector_loops)
+
+        let [plain_loops, vector_loops] =
+            [plain_loops.collect(), vector_loops].map(|mut bodies| {
+                bodies.sort_by_cached_key(|body| rank(body, self.is_x86));
+                bodies.into_iter().flat_map(|body| self.endings(body))
+            });
+        plain_loops.interleave(vector_loops)
     }
 
     fn agreement(&self, order: &Behaviours) -> impl Iterator<Item = bool> {

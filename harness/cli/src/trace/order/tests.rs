@@ -92,6 +92,30 @@ fn a_tail_is_told_only_if_the_sums_have_one() {
     );
 }
 
+/// Two accumulators of four lanes, as Eigen has with SSE. The length is a multiple of four.
+fn in_two_vectors(row: &[f32]) -> f32 {
+    let (rounds, spare) = row.as_chunks::<8>();
+    let running = |place: usize| rounds.iter().map(|it| it[place]).sum::<f32>();
+    let lane = |lane: usize| running(lane) + running(lane + 4) + spare.get(lane).unwrap_or(&0.0);
+    (lane(0) + lane(2)) + (lane(1) + lane(3))
+}
+
+#[test]
+fn a_spare_vector_is_not_told_as_a_tail() {
+    assert_eq!(
+        order_of_sums(&values(64 * 300, 0), 300, in_two_vectors).unwrap(),
+        "has 2 accumulators of 4 lanes, adds spare vectors after merging, and folds the lanes upper half onto lower"
+    );
+}
+
+#[test]
+fn a_long_sum_leaves_time_for_the_vector_loops() {
+    assert_eq!(
+        order_of_sums(&values(48 * 8192, 0), 8192, in_two_vectors).unwrap(),
+        "has 2 accumulators of 4 lanes, and folds the lanes upper half onto lower"
+    );
+}
+
 #[test]
 fn an_order_that_is_not_a_candidate_is_not_mistaken_for_one() {
     let backwards = |row: &[f32]| row.iter().rev().sum();

@@ -15,7 +15,7 @@ const SAMPLE: usize = 2048;
 /// A reduction has one output for each row, and it takes dozens of those to show how it adds. So it
 /// is judged on this many rows, unless that would be more inputs than `REDUCED_INPUTS`.
 const REDUCED_ROWS: usize = 64;
-const REDUCED_INPUTS: usize = 1 << 16;
+const REDUCED_INPUTS: usize = 1 << 19;
 
 /// A tensor as rows. Each row is what lies along some of its axes.
 struct Rows<'a> {
