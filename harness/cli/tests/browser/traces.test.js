@@ -14,12 +14,16 @@ const NODES = 200;
 const ORIGIN = 20;
 const AMPLIFIER = 150;
 
+/** @param {number} size */
 function distance(size) {
   const differing = size > 0 ? 1 : 0;
   return { elements: 8, differing, largest: size, relative: size, worst: 0, shapes_differ: false };
 }
 
-/** The difference is nothing up to the origin, small up to the amplifier, and large from there. */
+/**
+ * The difference is nothing up to the origin, small up to the amplifier, and large from there.
+ * @param {number} position
+ */
 function node(position) {
   const name =
     position === ORIGIN ? MARKUP : `/encoder/layer.${position}/attention/output/dense/MatMul_quant`;
@@ -37,6 +41,7 @@ function node(position) {
   };
 }
 
+/** @param {number} position */
 function kind(position) {
   const { name, difference, own_difference } = node(position);
   return {
@@ -56,7 +61,7 @@ function reportWithATrace() {
   const names = ["x86_64", "armv7"];
   const suite = mixedSuite(names);
   const records = readdirSync(join(suite.root, "target/driftcheck"));
-  const digestOf = (name) => {
+  const digestOf = (/** @type {string} */ name) => {
     const record = records.find((file) => file.startsWith(`${name}.`));
     return JSON.parse(suite.read(`target/driftcheck/${record}`)).profile_digest;
   };
@@ -94,13 +99,12 @@ for (const width of [1280, 400]) {
         await shows(page, "#tabs [aria-current]", ["Traces"]);
         const bars = page.locator(".plot rect");
         assert.equal(await bars.count(), NODES);
-        for (const [mark, position] of [
-          ["circle.origin", ORIGIN],
-          ["path.amplifier", AMPLIFIER],
-        ]) {
+        const marks = { "circle.origin": ORIGIN, "path.amplifier": AMPLIFIER };
+        for (const [mark, position] of Object.entries(marks)) {
           const box = await page.locator(mark).boundingBox();
           const bar = await bars.nth(position).boundingBox();
           const before = await bars.nth(position - 1).boundingBox();
+          assert.ok(box && bar && before, mark);
           assert.ok(Math.abs(box.x + box.width / 2 - (bar.x + bar.width / 2)) < 1, mark);
           assert.ok(bar.height > before.height + 10, mark);
         }
