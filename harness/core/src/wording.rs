@@ -41,6 +41,14 @@ pub fn with_commas(number: u64) -> String {
     }
 }
 
+/// Joins the clauses of a sentence, as in "a, b, and c".
+pub fn clauses(parts: &[String]) -> String {
+    match parts {
+        [others @ .., last] if !others.is_empty() => format!("{}, and {last}", others.join(", ")),
+        _ => parts.concat(),
+    }
+}
+
 /// Whether `name` can stand as one word in the driver protocol.
 pub fn is_word(name: &str) -> bool {
     !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c.is_control())

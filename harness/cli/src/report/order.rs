@@ -6,7 +6,7 @@ use driftcheck_core::number::text::show_figure;
 use driftcheck_core::steps::float::FUSED;
 use driftcheck_core::steps::float_sum::lanes::{self, IN_LANES};
 use driftcheck_core::steps::float_sum::{ACCUMULATOR_STEP, accumulator};
-use driftcheck_core::wording::count;
+use driftcheck_core::wording::{clauses, count};
 use serde_json::{Value, json};
 
 use super::behaviour::in_words;
@@ -136,12 +136,7 @@ pub fn at_one_length(order: &Behaviours, dtype: DType, depth: usize) -> String {
         _ => true,
     };
     let shown = aspects(order).into_iter().filter(is_shown);
-    let mut parts = Vec::from_iter(shown.map(|(_, words)| words));
-    let last = parts.pop().expect("every order has a width");
-    if parts.is_empty() {
-        return last;
-    }
-    format!("{}, and {last}", parts.join(", "))
+    clauses(&Vec::from_iter(shown.map(|(_, words)| words)))
 }
 
 fn words_for(aspects: &[(&str, String)], wanted: &str) -> Option<String> {

@@ -13,7 +13,7 @@ mod terms;
 mod tree;
 
 pub use reveal::{Obstacle, Revealed, reveal};
-pub use search::{LONGEST, is_same};
+pub use search::{LONGEST, added_in, is_same};
 pub use site::Site;
 pub use terms::{Size, Term, telling};
 pub use tree::Tree;

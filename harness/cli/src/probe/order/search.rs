@@ -32,12 +32,19 @@ struct Answered {
 
 impl Answered {
     fn is_reproduced_by(&self, order: &Behaviours, index: usize) -> bool {
-        let Some(Formula::Outputs(outputs)) = self.case.formula(order) else {
-            return false;
-        };
-        let predicted = self.case.outputs[0].dtype.decode(outputs[0](index));
-        is_same(predicted, self.result)
+        added_in(order, &self.case).is_some_and(|result| is_same(result(index), self.result))
     }
+}
+
+/// The value of each element of the case's output, if it is added in `order`.
+pub fn added_in<'a>(
+    order: &Behaviours,
+    case: &'a Computation,
+) -> Option<impl Fn(usize) -> f64 + use<'a>> {
+    let Formula::Outputs(outputs) = case.formula(order)? else {
+        return None;
+    };
+    Some(move |index| case.outputs[0].dtype.decode(outputs[0](index)))
 }
 
 /// The sign of a zero sum depends on how the accumulators start, which no order states.

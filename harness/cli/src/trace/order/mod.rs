@@ -12,7 +12,7 @@ use driftcheck_core::draft::Draft;
 
 pub use self::convolution::ConvolutionTerms;
 use super::findings::Cause;
-use crate::analysis::observation::Observation;
+use crate::analysis::observation::{Observation, is_plain_sum};
 use crate::probe::order::LONGEST;
 
 /// Two orders often round alike, and thousands are tried. So one is named only if it reproduces
@@ -50,7 +50,7 @@ pub fn find(
     let first = observations.first()?;
     let depth = first.case.depth().filter(|it| (1..=LONGEST).contains(it))?;
     let inexact: u64 = observations.iter().map(Observation::mismatches).sum();
-    if inexact < FEWEST_INEXACT || first.case.sum_scales().is_none() {
+    if inexact < FEWEST_INEXACT || !is_plain_sum(first.case) {
         return None;
     }
     match (convolution, observations) {

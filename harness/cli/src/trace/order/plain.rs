@@ -4,7 +4,6 @@ use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
 use driftcheck_core::computation::Computation;
 use driftcheck_core::draft::Draft;
 use driftcheck_core::number::DType;
-use driftcheck_core::op::Formula;
 use driftcheck_core::steps::float_sum::accumulator;
 use driftcheck_core::steps::float_sum::lanes::IN_LANES;
 use itertools::Itertools;
@@ -14,7 +13,7 @@ use crate::analysis::observation::Observation;
 use crate::probe::order::candidates::{
     block, bodies, has_tail, in_parts, rank, shape, width, with_tails,
 };
-use crate::probe::order::{Site, Size, is_same, telling};
+use crate::probe::order::{Site, Size, added_in, is_same, telling};
 use crate::report::order::at_one_length;
 use crate::trace::findings::Cause;
 
@@ -82,14 +81,6 @@ fn chooses_a_tail(order: &Behaviours) -> bool {
     lanes.is_some_and(|it| parameters.iter().any(|name| it.argument(name) > 0))
 }
 
-/// The bits of each element of the case's output, if it is added in `order`.
-fn results<'a>(case: &'a Computation, order: &Behaviours) -> impl Fn(usize) -> u64 + use<'a> {
-    let Some(Formula::Outputs(outputs)) = case.formula(order) else {
-        unreachable!("a sum of floats has an output in any order");
-    };
-    move |index| outputs[0](index)
-}
-
 impl Sample for Sums<'_> {
     type Order = Behaviours;
 
@@ -110,15 +101,18 @@ impl Sample for Sums<'_> {
     }
 
     fn agreement(&self, order: &Behaviours) -> impl Iterator<Item = bool> {
-        let predicted = results(self.real.case, order);
-        let actual = &self.real.actual.tensors()[0];
-        (0..actual.len())
-            .map(move |index| is_same(actual.dtype().decode(predicted(index)), actual.value(index)))
+        let predicted = added_in(order, self.real.case);
+        let actual = self.real.actual.tensors()[0].values().enumerate();
+        actual.map(move |(index, actual)| {
+            predicted
+                .as_ref()
+                .is_some_and(|result| is_same(result(index), actual))
+        })
     }
 
     fn fingerprint(&self, order: &Behaviours) -> Vec<u64> {
-        let made_up = self.made_up.iter();
-        made_up.map(|case| results(case, order)(0)).collect_vec()
+        let sums = self.made_up.iter().filter_map(|case| added_in(order, case));
+        sums.map(|result| result(0).to_bits()).collect()
     }
 
     fn describe(&self, order: &Behaviours) -> Cause {

@@ -5,6 +5,7 @@ use super::fold::Fold;
 use crate::behaviour::{Behaviour, Choice, Parameter, Values};
 use crate::number::DType;
 use crate::steps::terms::LANES;
+use crate::wording::clauses;
 
 const fn word(name: &'static str, words: &'static [&'static str]) -> Parameter {
     Parameter::new(name, Values::Words(words)).optional(0, "")
@@ -45,12 +46,8 @@ pub fn aspects(behaviour: &Behaviour) -> Vec<(&'static str, String)> {
 }
 
 fn in_words(behaviour: &Behaviour) -> String {
-    let mut parts: Vec<String> = aspects(behaviour)
-        .into_iter()
-        .map(|(_, words)| words)
-        .collect();
-    let last = parts.pop().expect("every order has a tail");
-    format!("{}, and {last}", parts.join(", "))
+    let parts = aspects(behaviour).into_iter().map(|(_, words)| words);
+    clauses(&Vec::from_iter(parts))
 }
 
 /// The plainest orders. There are too many to try them all on recorded outputs, so `probe` finds
