@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -115,7 +116,7 @@ def cases() -> None:
     row("5,000 cases, Rust test binary", baseline, test, "0.05")
     for profile, kernel in [("rust", "Rust kernel"), ("c", "C driver")]:
         run = measure("driftcheck", "run", "--root", suite, "--profile", profile)
-        row(f"5,000 cases, `run`, {kernel}", baseline, run, "0.025")
+        row(f"5,000 cases, `run`, {kernel}", baseline, run, "0.04")
 
 
 def compare() -> None:
@@ -226,8 +227,26 @@ def trace() -> None:
     run("Trace of 31 cheap nodes, 32 MB each", "cheap.onnx")
 
 
+def first_test(package: Path) -> Cost:
+    """The CPU time of a first `cargo test`, without the downloads."""
+    manifest = f"--manifest-path={package / 'Cargo.toml'}"
+    output("cargo", "fetch", manifest)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    output("cargo", "test", manifest, CARGO_TARGET_DIR=str(package / "target"))
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Cost(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
+def build() -> None:
+    suite, bare = WORK / "build", WORK / "bare"
+    suite.mkdir()
+    output("driftcheck", "init", "--lang", "rust", "--root", suite)
+    workloads.write_bare_crate(bare)
+    row("The first `cargo test` of a new suite", first_test(bare), first_test(suite), "2.5")
+
+
 def main() -> None:
-    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace]
+    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace, build]
     rows = {bench.__name__: bench for bench in benches}
     if unknown := set(sys.argv[1:]) - set(rows):
         sys.exit(f"no row {', '.join(unknown)}; the rows are {', '.join(rows)}")

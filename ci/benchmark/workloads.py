@@ -110,3 +110,23 @@ def write_cheap_model(model: Path, inputs: Path) -> None:
     opsets = [helper.make_opsetid("", 21)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), model)
     np.savez(inputs, x=np.random.default_rng(0).standard_normal(shape, np.float32))
+
+
+def write_bare_crate(folder: Path) -> None:
+    """An empty crate with the dependencies that any harness of this kind would have."""
+    (folder / "src").mkdir(parents=True)
+    (folder / "src/lib.rs").write_text("")
+    (folder / "Cargo.toml").write_text(
+        """[package]
+name = "bare"
+edition = "2024"
+
+[dev-dependencies]
+float-cmp = "0.10"
+libtest-mimic = "0.8"
+serde = { version = "1", features = ["derive"] }
+toml = "1"
+
+[workspace]
+"""
+    )

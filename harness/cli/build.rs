@@ -1,6 +1,5 @@
-//! `init` and `report` embed whole folders, and cargo would not otherwise notice a new file in one.
+//! `report` embeds a whole folder, and cargo would not otherwise notice a new file in it.
 
 fn main() {
-    println!("cargo::rerun-if-changed=assets/cases");
     println!("cargo::rerun-if-changed=src/report/html/scripts");
 }

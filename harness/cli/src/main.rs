@@ -1,24 +1,9 @@
 //! The `driftcheck` command.
 
-mod analysis;
-mod chosen_cases;
 mod commands;
-mod drivers;
-mod json;
-mod new_rule;
-mod onnx;
-mod probe;
-mod propose;
-mod records;
 mod report;
-mod reshape;
-mod running;
-mod save;
-mod shrink;
-mod sweep;
 mod terminal;
-mod trace;
-mod truth;
+mod waiting;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -26,6 +11,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::shell;
+use driftcheck_engine::json::other::ErrorJson;
+use driftcheck_engine::progress;
 
 use crate::commands::{Command, Context};
 
@@ -61,6 +48,8 @@ fn main() -> ExitCode {
     if let Some(root) = &cli.root {
         shell::repeat_root(root);
     }
+    // A script that reads the JSON may have joined stderr to it.
+    progress::listen(waiting::OnStderr { may_log: !cli.json });
     let context = Context {
         root: cli.root,
         json: cli.json,
@@ -89,7 +78,7 @@ fn run_and_print(command: &Command, context: &Context) -> Result<bool> {
 fn print_error(error: &Error, context: &Context) {
     terminal::complain(error);
     if context.json {
-        let errors = serde_json::json!({ "errors": error.problems });
+        let errors = serde_json::json!(ErrorJson::new(error));
         // The error is on stderr already, and there is nowhere left to report another.
         let _ = terminal::print(&format!("{errors:#}"));
     }

@@ -1,13 +1,11 @@
-//! Printing. Colour and progress go only to a terminal, and a closed pipe is not an error.
+//! Printing. Colour goes only to a terminal, and a closed pipe is not an error.
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::trial::Status;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -53,24 +51,4 @@ pub fn complain(error: &Error) {
     for problem in &error.problems {
         note(format_args!("{} {problem}", paint(RED.bold(), "error:")));
     }
-}
-
-/// A bar for `length` units of work, or a spinner. It goes away when dropped.
-pub fn progress(label: String, length: Option<u64>) -> ProgressBar {
-    let (bar, template) = match length {
-        Some(length) => (
-            ProgressBar::new(length),
-            "{msg} {wide_bar} {percent}%, {eta} left",
-        ),
-        None => (ProgressBar::new_spinner(), "{spinner} {msg} ({elapsed})"),
-    };
-    let style = ProgressStyle::with_template(template).expect("the templates are valid");
-    let bar = bar
-        .with_style(style)
-        .with_message(label)
-        .with_finish(ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(200));
-    }
-    bar
 }

@@ -30,7 +30,7 @@ jobs:
         run: |
           %set_up%
 
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: ~/driftcheck
           key: driftcheck-${{ runner.arch }}-${{ hashFiles('.github/workflows/%name%.yml') }}

@@ -32,19 +32,6 @@ fn new_suite(language: &str) -> Folder {
     suite
 }
 
-/// A C suite with the Makefile and the profile that the first release of `init` wrote.
-fn first_release_suite() -> Folder {
-    let suite = new_suite("c");
-    suite.write(
-        "Makefile",
-        "target/%/driver: driver.c driftcheck.h Makefile arch-configs/%.toml\n\
-         \tmkdir -p $(@D)\n\t$(CC) $(CFLAGS) driver.c -o $@ -lm\n",
-    );
-    suite.edit(&host_profile(), "\"make\", ", "\"make\", \"CC=cc\", ");
-    suite.edit(&host_profile(), "{profile}", host());
-    suite
-}
-
 /// The environment in the only record of the suite.
 fn recorded_environment(suite: &Folder) -> Value {
     let files = suite.files();
@@ -57,34 +44,32 @@ fn recorded_environment(suite: &Folder) -> Value {
 
 #[test]
 fn a_changed_header_rebuilds_the_c_driver() {
-    for suite in [new_suite("c"), first_release_suite()] {
-        suite.write("rounding.h", "");
-        suite.edit("driver.c", "<math.h>", "<math.h>\n#include \"rounding.h\"");
-        run(&suite, 0, host());
-        suite.write("rounding.h", "#define nearbyintf truncf");
-        run(&suite, 1, host());
-    }
+    let suite = new_suite("c");
+    suite.write("rounding.h", "");
+    suite.edit("driver.c", "<math.h>", "<math.h>\n#include \"rounding.h\"");
+    run(&suite, 0, host());
+    suite.write("rounding.h", "#define nearbyintf truncf");
+    run(&suite, 1, host());
 }
 
 #[test]
 fn a_flag_from_the_environment_or_an_extended_file_rebuilds_the_c_driver() {
-    for suite in [new_suite("c"), first_release_suite()] {
-        run(&suite, 0, host());
-        let mut command = suite.command(env!("CARGO_BIN_EXE_driftcheck"));
-        exits(
-            1,
-            command
-                .args(["run", "--profile", host()])
-                .env("CFLAGS", TRUNCATING),
-        );
-        run(&suite, 0, host());
-        prepend(
-            &suite,
-            "arch-configs/common.toml",
-            &format!("env.CFLAGS = '{TRUNCATING}'"),
-        );
-        run(&suite, 1, host());
-    }
+    let suite = new_suite("c");
+    run(&suite, 0, host());
+    let mut command = suite.command(env!("CARGO_BIN_EXE_driftcheck"));
+    exits(
+        1,
+        command
+            .args(["run", "--profile", host()])
+            .env("CFLAGS", TRUNCATING),
+    );
+    run(&suite, 0, host());
+    prepend(
+        &suite,
+        "arch-configs/common.toml",
+        &format!("env.CFLAGS = '{TRUNCATING}'"),
+    );
+    run(&suite, 1, host());
 }
 
 #[test]
@@ -226,12 +211,11 @@ fn the_record_names_the_cpu_that_qemu_is_really_given() {
 
 #[test]
 fn doctor_misses_a_c_compiler() {
-    for suite in [new_suite("c"), first_release_suite()] {
-        let doctor = ["doctor", "--profile", host()];
-        suite.driftcheck(0, &doctor);
-        suite.write_script("bin/make", "");
-        let mut command = suite.command(env!("CARGO_BIN_EXE_driftcheck"));
-        let printed = exits(2, command.args(doctor).env("PATH", suite.path("bin")));
-        assert_has(&printed.stderr, "cc is missing");
-    }
+    let suite = new_suite("c");
+    let doctor = ["doctor", "--profile", host()];
+    suite.driftcheck(0, &doctor);
+    suite.write_script("bin/make", "");
+    let mut command = suite.command(env!("CARGO_BIN_EXE_driftcheck"));
+    let printed = exits(2, command.args(doctor).env("PATH", suite.path("bin")));
+    assert_has(&printed.stderr, "cc is missing");
 }

@@ -173,7 +173,7 @@ fn an_arm_python_is_set_up_in_the_suite_and_a_failed_download_can_be_retried() {
 #[test]
 #[ignore = "needs qemu and the Arm compilers"]
 fn one_sve_binary_sums_differently_at_each_vector_length_and_probe_says_why() {
-    let root = checkout().join("harness/targets");
+    let root = checkout().join("harness/suites/targets");
     let folder = Folder::empty();
     let mut sums = BTreeSet::new();
     for (profile, lanes) in [

@@ -1,12 +1,15 @@
 //! An op with its parameters and inputs: everything that is needed to compute an answer.
 
+use std::cell::OnceCell;
 use std::sync::OnceLock;
 
 use crate::answer::Answer;
 use crate::behaviour::{Behaviour, Behaviours, Choice, Fact, Facts};
 use crate::compare::SumScales;
 use crate::digest::Digest;
+use crate::number::Format;
 use crate::op::function::Function;
+use crate::op::leeway::{Leeways, working_format};
 use crate::op::{Elements, Formula, Reference, Unrounded, fact};
 use crate::ops::OPS;
 use crate::params::{Params, Value};
@@ -165,7 +168,20 @@ impl Computation {
 
     /// What `sum_ulps` measures by, if the op sums floats.
     pub fn sum_scales(&self) -> Option<SumScales<'_>> {
-        self.reference.as_ref()?.sum_scales(&self.inputs)
+        let proven = self.reference.as_ref()?.sum_scales(&self.inputs)?;
+        let dtype = self.outputs[0].dtype;
+        let leeways = OnceCell::new();
+        Some(Box::new(move |index| {
+            proven(index).checking_something(dtype.float_format(), || {
+                let leeways = leeways.get_or_init(|| self.leeways(working_format(dtype)));
+                leeways.as_ref().map_or(0.0, |leeway_at| leeway_at(index))
+            })
+        }))
+    }
+
+    /// How far off a sound kernel that computes in `working` may be, if the op says.
+    pub fn leeways(&self, working: Format) -> Option<Leeways<'_>> {
+        self.reference.as_ref()?.leeways(&self.inputs, working)
     }
 
     /// The real function that the op rounds, if it is one.

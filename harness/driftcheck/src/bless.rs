@@ -1,4 +1,4 @@
-//! Regenerating goldens. Nothing here reads or writes a tolerance.
+//! Regenerating goldens. Nothing here writes a tolerance, and no limit has a say in a golden.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use driftcheck_core::answer::Answer;
 use driftcheck_core::compare::{Comparison, Limits};
 use driftcheck_core::max_size::TOML_BYTES;
+use driftcheck_core::number::text::show_bits;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 use serde::Serialize;
@@ -147,12 +148,28 @@ impl<'a> Blessing<'a> {
         Ok(stems)
     }
 
+    /// The bits of a NaN differ between machines, so they move a golden only if a rule looks at them.
+    fn compares_nan_bits(&self, case: &Case) -> bool {
+        let mut rules = self
+            .suite
+            .profiles
+            .iter()
+            .flat_map(|profile| profile.rules.iter());
+        !case.has_built_in_golden()
+            && rules.any(|rule| rule.allows.limits.nan_bits && rule.concerns_case(case))
+    }
+
     fn plan(&self, stem: &str, attempts: &[(&Case, Attempt)]) -> Result<FilePlan> {
         let file = Path::new("golden").join(format!("{stem}.toml"));
         let mut goldens = golden::read(&self.suite.root, &file)?;
         let mut changes = Vec::new();
         for (case, attempt) in attempts {
-            changes.extend(update(&mut goldens, case, attempt));
+            changes.extend(update(
+                &mut goldens,
+                case,
+                attempt,
+                self.compares_nan_bits(case),
+            ));
         }
         if self.only.is_none() {
             changes.extend(remove_orphans(&mut goldens, stem, attempts));
@@ -219,7 +236,12 @@ fn best_source(case: &Case, ask: Ask<'_>) -> Result<(Attempt, &'static str)> {
 }
 
 /// Stores the attempt in `goldens`. Returns `None` if the golden was up to date.
-fn update(goldens: &mut Goldens, case: &Case, attempt: &Attempt) -> Option<Change> {
+fn update(
+    goldens: &mut Goldens,
+    case: &Case,
+    attempt: &Attempt,
+    compares_nan_bits: bool,
+) -> Option<Change> {
     let change = |kind, detail| {
         Some(Change {
             case: case.id.clone(),
@@ -231,7 +253,11 @@ fn update(goldens: &mut Goldens, case: &Case, attempt: &Attempt) -> Option<Chang
         Ok(answer) => answer,
         Err(cause) => return change(Kind::Failed, format!("{}: {cause}", case.place)),
     };
-    let is_current = |old: &Stored| old.case_digest == case.digest() && old.holds(case, answer);
+    let is_current = |old: &Stored| {
+        old.case_digest == case.digest()
+            && old.holds(case, answer)
+            && (!compares_nan_bits || old.holds_bits(case, answer))
+    };
     if goldens.get(&case.name).is_some_and(is_current) {
         return None;
     }
@@ -256,7 +282,7 @@ fn remove_orphans(goldens: &mut Goldens, stem: &str, attempts: &[(&Case, Attempt
 }
 
 fn what_moved(case: &Case, old: &Stored, new: &Answer) -> String {
-    let mut parts = Vec::new();
+    let mut parts = Vec::from_iter(old.correction(case));
     if old.case_digest != case.digest() {
         parts.push("the case has changed".to_string());
     }
@@ -269,6 +295,7 @@ fn what_moved(case: &Case, old: &Stored, new: &Answer) -> String {
     }
     for (spec, tensor) in case.outputs.iter().zip(new.tensors()) {
         let moved = how_output_moved(spec, old.outputs.get(&spec.name), tensor);
+        let moved = moved.or_else(|| how_nans_moved(case, old.outputs.get(&spec.name)?, tensor));
         let moved = moved.as_deref().unwrap_or("no value moved");
         parts.push(format!("{}: {moved}", spec.name));
     }
@@ -299,6 +326,16 @@ fn how_output_moved(spec: &Spec, old: Option<&Values>, new: &Tensor) -> Option<S
         }
         _ => Some(format!("now {} {:?}", spec.dtype, spec.shape)),
     }
+}
+
+/// `None` if no NaN that the golden keeps has other bits.
+fn how_nans_moved(case: &Case, old: &Values, new: &Tensor) -> Option<String> {
+    let (Values::Whole(old), false) = (old, case.has_built_in_golden()) else {
+        return None;
+    };
+    let first = old.bit_differences(new).next()?;
+    let [before, after] = [old, new].map(|tensor| show_bits(tensor.bits(first), tensor.dtype()));
+    Some(format!("the bits of a NaN ([{first}] {before} -> {after})"))
 }
 
 /// A golden that is too large to be read again must not replace one that can be.

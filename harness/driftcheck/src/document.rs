@@ -13,7 +13,6 @@ use toml::de::{DeTable, DeValue};
 
 use crate::error::{Error, Place, Result, all};
 use crate::mistakes::refuse;
-use crate::packed_lists::PackedLists;
 
 /// The text of a file, and the name that errors give it.
 pub struct Source {
@@ -23,7 +22,6 @@ pub struct Source {
     /// If the text is only some pieces of the file, where each starts: its offset here, and its
     /// line there.
     pieces: Vec<(usize, usize)>,
-    packed: PackedLists,
 }
 
 /// Where one table of a list of tables lies in its file.
@@ -44,7 +42,6 @@ impl Source {
             text,
             line_starts,
             pieces: Vec::new(),
-            packed: PackedLists::default(),
         }
     }
 
@@ -109,26 +106,6 @@ impl Source {
             Ok(text) => Ok(Self::new(file, text)),
             Err(error) => Err(not_utf8(place, &error)),
         }
-    }
-
-    /// Gives what `read` gives for this source, but sooner if it is mostly tensors. `read` may be
-    /// called twice.
-    pub fn read_quickly<T>(&self, read: impl Fn(&Self) -> Result<T>) -> Result<T> {
-        if let Some((text, packed)) = PackedLists::pack(&self.text) {
-            let disguised = Self {
-                file: self.file.clone(),
-                text,
-                line_starts: self.line_starts.clone(),
-                pieces: self.pieces.clone(),
-                packed,
-            };
-            if let Ok(value) = read(&disguised)
-                && disguised.packed.were_all_read()
-            {
-                return Ok(value);
-            }
-        }
-        read(self)
     }
 
     pub fn text(&self) -> &str {
@@ -306,14 +283,6 @@ impl<'a> Node<'a> {
             return Err(self.expected("a list"));
         };
         Ok(items.iter().map(move |item| self.child(self.key, item)))
-    }
-
-    /// The length and the numbers of a tensor's `data`, if [`Source::read_quickly`] has disguised
-    /// it as a string.
-    pub(crate) fn packed_numbers(self) -> Option<(usize, impl Iterator<Item = &'a str>)> {
-        let numbers = self.raw().as_str()?;
-        let length = self.source.packed.read(self.offset())?;
-        Some((length, numbers.split([',']).map(str::trim_ascii_start)))
     }
 
     pub fn list<T>(self, read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {

@@ -13,10 +13,11 @@ pub struct Start<'a> {
 }
 
 impl<'a> Start<'a> {
-    /// The words before the program under test. A command can start qemu itself, with no runner.
+    /// The words before the program under test. A command can start qemu or ssh itself, with no runner.
     fn emulator_words(&self) -> Vec<&'a str> {
         let mut words = Vec::from_iter(self.runner);
-        if self.command.first().is_some_and(|name| is_qemu(name)) {
+        let first = self.command.first();
+        if first.is_some_and(|name| is_qemu(name) || runs_elsewhere(name)) {
             words.extend(self.command);
         }
         // One word can be a whole command line, as after `sh -c`.
@@ -24,24 +25,46 @@ impl<'a> Start<'a> {
         words.map(|word| word.trim_matches(['"', '\''])).collect()
     }
 
-    /// Whether the runner or the command names qemu.
-    pub fn names_qemu(&self) -> bool {
-        self.emulator_words().into_iter().any(is_qemu)
+    /// Those words, parted where qemu is named. Further on than the first word, a name such as `qemu-box` may be a host's.
+    fn around_qemu(&self) -> Option<(Vec<&'a str>, Vec<&'a str>)> {
+        let mut words = self.emulator_words();
+        let starts_qemu = words.first().is_some_and(|name| is_qemu(name));
+        let first = starts_qemu.then_some(0);
+        let position = first.or(words.iter().position(|word| is_qemu_for_a_machine(word)))?;
+        let from_qemu = words.split_off(position);
+        Some((words, from_qemu))
     }
 
-    /// The CPU that qemu is told to emulate. Its last `-cpu` option wins over `QEMU_CPU`.
+    /// Whether the runner or the command names qemu.
+    pub fn names_qemu(&self) -> bool {
+        self.around_qemu().is_some()
+    }
+
+    /// Whether this machine's `QEMU_CPU` is known to reach qemu. With no runner, the system or cargo starts that.
+    pub fn passes_on_variable(&self) -> bool {
+        match self.around_qemu() {
+            Some((before, _)) => !before.into_iter().any(runs_elsewhere),
+            None => self.emulator_words().is_empty(),
+        }
+    }
+
+    /// The CPU that qemu is told to emulate. Its last `-cpu` option wins over `QEMU_CPU`. A runner that does not name
+    /// qemu may lead to a real board, so it has no such CPU.
     pub fn requested_cpu(&self) -> Option<&'a str> {
-        let words = self.emulator_words();
-        let option = words
+        let (before, from_qemu) = self.around_qemu().unwrap_or_default();
+        let option = from_qemu
             .windows(2)
             .rfind(|pair| matches!(pair[0], "-cpu" | "--cpu"))
             .map(|pair| pair[1]);
-        let assignment = words
-            .iter()
-            .rev()
-            .find_map(|word| word.strip_prefix("QEMU_CPU="));
-        let variable = self.env.get("QEMU_CPU").map(String::as_str);
-        option.or(assignment).or(variable)
+        let reaching = before.iter().rev().take_while(|word| !runs_elsewhere(word));
+        let assignment = reaching
+            .filter_map(|word| word.strip_prefix("QEMU_CPU="))
+            .next();
+        let variable = self
+            .env
+            .get("QEMU_CPU")
+            .filter(|_| self.passes_on_variable());
+        option.or(assignment).or(variable.map(String::as_str))
     }
 
     /// Whether the program runs on the CPU of a machine whose triple is `host`.
@@ -68,9 +91,34 @@ impl<'a> Start<'a> {
     }
 }
 
+fn file_name(program: &str) -> &str {
+    program.rsplit('/').next().unwrap_or(program)
+}
+
 pub fn is_qemu(program: &str) -> bool {
-    let file_name = program.rsplit('/').next().unwrap_or(program);
-    file_name.starts_with("qemu")
+    file_name(program).starts_with("qemu")
+}
+
+/// Whether it is a name such as `qemu-arm`, `qemu-aarch64-static` or `qemu-system-arm`.
+fn is_qemu_for_a_machine(word: &str) -> bool {
+    let name = file_name(word).trim_end_matches("-static");
+    let machine = name.rsplit('-').next().unwrap_or(name);
+    let machines = [
+        "aarch64",
+        "arm",
+        "i386",
+        "x86_64",
+        "riscv32",
+        "riscv64",
+        "ppc64le",
+        "loongarch64",
+    ];
+    name.starts_with("qemu-") && machines.contains(&machine)
+}
+
+/// Whether it runs its command on another machine or in a container, where our variables do not reach.
+fn runs_elsewhere(program: &str) -> bool {
+    ["ssh", "adb", "docker", "podman"].contains(&file_name(program))
 }
 
 #[cfg(test)]
@@ -103,6 +151,25 @@ mod tests {
         ] {
             assert_eq!(cpu(X86, runner, "cortex-a53").unwrap(), "max", "{runner:?}");
         }
+    }
+
+    #[test]
+    fn a_board_is_not_taken_for_qemu() {
+        for runner in [
+            &["ssh", "board"][..],
+            &["./on-board.sh"],
+            &["ssh", "qemu"],
+            &["adb", "-s", "qemu-lab-2", "shell"],
+            &["srun", "--cpu", "4"],
+            &["ssh", "host", "qemu-aarch64"],
+            &["env", "QEMU_CPU=max", "ssh", "host", "qemu-aarch64"],
+        ] {
+            assert_eq!(cpu(X86, runner, "cortex-a53"), None, "{runner:?}");
+        }
+        let remote = ["ssh", "host", "qemu-aarch64-static", "-cpu", "max"];
+        assert_eq!(cpu(X86, &remote, "cortex-a53").unwrap(), "max");
+        let limited = ["timeout", "9", "qemu-aarch64"];
+        assert_eq!(cpu(X86, &limited, "cortex-a53").unwrap(), "cortex-a53");
     }
 
     #[test]

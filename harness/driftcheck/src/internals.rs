@@ -1,28 +1,70 @@
-//! What the `driftcheck` command needs from this crate.
+//! What the engine and the `driftcheck` command need from this crate.
 //!
-//! None of it is API. The command pins this crate's exact version, so anything here may change.
+//! None of it is API. They pin this crate's exact version, so anything here may change.
 
-macro_rules! expose {
-    ($($module:ident),* $(,)?) => {$(
-        pub mod $module {
-            pub use crate::$module::*;
-        }
-    )*};
+pub mod bless {
+    pub use crate::bless::{Attempt, Blessing, Change, Kind, refuse_under_ci};
 }
 
-expose!(
-    bless,
-    build_facts,
-    document,
-    emulation,
-    error,
-    files,
-    kernel,
-    mistakes,
-    shell,
-    suite,
-    sweep,
-    table,
-    targets,
-    trial
-);
+pub mod build_facts {
+    pub use crate::build_facts::{TRIPLE, architecture, check};
+}
+
+pub mod document {
+    pub use crate::document::{Node, Source};
+}
+
+pub mod emulation {
+    pub use crate::emulation::{Start, is_qemu};
+}
+
+pub mod error {
+    pub use crate::error::{Error, Place, Problem, Result, all, both};
+}
+
+pub mod files {
+    pub use crate::files::{Lock, io_error};
+}
+
+pub mod kernel {
+    pub use crate::kernel::{
+        Feature, Kernels, Offers, REFERENCE, Reply, Request, protocol, written_answer,
+    };
+}
+
+pub mod mistakes {
+    pub use crate::mistakes::refuse;
+}
+
+pub mod shell {
+    pub use crate::shell::{Invocation, command, repeat_root};
+}
+
+pub mod suite {
+    pub use crate::suite::{
+        Accept, Array, CargoTest, Case, DriverSpec, Filter, Gap, GoldenFrom, NewCase, Pins,
+        Profile, Rule, Suite, case_names, check_rule_kernels, find_root, golden, in_parallel,
+        literal_glob, read_cases, to_npy, toml_string,
+    };
+}
+
+pub mod sweep {
+    pub use crate::sweep::{
+        Accuracy, BATCH, Binade, Example, Halt, Job, Region, Sweeper, Tally, pattern_bits,
+    };
+}
+
+pub mod table {
+    pub use crate::table::{labelled, lines};
+}
+
+pub mod targets {
+    pub use crate::targets::{Emulator, TARGETS, Target, architecture, contradicts, find};
+}
+
+pub mod trial {
+    pub use crate::trial::{
+        Check, Contrast, PeerReply, Precisions, Rerun, Roster, Status, Trial, Verdict,
+        WrongElement, allowances, element_rows, unknown_kernels,
+    };
+}

@@ -30,7 +30,6 @@ mod files;
 mod harness;
 mod kernel;
 mod mistakes;
-mod packed_lists;
 mod parallel;
 mod shell;
 mod suite;

@@ -55,6 +55,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             outputs: vec![Spec::new("y", DType::F32, &[2])],
             ..Request::default()
         },
+        &mut Vec::new(),
     );
     if let Ok(text) = str::from_utf8(bytes) {
         numbers(text);

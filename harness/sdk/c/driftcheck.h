@@ -71,6 +71,8 @@ static inline void dc_offer(dc_driver *driver, const char *kernel, const char *o
 static inline void dc_reference(dc_driver *driver, const char *op, dc_kernel function);
 /* Adds a line to the run's record, such as a library's version. */
 static inline void dc_fact(dc_driver *driver, const char *key, const char *text);
+/* Names a file that the kernels read, such as weights, so that a record goes stale when it changes. */
+static inline void dc_file(dc_driver *driver, const char *path);
 /* Answers calls until input ends, frees the driver, and returns main's exit status. */
 static inline int dc_serve(dc_driver *driver);
 
@@ -338,6 +340,7 @@ static inline void dc_make_tensor_(dc_pool_ *pool, dc_line_ *line) {
 
 static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
     size_t i, j;
+    int filler = DC_JUNK_;
     char *text;
     call->pool.used = call->reply.size = 0;
     call->line_count = dc_read_header_(reader, &call->header);
@@ -355,9 +358,14 @@ static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
             memset((char *)line->tensor.data + line->tensor.bytes, DC_JUNK_, DC_MARGIN_);
         } else if (dc_equal_(line->kind, "output")) {
             dc_make_tensor_(&call->pool, line);
-            memset(line->tensor.data, DC_JUNK_, line->tensor.bytes + DC_MARGIN_);
+            memset((char *)line->tensor.data + line->tensor.bytes, DC_JUNK_, DC_MARGIN_);
+        } else if (dc_equal_(line->kind, "filler")) {
+            filler = (int)strtol(line->name, NULL, 10);
         }
     }
+    for (i = 0; i < call->line_count; i++)
+        if (dc_equal_(call->lines[i].kind, "output"))
+            memset(call->lines[i].tensor.data, filler, call->lines[i].tensor.bytes);
     return call->line_count != 0;
 }
 
@@ -605,6 +613,8 @@ static inline void dc_fact(dc_driver *driver, const char *key, const char *text)
     free(word);
 }
 
+static inline void dc_file(dc_driver *driver, const char *path) { dc_greet_(driver, "file", path, ""); }
+
 static inline void dc_describe_build_(dc_driver *driver) {
 #ifdef __GLIBC__
     dc_greet_(driver, "fact", "libc glibc", gnu_get_libc_version());
@@ -648,6 +658,9 @@ static inline dc_driver *dc_open(void) {
 #endif
     dc_append_(&driver->greeting, version, sizeof version - 1);
     dc_describe_build_(driver);
+    dc_greet_(driver, "feature", "filler", "");
+    dc_greet_(driver, "feature", "files", "");
+    dc_greet_(driver, "feature", "pipelining", "");
     return driver;
 }
 

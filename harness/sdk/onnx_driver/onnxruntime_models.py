@@ -4,8 +4,7 @@ Every file and tensor travels over the driver protocol, so the driver may be on 
 """
 
 import base64
-import signal
-import sys
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -96,9 +95,17 @@ class Models:
 
     @cached_property
     def _folder(self) -> tempfile.TemporaryDirectory[str]:
-        # Exiting in the usual way removes the folder, which may hold gigabytes of weights.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-        return tempfile.TemporaryDirectory(prefix="driftcheck-")
+        folder = tempfile.TemporaryDirectory(prefix="driftcheck-")
+        # The folder may hold gigabytes of weights, and Python cannot tidy up if it is ended in the
+        # middle of a run. This shell outlives it, and sees its pipe close however it ends.
+        self._cleaner = subprocess.Popen(
+            ["sh", "-c", 'read -r _; rm -rf -- "$0"', folder.name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        return folder
 
     def _path(self, call: Call, key: str) -> Path:
         folder = Path(self._folder.name).resolve()

@@ -36,7 +36,8 @@ class Client:
     def ask(self, request):
         self._process.stdin.write(request)
         self._process.stdin.flush()
-        (status,) = self._read_header()
+        status, *self.file_lines = self._read_header()
+        assert all(line.startswith("file ") for line in self.file_lines)
         return status
 
     def close(self, last_input=b""):

@@ -3,15 +3,15 @@
 use driftcheck::internals::error::Result;
 use driftcheck_core::compare::Limit;
 use driftcheck_core::wording::count;
-use serde_json::{Value, json};
+use driftcheck_engine::analysis::audit::{Audited, audit_chosen};
+use driftcheck_engine::analysis::finding::Finding;
+use driftcheck_engine::json::audit::{AuditJson, FindingJson, LimitJson};
+use serde_json::json;
 
 use super::context::{Context, Outcome};
 use super::shared_args::{FilterArgs, RecordArgs};
-use crate::analysis::audit::audit;
-use crate::analysis::finding::{Finding, selects};
-use crate::analysis::slack::{LimitUse, limit_uses};
-use crate::records;
-use crate::terminal::{self, RED, paint};
+use crate::report::finding;
+use crate::terminal::{RED, paint};
 
 /// Find rules that are too loose and cases that are too weak; exit 1 on any finding
 #[derive(clap::Args)]
@@ -30,36 +30,32 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
     let runs = args.records.read(&suite)?;
-    records::require_whole(&runs)?;
-    let filter = args.filters.filter(&suite);
-    let chosen = records::chosen_trials(&runs, &filter)?;
-
-    // Whether a rule is earned depends on all its trials, so the filter narrows only the findings.
-    let _spinner = terminal::progress("trying wrong kernels".to_string(), None);
-    let mut findings = audit(&suite, &runs);
-    let mut uses = limit_uses(&suite, &runs);
-    if !filter.takes_all() {
-        findings.retain(|finding| chosen.iter().any(|trial| finding.concerns(trial)));
-        uses.retain(|it| chosen.iter().any(|trial| selects(it.rule, trial)));
-    }
+    let Audited {
+        findings,
+        uses,
+        trials,
+    } = audit_chosen(&suite, &runs, &args.filters.filter(&suite))?;
 
     // The size of these limits cannot be read off the rule.
     let of_sums = uses
         .iter()
-        .filter(|it| matches!(it.limit, Limit::SumUlps | Limit::AnyOrder));
-    let mut lines: Vec<String> = of_sums.map(LimitUse::line).collect();
+        .filter(|usage| matches!(usage.limit, Limit::SumUlps | Limit::AnyOrder));
+    let mut lines: Vec<String> = of_sums.map(finding::usage_line).collect();
     lines.extend(findings.iter().map(line));
     lines.push(format!(
         "{} in {} on {}",
         count(findings.len(), "finding"),
-        count(chosen.len(), "trial"),
+        count(trials, "trial"),
         count(runs.len(), "profile")
     ));
     Ok(Outcome {
         lines,
-        json: json!({
-            "findings": Value::from_iter(findings.iter().map(Finding::to_json)),
-            "limits": Value::from_iter(uses.iter().map(LimitUse::to_json)),
+        json: json!(AuditJson {
+            findings: findings
+                .iter()
+                .map(|found| FindingJson::new(found, finding::message(found)))
+                .collect(),
+            limits: uses.iter().map(LimitJson::new).collect(),
         }),
         passed: findings.is_empty(),
     })
@@ -68,7 +64,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 fn line(finding: &Finding<'_>) -> String {
     let kind = paint(RED, finding.kind());
     match finding.place() {
-        Some(place) => format!("{kind} {place}: {}", finding.message()),
-        None => format!("{kind} {}", finding.message()),
+        Some(place) => format!("{kind} {place}: {}", finding::message(finding)),
+        None => format!("{kind} {}", finding::message(finding)),
     }
 }

@@ -1,14 +1,14 @@
 //! `driftcheck bless`.
 
-use driftcheck::internals::bless::{Blessing, Change, Kind, refuse_under_ci};
+use driftcheck::internals::bless::{Change, Kind, refuse_under_ci};
 use driftcheck::internals::error::Result;
-use driftcheck::internals::suite::Case;
 use driftcheck_core::wording::count;
+use driftcheck_engine::blessing::{Blessed, bless};
+use driftcheck_engine::json::other::BlessJson;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
 use super::shared_args::FilterArgs;
-use crate::drivers::GoldenSources;
 use crate::terminal::{GREEN, RED, YELLOW, paint};
 
 /// Regenerate goldens, and say what moved
@@ -32,31 +32,16 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     }
     let suite = context.suite()?;
     let filter = args.filters.filter(&suite);
-    let own_cases = suite.cases.iter().filter(|it| it.included_from.is_none());
-    let own_ids: Vec<&str> = own_cases.map(|case| case.id.as_str()).collect();
-    filter.require_cases(&own_ids, "case of this suite's own")?;
-    let chosen = own_ids.iter().filter(|id| filter.takes_case(id)).count();
+    let blessed = bless(&suite, &filter, args.check)?;
+    let Blessed {
+        changes, unchecked, ..
+    } = &blessed;
 
-    let is_chosen = |case: &Case| filter.takes_case(&case.id);
-    let blessing = Blessing {
-        suite: &suite,
-        only: if filter.takes_all() {
-            None
-        } else {
-            Some(&is_chosen)
-        },
-        check: args.check,
-    };
-    let mut sources = GoldenSources::new(&suite);
-    let attempts = blessing.attempt(&mut |case| sources.ask(case))?;
-    // A driver that ends badly casts doubt on all its answers, so none of them is stored.
-    sources.finish()?;
-    let changes = blessing.store(attempts)?;
-
-    let failed = changes.iter().filter(|it| it.kind == Kind::Failed).count();
-    let cases = count(chosen, "case");
+    let failed = blessed.failed();
+    let cases = count(blessed.cases, "case");
     let moved = count(changes.len() - failed, "golden");
     let mut lines: Vec<String> = changes.iter().map(line).collect();
+    lines.extend(unchecked.iter().map(|gap| paint(YELLOW, gap)));
     lines.push(if changes.is_empty() {
         format!("{cases}; every golden is up to date")
     } else if args.check {
@@ -67,7 +52,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     Ok(Outcome {
         lines,
         passed: failed == 0 && (!args.check || changes.is_empty()),
-        json: json!({ "cases": chosen, "changes": changes }),
+        json: json!(BlessJson::new(&blessed)),
     })
 }
 

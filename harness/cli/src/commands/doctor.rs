@@ -7,13 +7,13 @@ use driftcheck::internals::emulation::is_qemu;
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets;
+use driftcheck_engine::drivers::launch::{build_command, driver_program, runner_here};
+use driftcheck_engine::drivers::toolchain::{CCompiler, Env, find_program, first_line};
 use serde_json::json;
 
 use super::context::{Context, Outcome};
 use super::init::{ARM_PYTHON, HOST_PYTHON};
 use super::shared_args::ProfileArgs;
-use crate::drivers::launch::{build_command, driver_program, runner_here};
-use crate::drivers::toolchain::{CCompiler, Env, find_program, first_line};
 use crate::terminal::{self, BOLD, GREEN, RED, paint};
 
 /// Check that this machine has what each profile needs; exit 2 if it does not
@@ -200,7 +200,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let mut lines = Vec::new();
     let mut profiles = Vec::new();
     let mut problems = Vec::new();
-    for profile in args.profiles.chosen(&suite)? {
+    for profile in args.profiles.chosen(&suite)?.list {
         let checks = examine(&suite.root, profile);
         lines.push(paint(BOLD, profile.label()));
         lines.extend(checks.iter().map(Check::line));

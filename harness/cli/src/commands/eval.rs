@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use driftcheck::internals::document::Source;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::read_cases;
-use serde_json::{Value, json};
+use driftcheck_engine::evaluation::Evaluated;
+use driftcheck_engine::json::other::EvalJson;
+use serde_json::json;
 
 use super::context::Outcome;
 use super::shared_args::FilterArgs;
-use crate::report::evaluated::Evaluated;
+use crate::report::evaluated;
 
 /// Print what the reference computes for a case file; this needs no suite
 #[derive(clap::Args)]
@@ -39,8 +41,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let chosen = cases.iter().filter(|case| filter.takes_case(&case.id));
     let results: Vec<Evaluated<'_>> = chosen.map(Evaluated::of).collect();
     Ok(Outcome {
-        lines: results.iter().flat_map(Evaluated::lines).collect(),
-        json: json!({ "cases": Value::from_iter(results.iter().map(Evaluated::to_json)) }),
-        passed: results.iter().all(|it| it.contradiction.is_none()),
+        lines: results.iter().flat_map(evaluated::lines).collect(),
+        json: json!(EvalJson::new(&results)),
+        passed: results.iter().all(|result| result.contradiction.is_none()),
     })
 }

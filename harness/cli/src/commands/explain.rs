@@ -2,16 +2,16 @@
 
 use driftcheck::internals::error::Result;
 use driftcheck_core::wording::count;
+use driftcheck_engine::analysis::explain::{explain, explain_by_experiment};
+use driftcheck_engine::json::causes::ExplainJson;
+use driftcheck_engine::records;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
-use super::shared_args::{FilterArgs, RecordArgs};
-use crate::analysis::explain::explain;
-use crate::records;
+use super::shared_args::{FilterArgs, LaunchArgs, RecordArgs};
 use crate::report::explanations;
-use crate::terminal;
 
-/// Name the behaviours that reproduce each kernel's outputs
+/// Name the cause of each kernel's differences, and confirm it where a trial fails
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  driftcheck explain\n  driftcheck explain quantize --profile armv7"
@@ -21,6 +21,8 @@ pub struct Args {
     filters: FilterArgs,
     #[command(flatten)]
     records: RecordArgs,
+    #[command(flatten)]
+    launch: LaunchArgs,
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
@@ -29,15 +31,19 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let filter = args.filters.filter(&suite);
     let chosen = records::chosen_trials(&runs, &filter)?;
 
-    let _spinner = terminal::progress("trying sets of behaviours".to_string(), None);
-    let found = explain(&runs, &filter);
+    // Records in another folder come from other machines, whose kernels are not these.
+    let found = if args.records.folder(&suite) != records::folder(&suite) {
+        explain(&runs, &filter)
+    } else {
+        explain_by_experiment(&suite, &runs, &filter, args.launch.get())
+    };
     let mut lines = explanations::describe(&found);
     if found.is_empty() {
         lines.push("no recorded output differs from its golden".to_string());
     }
     let verdicts = chosen.iter().map(|trial| &trial.verdict);
     let others = verdicts
-        .filter(|it| !it.status.passes() && it.mismatches() == 0)
+        .filter(|verdict| !verdict.status.passes() && verdict.mismatches() == 0)
         .count();
     if others > 0 {
         lines.push(format!(
@@ -48,7 +54,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     lines.extend(records::partial_notice(&runs));
     Ok(Outcome {
         lines,
-        json: json!({ "explanations": explanations::to_json(&found) }),
+        json: json!(ExplainJson {
+            explanations: explanations::to_json(&found)
+        }),
         passed: true,
     })
 }

@@ -1,17 +1,15 @@
 //! `driftcheck import`.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use driftcheck::internals::error::{Place, Result, all};
-use driftcheck::internals::files::Lock;
-use driftcheck::internals::mistakes::refuse;
+use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::find_root;
-use serde::Serialize;
-use serde_json::{Value, json};
+use driftcheck_engine::json::other::ImportJson;
+use driftcheck_engine::onnx;
+use driftcheck_engine::onnx::import::{Import, LeftOut};
+use serde_json::json;
 
 use super::context::{Context, Outcome};
-use crate::onnx::{self, Obstacle};
 use crate::terminal::{GREEN, RED, YELLOW, paint};
 
 /// Turn another project's tests into cases with pinned outputs
@@ -36,116 +34,38 @@ enum Source {
     },
 }
 
-/// A test that gives a case file.
-struct Imported<'a> {
-    test: &'a str,
-    text: String,
-}
-
-/// A test that gives none.
-#[derive(Serialize)]
-struct LeftOut<'a> {
-    test: &'a str,
-    reason: String,
-}
-
-/// What became of each test.
-#[derive(Default)]
-struct Import<'a> {
-    /// By their paths from the suite's root.
-    files: BTreeMap<String, Imported<'a>>,
-    skipped: Vec<LeftOut<'a>>,
-    failed: Vec<LeftOut<'a>>,
-}
-
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let Source::Onnx { folder } = &args.source;
     let tests = onnx::find(folder)?;
     let root = context.root.clone().map_or_else(find_root, Ok)?;
 
-    let mut import = Import::default();
-    all(tests
-        .iter()
-        .map(|test| import.add(&test.name, &test.stem(), test.to_toml())))?;
-    if !import.files.is_empty() {
-        write(&root, &import.files)?;
-    }
+    let import = Import::run(&tests, &root)?;
     Ok(Outcome {
-        lines: import.lines(),
-        json: import.to_json(),
+        lines: lines(&import),
+        json: json!(ImportJson::new(&import)),
         passed: import.failed.is_empty(),
     })
 }
 
-impl<'a> Import<'a> {
-    fn add(&mut self, test: &'a str, stem: &str, toml: Result<String, Obstacle>) -> Result<()> {
-        match toml {
-            Ok(text) => {
-                let file = format!("cases/{stem}.toml");
-                if let Some(other) = self.files.insert(file.clone(), Imported { test, text }) {
-                    let cause = format!("both `{}` and `{test}` need this name", other.test);
-                    return Err(Place::file(file).error(cause));
-                }
-            }
-            Err(Obstacle::Unsupported(reason)) => self.skipped.push(LeftOut { test, reason }),
-            Err(Obstacle::Disagrees(reason)) => self.failed.push(LeftOut { test, reason }),
-            Err(Obstacle::Unreadable(error)) => return Err(error),
-        }
-        Ok(())
+fn lines(import: &Import<'_>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for file in import.files.keys() {
+        lines.push(format!("{} {file}", paint(GREEN, "imported")));
     }
-
-    fn lines(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        for file in self.files.keys() {
-            lines.push(format!("{} {file}", paint(GREEN, "imported")));
-        }
-        for LeftOut { test, reason } in &self.skipped {
-            lines.push(format!("{} {test}: {reason}", paint(YELLOW, "skipped ")));
-        }
-        for LeftOut { test, reason } in &self.failed {
-            lines.push(format!("{} {test}: {reason}", paint(RED, "FAILED  ")));
-        }
-        lines.push(format!(
-            "{} imported, {} skipped, {} failed",
-            self.files.len(),
-            self.skipped.len(),
-            self.failed.len()
-        ));
-        if !self.files.is_empty() {
-            lines.push("`driftcheck bless onnx/` makes their goldens".to_string());
-        }
-        lines
+    for LeftOut { test, reason } in &import.skipped {
+        lines.push(format!("{} {test}: {reason}", paint(YELLOW, "skipped ")));
     }
-
-    fn to_json(&self) -> Value {
-        let files = self.files.iter();
-        let imported = files.map(|(file, it)| json!({ "test": it.test, "file": file }));
-        json!({
-            "imported": Value::from_iter(imported),
-            "skipped": self.skipped,
-            "failed": self.failed,
-        })
+    for LeftOut { test, reason } in &import.failed {
+        lines.push(format!("{} {test}: {reason}", paint(RED, "FAILED  ")));
     }
-}
-
-/// Writes the files that are missing, or none if one is there with other content.
-fn write(root: &Path, files: &BTreeMap<String, Imported<'_>>) -> Result<()> {
-    let lock = Lock::folder(&root.join("cases"))?;
-    let mut missing = Vec::new();
-    let mut conflicts = Vec::new();
-    for (file, Imported { text, .. }) in files {
-        let path = root.join(file);
-        let is_same = |there: String| there.lines().eq(text.lines());
-        if path.symlink_metadata().is_err() {
-            missing.push((path, text));
-        } else if !std::fs::read_to_string(&path).is_ok_and(is_same) {
-            let cause = "this differs from what its test gives; delete it to import that again";
-            conflicts.push(Place::file(file).error(cause));
-        }
+    lines.push(format!(
+        "{} imported, {} skipped, {} failed",
+        import.files.len(),
+        import.skipped.len(),
+        import.failed.len()
+    ));
+    if !import.files.is_empty() {
+        lines.push("`driftcheck bless onnx/` makes their goldens".to_string());
     }
-    refuse(conflicts)?;
-    for (path, text) in missing {
-        lock.write(&path, text)?;
-    }
-    Ok(())
+    lines
 }

@@ -6,7 +6,6 @@ mod bless;
 mod completions;
 mod context;
 mod diff;
-mod diff_base;
 mod doctor;
 mod eval;
 mod explain;

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Place, Result, all};
 use driftcheck::internals::files::io_error;
-use driftcheck::internals::suite::{Filter, Suite};
-use serde_json::{Value, json};
+use driftcheck::internals::suite::Suite;
+use driftcheck_engine::json::other::ReportJson;
+use driftcheck_engine::records;
+use driftcheck_engine::results::Results;
+use serde_json::json;
 
 use super::context::{Context, Outcome};
 use super::shared_args::{FilterArgs, RecordArgs};
-use crate::records::{self, Run};
 use crate::report::html::{self, Page};
-use crate::report::{Report, junit, markdown};
+use crate::report::{Report, beyond_trials, junit, markdown};
 use crate::terminal::{RED, paint};
 
 /// Write the records as an HTML page, JUnit XML or Markdown
@@ -35,7 +37,7 @@ pub struct Args {
     /// Put every value of this case in the HTML page, however large; may be repeated
     #[arg(long, value_name = "CASE_ID", requires = "html")]
     all_values: Vec<String>,
-    /// Exit 1 if a trial failed, a required op is missing or a record is partial
+    /// Exit 1 if a trial, sweep or trace failed, a required op is missing, or a result is partial or stale
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
@@ -57,26 +59,27 @@ impl Args {
         Ok(paths)
     }
 
-    /// The HTML report's further tabs, from what commands other than `run` have left among the
-    /// records.
-    fn pages(&self, suite: &Suite, filter: &Filter) -> Result<Vec<Page>> {
-        let folder = self.records.folder(suite);
+    /// Only the HTML report can do without records, and only if it has further tabs to show.
+    fn results<'a>(&self, suite: &'a Suite) -> Result<Results<'a>> {
+        let (folder, filter) = (self.records.folder(suite), self.filters.filter(suite));
         let takes_profile = |name: &str| self.records.takes(name);
-        let mut pages = Vec::new();
-        pages.extend(html::sweeps::page(suite, &folder, filter, takes_profile)?);
-        pages.extend(html::traces::page(suite, &folder, takes_profile)?);
-        Ok(pages)
+        let mut results = Results::of_sweeps_and_traces(suite, &folder, &filter, takes_profile)?;
+        let needs_trials = self.strict || self.junit.is_some() || self.markdown.is_some();
+        if needs_trials || !results.has_sweeps_or_traces() || records::has_any(&folder)? {
+            results.runs = self.records.read(suite)?;
+        }
+        results.runs = records::narrow(results.runs, &filter)?;
+        Ok(results)
     }
 
-    /// Only the HTML report can do without records, and only if it has further tabs to show.
-    fn runs<'a>(&self, suite: &'a Suite, pages: &[Page]) -> Result<Vec<Run<'a>>> {
-        let needs_trials =
-            pages.is_empty() || self.strict || self.junit.is_some() || self.markdown.is_some();
-        if needs_trials || records::has_any(&self.records.folder(suite))? {
-            self.records.read(suite)
-        } else {
-            Ok(Vec::new())
-        }
+    /// The HTML report's further tabs.
+    fn pages(&self, suite: &Suite, report: &Report<'_>) -> Result<Vec<Page>> {
+        let takes_profile = |name: &str| self.records.takes(name);
+        let traces = html::traces::page(suite, &self.records.folder(suite), takes_profile)?;
+        Ok(html::sweeps::page(report)
+            .into_iter()
+            .chain(traces)
+            .collect())
     }
 }
 
@@ -84,13 +87,12 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let paths = args.paths()?;
     let suite = context.suite()?;
     all(args.all_values.iter().map(|id| suite.case(id)))?;
-    let filter = args.filters.filter(&suite);
+    let results = args.results(&suite)?;
+    let (runs, report) = (&results.runs, Report::new(&results, args.strict));
     let pages = match args.html {
-        Some(_) => args.pages(&suite, &filter)?,
+        Some(_) => args.pages(&suite, &report)?,
         None => Vec::new(),
     };
-    let runs = records::narrow(args.runs(&suite, &pages)?, &filter)?;
-    let report = Report::new(&runs, args.strict);
     all([
         write(&args.html, || {
             html::render(&report, &pages, &args.all_values)
@@ -104,20 +106,29 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         .map(|path| format!("wrote {}", path.display()))
         .collect();
     lines.extend(report.gaps().iter().map(|gap| paint(RED, gap)));
-    lines.extend(pages.iter().map(|page| page.headline.clone()));
+    let shortfalls = report
+        .sweeps_and_traces()
+        .filter(|brief| !brief.standing.passes());
+    lines.extend(shortfalls.map(|brief| paint(RED, beyond_trials::sentence(&brief))));
     lines.push(report.verdict());
-    let json = json!({
-        "files": Value::from_iter(paths.iter().map(|path| path.to_string_lossy())),
-        "trials": report.trials().count(),
-        "failed": report.failures().count(),
-        "not_run": runs.iter().map(|run| run.not_run).sum::<usize>(),
-        "driver_faults": Vec::from_iter(runs.iter().flat_map(|run| &run.driver_faults)),
-        "missing_ops": Vec::from_iter(runs.iter().flat_map(|run| &run.missing_ops)),
+    let json = json!(ReportJson {
+        files: paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect(),
+        trials: report.trials().count(),
+        failed: report.failures().count(),
+        not_run: records::not_run(runs),
+        driver_faults: runs.iter().flat_map(|run| &run.driver_faults).collect(),
+        missing_ops: runs.iter().flat_map(|run| &run.missing_ops).collect(),
+        sweeps: report.sweeps(),
+        traces: report.traces(),
+        is_clean: results.is_clean(),
     });
     Ok(Outcome {
         lines,
         json,
-        passed: !args.strict || report.is_clean(),
+        passed: !args.strict || results.is_clean(),
     })
 }
 

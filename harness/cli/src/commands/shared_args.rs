@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::error::Result;
 use driftcheck::internals::shell::Invocation;
-use driftcheck::internals::suite::{Case, Filter, Profile, Suite};
-
-use crate::chosen_cases::ChosenCases;
-use crate::records::{self, Run};
+use driftcheck::internals::suite::{Case, Filter, Suite};
+use driftcheck_engine::chosen::ChosenProfiles;
+use driftcheck_engine::chosen_cases::ChosenCases;
+use driftcheck_engine::drivers::Launch;
+use driftcheck_engine::records::{self, Run};
 
 #[derive(clap::Args)]
 pub struct FilterArgs {
@@ -56,31 +57,17 @@ pub struct ProfileArgs {
 }
 
 impl ProfileArgs {
-    /// Whether the profiles were asked for by name.
-    pub fn are_named(&self) -> bool {
-        !self.names.is_empty()
-    }
-
     /// `command`, with these profiles.
     pub fn repeat_in(&self, command: Invocation) -> Invocation {
         command.options("--profile", &self.names)
     }
 
-    pub fn chosen<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Profile>> {
-        all(self.names.iter().map(|name| suite.profile(name)))?;
-        if suite.profiles.is_empty() {
-            let folder = suite.root.join("arch-configs");
-            return Err(Error::new(format!(
-                "there are no profiles in {}",
-                folder.display()
-            )));
-        }
-        let is_chosen = |it: &&Profile| !self.are_named() || self.names.contains(&it.name);
-        Ok(suite.profiles.iter().filter(is_chosen).collect())
+    pub fn chosen<'a>(&self, suite: &'a Suite) -> Result<ChosenProfiles<'a>> {
+        ChosenProfiles::among(suite, &self.names)
     }
 }
 
-/// For the commands that read records and run no kernel.
+/// For the commands that read records.
 #[derive(clap::Args)]
 pub struct RecordArgs {
     #[command(flatten)]
@@ -92,7 +79,11 @@ pub struct RecordArgs {
 
 impl RecordArgs {
     pub fn read<'a>(&self, suite: &'a Suite) -> Result<Vec<Run<'a>>> {
-        records::read(suite, &self.profiles.chosen(suite)?, &self.folder(suite))
+        records::read(
+            suite,
+            &self.profiles.chosen(suite)?.list,
+            &self.folder(suite),
+        )
     }
 
     pub fn folder(&self, suite: &Suite) -> PathBuf {
@@ -105,5 +96,22 @@ impl RecordArgs {
     pub fn takes(&self, profile: &str) -> bool {
         let names = &self.profiles.names;
         names.is_empty() || names.iter().any(|name| name == profile)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct LaunchArgs {
+    /// Build and run Rust kernels for other targets through `cross`
+    #[arg(long)]
+    cross: bool,
+    /// Build Rust kernels for release
+    #[arg(long)]
+    release: bool,
+}
+
+impl LaunchArgs {
+    pub fn get(&self) -> Launch {
+        let Self { cross, release } = *self;
+        Launch { cross, release }
     }
 }

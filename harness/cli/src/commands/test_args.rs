@@ -1,27 +1,24 @@
 //! The arguments of the commands that run one kernel on one case at a time.
 
-use std::slice;
-
-use driftcheck::internals::error::{Result, all};
-use driftcheck::internals::suite::{Case, Filter, Suite};
-use itertools::Itertools;
+use driftcheck::internals::error::Result;
+use driftcheck::internals::suite::{Case, Suite};
+use driftcheck_engine::chosen::ChosenKernel;
 use serde_json::{Value, json};
 
 use super::context::{Context, Outcome};
-use super::shared_args::ProfileArgs;
-use crate::drivers::Session;
+use super::shared_args::{LaunchArgs, ProfileArgs};
 use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct TestArgs {
     /// A case's id, which means that case alone, or else a filter; there may be several
     #[arg(value_name = "CASE", required = true)]
-    cases: Vec<String>,
+    pub cases: Vec<String>,
     /// The kernel to run
     #[arg(long)]
-    pub kernel: String,
+    kernel: String,
     #[command(flatten)]
-    pub profiles: ProfileArgs,
+    profiles: ProfileArgs,
 }
 
 impl TestArgs {
@@ -36,40 +33,18 @@ impl TestArgs {
         context.suite()
     }
 
-    /// The chosen cases, each once.
-    pub fn cases<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Case>> {
-        let by_term = all(self.cases.iter().map(|term| self.chosen_by(term, suite)))?;
-        let cases = by_term.into_iter().flatten();
-        Ok(cases.unique_by(|case| &case.id).collect())
-    }
-
-    fn chosen_by<'a>(&self, term: &String, suite: &'a Suite) -> Result<Vec<&'a Case>> {
-        let unknown = match suite.case(term) {
-            Ok(case) => return Ok(vec![case]),
-            Err(error) => error,
-        };
-        let filter = Filter::new(slice::from_ref(term), false);
-        let is_taken =
-            |case: &&Case| case.is_for(&self.kernel) && filter.takes_trial(&case.id, &self.kernel);
-        let taken: Vec<&Case> = suite.cases.iter().filter(is_taken).collect();
-        if taken.is_empty() {
-            Err(unknown)
-        } else {
-            Ok(taken)
-        }
+    pub fn kernel<'a>(&'a self, suite: &'a Suite, launch: &LaunchArgs) -> Result<ChosenKernel<'a>> {
+        Ok(ChosenKernel {
+            suite,
+            name: &self.kernel,
+            profiles: self.profiles.chosen(suite)?,
+            launch: launch.get(),
+        })
     }
 
     /// Whether the case was asked for by its id, and not merely matched by a filter.
     pub fn names(&self, case: &Case) -> bool {
         self.cases.contains(&case.id)
-    }
-
-    /// Whether the kernel is in `session`. A profile that was asked for by name must have it.
-    pub fn is_offered(&self, session: &Session, op: &str) -> Result<bool> {
-        match session.require(&self.kernel, op) {
-            Err(error) if self.profiles.are_named() => Err(error),
-            found => Ok(found.is_ok()),
-        }
     }
 
     /// Does `work` for each of `cases`, and joins what comes of it. `None` if nothing does.

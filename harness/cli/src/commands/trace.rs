@@ -2,20 +2,17 @@
 
 use std::path::PathBuf;
 
-use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::error::Result;
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Profile, Suite};
+use driftcheck_engine::json::other::TraceJson;
+use driftcheck_engine::trace::inputs::Sources;
+use driftcheck_engine::trace::{Traced, Tracing, two_profiles};
 use itertools::Itertools;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
-use crate::records;
-use crate::report::trace::screen;
-use crate::trace::Trace;
-use crate::trace::findings::Findings;
-use crate::trace::inputs::{Inputs, Sources};
-use crate::trace::onnx::OnnxModel;
-use crate::trace::stored::StoredTrace;
+use crate::report::trace::{description, screen};
 
 /// Run an ONNX model under two profiles, and find the nodes at which they part, and why
 #[derive(clap::Args)]
@@ -38,7 +35,7 @@ pub struct Args {
     /// Give this twice. Nodes are replayed on the inputs of the first [default: the suite's only two]
     #[arg(long = "profile", value_name = "NAME")]
     profiles: Vec<String>,
-    /// Exit 1 if an element of the outputs differs by more than this
+    /// Exit 1 if an element of the outputs differs by more than this, or an index or a label changes
     #[arg(long, value_name = "LIMIT", value_parser = limit)]
     max_difference: Option<f64>,
     /// Add this origin to cases/traced/, or with no name, the largest of each kind; may be repeated
@@ -49,7 +46,9 @@ pub struct Args {
 fn shape(text: &str) -> Result<(String, Vec<usize>), String> {
     let form = "write a name and lengths, such as x=1,3,224,224";
     let (name, lengths) = text.rsplit_once('=').ok_or(form)?;
-    let lengths = lengths.split_terminator(',').map(|it| it.trim().parse());
+    let lengths = lengths
+        .split_terminator(',')
+        .map(|length| length.trim().parse());
     let lengths: Result<Vec<usize>, _> = lengths.collect();
     Ok((name.to_string(), lengths.map_err(|_| form)?))
 }
@@ -58,37 +57,21 @@ fn limit(text: &str) -> Result<f64, String> {
     let limit = text
         .parse()
         .ok()
-        .filter(|it: &f64| it.is_finite() && *it >= 0.0);
+        .filter(|limit: &f64| limit.is_finite() && *limit >= 0.0);
     limit.ok_or_else(|| "a limit is a finite number, and not negative".to_string())
 }
 
 impl Args {
-    fn two_profiles<'a>(&self, suite: &'a Suite) -> Result<[&'a Profile; 2]> {
-        let mut chosen = all(self.profiles.iter().map(|name| suite.profile(name)))?;
-        if chosen.is_empty() {
-            // The profile that runs natively is the one that people know the results of.
-            let is_emulated = |it: &&Profile| !it.target.starts_with(std::env::consts::ARCH);
-            chosen.extend(suite.profiles.iter().sorted_by_key(is_emulated));
-        }
-        match chosen[..] {
-            [first, second] if first.name != second.name => Ok([first, second]),
-            _ => Err(Error::new(format!(
-                "trace compares two different profiles; give --profile twice. This suite has: {}",
-                suite.profiles.iter().map(|it| &it.name).join(", ")
-            ))),
-        }
-    }
-
     /// The command that traces the same again.
     fn invocation(&self, [first, second]: [&Profile; 2]) -> Invocation {
-        let inputs = self.inputs.iter().map(|it| ("--input", it.clone()));
+        let inputs = self.inputs.iter().map(|input| ("--input", input.clone()));
         let shape = |(name, lengths): &(_, Vec<_>)| format!("{name}={}", lengths.iter().join(","));
         let options = inputs
-            .chain(self.seed.map(|it| ("--seed", it.to_string())))
-            .chain(self.shapes.iter().map(|it| ("--shape", shape(it))))
+            .chain(self.seed.map(|seed| ("--seed", seed.to_string())))
+            .chain(self.shapes.iter().map(|given| ("--shape", shape(given))))
             .chain(
                 self.max_difference
-                    .map(|it| ("--max-difference", it.to_string())),
+                    .map(|limit| ("--max-difference", limit.to_string())),
             );
         let command = Invocation::new("trace").operand(&self.model.to_string_lossy());
         let command = options.fold(command, |command, (flag, value)| {
@@ -101,46 +84,29 @@ impl Args {
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     // A suite that only traces needs no cases.
     let suite = Suite::load_part(&context.folder()?, None)?;
-    let profiles = args.two_profiles(&suite)?;
-    let model = OnnxModel::read(&args.model)?;
-    let sources = Sources {
-        files: &args.inputs,
-        seed: args.seed,
-        shapes: &args.shapes,
+    let profiles = two_profiles(&suite, &args.profiles)?;
+    let tracing = Tracing {
+        model: &args.model,
+        sources: Sources {
+            files: &args.inputs,
+            seed: args.seed,
+            shapes: &args.shapes,
+        },
+        profiles,
+        max_difference: args.max_difference,
+        nodes_to_save: args.save.as_deref(),
+        command: args.invocation(profiles).to_string(),
+        wording: description::in_words,
     };
-    let inputs = Inputs::gather(&model, &sources)?;
-
-    let mut trace = Trace::run(&model, &inputs, profiles, &suite.root)?;
-    trace.findings.max_difference = args.max_difference;
-    require_compared_outputs(&trace.findings)?;
-    let saved = args.save.as_ref().map(|nodes| trace.save(nodes, &suite));
-    let findings = trace.finish()?;
-
-    let read = [vec![args.model.clone()], inputs.paths].concat();
-    let command = args.invocation(profiles).to_string();
-    let stored = StoredTrace::new(findings, command, profiles, &read, &suite.root);
-    stored.save(&records::folder(&suite))?;
-    let saved = saved.transpose()?;
-    let findings = &stored.findings;
-    let mut json = json!(findings);
-    json["is_past_limit"] = findings.is_past_limit().into();
-    json["saved"] = json!(saved.as_deref().unwrap_or_default());
+    let Traced { findings, saved } = &tracing.run(&suite)?;
+    let json = json!(TraceJson {
+        findings,
+        is_past_limit: findings.is_past_limit(),
+        saved: saved.as_deref().unwrap_or_default(),
+    });
     Ok(Outcome {
         lines: screen::lines(findings, saved.as_deref()),
         json,
         passed: !findings.is_past_limit(),
     })
-}
-
-/// A limit must not pass on an output that nobody looked at.
-fn require_compared_outputs(findings: &Findings) -> Result<()> {
-    let mut outputs = findings.outputs.iter();
-    let uncompared = outputs.find(|output| output.difference.is_none());
-    match uncompared.filter(|_| findings.max_difference.is_some()) {
-        Some(output) => Err(Error::new(format!(
-            "--max-difference cannot be checked, because the output `{}` is not a tensor of NumPy's numbers within the limits",
-            output.name
-        ))),
-        None => Ok(()),
-    }
 }

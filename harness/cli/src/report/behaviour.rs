@@ -1,37 +1,54 @@
 //! What a kernel does, in words.
 
+use driftcheck_cause::Cause;
 use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
+use driftcheck_core::steps::float_sum::ACCUMULATOR_STEP;
 use itertools::Itertools;
 
-/// The reason for a limit on a float sum that no order reproduces.
-pub const UNKNOWN_ORDER: &str = "It rounds as it adds, in an order that is not known.";
-
-fn set_in_words(set: &Behaviours) -> String {
+/// Those of its behaviours that are in `order` come first, and in that order.
+pub fn set_in_words(set: &Behaviours, order: &[Behaviour]) -> String {
     if set.is_empty() {
         return "follows the definition".to_string();
     }
-    let parts: Vec<String> = set.in_order().iter().map(Behaviour::describe).collect();
-    parts.join("; and it ")
+    let mut behaviours = set.in_order();
+    // Rounding at every term outweighs how the terms are made or arranged.
+    behaviours.sort_by_key(|behaviour| {
+        let position = order.iter().position(|ranked| ranked == behaviour);
+        (
+            position.unwrap_or(order.len()),
+            behaviour.choice.step != ACCUMULATOR_STEP,
+        )
+    });
+    behaviours.iter().map(Behaviour::describe).join("; and it ")
 }
 
 /// What a kernel does, as words that follow "it".
 pub fn path_in_words(behaves_as: &BehavesAs) -> String {
+    in_order_of(behaves_as, &[])
+}
+
+/// The same, with the largest effect first.
+pub fn cause_in_words(cause: &Cause) -> String {
+    in_order_of(&cause.behaves_as, &cause.by_effect)
+}
+
+pub fn in_order_of(behaves_as: &BehavesAs, order: &[Behaviour]) -> String {
     match behaves_as {
-        BehavesAs::Whole(all) => set_in_words(all),
+        BehavesAs::Whole(all) => set_in_words(all, order),
         BehavesAs::Split { split, body, tail } => {
             let of_what = if split.per_row { " of each row" } else { "" };
-            let (body, tail) = (set_in_words(body), set_in_words(tail));
+            let [body, tail] = [body, tail].map(|set| set_in_words(set, order));
             format!(
                 "has a {}-lane body{of_what} that {body}, and a tail that {tail}",
                 split.lanes
             )
         }
-        BehavesAs::When { .. } => paths_in_words(behaves_as),
+        BehavesAs::When { .. } => paths_in_words(behaves_as, order),
     }
 }
 
 /// Tells a chain of conditions as one list, and not as paths within paths.
-fn paths_in_words(behaves_as: &BehavesAs) -> String {
+fn paths_in_words(behaves_as: &BehavesAs, order: &[Behaviour]) -> String {
     let mut sentences = Vec::new();
     let mut rest = behaves_as;
     while let BehavesAs::When {
@@ -41,10 +58,13 @@ fn paths_in_words(behaves_as: &BehavesAs) -> String {
     } = rest
     {
         let conditions = conditions.iter().join(" and ");
-        sentences.push(format!("Where {conditions}, it {}", path_in_words(then)));
+        sentences.push(format!(
+            "Where {conditions}, it {}",
+            in_order_of(then, order)
+        ));
         rest = otherwise;
     }
-    sentences.push(format!("Elsewhere it {}", path_in_words(rest)));
+    sentences.push(format!("Elsewhere it {}", in_order_of(rest, order)));
     let paths = if sentences.len() == 2 {
         "two"
     } else {
@@ -53,21 +73,17 @@ fn paths_in_words(behaves_as: &BehavesAs) -> String {
     format!("has {paths} paths. {}", sentences.join(". "))
 }
 
-/// What a kernel does, in whole sentences.
-pub fn in_words(behaves_as: &BehavesAs) -> String {
-    format!("The kernel {}.", path_in_words(behaves_as))
-}
-
-/// The same, beside what the `definition` does at the same steps. `subject` starts the first
-/// sentence.
+/// What a kernel does, beside what the `definition` does at the same steps. `subject` starts the
+/// first sentence, and `order` has the behaviours to tell first.
 pub fn against_definition(
     subject: &str,
     behaves_as: &BehavesAs,
+    order: &[Behaviour],
     definition: &Behaviours,
 ) -> String {
-    let does = path_in_words(behaves_as);
+    let does = in_order_of(behaves_as, order);
     let behaviours = behaves_as.behaviours();
-    let replaced = definition.filter(|own| behaviours.iter().any(|it| it.excludes(own)));
+    let replaced = definition.filter(|own| behaviours.iter().any(|chosen| chosen.excludes(own)));
     if replaced.is_empty() {
         return format!("{subject} {does}.");
     }

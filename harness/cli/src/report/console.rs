@@ -5,11 +5,12 @@ use driftcheck::internals::suite::literal_glob;
 use driftcheck::internals::table::labelled;
 use driftcheck::internals::trial::{Rerun, Status, Trial};
 use driftcheck_core::wording::{count, with_commas};
+use driftcheck_engine::analysis::failure::{Cause, Failure};
+use driftcheck_engine::records::Run;
 use itertools::Itertools;
 
+use super::failure;
 use super::matrix;
-use crate::analysis::failure::{Cause, Failure};
-use crate::records::Run;
 use crate::terminal::{RED, paint, style_of};
 
 /// Past this many, a cause gets only its first sentence and the command that reruns it.
@@ -52,12 +53,20 @@ impl Console {
     pub fn causes(&self, failures: &[Failure<'_>]) -> Vec<String> {
         let mut lines = Vec::new();
         for (position, failure) in failures.iter().enumerate() {
-            let heading = format!("{}  {}", failure.banner(), failure.heading());
+            let heading = format!(
+                "{}  {}",
+                failure::banner(failure),
+                failure::heading(failure)
+            );
             lines.extend([String::new(), paint(RED.bold(), heading)]);
             if self.in_full || position < CAUSES_IN_FULL {
-                lines.extend(failure.body(&self.flags, explain_command(failure)));
+                lines.extend(failure::body(
+                    failure,
+                    &self.flags,
+                    explain_command(failure),
+                ));
             } else {
-                lines.extend(labelled("cause", failure.cause_lines().first()));
+                lines.extend(labelled("cause", failure::cause_lines(failure).first()));
                 lines.extend(labelled("rerun", [failure.rerun(&self.flags)]));
             }
         }
@@ -83,18 +92,22 @@ impl Console {
 fn explain_command(failure: &Failure<'_>) -> Option<Invocation> {
     let has_more_to_say = matches!(
         failure.cause,
-        Cause::Behaviour { .. } | Cause::Partial { .. } | Cause::Unexplained { .. }
+        Cause::Behaviour { .. } | Cause::Unexplained { .. }
     );
     if !has_more_to_say {
         return None;
     }
     let trials = failure.trials.iter();
-    let files: Vec<&str> = trials.map(|it| it.case.stem()).unique().sorted().collect();
+    let files: Vec<&str> = trials
+        .map(|trial| trial.case.stem())
+        .unique()
+        .sorted()
+        .collect();
     let mut command = Invocation::new("explain");
     for kernel in failure.kernels() {
         let runs_in = |file: &str| {
             let mut trials = failure.trials.iter();
-            trials.any(|it| it.kernel == kernel && it.case.stem() == file)
+            trials.any(|trial| trial.kernel == kernel && trial.case.stem() == file)
         };
         let kernel = literal_glob(kernel);
         if files.len() > MOST_FILES_NAMED {
@@ -132,8 +145,11 @@ fn totals(runs: &[Run<'_>]) -> String {
 fn declined_notices(runs: &[Run<'_>]) -> Vec<String> {
     let counts: Vec<usize> = runs.iter().map(cases_declined_by_all).collect();
     let mut notices = Vec::new();
-    for &declined in counts.iter().filter(|&&it| it > 0).unique() {
-        let alike = runs.iter().zip(&counts).filter(|(_, it)| **it == declined);
+    for &declined in counts.iter().filter(|&&count| count > 0).unique() {
+        let alike = runs
+            .iter()
+            .zip(&counts)
+            .filter(|(_, count)| **count == declined);
         let profiles = alike.map(|(run, _)| &run.profile.name).join(", ");
         let cases = count(declined, "case");
         notices.push(format!(

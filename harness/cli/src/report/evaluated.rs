@@ -1,89 +1,43 @@
-//! A case's inputs and the reference's answer, as text and as JSON.
+//! A case's inputs and the reference's answer, as text.
 
-use driftcheck::internals::suite::Case;
-use driftcheck_core::answer::Answer;
 use driftcheck_core::blocks::BlockFormat;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 use driftcheck_core::wording::count;
+use driftcheck_engine::evaluation::Evaluated;
 use itertools::Itertools;
-use serde_json::{Map, Value, json};
 
-use crate::json;
 use crate::terminal::{BOLD, RED, paint};
 
 const VALUES_SHOWN: usize = 64;
 const BLOCKS_SHOWN: usize = 4;
 
-pub struct Evaluated<'a> {
-    case: &'a Case,
-    /// `None` for a custom op with no `data`.
-    answer: Option<Answer>,
-    /// How the answer contradicts the outputs that the case pins.
-    pub contradiction: Option<String>,
-}
-
-impl<'a> Evaluated<'a> {
-    pub fn of(case: &'a Case) -> Self {
-        let answer = case.own_answer();
-        let check = |answer| case.check_pins(answer, "the reference").err();
-        Self {
-            case,
-            contradiction: answer.as_ref().and_then(check),
-            answer,
-        }
+pub fn lines(evaluated: &Evaluated<'_>) -> Vec<String> {
+    let case = evaluated.case;
+    let mut lines = vec![format!("{} ({})", paint(BOLD, &case.name), case.op)];
+    lines.extend(tensor_lines("in ", &case.input_specs, &case.inputs));
+    if case.left_out > 0 {
+        let values = count(case.left_out, "generated value");
+        lines.push(format!(
+            "  left out {values} that {} does not cover",
+            case.op
+        ));
     }
-
-    pub fn lines(&self) -> Vec<String> {
-        let case = self.case;
-        let mut lines = vec![format!("{} ({})", paint(BOLD, &case.name), case.op)];
-        lines.extend(tensor_lines("in ", &case.input_specs, &case.inputs));
-        if case.left_out > 0 {
-            let values = count(case.left_out, "generated value");
-            lines.push(format!(
-                "  left out {values} that {} does not cover",
-                case.op
-            ));
+    match &evaluated.answer {
+        None => lines.push(
+            "  a custom op with no `data`: \
+             its golden comes from a kernel or a registered reference"
+                .to_string(),
+        ),
+        Some(answer) if answer.tensors().is_empty() => {
+            lines.push(format!("  {}", answer.decision()));
         }
-        match &self.answer {
-            None => lines.push(
-                "  a custom op with no `data`: \
-                 its golden comes from a kernel or a registered reference"
-                    .to_string(),
-            ),
-            Some(answer) if answer.tensors().is_empty() => {
-                lines.push(format!("  {}", answer.decision()));
-            }
-            Some(answer) => lines.extend(tensor_lines("out", &case.outputs, answer.tensors())),
-        }
-        if let Some(cause) = &self.contradiction {
-            lines.push(paint(RED, format_args!("  FAIL {}: {cause}", case.place)));
-        }
-        lines
+        Some(answer) => lines.extend(tensor_lines("out", &case.outputs, answer.tensors())),
     }
-
-    pub fn to_json(&self) -> Value {
-        let case = self.case;
-        let mut json = json!({ "name": case.name, "op": case.op, "left_out": case.left_out });
-        json["inputs"] = by_name(&case.input_specs, &case.inputs);
-        match &self.answer {
-            Some(Answer::Outputs(tensors)) => json["outputs"] = by_name(&case.outputs, tensors),
-            Some(Answer::Refused(kind)) => json["refused"] = json!(kind),
-            None => {}
-        }
-        if let Some(cause) = &self.contradiction {
-            json["error"] = json!(cause);
-        }
-        json
+    if let Some(cause) = &evaluated.contradiction {
+        lines.push(paint(RED, format_args!("  FAIL {}: {cause}", case.place)));
     }
-}
-
-fn by_name(specs: &[Spec], tensors: &[Tensor]) -> Value {
-    let mut named = Map::new();
-    for (spec, tensor) in specs.iter().zip(tensors) {
-        named.insert(spec.name.clone(), json::tensor(tensor));
-    }
-    named.into()
+    lines
 }
 
 fn tensor_lines(role: &str, specs: &[Spec], tensors: &[Tensor]) -> Vec<String> {

@@ -1,16 +1,14 @@
 //! An explanation in sentences. The terminal, the HTML page and the Markdown summary all use these.
 
-use driftcheck_core::behaviour::BehavesAs;
-use driftcheck_core::compare::Allowance;
-use driftcheck_core::ops::CUSTOM_PREFIX;
-use driftcheck_core::wording::{count, with_commas};
+use driftcheck_cause::{Blanks, Part};
+use driftcheck_core::wording::with_commas;
+use driftcheck_engine::analysis::explain::{Experiment, Explanation};
+use driftcheck_engine::analysis::spread::Spread;
 use itertools::Itertools;
 
-use super::behaviour::in_words;
-use crate::analysis::evidence::Blanks;
-use crate::analysis::explain::Explanation;
-use crate::analysis::spread::Spread;
-use crate::new_rule::NewRule;
+use super::behaviour::against_definition;
+use super::part::{self, under};
+use super::rule::Suggestion;
 
 const MOST_LISTED: usize = 6;
 const LONGEST_BAR: u64 = 30;
@@ -22,13 +20,6 @@ pub fn some_of<T: ToString>(items: &[T], separator: &str) -> String {
         0 => listed.join(separator),
         more => format!("{}, and {more} more", listed.join(separator)),
     }
-}
-
-pub fn is_arithmetic(cause: &BehavesAs) -> bool {
-    cause
-        .behaviours()
-        .iter()
-        .all(|behaviour| behaviour.choice.is_arithmetic)
 }
 
 pub fn blanks_in_words(blanks: Blanks) -> String {
@@ -48,140 +39,79 @@ pub fn regions_in_words<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> Str
     counts.map(in_words).join(", ")
 }
 
-impl Explanation {
-    /// One line.
-    pub fn summary(&self) -> String {
-        let diagnosis = &self.diagnosis;
-        if !diagnosis.causes.is_empty() {
-            return self.summary_of_causes();
-        }
-        if self.op.starts_with(CUSTOM_PREFIX) {
-            return "unexplained: a custom op has no behaviours to try".to_string();
-        }
-        match (diagnosis.partial.len(), diagnosis.unexplained.len()) {
-            (0, _) => "unexplained: no convincing set of behaviours was found".to_string(),
-            (_, 0) => "partial: no one set of behaviours was found for every case".to_string(),
-            (_, left) => format!(
-                "partial: no one set of behaviours was found for every case, and none for {}",
-                count(left, "case")
-            ),
-        }
-    }
+fn heading_of(explanation: &Explanation, part: &Part) -> Option<String> {
+    (explanation.findings.parts.len() > 1).then(|| part::heading(part))
+}
 
-    fn summary_of_causes(&self) -> String {
-        let causes = &self.diagnosis.causes;
-        let all = format!(
-            "all {} of {}",
-            count(self.outputs, "output"),
-            count(self.trials, "case")
-        );
-        let mut summary = match &causes[..] {
-            [only] => format!("{only} reproduces {all}"),
-            several => format!("{} each reproduce {all}", some_of(several, " or ")),
-        };
-        if let Some(doubt) = &self.diagnosis.doubt {
-            let outputs = count(doubt.outputs, "output");
-            summary += &format!(
-                " (but `{}` decides just {outputs}, so this may be chance)",
-                doubt.behaviour
-            );
-        }
-        if causes.len() > 1 {
-            summary += "; the cases cannot tell them apart";
-        }
-        summary
-    }
+/// What the kernel does, if one cause fits all its outputs.
+pub fn cause_in_words(explanation: &Explanation) -> Option<String> {
+    let causes = explanation.findings.causes();
+    let parts = explanation
+        .findings
+        .parts
+        .iter()
+        .filter_map(Part::departure);
+    let order: Vec<_> = parts.flat_map(|cause| cause.by_effect.clone()).collect();
+    let subject = if causes.len() == 1 {
+        "It"
+    } else {
+        "Perhaps it"
+    };
+    let cause = causes.first().filter(|_| !order.is_empty())?;
+    Some(against_definition(
+        subject,
+        cause,
+        &order,
+        &explanation.definition,
+    ))
+}
 
-    /// What follows the summary.
-    pub fn details(&self) -> Vec<String> {
-        let diagnosis = &self.diagnosis;
-        let mut lines = Vec::new();
-        if let Some(cause) = diagnosis.causes.first() {
-            lines.push(in_words(cause));
-            if !is_arithmetic(cause) {
-                let warning = "That is a bug, and not a way to round: \
-                               these outputs are unexplained by arithmetic.";
-                lines.push(warning.to_string());
-            }
-        }
-        if !diagnosis.alternatives.is_empty() {
-            let lead = if diagnosis.causes.is_empty() {
-                "fits that rest on too little to be named as the cause"
-            } else {
-                "rarer fits"
-            };
-            lines.push(format!(
-                "{lead}: {}",
-                some_of(&diagnosis.alternatives, " or ")
-            ));
-        }
-        for partial in &diagnosis.partial {
-            let cases = count(partial.cases.len(), "differing case");
-            lines.push(format!(
-                "partial: {} reproduces {cases}: {}",
-                partial.fit,
-                some_of(&partial.cases, ", ")
-            ));
-        }
-        if !diagnosis.unexplained.is_empty() {
-            lines.push(format!(
-                "unexplained: {}",
-                some_of(&diagnosis.unexplained, ", ")
-            ));
-        }
-        lines.extend(self.blanks_line());
-        lines.extend(spread_lines(&self.spread));
-        lines.extend(self.extent_line());
-        lines
-    }
+/// One line.
+pub fn summary(explanation: &Explanation) -> String {
+    let of_part = |part: &Part| match heading_of(explanation, part) {
+        Some(heading) => format!("{heading}, {}", part::summary(part, &explanation.op)),
+        None => part::summary(part, &explanation.op),
+    };
+    explanation.parts().into_iter().map(of_part).join("; ")
+}
 
-    fn blanks_line(&self) -> Option<String> {
-        let blanks = self.diagnosis.blanks;
-        let is_worth_telling = self.diagnosis.causes.is_empty() && blanks.suggest_a_bug();
-        is_worth_telling.then(|| format!("this may not be arithmetic. {}", blanks_in_words(blanks)))
+/// What follows the summary.
+pub fn details(explanation: &Explanation) -> Vec<String> {
+    let mut lines = Vec::new();
+    for part in explanation.parts() {
+        lines.extend(under(
+            heading_of(explanation, part).as_deref(),
+            &part::details(part, &explanation.op),
+        ));
     }
+    lines.extend(spread_lines(&explanation.spread));
+    lines
+}
 
-    /// Says how far the search got, where more of it could have changed the answer.
-    fn extent_line(&self) -> Option<String> {
-        let extent = self.diagnosis.extent;
-        let sets = format!(
-            "every set of up to {}",
-            count(extent.every_set_up_to, "behaviour")
-        );
-        let cause = self.diagnosis.causes.first();
-        let is_exhaustive = cause.is_some_and(|it| it.behaviours().len() <= extent.every_set_up_to);
-        if self.op.starts_with(CUSTOM_PREFIX) {
-            None
-        } else if extent.was_cut_short {
-            Some(format!(
-                "the search stopped early, having tried {sets}, because these cases are too large; \
-                 a filter for smaller ones lets it go further"
-            ))
-        } else if is_exhaustive {
-            None
-        } else {
-            Some(format!(
-                "the search tried {sets}, and stopped at the most promising larger ones"
-            ))
-        }
+/// The summary and the details together, for a terminal.
+pub fn lines(explanation: &Explanation) -> Vec<String> {
+    let mut lines = Vec::new();
+    for part in explanation.parts() {
+        let own = part::lines(std::slice::from_ref(part), &explanation.op);
+        lines.extend(under(heading_of(explanation, part).as_deref(), &own));
     }
+    lines.extend(spread_lines(&explanation.spread));
+    lines
+}
 
-    /// The rule for the first cause. Adding it is left to a person.
-    pub fn rule(&self) -> Option<String> {
-        let cause = self.diagnosis.causes.first()?;
-        let rule = NewRule {
-            kernel: &self.kernel,
-            op: &self.op,
-            scope: &self.scope,
-            allows: Allowance {
-                behaves_as: Some(cause.clone()),
-                ..Allowance::default()
-            },
-            reason: in_words(cause),
-            headroom: None,
-        };
-        Some(rule.to_string())
-    }
+/// Rules come only from an experiment. Adding them is left to a person.
+pub fn suggestion(explanation: &Explanation) -> Option<Suggestion<'_>> {
+    let Experiment::Made { choices, .. } = &explanation.experiment else {
+        return None;
+    };
+    Some(Suggestion {
+        kernel: &explanation.kernel,
+        op: &explanation.op,
+        choices,
+        scope: &explanation.scope,
+        declined_dtypes: &explanation.declined_dtypes,
+        is_for_every_type: false,
+    })
 }
 
 fn spread_lines(spread: &Spread) -> Vec<String> {

@@ -1,12 +1,12 @@
 //! Several explanations, for the terminal and as JSON.
 
 use driftcheck::internals::shell::Invocation;
-use serde_json::{Map, Value, json};
+use driftcheck_engine::analysis::explain::{Experiment, Explanation};
+use driftcheck_engine::json::causes::ExplanationJson;
 
-use super::explanation::is_arithmetic;
-use crate::analysis::explain::Explanation;
-use crate::json;
-use crate::terminal::{BOLD, GREEN, YELLOW, paint, quoted_rule};
+use super::explanation;
+use super::probe::VARIES;
+use crate::terminal::{BOLD, paint};
 
 /// What one kernel does for one op, on the profiles where it does the same.
 struct Account<'a> {
@@ -19,10 +19,10 @@ pub fn describe(explanations: &[Explanation]) -> Vec<String> {
     let mut accounts: Vec<Account<'_>> = Vec::new();
     for explanation in explanations {
         let lines = lines(explanation);
-        let is_same = |it: &&mut Account<'_>| {
-            it.first.kernel == explanation.kernel
-                && it.first.op == explanation.op
-                && it.lines == lines
+        let is_same = |known: &&mut Account<'_>| {
+            known.first.kernel == explanation.kernel
+                && known.first.op == explanation.op
+                && known.lines == lines
         };
         match accounts.iter_mut().find(is_same) {
             Some(account) => account.profiles.push(&explanation.profile),
@@ -50,10 +50,11 @@ impl Account<'_> {
                 .option("--op", op)
                 .profile(profile);
             self.lines
-                .push(format!("to settle it by experiment: {probe}"));
+                .push(format!("to confirm a cause by experiment: {probe}"));
         }
         if let Some(case) = &self.first.function_case
-            && self.first.diagnosis.causes.is_empty()
+            && self.first.findings.causes().is_empty()
+            && !self.first.findings.is_a_bug()
         {
             let sweep = Invocation::new("sweep")
                 .operand(case)
@@ -69,55 +70,41 @@ impl Account<'_> {
 }
 
 fn lines(explanation: &Explanation) -> Vec<String> {
-    let diagnosis = &explanation.diagnosis;
-    let is_sure = diagnosis.is_sure();
-    let mut lines = vec![
-        format!(
-            "{} of {} outputs differ from the golden",
-            explanation.mismatches, explanation.outputs
+    let mut lines = vec![format!(
+        "{} of {} outputs differ from the golden",
+        explanation.mismatches, explanation.outputs
+    )];
+    lines.extend(explanation::lines(explanation));
+    match &explanation.experiment {
+        Experiment::NotTried | Experiment::Made { varies: false, .. } => {}
+        Experiment::Made { varies: true, .. } => lines.push(VARIES.to_string()),
+        Experiment::CannotRun(error) => {
+            let why = error
+                .problems
+                .first()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let why = why.lines().next().unwrap_or_default();
+            lines.push(format!(
+                "no rule is offered, since the kernel cannot be run here: {why}"
+            ));
+        }
+        Experiment::KernelChanged => lines.push(
+            "no rule is offered, since the kernel no longer gives the recorded outputs".to_string(),
         ),
-        paint(if is_sure { GREEN } else { YELLOW }, explanation.summary()),
-    ];
-    lines.extend(explanation.details());
-    if let Some(rule) = explanation.rule() {
-        let lead = if is_arithmetic(&diagnosis.causes[0]) {
-            "if that is intended, the rule is:"
-        } else {
-            "until it is mended, this rule holds the kernel to it:"
-        };
-        lines.push(lead.to_string());
-        lines.extend(quoted_rule(&rule));
     }
+    lines.extend(
+        explanation::suggestion(explanation)
+            .iter()
+            .flat_map(|suggestion| suggestion.lines()),
+    );
     lines
 }
 
-pub fn to_json(explanations: &[Explanation]) -> Value {
-    explanations.iter().map(one_to_json).collect()
-}
-
-fn one_to_json(explanation: &Explanation) -> Value {
-    let diagnosis = &explanation.diagnosis;
-    let bars = explanation.spread.histogram.iter();
-    let histogram: Map<_, _> = bars
-        .map(|(bucket, elements)| (bucket.to_string(), json!(elements)))
-        .collect();
-    json!({
-        "profile": explanation.profile,
-        "kernel": explanation.kernel,
-        "op": explanation.op,
-        "trials": explanation.trials,
-        "outputs": explanation.outputs,
-        "mismatches": explanation.mismatches,
-        "causes": Value::from_iter(diagnosis.causes.iter().map(json::behaves_as)),
-        "alternatives": Value::from_iter(diagnosis.alternatives.iter().map(json::behaves_as)),
-        "doubtful": diagnosis.doubt.is_some(),
-        "cut_short": diagnosis.extent.was_cut_short,
-        "every_set_up_to": diagnosis.extent.every_set_up_to,
-        "rule": explanation.rule(),
-        "partial": Value::from_iter(diagnosis.partial.iter().map(|it| json::behaves_as(&it.fit))),
-        "partial_cases": Vec::from_iter(diagnosis.partial.iter().map(|partial| &partial.cases)),
-        "unexplained": diagnosis.unexplained,
-        "histogram": histogram,
-        "regions": explanation.spread.regions,
-    })
+pub fn to_json(explanations: &[Explanation]) -> Vec<ExplanationJson<'_>> {
+    let of_one = |found| {
+        let rule = explanation::suggestion(found).and_then(|suggestion| suggestion.text());
+        ExplanationJson::new(found, rule)
+    };
+    explanations.iter().map(of_one).collect()
 }

@@ -1,16 +1,26 @@
-//! JUnit XML: a test suite for each profile, and a test for each trial.
+//! JUnit XML: a test suite for each profile, and a test for each trial. Sweeps and traces have a suite each.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io;
+use std::rc::Rc;
 
+use driftcheck::internals::table::labelled;
 use driftcheck::internals::trial::{Rerun, Status, Trial};
+use driftcheck_engine::analysis::failure::Cause;
+use driftcheck_engine::json::other::Brief;
+use driftcheck_engine::records::Run;
+use driftcheck_engine::results::Standing;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use quick_xml::writer::ElementWriter;
 
+use super::beyond_trials;
+use super::failure::cause_lines;
 use super::shared::{Report, partial, visible};
-use crate::records::Run;
 
 type Xml = Writer<Vec<u8>>;
+/// The cause of each failed trial, by its profile, case and kernel.
+type Causes<'a> = HashMap<[&'a str; 3], Rc<str>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {
@@ -18,6 +28,12 @@ enum Outcome {
     Skipped,
     Failure,
     Error,
+}
+
+struct TestSuite {
+    name: String,
+    properties: BTreeMap<String, String>,
+    tests: Vec<Test>,
 }
 
 struct Test {
@@ -30,8 +46,8 @@ struct Test {
 }
 
 impl Test {
-    fn of(trial: &Trial<'_>) -> Self {
-        let account = || trial.describe(Rerun::Command(&[]));
+    fn of(trial: &Trial<'_>, causes: &Causes<'_>) -> Self {
+        let account = || account(trial, causes);
         let status = trial.verdict.status;
         let (outcome, details) = match status {
             Status::Exact => (Outcome::Passed, String::new()),
@@ -46,6 +62,21 @@ impl Test {
             kind: status.name(),
             message: trial.headline(),
             details,
+        }
+    }
+
+    fn of_sweep_or_trace(brief: Brief, report: &Report<'_>) -> Self {
+        let (outcome, kind) = match brief.standing {
+            Standing::Failed => (Outcome::Failure, "failed"),
+            Standing::Stale => (unchecked(report), "stale"),
+            Standing::Differs | Standing::Exact => (Outcome::Passed, ""),
+        };
+        Self {
+            details: beyond_trials::sentence(&brief),
+            name: brief.name,
+            outcome,
+            kind,
+            message: brief.message,
         }
     }
 
@@ -94,8 +125,38 @@ fn why_allowed(trial: &Trial<'_>) -> String {
     text
 }
 
-fn tests(run: &Run<'_>, report: &Report<'_>) -> Vec<Test> {
-    let mut tests = Vec::from_iter(run.trials.iter().map(Test::of));
+/// The cause, as the other reports tell it, and then the trial's own elements.
+fn account(trial: &Trial<'_>, causes: &Causes<'_>) -> String {
+    let own = trial.describe(Rerun::Command(&[]));
+    match causes.get(&key(trial)) {
+        Some(cause) => format!("{cause}\n\n{own}"),
+        None => own,
+    }
+}
+
+fn key<'a>(trial: &'a Trial<'_>) -> [&'a str; 3] {
+    [&trial.profile.name, &trial.case.id, &trial.kernel]
+}
+
+fn causes<'a>(report: &'a Report<'_>) -> Causes<'a> {
+    let mut causes = Causes::new();
+    for failure in report.causes() {
+        // For these, each trial's own account is the cause.
+        if !matches!(failure.cause, Cause::Noted { .. } | Cause::Golden(_)) {
+            let words: Rc<str> = labelled("cause", cause_lines(&failure)).join("\n").into();
+            causes.extend(
+                failure
+                    .trials
+                    .iter()
+                    .map(|trial| (key(trial), words.clone())),
+            );
+        }
+    }
+    causes
+}
+
+fn tests(run: &Run<'_>, report: &Report<'_>, causes: &Causes<'_>) -> Vec<Test> {
+    let mut tests = Vec::from_iter(run.trials.iter().map(|trial| Test::of(trial, causes)));
     for cause in &run.missing_ops {
         tests.push(Test::gap("missing_op", cause.clone(), Outcome::Failure));
     }
@@ -103,14 +164,41 @@ fn tests(run: &Run<'_>, report: &Report<'_>) -> Vec<Test> {
         tests.push(Test::gap("driver_fault", cause.clone(), Outcome::Failure));
     }
     if let Some(cause) = partial(run) {
-        let outcome = if report.is_strict {
-            Outcome::Failure
-        } else {
-            Outcome::Skipped
-        };
-        tests.push(Test::gap("partial", cause, outcome));
+        tests.push(Test::gap("partial", cause, unchecked(report)));
     }
     tests
+}
+
+/// The outcome of what is partial or stale.
+fn unchecked(report: &Report<'_>) -> Outcome {
+    if report.is_strict {
+        Outcome::Failure
+    } else {
+        Outcome::Skipped
+    }
+}
+
+fn suites(report: &Report<'_>) -> Vec<TestSuite> {
+    let causes = causes(report);
+    let of_run = |run: &Run<'_>| TestSuite {
+        name: run.profile.name.clone(),
+        properties: run.environment.clone(),
+        tests: tests(run, report, &causes),
+    };
+    let mut suites = Vec::from_iter(report.runs.iter().map(of_run));
+    for (name, briefs) in [("sweeps", report.sweeps()), ("traces", report.traces())] {
+        if !briefs.is_empty() {
+            let tests = briefs
+                .into_iter()
+                .map(|brief| Test::of_sweep_or_trace(brief, report));
+            suites.push(TestSuite {
+                name: name.to_string(),
+                properties: BTreeMap::new(),
+                tests: tests.collect(),
+            });
+        }
+    }
+    suites
 }
 
 fn element<'a>(
@@ -130,25 +218,26 @@ fn count<'a>(tests: impl IntoIterator<Item = &'a Test>, outcome: Outcome) -> Str
     matching.count().to_string()
 }
 
-fn write_properties(xml: &mut Xml, run: &Run<'_>) -> io::Result<()> {
-    for (name, value) in &run.environment {
+fn write_properties(xml: &mut Xml, suite: &TestSuite) -> io::Result<()> {
+    for (name, value) in &suite.properties {
         element(xml, "property", &[("name", name), ("value", value)]).write_empty()?;
     }
     Ok(())
 }
 
-fn write_suite(xml: &mut Xml, run: &Run<'_>, tests: &[Test]) -> io::Result<()> {
+fn write_suite(xml: &mut Xml, suite: &TestSuite) -> io::Result<()> {
+    let TestSuite { name, tests, .. } = suite;
     let attributes: [(&str, &str); 5] = [
-        ("name", &run.profile.name),
+        ("name", name),
         ("tests", &tests.len().to_string()),
         ("failures", &count(tests, Outcome::Failure)),
         ("errors", &count(tests, Outcome::Error)),
         ("skipped", &count(tests, Outcome::Skipped)),
     ];
     element(xml, "testsuite", &attributes).write_inner_content(|xml| {
-        element(xml, "properties", &[]).write_inner_content(|xml| write_properties(xml, run))?;
+        element(xml, "properties", &[]).write_inner_content(|xml| write_properties(xml, suite))?;
         for test in tests {
-            test.write(xml, &run.profile.name)?;
+            test.write(xml, name)?;
         }
         Ok(())
     })?;
@@ -156,8 +245,8 @@ fn write_suite(xml: &mut Xml, run: &Run<'_>, tests: &[Test]) -> io::Result<()> {
 }
 
 fn write(xml: &mut Xml, report: &Report<'_>) -> io::Result<()> {
-    let suites: Vec<Vec<Test>> = report.runs.iter().map(|run| tests(run, report)).collect();
-    let all_tests = || suites.iter().flatten();
+    let suites = suites(report);
+    let all_tests = || suites.iter().flat_map(|suite| &suite.tests);
     // JUnit's schema allows `skipped` on each `testsuite`, but not here.
     let attributes: [(&str, &str); 4] = [
         ("name", "driftcheck"),
@@ -167,8 +256,8 @@ fn write(xml: &mut Xml, report: &Report<'_>) -> io::Result<()> {
     ];
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     element(xml, "testsuites", &attributes).write_inner_content(|xml| {
-        for (run, tests) in report.runs.iter().zip(&suites) {
-            write_suite(xml, run, tests)?;
+        for suite in &suites {
+            write_suite(xml, suite)?;
         }
         Ok(())
     })?;

@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 use driftcheck::internals::trial::Status;
 
 use super::shared::{Report, visible};
+use super::{beyond_trials, explanation, failure};
 
 // The budgets are in bytes. With the headings, they come to under 60,000.
 const GAPS_BUDGET: usize = 6_000;
 const PROFILES_BUDGET: usize = 6_000;
+const SWEEPS_BUDGET: usize = 5_000;
 const FAILURES_BUDGET: usize = 25_000;
-const DRIFT_BUDGET: usize = 20_000;
+const DRIFT_BUDGET: usize = 15_000;
 const LONGEST_LINE: usize = 1_000;
 const CELL_CHARACTERS: usize = 240;
 
@@ -114,6 +116,24 @@ fn totals(report: &Report<'_>) -> String {
     table("Trials", &headings, PROFILES_BUDGET, rows)
 }
 
+fn sweeps_and_traces(report: &Report<'_>) -> String {
+    let mut briefs = Vec::from_iter(report.sweeps_and_traces());
+    briefs.sort_by_key(|brief| brief.standing);
+    let rows = briefs.iter().map(|brief| {
+        vec![
+            format!("{} of {}", brief.kind, code(&brief.name)),
+            beyond_trials::standing_in_words(brief).to_string(),
+            code(&brief.message),
+        ]
+    });
+    table(
+        "Sweeps and traces",
+        &["check", "result", "details"],
+        SWEEPS_BUDGET,
+        rows,
+    )
+}
+
 /// Each cause as the terminal tells it, for as many as fit in the budget.
 fn failures(report: &Report<'_>) -> String {
     let causes = report.causes();
@@ -122,8 +142,12 @@ fn failures(report: &Report<'_>) -> String {
     }
     let mut text = String::from("\n### Failures\n");
     for (told, failure) in causes.iter().enumerate() {
-        let mut lines = vec![format!("{}  {}", failure.banner(), failure.heading())];
-        lines.extend(failure.body(&[], None));
+        let mut lines = vec![format!(
+            "{}  {}",
+            failure::banner(failure),
+            failure::heading(failure)
+        )];
+        lines.extend(failure::body(failure, &[], None));
         let block = code_block(&lines);
         if text.len() + block.len() > FAILURES_BUDGET {
             text += &left_out(causes.len() - told);
@@ -140,7 +164,12 @@ fn drift(report: &Report<'_>) -> String {
     for found in report.explanations() {
         let differing = format!("{} of {}", found.mismatches, found.outputs);
         alike
-            .entry((&found.op, &found.kernel, differing, found.summary()))
+            .entry((
+                &found.op,
+                &found.kernel,
+                differing,
+                explanation::summary(found),
+            ))
             .or_default()
             .push(&found.profile);
     }
@@ -165,6 +194,7 @@ pub fn render(report: &Report<'_>) -> String {
         title,
         gaps(report),
         totals(report),
+        sweeps_and_traces(report),
         failures(report),
         drift(report),
     ];

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use driftcheck::internals::table;
 use driftcheck::internals::trial::Status;
 use driftcheck_core::wording::count;
+use driftcheck_engine::records::Run;
 
-use crate::records::Run;
 use crate::terminal::{BOLD, DIM, paint, style_of};
 
 /// Below an account of failures, more rows than this would push it off the screen.
@@ -77,7 +77,9 @@ fn statuses<'a>(runs: &'a [Run<'_>]) -> BTreeMap<(&'a str, &'a str), Vec<Vec<Sta
 /// The worst status and how often it came up, as in "tolerated 1/2". Declined trials count only if
 /// all were declined.
 fn cell(statuses: &[Status]) -> String {
-    let answered = statuses.iter().filter(|&&it| it != Status::Unsupported);
+    let answered = statuses
+        .iter()
+        .filter(|&&status| status != Status::Unsupported);
     let Some(&worst) = answered.clone().max().or(statuses.first()) else {
         return paint(DIM, "-");
     };

@@ -2,23 +2,27 @@
 
 pub mod accuracy;
 pub mod behaviour;
-pub mod cause;
+pub mod beyond_trials;
 pub mod console;
+pub mod diff;
 pub mod evaluated;
 pub mod explanation;
 pub mod explanations;
-mod finding;
+pub mod failure;
+pub mod finding;
 pub mod html;
-pub mod hunk;
+mod hunk;
 pub mod junit;
 pub mod markdown;
 mod matrix;
 pub mod order;
+mod part;
 pub mod probe;
 pub mod proposal;
+mod rule;
 mod shared;
 pub mod swept;
 pub mod trace;
 mod tree;
 
-pub use self::shared::Report;
+pub use self::shared::{Report, saved_advice};

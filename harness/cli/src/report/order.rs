@@ -1,33 +1,33 @@
-//! How a kernel adds floats, in words and as JSON.
+//! How a kernel adds floats, in words.
 
+use driftcheck_cause::Part;
+use driftcheck_cause::order::candidates::{folds_first, has_tail, shape};
+use driftcheck_cause::order::{Obstacle, Revealed};
 use driftcheck_core::behaviour::{BehavesAs, Behaviours};
 use driftcheck_core::number::DType;
-use driftcheck_core::number::text::show_figure;
-use driftcheck_core::steps::float::FUSED;
 use driftcheck_core::steps::float_sum::lanes::{self, IN_LANES};
 use driftcheck_core::steps::float_sum::{ACCUMULATOR_STEP, accumulator};
 use driftcheck_core::wording::{clauses, count};
-use serde_json::{Value, json};
 
-use super::behaviour::in_words;
+use super::behaviour::path_in_words;
 use super::explanation::some_of;
 use super::tree;
-use crate::probe::order::candidates::{folds_first, has_tail, shape};
-use crate::probe::order::{Obstacle, Revealed, Tree};
-use crate::probe::{Bound, Part};
 
-/// What is known of the order and of the bound, beyond the part's survivors.
+/// What is known of the order, beyond the part's cause.
 pub fn lines(part: &Part) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some(revealed) = &part.revealed {
+    if let Some(revealed) = part
+        .revealed()
+        .filter(|_| part.cause.is_none() || part.departure().is_some())
+    {
         match &revealed.description {
             Ok(_) => lines.extend(equivalents_line(&revealed.equivalents)),
-            Err(obstacle) if part.survivors.is_empty() => {
+            Err(obstacle) if part.cause.is_none() => {
                 lines.push(obstacle_in_words(obstacle, revealed))
             }
             Err(_) => {}
         }
-        if let Some(tree) = fixed_tree(revealed) {
+        if let Some(tree) = revealed.fixed_tree() {
             lines.push(format!(
                 "it adds the terms 0 to {} like this:",
                 tree.terms() - 1
@@ -35,16 +35,7 @@ pub fn lines(part: &Part) -> Vec<String> {
             lines.extend(tree::lines(tree).iter().map(|line| format!("  {line}")));
         }
     }
-    lines.extend(part.bound.iter().flat_map(bound_lines));
     lines
-}
-
-/// The tree, unless it holds only for the terms that it was measured with.
-fn fixed_tree(revealed: &Revealed) -> Option<&Tree> {
-    match revealed.description {
-        Err(Obstacle::DependsOnData | Obstacle::VariesBetweenRuns) => None,
-        _ => revealed.tree.as_ref(),
-    }
 }
 
 fn equivalents_line(equivalents: &[Behaviours]) -> Option<String> {
@@ -73,42 +64,11 @@ fn obstacle_in_words(obstacle: &Obstacle, revealed: &Revealed) -> String {
         Obstacle::DoesNotHoldFor(id) => {
             let order = BehavesAs::Whole(revealed.order.clone().unwrap_or_default());
             format!(
-                "no model fits every input. This one fits many, but not {id}: {}",
-                in_words(&order)
+                "no model fits every input. This one fits many, but not {id}: it {}",
+                path_in_words(&order)
             )
         }
     }
-}
-
-fn bound_lines(bound: &Bound) -> Vec<String> {
-    let beyond = some_of(&bound.beyond, ", ");
-    if !bound.holds_for_ordinary_values {
-        return vec![format!(
-            "no order of adding in the output's type can be this far off, so no bound is offered: \
-             {beyond}"
-        )];
-    }
-    let largest = show_figure(bound.largest_error);
-    let mut lines = vec![format!(
-        "the bound for any order holds for ordinary values, \
-         with errors of up to `sum_ulps = {largest}`"
-    )];
-    if !bound.beyond.is_empty() {
-        lines.push(format!(
-            "it does not hold for these inputs, \
-             which have very large or very small values: {beyond}"
-        ));
-    }
-    lines
-}
-
-/// The one order that the kernel has for its longest sums, if that was confirmed.
-fn confirmed_order(part: &Part) -> Option<Behaviours> {
-    let revealed = part.revealed.as_ref()?;
-    revealed
-        .description
-        .is_ok()
-        .then(|| revealed.order.clone().unwrap_or_default())
 }
 
 /// The name of each aspect of `order`, with words that complete "The kernel ...".
@@ -120,8 +80,11 @@ fn aspects(order: &Behaviours) -> Vec<(&'static str, String)> {
         aspects.push(("width", "adds one term after another".to_string()));
     }
     aspects.extend(order.get(&IN_LANES).map(lanes::aspects).unwrap_or_default());
-    let others = order.in_order().into_iter().filter(|it| !it.is(&IN_LANES));
-    aspects.extend(others.map(|it| (it.choice.step, it.describe())));
+    let others = order
+        .in_order()
+        .into_iter()
+        .filter(|behaviour| !behaviour.is(&IN_LANES));
+    aspects.extend(others.map(|behaviour| (behaviour.choice.step, behaviour.describe())));
     aspects
 }
 
@@ -146,10 +109,13 @@ fn words_for(aspects: &[(&str, String)], wanted: &str) -> Option<String> {
 
 /// A sentence for each way in which two profiles add differently.
 pub fn differences((us, ours): (&str, &Part), (them, theirs): (&str, &Part)) -> Vec<String> {
-    let Some((our_order, their_order)) = confirmed_order(ours).zip(confirmed_order(theirs)) else {
+    let Some((our_order, their_order)) = ours.confirmed_order().zip(theirs.confirmed_order())
+    else {
         return Vec::new();
     };
-    if ours.survivors == theirs.survivors {
+    if ours.cause.as_ref().map(|cause| &cause.behaves_as)
+        == theirs.cause.as_ref().map(|cause| &cause.behaves_as)
+    {
         return vec![format!("{us} and {them} add alike")];
     } else if our_order == their_order {
         return vec![format!(
@@ -177,26 +143,4 @@ pub fn differences((us, ours): (&str, &Part), (them, theirs): (&str, &Part)) -> 
         }
     }
     sentences
-}
-
-pub fn to_json(part: &Part) -> Option<Value> {
-    let revealed = part.revealed.as_ref()?;
-    let order = confirmed_order(part).filter(|order| !order.is_empty());
-    let order = order.as_ref();
-    let obstacle = revealed.description.as_ref().err();
-    let obstacle = obstacle.map(|obstacle| match obstacle {
-        Obstacle::VariesBetweenRuns => "varies_between_runs",
-        Obstacle::DependsOnData => "depends_on_data",
-        Obstacle::FitsNoModel | Obstacle::DoesNotHoldFor(_) => "fits_no_model",
-    });
-    Some(json!({
-        "dtype": part.dtypes[0].name(),
-        "lanes": order.map(|order| shape(order).0),
-        "accumulators": order.map(|order| shape(order).1),
-        "accumulates_in": order.and_then(accumulator).map(|dtype| dtype.name()),
-        "fused": order.map(|order| order.has(&FUSED)),
-        "tree": fixed_tree(revealed).map(tree::on_one_line),
-        "obstacle": obstacle,
-        "beyond_bound": part.bound.as_ref().map(|bound| &bound.beyond),
-    }))
 }

@@ -1,194 +1,75 @@
 //! What a probe found on one profile, in words and as JSON.
 
-use driftcheck::DType;
-use driftcheck_core::behaviour::BehavesAs;
-use driftcheck_core::compare::Allowance;
+use driftcheck_cause::{Part, Repetition};
 use driftcheck_core::wording::count;
-use serde_json::{Value, json};
+use driftcheck_engine::inquiry::Probed;
+use driftcheck_engine::json::probe::ProbedJson;
 
-use super::behaviour::{UNKNOWN_ORDER, in_words};
-use super::explanation::some_of;
 use super::order;
-use crate::new_rule::{NewRule, RuleScope};
-use crate::probe::{Part, Probed, allowance_by_path};
-use crate::terminal::{BOLD, GREEN, RED, YELLOW, paint, quoted_rule};
-use crate::{json, save};
+use super::part::{self, under};
+use super::rule::Suggestion;
+use crate::report::saved_advice;
+use crate::terminal::{BOLD, RED, paint};
 
-impl Probed {
-    /// One table, or one for each type of output that needs a rule of its own.
-    fn rule(&self) -> Option<String> {
-        if self.parts.iter().any(|part| !part.path.is_empty()) {
-            return Some(self.table(allowance_by_path(&self.parts)?, &self.scope));
-        }
-        let mut needed: Vec<(Allowance, Vec<DType>)> = Vec::new();
-        for part in &self.parts {
-            let Some(allows) = part.allowance() else {
-                continue;
-            };
-            match needed.last_mut() {
-                Some((last, dtypes)) if *last == allows => dtypes.extend(&part.dtypes),
-                _ => needed.push((allows, part.dtypes.clone())),
-            }
-        }
-        let every_part_needs_one = self.parts.iter().all(|part| part.allowance().is_some());
-        let is_for_all = needed.len() == 1 && every_part_needs_one;
-        let mut tables = Vec::new();
-        for (allows, dtypes) in needed {
-            let scope = RuleScope {
-                dtypes: (!is_for_all).then_some(dtypes),
-                ..self.scope.clone()
-            };
-            tables.push(self.table(allows, &scope));
-        }
-        (!tables.is_empty()).then(|| tables.join("\n\n"))
-    }
+pub const VARIES: &str = "its results vary between runs: the same input gave two answers";
 
-    fn table(&self, allows: Allowance, scope: &RuleScope) -> String {
-        let (reason, headroom) = match &allows.behaves_as {
-            Some(cause) => (in_words(cause), None),
-            None => (
-                UNKNOWN_ORDER.to_string(),
-                Some("The bound is proven, and no smaller one is."),
-            ),
-        };
-        let rule = NewRule {
-            kernel: &self.kernel,
-            op: &self.op,
-            scope,
-            allows,
-            reason,
-            headroom,
-        };
-        rule.to_string()
-    }
-
-    pub fn lines(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        for part in &self.parts {
-            let heading = part_heading(self, part);
-            lines.extend(under(heading.as_deref(), &part_lines(part)));
-        }
-        if self.declined > 0 {
-            lines.push(format!(
-                "it declined {}",
-                count(self.declined, "further input")
-            ));
-        }
-        lines.extend(self.faults.iter().map(|fault| paint(RED, fault)));
-        if let Some(rule) = self.rule() {
-            lines.push("if that is intended, the rule is:".to_string());
-            lines.extend(quoted_rule(&rule));
-        }
-        lines.extend(self.saved.iter().map(|id| save::advice(id)));
-        let heading = paint(
-            BOLD,
-            format!("{} by {} on {}", self.op, self.kernel, self.profile),
-        );
-        [heading]
-            .into_iter()
-            .chain(lines.iter().map(|line| format!("  {line}")))
-            .collect()
-    }
-
-    pub fn to_json(&self) -> Value {
-        let total = |of: fn(&Part) -> usize| self.parts.iter().map(of).sum::<usize>();
-        let parts = || self.parts.iter();
-        let survivors = parts().flat_map(|part| &part.survivors);
-        json!({
-            "profile": self.profile,
-            "kernel": self.kernel,
-            "op": self.op,
-            "rule": self.rule(),
-            "inputs": total(|part| part.inputs),
-            "differing": total(|part| part.differing),
-            "declined": self.declined,
-            "confirmed_on": total(|part| part.confirmed_on),
-            "left_out_nans": parts().any(|part| part.left_out_nans),
-            "survivors": Value::from_iter(survivors.map(json::behaves_as)),
-            "eliminated": Value::from_iter(parts().flat_map(eliminated).map(json::behaves_as)),
-            "orders": Value::from_iter(parts().filter_map(order::to_json)),
-            "faults": self.faults,
-            "saved": self.saved,
-        })
+fn suggestion(probed: &Probed) -> Suggestion<'_> {
+    Suggestion {
+        kernel: &probed.kernel,
+        op: &probed.op,
+        choices: &probed.investigation.choices,
+        scope: &probed.scope,
+        declined_dtypes: &probed.declined_dtypes,
+        is_for_every_type: true,
     }
 }
 
-fn eliminated(part: &Part) -> Vec<&BehavesAs> {
-    part.telling
-        .iter()
-        .flat_map(|(_, candidates)| candidates)
+pub fn lines(probed: &Probed) -> Vec<String> {
+    let inputs = count(probed.total(|tried| tried.inputs), "input");
+    let mut lines = Vec::new();
+    match probed.total(|tried| tried.differing) {
+        0 if suggestion(probed).text().is_none() => {
+            lines.push(format!(
+                "it follows the definition on all {inputs}, so it needs no rule"
+            ));
+        }
+        differing => {
+            lines.push(format!(
+                "it departs from the definition on {differing} of {inputs}"
+            ));
+            lines.extend(part::lines(probed.parts(), &probed.op));
+        }
+    }
+    if probed.investigation.repetition != Repetition::Same {
+        lines.push(VARIES.to_string());
+    }
+    if probed.investigation.declined > 0 {
+        lines.push(format!(
+            "it declined {}",
+            count(probed.investigation.declined, "further input")
+        ));
+    }
+    lines.extend(
+        probed
+            .investigation
+            .faults
+            .iter()
+            .map(|fault| paint(RED, fault)),
+    );
+    lines.extend(suggestion(probed).lines());
+    lines.extend(probed.saved.iter().map(|id| saved_advice(id)));
+    let heading = paint(
+        BOLD,
+        format!("{} by {} on {}", probed.op, probed.kernel, probed.profile),
+    );
+    [heading]
+        .into_iter()
+        .chain(lines.iter().map(|line| format!("  {line}")))
         .collect()
 }
 
-/// Which cases `part` is about. `None` if it is the only one of `probed`.
-fn part_heading(probed: &Probed, part: &Part) -> Option<String> {
-    if probed.parts.len() == 1 {
-        None
-    } else if part.path.is_empty() {
-        Some(format!("with outputs of {}", some_of(&part.dtypes, ", ")))
-    } else {
-        Some(format!("where {}", some_of(&part.path, " and ")))
-    }
-}
-
-/// `lines`, indented below their heading if they have one.
-fn under(heading: Option<&str>, lines: &[String]) -> Vec<String> {
-    let Some(heading) = heading else {
-        return lines.to_vec();
-    };
-    let mut all = vec![format!("{heading}:")];
-    all.extend(lines.iter().map(|line| format!("  {line}")));
-    all
-}
-
-fn part_lines(part: &Part) -> Vec<String> {
-    let inputs = count(part.inputs, "input");
-    let mut lines = Vec::new();
-    if part.differing == 0 {
-        let line = format!("it follows the definition on all {inputs}, so it needs no rule");
-        lines.push(paint(GREEN, line));
-    } else if let Some((first, others)) = part.survivors.split_first() {
-        let fresh = part.confirmed_on;
-        lines.push(paint(
-            GREEN,
-            format!(
-                "{first} reproduces all {inputs}, of which {fresh} were drawn after it was found"
-            ),
-        ));
-        lines.push(in_words(first));
-        if !others.is_empty() {
-            lines.push(format!(
-                "no input was found that tells it from {}",
-                some_of(others, " or ")
-            ));
-        }
-    } else {
-        let differing = part.differing;
-        let mut line = format!(
-            "unexplained: it departs from the definition on {differing} of {inputs}, \
-             and no cause was confirmed"
-        );
-        if part.was_cut_short {
-            line += "; the search stopped early";
-        }
-        lines.push(paint(YELLOW, line));
-    }
-    if part.left_out_nans {
-        let caveat = "that leaves out blocks with a NaN, which are unexplained";
-        lines.push(paint(YELLOW, caveat));
-    }
-    if part.differing == 0 {
-        return lines;
-    }
-    lines.extend(order::lines(part));
-    let eliminated = eliminated(part);
-    if !eliminated.is_empty() {
-        lines.push(format!(
-            "ruled out by new inputs: {}",
-            some_of(&eliminated, " and ")
-        ));
-    }
-    lines
+pub fn to_json(probed: &Probed) -> ProbedJson<'_> {
+    ProbedJson::new(probed, suggestion(probed).text())
 }
 
 /// How profiles add differently, in one part of a kernel.
@@ -204,17 +85,17 @@ impl Differences {
             return Vec::new();
         };
         let mut all = Vec::new();
-        for ours in &first.parts {
-            let is_alike = |part: &&Part| part.dtypes == ours.dtypes && part.path == ours.path;
+        for ours in first.parts() {
+            let is_alike = |part: &&Part| part.paths.iter().any(|path| ours.paths.contains(path));
             let mut sentences = Vec::new();
             for other in others {
-                if let Some(theirs) = other.parts.iter().find(is_alike) {
+                if let Some(theirs) = other.parts().iter().find(is_alike) {
                     let (us, them) = (&first.profile, &other.profile);
                     sentences.extend(order::differences((us, ours), (them, theirs)));
                 }
             }
             if !sentences.is_empty() {
-                let heading = part_heading(first, ours);
+                let heading = (first.parts().len() > 1).then(|| part::heading(ours));
                 all.push(Self { heading, sentences });
             }
         }

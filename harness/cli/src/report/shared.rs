@@ -2,25 +2,28 @@
 
 use std::sync::OnceLock;
 
+use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::Filter;
-use driftcheck::internals::trial::Trial;
+use driftcheck::internals::trial::{Status, Trial};
 use driftcheck_core::wording::count;
-
-use crate::analysis::explain::{Explanation, explain};
-use crate::analysis::failure::{Failure, failures};
-use crate::records::Run;
+use driftcheck_engine::analysis::explain::{Explanation, explain};
+use driftcheck_engine::analysis::failure::{Failure, failures};
+use driftcheck_engine::records::Run;
+use driftcheck_engine::results::Results;
 
 pub struct Report<'a> {
+    pub(super) results: &'a Results<'a>,
     pub(super) runs: &'a [Run<'a>],
-    /// Whether a partial record counts as a failure.
+    /// Whether a partial record, or a stale sweep or trace, counts as a failure.
     pub(super) is_strict: bool,
     explanations: OnceLock<Vec<Explanation>>,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(runs: &'a [Run<'a>], is_strict: bool) -> Self {
+    pub fn new(results: &'a Results<'a>, is_strict: bool) -> Self {
         Self {
-            runs,
+            results,
+            runs: &results.runs,
             is_strict,
             explanations: OnceLock::new(),
         }
@@ -44,20 +47,44 @@ impl<'a> Report<'a> {
         gaps
     }
 
-    pub fn is_clean(&self) -> bool {
-        self.failures().next().is_none() && self.gaps().is_empty()
+    /// One line, with no text of the user's in it. It starts with the sweeps or traces if only they fall short.
+    pub fn verdict(&self) -> String {
+        let Results { sweeps, traces, .. } = self.results;
+        let mut parts = [
+            (
+                self.runs.iter().all(Run::passes),
+                Some(self.trials_in_words()),
+            ),
+            (
+                sweeps.iter().all(|sweep| sweep.standing().passes()),
+                self.sweeps_in_words(),
+            ),
+            (
+                traces.iter().all(|trace| trace.standing().passes()),
+                self.traces_in_words(),
+            ),
+        ];
+        parts.sort_by_key(|&(passes, _)| passes);
+        Vec::from_iter(parts.into_iter().filter_map(|(_, words)| words)).join("; ")
     }
 
-    /// One line, with no text of the user's in it.
-    pub fn verdict(&self) -> String {
+    fn trials_in_words(&self) -> String {
         if self.runs.is_empty() {
             return "no trials have been run".to_string();
         }
-        let trials = count(self.trials().count(), "trial");
+        let declined = self
+            .runs
+            .iter()
+            .map(|run| run.with_status(Status::Unsupported));
+        let declined: usize = declined.sum();
+        let trials = count(self.trials().count() - declined, "trial");
         let mut verdict = match self.failures().count() {
             0 => format!("no failures in {trials}"),
             failed => format!("{failed} of {trials} failed"),
         };
+        if declined > 0 {
+            verdict += &format!("; {declined} more declined");
+        }
         let missing: usize = self.runs.iter().map(|run| run.missing_ops.len()).sum();
         if missing > 0 {
             verdict += &format!("; {} missing", count(missing, "required op"));
@@ -116,4 +143,11 @@ pub(super) fn visible(text: &str) -> String {
         }
     }
     shown
+}
+
+pub fn saved_advice(id: &str) -> String {
+    format!(
+        "saved as {id}; run `{}` to give it a golden",
+        Invocation::new("bless").exact(id)
+    )
 }

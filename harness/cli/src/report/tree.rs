@@ -1,26 +1,13 @@
 //! Drawing a tree of additions.
 
+use driftcheck_cause::order::Tree;
 use itertools::Itertools;
-
-use crate::probe::order::Tree;
 
 /// A subtree that takes no more characters than this is written on one line.
 const LONGEST_LINE: usize = 44;
 
-/// As in `0 + 2 + (1 + 3)`, where additions go from left to right.
-pub fn on_one_line(tree: &Tree) -> String {
-    let part = |part: &Tree| match part {
-        Tree::Term(_) => on_one_line(part),
-        Tree::Sum(_) => format!("({})", on_one_line(part)),
-    };
-    match tree {
-        Tree::Term(position) => position.to_string(),
-        Tree::Sum(parts) => parts.iter().map(part).join(" + "),
-    }
-}
-
 pub fn lines(tree: &Tree) -> Vec<String> {
-    let text = on_one_line(tree);
+    let text = tree.to_string();
     let Tree::Sum(parts) = tree else {
         return vec![text];
     };
@@ -37,7 +24,10 @@ pub fn lines(tree: &Tree) -> Vec<String> {
         .count();
     let (earlier, right) = if terms_at_end > 1 {
         let (earlier, terms) = parts.split_at(parts.len() - terms_at_end);
-        (earlier, vec![terms.iter().map(on_one_line).join(", then ")])
+        (
+            earlier,
+            vec![terms.iter().map(Tree::to_string).join(", then ")],
+        )
     } else {
         (earlier, lines(last))
     };

@@ -70,7 +70,7 @@ test("the summary's next step works when pasted", () => {
   truncating.driftcheck(1, "run");
   return visit(browser, truncating.report(), async (page) => {
     const command = await copy(page, ".failure", "propose");
-    assert.match(truncating.shell(0, command), /behaves_as = \["truncate"\]/);
+    assert.match(truncating.shell(0, command), /behaves_as = \["truncate", "nan_to_lowest"\]/);
   });
 });
 

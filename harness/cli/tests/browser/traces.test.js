@@ -90,6 +90,12 @@ function reportWithATrace() {
 
 const report = reportWithATrace();
 
+test("the summary tells of a trace whose outputs differ", () =>
+  visit(browser, report.replace("#traces", ""), async (page) => {
+    await shows(page, "#verdict h1", /the outputs differ in 1 of 1 trace/);
+    await shows(page, ".drift", /The trace of model.onnx.* y differs by up to 0.01/);
+  }));
+
 for (const width of [1280, 400]) {
   test(`at ${width} px the origin and the amplifier are marked at their nodes, and the tab fits`, () =>
     visit(

@@ -51,16 +51,22 @@ fn explain_admits_what_it_cannot_tell() {
         0.5,
         "data = [0.25, 0.4, 0.75, 0.1]",
     ));
+    suite.profile("host", "truncate", "");
+    let fitted = &suite.json("run", 1)["explanations"][0];
     assert_eq!(
-        explained(&suite, "truncate")["causes"],
-        json!([["truncate"], ["floor"]])
+        [&fitted["causes"], &fitted["certainty"]],
+        [&json!([["truncate"], ["floor"]]), &json!("unknown")]
     );
-    suite.run("explain").expect(
-        0,
+    suite.run("run").expect(
+        1,
         &[
             "cannot tell them apart",
             "`truncate` decides just 2 outputs",
         ],
+    );
+    assert_eq!(
+        explained(&suite, "truncate")["causes"],
+        json!([["truncate"]])
     );
 
     let suite = Suite::new(&hard_cases());
@@ -79,7 +85,7 @@ fn explain_marks_a_fit_for_some_trials_as_partial() {
     let ties = quantize_case(
         "ties",
         0.5,
-        "data = [0.25, -0.25, 1.25, -1.25, 2.25, -2.25, 0.3]",
+        "data = [0.25, -0.25, 1.25, -1.25, 2.25, -2.25, 0.75, 0.3]",
     );
     let suite = Suite::new(&(ties + &quantize_case("odd", 0.5, "data = ['bits:3f812345']")));
     let explanation = explained(&suite, "away_and_one_input");
@@ -152,7 +158,7 @@ fn audit_finds_slack_unless_it_is_declared() {
 fn audit_finds_unused_rules() {
     let suite = Suite::new(&strong_cases());
     assert!(audited(&suite, "", "").is_empty());
-    for keys in ["kernel = 'gone'\nsteps = 1", "ulps = 1"] {
+    for keys in ["op = 'exp'\nsteps = 1", "ulps = 1"] {
         assert_eq!(
             column(&audited(&suite, "", &rule(keys)).into(), "kind"),
             json!(["unused"])

@@ -158,21 +158,6 @@ fn an_unwritten_output_is_not_blessed_but_a_result_like_the_filler_is() {
 }
 
 #[test]
-fn the_filler_of_an_old_driver_is_blessed_only_if_something_vouches_for_it() {
-    let suite = faults::faulty("old_header", 60, "");
-    let case = |data: &str| {
-        let case = recorded(ABS_CASE).replace("mine", "theirs");
-        suite.write("cases/a.toml", &case.replace("-2", data));
-    };
-    case("1, 2, 3");
-    suite
-        .run("bless")
-        .expect(1, &["y[2] holds the filler 0x5a"]);
-    case("1, 2, 'bits:da5a5a5a'");
-    suite.run("bless").expect(0, &[]);
-}
-
-#[test]
 fn an_unreadable_golden_stops_bless_before_it_changes_another() {
     let suite = Suite::new(&small_cases());
     let golden = suite.read("golden/a.toml");

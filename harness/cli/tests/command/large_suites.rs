@@ -120,13 +120,9 @@ fn an_index_serves_every_spelling_of_a_file() {
 }
 
 #[test]
-fn a_large_run_is_stored_in_pieces_that_a_filtered_run_replaces() {
+fn a_filtered_run_replaces_only_its_own_trials_in_a_large_record() {
     let suite = Suite::new(&many_cases(2600));
     suite.run("run").expect(0, &["2600 exact"]);
-    assert_eq!(
-        suite.path("target/driftcheck").read_dir().unwrap().count(),
-        2
-    );
     for (filter, verdict) in [
         ("--exact a::c0", "1 of 2600 trials failed"),
         ("a::c950::mine", "2 of 2600 trials failed"),

@@ -101,16 +101,17 @@ fn the_order_of_a_sum_is_found_by_probing() {
 fn a_sum_with_no_fixed_order_gets_the_limit_that_it_needs() {
     let suite = float_suite(&dot_cases(), "sorted");
     let rules = accept_all(&suite);
-    assert!(rules[0].contains("It rounds as it adds"), "{rules:?}");
-    let limits = &suite.json("audit", 1)["limits"];
-    assert_eq!(limits[0]["key"], "sum_ulps");
-    assert!(limits[0]["share"].as_f64().unwrap() > 0.9, "{limits}");
+    assert!(rules[0].contains("Its order is unknown"), "{rules:?}");
+    let limit = rules[0]
+        .lines()
+        .find_map(|line| line.strip_prefix("sum_ulps = "));
+    assert!(limit.unwrap().parse::<f64>().unwrap() < 4.0, "{rules:?}");
 }
 
 #[test]
 fn an_approximation_gets_its_largest_error() {
     let suite = float_suite(&exp_case("planted", PLANTED), "planted");
-    let reason = "reason = \"It approximates exp, where the definition is correctly rounded.\"";
+    let reason = "reason = \"It is as near to exp as a usual approximation.\"";
     assert_has_lines(&accept_all(&suite)[0], &["ulps = 3", reason]);
 }
 
@@ -150,7 +151,7 @@ fn what_no_rule_should_allow_gets_none() {
         (float_suite(&overflow, "clamped"), "too far off"),
         (
             faulty(&one_off.collect::<String>(), "random"),
-            "would also pass a kernel that",
+            "too far off",
         ),
     ] {
         let before = suite.read("arch-configs/host.toml");
@@ -162,18 +163,16 @@ fn what_no_rule_should_allow_gets_none() {
 }
 
 #[test]
-fn a_rule_of_the_users_that_expects_something_else_is_left_to_them() {
+fn a_known_failure_is_left_to_the_user() {
     let suite = Suite::new(&hard_cases());
-    for keys in ["behaves_as = ['truncate']", "known_failure = true"] {
-        suite.profile("host", "", &rule(keys));
-        suite.run("propose").expect(1, &["edit that rule"]);
-    }
+    suite.profile("host", "", &rule("known_failure = true"));
+    suite.run("propose").expect(1, &["edit that rule"]);
 }
 
 #[test]
 fn steps_are_narrowed_by_how_often_they_are_needed() {
     let suite = Suite::new(&hard_cases());
-    suite.profile("host", "random", "");
+    suite.profile("host", "jitter", "");
     let lines = ["steps = 1", "max_mismatch_fraction = 0.0"];
     suite.run("propose").expect(0, &lines);
 }
@@ -181,7 +180,7 @@ fn steps_are_narrowed_by_how_often_they_are_needed() {
 #[test]
 fn a_limit_that_would_hide_a_fault_says_what_the_audit_will() {
     let suite = Suite::new(&hard_cases());
-    suite.profile("host", "random", "");
+    suite.profile("host", "jitter", "");
     let warning = "It would also pass a kernel that multiplies by the rounded reciprocal";
     suite.run("propose").expect(0, &[warning]);
     let proposed = suite.json("propose --write", 0);

@@ -116,16 +116,18 @@ const RELEASED_PROFILE: &str =
 /// Format 1, as released. Every later version must still read it.
 #[test]
 fn a_released_record_still_opens() {
-    let suite = Suite::new(&small_cases());
-    suite.write("arch-configs/host.toml", RELEASED_PROFILE);
-    suite.write(
-        "target/driftcheck/host.1.record.json",
-        include_str!("fixtures/format-1.json"),
-    );
-    assert_eq!(
-        suite.json("explain", 0)["explanations"][0]["causes"],
-        json!([["truncate"]])
-    );
+    let whole = include_str!("fixtures/format-1.json");
+    let contents = r#"{"contents":{"kernels":["mine"],"ranges":[]},"#;
+    let part_of_a_large_run = whole.replacen('{', contents, 1);
+    for (run, text) in [("1", whole), ("1-1cd74baa-1", &part_of_a_large_run)] {
+        let suite = Suite::new(&small_cases());
+        suite.write("arch-configs/host.toml", RELEASED_PROFILE);
+        suite.write(&format!("target/driftcheck/host.{run}.record.json"), text);
+        assert_eq!(
+            suite.json("explain", 0)["explanations"][0]["causes"],
+            json!([["truncate"]])
+        );
+    }
 }
 
 #[test]

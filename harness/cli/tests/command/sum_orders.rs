@@ -142,7 +142,7 @@ fn matrices_and_means() {
 }
 
 #[test]
-fn without_a_model_it_says_why_and_offers_the_bound() {
+fn without_a_model_it_says_why_and_offers_a_limit() {
     for (kernel, obstacle) in [
         ("sorted", "depends_on_data"),
         ("backward", "fits_no_model"),
@@ -152,7 +152,9 @@ fn without_a_model_it_says_why_and_offers_the_bound() {
         assert_eq!(probe["orders"][0]["obstacle"], obstacle);
         assert_eq!(probe["orders"][0]["tree"].is_string(), kernel == "backward");
         let rule = probe["rule"].as_str().unwrap();
-        assert!(rule.contains("sum_ulps = \"any_order\"") && !rule.contains("behaves_as"));
+        let (ordinary, _) = rule.split_once("reason").unwrap();
+        assert!(ordinary.contains("sum_ulps = ") && !rule.contains("behaves_as"));
+        assert_eq!(ordinary.contains("any_order"), kernel == "racing", "{rule}");
     }
     assert_eq!(probe("halved", "dot")["rule"], json!(null));
 }
@@ -182,6 +184,20 @@ fn the_bound_passes_every_order_and_no_wrong_sum() {
     suite
         .run("run")
         .expect(2, &["host.toml:6", "a number or \"any_order\""]);
+}
+
+#[test]
+fn a_bound_that_would_check_nothing_gives_way_to_a_plain_kernels_error() {
+    // The worst case of this many terms is larger than their usual sum.
+    let input = "{ dtype = 'f32', shape = [200000], generate = 'normal' }";
+    let case = format!(
+        "[[case]]\nname = 'a'\nop = 'dot'\nkernels = ['mine']\ninputs.a = {input}\ninputs.b = {input}"
+    );
+    let suite = Suite::new(&case);
+    suite.float_profile("host", "in_order", &rule("sum_ulps = 'any_order'"));
+    suite.run("run").expect(0, &["1 tolerated"]);
+    suite.float_profile("host", "halved", &rule("sum_ulps = 'any_order'"));
+    suite.run("run").expect(1, &["would check nothing"]);
 }
 
 #[test]

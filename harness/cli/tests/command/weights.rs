@@ -101,7 +101,7 @@ fn mistakes_name_the_line_and_the_cause() {
             "m.gguf",
             &blocks[..blocks.len() - 1],
             "tensor = 'w'",
-            "not a whole GGUF file",
+            "truncated, inside `w`",
         ),
         (
             "m.safetensors",

@@ -175,7 +175,7 @@ fn the_checkout_has_the_settings_that_the_table_of_targets_gives() {
         assert_eq!(ours, suite.read(file), "copy the {file} that `init` writes");
     }
     let bundled = Suite::load(checkout()).unwrap();
-    let further = Suite::load(&checkout().join("harness/targets")).unwrap();
+    let further = Suite::load(&checkout().join("harness/suites/targets")).unwrap();
     let workflow = std::fs::read_to_string(checkout().join(".github/workflows/ci.yml")).unwrap();
     for target in TARGETS.iter() {
         let suite = if target.is_default {

@@ -222,7 +222,8 @@ fn nothing_is_written_over_a_workflow_or_for_a_broken_suite() {
 #[test]
 fn a_rust_suite_gets_the_library_from_where_ci_gets_the_command() {
     let git = format!("--git={URL}#1f");
-    let dependency = format!("driftcheck = {{ git = \"{URL}\", rev = \"1f\" }}");
+    let dependency =
+        format!("driftcheck = {{ git = \"{URL}\", rev = \"1f\", default-features = false }}");
     let new = repository();
     let printed = new.driftcheck(0, &["init", "--ci", &git]).stdout;
     assert_has(&new.read("Cargo.toml"), &dependency);

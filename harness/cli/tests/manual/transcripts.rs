@@ -92,7 +92,10 @@ fn type_in(folder: &Folder, place: &Path, line: &str) -> String {
     // A page may show a check that fails, but never a mistake in its own commands.
     let is_understood = matches!(output.status.code(), Some(0 | 1));
     assert!(is_understood, "$ {line}\n{printed}");
-    printed
+    // A terminal has a bar in place of these lines, and clears it.
+    let is_progress = |line: &str| line.starts_with("... ") && line.contains(" s");
+    let lines = printed.split_inclusive('\n');
+    lines.filter(|line| !is_progress(line)).collect()
 }
 
 /// Files are written in `folder`, and commands are run in `place`.

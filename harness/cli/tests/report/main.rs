@@ -142,6 +142,7 @@ fn junit_counts_each_kind_of_fault_and_keeps_names() {
         &xml,
         "driftcheck run --exact q::error::mine --profile trunc",
     );
+    assert_has(&xml, "cause   It rounds toward zero");
 }
 
 #[test]
@@ -150,7 +151,7 @@ fn markdown_lists_totals_failures_and_causes_as_text() {
     suite.driftcheck(0, &["report", "--markdown", "r.md"]);
     let markdown = suite.read("r.md");
     assert!(
-        markdown.starts_with("## driftcheck: 5 of 12 trials failed\n"),
+        markdown.starts_with("## driftcheck: 5 of 10 trials failed; 2 more declined\n"),
         "{markdown}"
     );
     let rows = table_rows(&markdown);

@@ -90,7 +90,7 @@ fn only_the_html_report_can_do_without_records() {
     sweep(&suite, 0, &["--range", "1..1.001"]);
     assert_has(
         &suite.driftcheck(0, &HTML).stdout,
-        "1 sweep passed\nno trials have been run",
+        "no trials have been run; 1 sweep passed",
     );
     for more in [&["--strict"][..], &["--junit", "r"], &["--markdown", "r"]] {
         let refused = suite.driftcheck(2, &[&HTML[..], more].concat());
@@ -125,7 +125,7 @@ fn sweeps_are_counted_even_if_the_filters_leave_out_all_of_them() {
     suite.driftcheck(0, &["run"]);
 
     let filtered = suite.driftcheck(0, &[&HTML[..], &["g::"]].concat());
-    assert_has(&filtered.stdout, "\nThe filters left out 1 sweep\n");
+    assert_has(&filtered.stdout, "; the filters left out 1 sweep\n");
     let page = suite.read("r.html");
     assert_has(&page, "<h1>The filters left out 1 sweep</h1>");
     assert!(!page.contains("f::&lt;b&gt;::mine on host"));
@@ -145,7 +145,7 @@ fn a_stale_sweep_is_named_and_not_plotted() {
             "env.A = 'b'\ncommand",
             changed,
         ),
-        ("driver.c", "2 + 3", "2 + 0", "./driver has changed"),
+        ("driver.c", "2 + 3", "2 + 0", "driver has changed"),
     ] {
         let suite = swept();
         suite.edit(file, from, to);

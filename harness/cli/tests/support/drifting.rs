@@ -60,9 +60,12 @@ pub fn suite(cases: &str, truncating: &[&str]) -> Folder {
     compile(&suite);
     suite.write("cases/q.toml", cases);
     let reason = toml(&format!("{MARKUP} \u{1}\u{ffff}"));
+    let mut allowed = String::new();
+    if cases.contains("allowed") {
+        allowed = format!("[[tolerance]]\ncases = 'q::allowed*'\nsteps = 4\nreason = {reason}\n");
+    }
     let even = format!(
-        "target = '{TRIPLE}'\n[[driver]]\ncommand = ['./driver']\n\
-         [[tolerance]]\ncases = 'q::allowed*'\nsteps = 4\nreason = {reason}\n\
+        "target = '{TRIPLE}'\n[[driver]]\ncommand = ['./driver']\n{allowed}\
          [[tolerance]]\ndtype = 'u8'\nunsupported = true\nreason = 'Only i8.'\n"
     );
     suite.write("arch-configs/even.toml", even);

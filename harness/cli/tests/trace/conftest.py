@@ -32,6 +32,19 @@ models.Models.optimise = save_unoptimised
     "crashing": "models.Models.optimise = lambda self, call: __import__('os').abort()",
     "modelless": "models.offer = lambda driver: None",
 }
+# It stands in for a machine with other answers: each tensor `a` that it computes becomes EXPRESSION.
+ALTERED = """
+import numpy as np
+def nudged(a):
+    bits = a.copy().view(f"u{a.itemsize}")
+    bits.flat[::7] ^= 1
+    return bits.view(a.dtype)
+usual = models.as_array
+def altered(value):
+    a = usual(value)
+    return np.asarray(EXPRESSION, a.dtype)
+models.as_array = altered
+"""
 PROFILE = """
 extends = "common"
 target = "x86_64-unknown-linux-gnu"
@@ -45,18 +58,22 @@ class Suite:
     def __init__(self, root):
         self.root = root
 
-    def run(self, status, *args, **env):
+    def start(self, *args, **env):
         usual = {key: value for key, value in os.environ.items() if key not in ("CI", "PYTHONPATH")}
-        done = subprocess.run(
+        return subprocess.Popen(
             ["driftcheck", *map(str, args)],
             cwd=self.root,
             env=usual | env,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
-            check=False,
         )
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
+
+    def run(self, status, *args, **env):
+        process = self.start(*args, **env)
+        printed = "".join(process.communicate())
+        assert process.returncode == status, printed
+        return printed
 
     def json(self, status, *args):
         return json.loads(self.run(status, *args, "--json"))
@@ -67,14 +84,17 @@ class Suite:
         np.savez(self.root / "inputs.npz", **inputs)
         return ["trace", "model.onnx", "--input", "inputs.npz"]
 
-    def add_variant(self, name):
+    def add_variant(self, name, lines=None):
         """Returns the arguments that compare x86_64 with it."""
         (self.root / f"arch-configs/{name}.toml").write_text(PROFILE.format(name=name))
         (self.root / f"{name}.py").write_text(
-            f"import onnxruntime_models as models\n{VARIANTS[name]}\n"
+            f"import onnxruntime_models as models\n{lines or VARIANTS[name]}\n"
             "import onnxruntime_driver\nonnxruntime_driver.driver.serve()\n"
         )
         return ["--profile", "x86_64", "--profile", name]
+
+    def add_altered(self, expression):
+        return self.add_variant("altered", ALTERED.replace("EXPRESSION", expression))
 
     def add_haswell(self):
         """Returns the arguments that choose an emulated x86 CPU."""

@@ -28,6 +28,16 @@ def model(*args, **kwargs):
     return helper.make_model(graph(*args, **kwargs), opset_imports=opsets, ir_version=10)
 
 
+def declared(inputs):
+    """The types and shapes of some arrays, as `graph` takes them."""
+    return {k: (helper.np_dtype_to_tensor_dtype(v.dtype), v.shape) for k, v in inputs.items()}
+
+
+def side_by_side(nodes, inputs, constants=None):
+    """Every node's result is an output. `inputs` are arrays."""
+    return model(nodes, declared(inputs), constants, [each.output[0] for each in nodes])
+
+
 def exact():
     """Every step is one correctly rounded operation."""
     nodes = [node("Add", "x w", "add"), node("Relu", "add_out", "relu")]

@@ -51,14 +51,14 @@ def test_the_answer_fits_one_screen_and_a_limit_makes_it_a_gate(suite):
     assert "passed" in suite.run(0, *args, "--max-difference", 2**-11)
 
 
-def test_a_fused_multiply_add_is_named_and_is_nearer_the_exact_answer(suite):
+def test_a_fused_multiply_add_is_named(suite):
     trace = suite.json(0, *suite.write(models.scaled_product(), x=normal(8, 64)), *ARM)
     (dense,) = [it for it in trace["origins"] if it["nodes"] == ["dense"]]
     (part,) = dense["parts"]
     x86, arm = part["profiles"]
-    assert (part["op"], part["nearer"]) == ("multiply_add", "aarch64")
+    assert (part["op"], x86["certainty"], arm["certainty"]) == ("multiply_add", "fits", "fits")
     assert x86["follows_definition"]
-    assert (arm["cause"]["behaves_as"], arm["inexact"]) == ('["fused"]', 0)
+    assert arm["cause"]["behaves_as"] == '["fused"]'
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -125,6 +125,7 @@ def test_other_origins_are_named_or_said_to_be_unknown(suite):
     (cast,) = origins["Cast"]["parts"]
     assert (cast["op"], cast["nearer"]) == ("safe_cast", "aarch64")
     assert origins["Add"]["differing_constants"] == ["folded_out"]
+    assert origins["Add"]["agrees_on_same_constants"]
     assert origins["Softmax"]["nodes"][0].startswith("call (")
     assert (origins["Softplus"]["is_made_of_our_ops"], origins["Softplus"]["parts"]) == (False, [])
 
@@ -156,10 +157,15 @@ def test_a_trace_that_changes_the_outputs_says_so(suite):
 
 
 def test_random_nodes_draw_the_same_numbers_on_both_profiles(suite):
-    nodes = [node("RandomUniformLike", "x", "noise"), node("Add", "x noise_out", "add")]
-    args = suite.write(model(nodes, {"x": (FLOAT, [9])}), x=normal(9))
+    nodes = [
+        node("RandomUniformLike", "x", "noise"),
+        node("Dropout", "noise_out half training", "drop"),
+        node("Add", "x drop_out", "add"),
+    ]
+    constants = {"half": np.float32(0.5), "training": np.bool_(True)}
+    args = suite.write(model(nodes, {"x": (FLOAT, [99])}, constants), x=normal(99))
     trace = suite.json(0, *args, *suite.add_variant("twin"), "--max-difference", 0)
-    assert (trace["seeded_nodes"], trace["unfaithful"]) == (1, [])
+    assert (trace["seeded_nodes"], trace["unfaithful"]) == (2, [])
 
 
 def test_tensors_that_do_not_fit_in_one_piece_are_all_compared(suite):
@@ -172,7 +178,9 @@ def test_tensors_that_do_not_fit_in_one_piece_are_all_compared(suite):
 def test_a_limit_is_not_passed_by_an_output_that_was_not_compared(suite):
     text = model([node("Cast", "x", "text", to=8)], {"x": (FLOAT, [2])})
     args = [*suite.write(text, x=normal(2)), *suite.add_variant("twin")]
-    assert "text_out was not compared" in suite.run(0, *args)
+    screen = suite.run(0, *args)
+    assert "text_out was not compared" in screen
+    assert "did not change" not in screen
     assert "cannot be checked" in suite.run(2, *args, "--max-difference", 1)
 
 

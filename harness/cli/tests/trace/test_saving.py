@@ -1,12 +1,14 @@
 """What a trace leaves behind: cases, and a tab of the HTML report."""
 
 import re
+import time
 
 import models
+import numpy as np
 import onnx
 import pytest
 from conftest import ARM
-from models import normal
+from models import FLOAT, model, node, normal
 
 
 def traced_files(suite):
@@ -68,3 +70,71 @@ def test_the_report_plots_a_trace_until_its_model_changes(suite):
     html = page()
     assert "model.onnx has changed" in html
     assert "<circle" not in html
+
+
+def doubled_softsign(suite):
+    softsign = model([node("Softsign", "x", "soft")], {"x": (FLOAT, [1])})
+    suite.add_altered("a * 2")
+    profiles = ["--profile", "altered", "--profile", "x86_64"]
+    return [*suite.write(softsign, x=normal(1)), *profiles, "--save"]
+
+
+def test_traces_that_save_at_once_make_one_case(suite):
+    args = doubled_softsign(suite)
+    for process in [suite.start(*args) for _ in range(3)]:
+        assert "traced/model::soft\n" in "".join(process.communicate())
+    assert (suite.root / "cases/traced/model.toml").read_text().count("[[case]]") == 1
+
+
+def test_saving_again_keeps_a_golden_and_says_so_when_it_replaces_a_leftover_one(suite):
+    args, golden = doubled_softsign(suite), suite.root / "golden/traced/model.toml"
+    assert "  golden" not in suite.run(0, *args)
+    before = golden.read_text()
+    suite.add_altered("a * 3")
+    assert "keeps its golden, though altered's answer has moved" in suite.run(0, *args)
+    assert golden.read_text() == before
+
+    (suite.root / "cases/traced/model.toml").unlink()
+    np.savez(suite.root / "inputs.npz", x=normal(1, seed=1))
+    assert "replaced the golden of an earlier case" in suite.run(0, *args)
+
+
+@pytest.mark.parametrize("file", ["weights.bin", "library.py"])
+def test_a_trace_goes_stale_with_its_weights_or_a_module_that_its_driver_loaded(suite, file):
+    (suite.root / "library.py").write_text("")
+    args = suite.write(models.exact(), x=normal(1, 512))
+    model_file = suite.root / "model.onnx"
+    onnx.save(models.exact(), model_file, save_as_external_data=True, location="weights.bin")
+    suite.run(0, *args, *suite.add_variant("importing", "import library"))
+    assert "stale" not in suite.run(0, "report", "--html", "report.html")
+
+    (suite.root / file).write_bytes(b"#" * 2048)
+    assert "1 trace is stale" in suite.run(0, "report", "--html", "report.html")
+    assert f"{file} has changed" in (suite.root / "report.html").read_text()
+
+
+def test_a_trace_that_is_ended_in_the_middle_of_a_run_leaves_no_copy_of_the_model(suite):
+    def wait_until(holds):
+        deadline = time.monotonic() + 60
+        while not holds():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    # Like the runtime at work, it does not heed SIGTERM.
+    busy = """
+import signal, time
+def run(self, call, **inputs):
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    open("running", "w").close()
+    time.sleep(600)
+models.Models.run = run
+"""
+    temporary = suite.root / "temporary"
+    temporary.mkdir()
+    args = [*suite.write(models.exact(), x=normal(1, 512)), *suite.add_variant("busy", busy)]
+    process = suite.start(*args, TMPDIR=str(temporary))
+    wait_until((suite.root / "running").exists)
+    assert any(temporary.rglob("*.onnx"))
+    process.terminate()
+    process.communicate()
+    wait_until(lambda: not any(temporary.glob("driftcheck-*")))

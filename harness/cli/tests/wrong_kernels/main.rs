@@ -50,7 +50,8 @@ fn check(op: &str, faults: &[(&str, Value)]) {
         .map(|(name, _)| *name)
         .chain(["right"])
         .collect();
-    let run = json_of(&suite(op, &names), &["run"]);
+    let suite = suite(op, &names);
+    let run = json_of(&suite, &["run"]);
     let mut mistakes = Vec::new();
     for trial in run["trials"].as_array().unwrap_or_else(|| panic!("{run}")) {
         if !trial["message"].is_null() && trial["status"] != "unsupported"
@@ -69,7 +70,12 @@ fn check(op: &str, faults: &[(&str, Value)]) {
             mistakes.push(format!("{name} is not caught"));
             continue;
         };
-        // Only the first cause gets a rule.
+        // Where the cases are too few for a cause to fit, new inputs have to confirm it.
+        let mut explanation = explanation.clone();
+        if explanation["certainty"] == "unknown" && *cause != OUTSIDE {
+            let filter = format!("*::{name}");
+            explanation = json_of(&suite, &["explain", &filter])["explanations"][0].take();
+        }
         if explanation["causes"][0] != *cause {
             mistakes.push(format!(
                 "{name}: {} and not {cause}; or {}",

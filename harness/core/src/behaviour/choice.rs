@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
+use super::architecture::Architecture;
 use super::trap::Trap;
 use crate::wording::unknown;
 
@@ -30,6 +31,8 @@ pub struct Choice {
     pub is_arithmetic: bool,
     /// No kernel does it on purpose, so no rule is proposed for it.
     pub is_bug: bool,
+    /// The only architecture that has the instruction behind it.
+    pub only_on: Option<Architecture>,
     /// A choice that is known only as a bound has several extreme outcomes, and all others have
     /// one. Outcomes 0 and 1 are the ends of the bound, and any others are special values.
     pub outcomes: u8,
@@ -121,6 +124,7 @@ impl Choice {
             trap: None,
             is_arithmetic: true,
             is_bug: false,
+            only_on: None,
             outcomes: 1,
         }
     }
@@ -153,6 +157,13 @@ impl Choice {
     pub const fn bug(self) -> Self {
         Self {
             is_bug: true,
+            ..self
+        }
+    }
+
+    pub const fn only_on(self, architecture: Architecture) -> Self {
+        Self {
+            only_on: Some(architecture),
             ..self
         }
     }

@@ -20,6 +20,20 @@ pub struct Gap {
     pub(super) sum: Option<SumScale>,
 }
 
+/// The largest distances from the golden, among several floats.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Distances {
+    pub ulps: u64,
+    pub abs: f64,
+}
+
+impl Distances {
+    pub fn merge(&mut self, other: &Self) {
+        self.ulps = self.ulps.max(other.ulps);
+        self.abs = self.abs.max(other.abs);
+    }
+}
+
 /// `to − from`. Converting from an i64 is much quicker, and nearly always possible.
 #[inline]
 fn distance(from: i128, to: i128) -> f64 {

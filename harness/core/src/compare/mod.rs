@@ -11,7 +11,7 @@ mod yardstick;
 pub use allowance::{Allowance, Peer};
 pub use comparison::Comparison;
 pub use differences::{gaps, worst};
-pub use gap::Gap;
+pub use gap::{Distances, Gap};
 pub use limits::{Limit, Limits};
 pub use sum_scale::{Overflow, SumScale, SumScales, growth};
 pub use yardstick::Yardstick;

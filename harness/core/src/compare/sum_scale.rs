@@ -10,6 +10,10 @@ pub struct SumScale {
     /// The furthest from the golden that adding in the output's type can end, in any order.
     pub worst_case: f64,
     pub overflow: Overflow,
+    /// The size that such a result usually has, even where this one's terms happen to cancel.
+    pub usual: f64,
+    /// The proven worst case would check nothing, so `worst_case` is a smaller error.
+    pub is_narrowed: bool,
 }
 
 /// Whether some order of adding overflows, upward or downward.
@@ -21,7 +25,7 @@ pub struct Overflow {
 
 impl Overflow {
     /// Whether overflowing can turn a sum that should be `expected` into `actual`.
-    pub(super) fn explains(self, expected: f64, actual: f64) -> bool {
+    pub fn explains(self, expected: f64, actual: f64) -> bool {
         if actual.is_nan() {
             return self.up && self.down;
         }
@@ -44,13 +48,14 @@ impl SumScale {
     /// `underflows` results may be rounded to a subnormal.
     pub fn of_sum(
         format: Format,
-        terms: impl Iterator<Item = f64>,
+        terms: impl Iterator<Item = f64> + Clone,
         divisor: f64,
         roundings: usize,
         underflows: usize,
     ) -> Self {
-        let (mut positive, mut negative) = (0.0, 0.0);
-        for term in terms {
+        let (mut positive, mut negative, mut largest) = (0.0, 0.0, 0.0_f64);
+        for term in terms.clone() {
+            largest = largest.max(term.abs());
             if term < 0.0 {
                 negative -= term;
             } else {
@@ -68,7 +73,10 @@ impl SumScale {
             0 => 0.0,
             count => (count + 1) as f64 * format.spacing(0.0) / 2.0,
         };
-        let overflows = |sum: f64| sum * (1.0 + growth) > format.max();
+        // No addition errs by more than the term that it adds.
+        let overflows = |sum: f64| sum * (1.0 + growth.min(1.0)) > format.max();
+        let squares = terms.map(|term| (term / largest) * (term / largest));
+        let with_random_signs = largest * squares.sum::<f64>().sqrt();
         Self {
             magnitude,
             worst_case: growth * magnitude + (1.0 + growth) * lost_to_underflow,
@@ -76,6 +84,25 @@ impl SumScale {
                 up: overflows(positive),
                 down: overflows(negative),
             },
+            usual: (positive - negative).abs().max(with_random_signs) / divisor,
+            is_narrowed: false,
+        }
+    }
+
+    /// Where the worst case would pass a halved result, the error of a `plain` kernel takes its
+    /// place. Where that would too, no error is allowed.
+    #[must_use]
+    pub fn checking_something(self, format: Format, plain: impl FnOnce() -> f64) -> Self {
+        // A subnormal result is allowed the errors of the smallest normal one.
+        let half = self.usual.max(format.min_normal()) / 2.0;
+        if !self.magnitude.is_finite() || self.worst_case < half {
+            return self;
+        }
+        let plain = plain();
+        Self {
+            worst_case: if plain < half { plain } else { 0.0 },
+            is_narrowed: true,
+            ..self
         }
     }
 }

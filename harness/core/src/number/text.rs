@@ -113,6 +113,15 @@ pub fn show_bits(bits: u64, dtype: DType) -> String {
     format!("{bits:0width$x}", width = 2 * dtype.size())
 }
 
+/// Like `show`, but a NaN that is not the canonical one keeps its sign and payload.
+pub fn show_exactly(bits: u64, dtype: DType) -> String {
+    if dtype.is_float() && bits != dtype.encode(f64::NAN) && value(bits, dtype).is_nan() {
+        format!("bits:{}", show_bits(bits, dtype))
+    } else {
+        show(bits, dtype)
+    }
+}
+
 /// The value, and for a float its bits too.
 pub fn show_with_bits(bits: u64, dtype: DType) -> String {
     if dtype.is_float() {

@@ -6,6 +6,7 @@
 
 use super::args::Args;
 use super::declaration::Built;
+use super::leeway::{self, APPROXIMATION, Leeways};
 use super::reference::{Formula, Reference};
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::number::{DType, Exact, Format, INFERENCE_FLOATS};
@@ -14,6 +15,8 @@ use crate::steps::float::{self, Float};
 use crate::steps::nan::{self, NanEncoder};
 use crate::steps::root::Root;
 use crate::tensor::Tensor;
+
+const LARGEST_ROUNDED_ARGUMENT: f64 = 128.0;
 
 pub struct Function {
     /// The value in f64. It also gives the special values, and the sign of a result that
@@ -27,6 +30,28 @@ pub struct Function {
     /// As `Reference::is_monotone`.
     pub is_monotone: bool,
     pub behaviours: fn(DType) -> Vec<Behaviour>,
+    /// What the errors of its usual approximations grow with.
+    pub error_scale: ErrorScale,
+    /// The largest such error, as a share of that.
+    pub approximation: f64,
+    /// Other formulas that are accepted in its place.
+    pub forms: &'static [Form],
+}
+
+#[derive(Clone, Copy)]
+pub enum ErrorScale {
+    Result,
+    /// The result, or 1 if that is larger. Near zero, the usual formulas cancel.
+    ResultOrOne,
+    /// The function is its input times a factor that is known to so many places.
+    Input,
+}
+
+#[derive(Debug)]
+pub struct Form {
+    /// Completes "It follows ...".
+    pub name: &'static str,
+    pub value: fn(f64) -> f64,
 }
 
 impl Function {
@@ -38,7 +63,34 @@ impl Function {
             precise,
             is_monotone: false,
             behaviours: float::behaviours,
+            error_scale: ErrorScale::Result,
+            approximation: APPROXIMATION,
+            forms: &[],
         }
+    }
+
+    pub const fn erring_with(self, error_scale: ErrorScale) -> Self {
+        Self {
+            error_scale,
+            ..self
+        }
+    }
+
+    /// How far off a sound kernel that computes in `working` may be at `x`.
+    pub fn leeway(&self, x: f64, working: Format, output: Format) -> f64 {
+        let y = (self.estimate)(x);
+        let scale = match self.error_scale {
+            ErrorScale::Result => y.abs(),
+            ErrorScale::ResultOrOne => y.abs().max(1.0),
+            ErrorScale::Input => x.abs(),
+        };
+        // Kernels round their argument as they reduce it. Past this size, they have to take care.
+        let slip = x.clamp(-LARGEST_ROUNDED_ARGUMENT, LARGEST_ROUNDED_ARGUMENT);
+        let moved = (self.estimate)(x - 2.0 * working.unit_roundoff() * slip) - y;
+        scale * (self.approximation + 4.0 * working.unit_roundoff())
+            + moved.abs()
+            + leeway::of_storing(output, y)
+            + leeway::of_flushing(working)
     }
 
     pub const fn monotone(self) -> Self {
@@ -111,6 +163,14 @@ impl Reference for Rounded {
 
     fn is_monotone(&self) -> bool {
         self.function.is_monotone
+    }
+
+    fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {
+        let output = self.y.dtype.float_format();
+        Some(Box::new(move |index| {
+            self.function
+                .leeway(inputs[0].value(index), working, output)
+        }))
     }
 
     fn function(&self) -> Option<&'static Function> {

@@ -3,7 +3,7 @@
 
 use super::args::{Args, UP_TO_16_BITS};
 use super::declaration::Built;
-use super::reference::{Formula, Reference, codes, fact};
+use super::reference::{Correction, Formula, Reference, codes, fact};
 use super::unrounded::Unrounded;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::fields::Result;
@@ -67,6 +67,14 @@ pub fn operands(args: &Args<'_>, rank: usize) -> Result<(Spec, Spec)> {
     Ok((x, weights))
 }
 
+/// How a layer rescales a sum that has an i64 bias, and so more than 32 bits. TFLite has another way for each op.
+#[derive(Clone, Copy)]
+pub struct WideRescaling {
+    pub form: Form,
+    /// See [`Correction::why`].
+    pub correction: &'static str,
+}
+
 /// `positions` is the output's shape without its channels.
 pub fn build(
     args: &mut Args<'_>,
@@ -74,6 +82,7 @@ pub fn build(
     weights: Spec,
     positions: &[usize],
     taps: impl Taps,
+    wide: WideRescaling,
 ) -> Built {
     let channels = weights.shape[0];
     let depth = weights.shape[1..].iter().product::<usize>();
@@ -104,6 +113,7 @@ pub fn build(
         y,
         depth,
         multipliers,
+        wide: (bias.dtype == DType::I64).then_some(wide),
         taps,
     }))
 }
@@ -116,12 +126,18 @@ struct Layer<T> {
     depth: usize,
     /// One for each channel.
     multipliers: Vec<Multiplier>,
+    /// `None` if the bias is i32.
+    wide: Option<WideRescaling>,
     taps: T,
 }
 
 impl<T: Taps> Layer<T> {
     fn channels(&self) -> usize {
         self.multipliers.len()
+    }
+
+    fn form(&self) -> Form {
+        self.wide.map_or(Form::DOUBLE, |wide| wide.form)
     }
 
     /// Gives the accumulator of the output at any index.
@@ -175,7 +191,7 @@ impl<T: Taps> Reference for Layer<T> {
 
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
         let sums = self.sums(inputs, with);
-        let rescaler = Rescaler::new(self.y.dtype, Form::DOUBLE, with);
+        let rescaler = Rescaler::new(self.y.dtype, self.form(), with);
         let zero_point = Coding::new(&self.y, with).zero_point(0);
         let uses_first_scale = Coding::new(&self.weights, with).uses_first_scale_only();
         let code = move |index| {
@@ -210,7 +226,14 @@ impl<T: Taps> Reference for Layer<T> {
     }
 
     fn own_behaviours(&self) -> Vec<Behaviour> {
-        rescale::behaviours_of_double_rounding()
+        self.form().own_behaviours()
+    }
+
+    fn correction(&self) -> Option<Correction> {
+        Some(Correction {
+            why: self.wide?.correction,
+            earlier: (&rescale::DOUBLE_ROUNDING).into(),
+        })
     }
 
     fn facts(&self) -> Facts {

@@ -2,6 +2,7 @@
 
 use super::args::Args;
 use super::declaration::Built;
+use super::leeway::{self, Leeways};
 use super::param::{Param, ParamKind};
 use super::reference::{Formula, Reference};
 use super::rows::Rows;
@@ -20,6 +21,8 @@ const MARGIN: f64 = 1.0 / (1_u64 << 46) as f64;
 /// The worst case takes a kernel's root and division, or its `rsqrt` and product, to be within 4
 /// ULPs.
 const ROUNDINGS_OF_SCALING: f64 = 8.0;
+/// The relative error of Arm's estimate of the reciprocal root, after one Newton step.
+const APPROXIMATE_ROOT: f64 = 3e-5;
 
 /// What is taken from each element before the row is scaled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -140,7 +143,28 @@ impl Norm {
             magnitude: y + size / row.root,
             worst_case: y * (largest_factor - 1.0) + error_of_centre * largest_factor + smallest,
             overflow: Overflow::default(),
+            usual: y.max(size / row.root),
+            is_narrowed: false,
         }
+    }
+
+    /// A sound kernel's error in the row's centre, in units of the root, and its relative error in
+    /// the root.
+    fn leeways_of_row(&self, row: &Row, working: Format) -> [f64; 2] {
+        let length = self.rows.length as f64;
+        let of_centre = match self.centre {
+            Centre::Zero => 0.0,
+            Centre::Mean => leeway::of_running_sum(&row.values, working) / length / row.root,
+        };
+        let deviations = (0..self.rows.length).map(|position| row.estimate(position) * row.root);
+        let squares: Vec<f64> = deviations.map(|deviation| deviation * deviation).collect();
+        let of_mean_square =
+            leeway::of_running_sum(&squares, working) / length / (row.root * row.root);
+        let of_scaling = APPROXIMATE_ROOT + ROUNDINGS_OF_SCALING * working.unit_roundoff();
+        [
+            of_centre,
+            (of_mean_square + of_centre * of_centre) / 2.0 + of_scaling,
+        ]
     }
 }
 
@@ -170,6 +194,20 @@ impl Reference for Norm {
 
     fn shares_sums(&self) -> bool {
         true
+    }
+
+    fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {
+        let output = self.y.dtype.float_format();
+        let prepare = move |values| {
+            let row = self.row(values);
+            (self.leeways_of_row(&row, working), row)
+        };
+        let leeway = move |([of_centre, of_root], row): &([f64; 2], Row), position| {
+            let y = row.estimate(position);
+            let of_underflow = (leeway::of_flushing(working) + output.spacing(0.0)) / row.root;
+            y.abs() * of_root + of_centre + of_underflow + leeway::of_storing(output, y)
+        };
+        Some(Box::new(self.rows.each(&inputs[0], prepare, leeway)))
     }
 
     fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {

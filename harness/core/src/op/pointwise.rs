@@ -2,9 +2,10 @@
 
 use super::args::Args;
 use super::declaration::Built;
+use super::leeway::{self, Leeways};
 use super::reference::{Formula, Reference};
 use crate::behaviour::{Behaviour, Behaviours};
-use crate::number::{DType, FLOATS};
+use crate::number::{DType, FLOATS, Format};
 use crate::spec::Spec;
 use crate::steps::float::{self, Float};
 use crate::steps::nan::{self, NanEncoder};
@@ -17,6 +18,8 @@ pub struct Arithmetic<const N: usize> {
     /// The op's behaviours in a type, beyond those of all float arithmetic.
     pub behaviours: fn(DType) -> Vec<Behaviour>,
     pub compute: fn(&Float, [f64; N]) -> f64,
+    /// How far off a sound kernel that computes in a format may be, before it stores its result.
+    pub leeway: fn(Format, [f64; N]) -> f64,
     /// The op only changes a sign bit, so it neither quiets a NaN nor makes one.
     pub clears_sign: bool,
 }
@@ -61,6 +64,17 @@ impl<const N: usize> Reference for Pointwise<N> {
             }
             encoder.encode(value, bits.into_iter().map(|bits| (dtype, bits)))
         })])
+    }
+
+    fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {
+        let float = Float::new(self.y.dtype, &Behaviours::NONE);
+        Some(Box::new(move |index| {
+            let operands = std::array::from_fn(|position| inputs[position].value(index));
+            let y = (self.arithmetic.compute)(&float, operands);
+            (self.arithmetic.leeway)(working, operands)
+                + leeway::of_storing(float.format(), y)
+                + leeway::of_flushing(working)
+        }))
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {

@@ -2,11 +2,12 @@
 
 use super::function::Function;
 use super::grid::Grid;
+use super::leeway::Leeways;
 use super::unrounded::Unrounded;
 use crate::answer::Answer;
 use crate::behaviour::{Behaviour, Behaviours, Fact, Facts};
 use crate::compare::SumScales;
-use crate::number::DType;
+use crate::number::{DType, Format};
 use crate::spec::Spec;
 use crate::tensor::Tensor;
 
@@ -40,6 +41,31 @@ pub fn fact(name: &str, value: impl Into<Fact>) -> (String, Fact) {
     (name.to_string(), value.into())
 }
 
+/// A change to a definition since a release, which moves the goldens that were blessed before it.
+pub struct Correction {
+    /// What the definition does now, and whose way that is.
+    pub why: &'static str,
+    /// It gives the earlier definition's answers.
+    pub earlier: Behaviour,
+}
+
+/// Where the terms of an op's float sums lie in one of its inputs.
+#[derive(Clone, Copy)]
+pub enum Along {
+    Axis(usize),
+    LastAxis,
+    /// All its elements are one sum, whatever its shape.
+    Everything,
+}
+
+/// How to give a float sum more terms or fewer.
+pub struct Summed {
+    /// For each input.
+    pub along: Vec<Along>,
+    /// Whether the sum is divided by its count.
+    pub is_mean: bool,
+}
+
 /// An op with its parameters, and the types and shapes of its inputs, settled.
 pub trait Reference: Send + Sync {
     fn outputs(&self) -> Vec<Spec>;
@@ -54,6 +80,10 @@ pub trait Reference: Send + Sync {
     /// Those of `behaviours` that only restate the definition, such as its own rounding.
     fn own_behaviours(&self) -> Vec<Behaviour> {
         Vec::new()
+    }
+
+    fn correction(&self) -> Option<Correction> {
+        None
     }
 
     /// The whole answer, if there is a quicker way to it than through `formula`.
@@ -77,6 +107,11 @@ pub trait Reference: Send + Sync {
         None
     }
 
+    /// Where its terms lie, if each output is a sum of floats along a single axis.
+    fn summed(&self) -> Option<Summed> {
+        None
+    }
+
     /// Whether a whole row of outputs shares one sum, so that a tensor costs far less than `depth`
     /// for each.
     fn shares_sums(&self) -> bool {
@@ -86,6 +121,18 @@ pub trait Reference: Send + Sync {
     /// What `sum_ulps` measures by, if the op sums floats.
     fn sum_scales<'a>(&'a self, _inputs: &'a [Tensor]) -> Option<SumScales<'a>> {
         None
+    }
+
+    /// How far off a sound kernel that computes in `working` may be. An op need not say if that is
+    /// only a rounding or two of each result.
+    fn leeways<'a>(&'a self, _inputs: &'a [Tensor], _working: Format) -> Option<Leeways<'a>> {
+        None
+    }
+
+    /// Whether the first output `y` breaks a promise of the definition, by more than rounding in
+    /// `working` can.
+    fn breaks_a_law(&self, _inputs: &[Tensor], _y: &Tensor, _working: Format) -> bool {
+        false
     }
 
     /// The real function that the op rounds, if it is one.

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::cached::in_runs;
-use super::reference::{Formula, fact, floats};
+use super::reference::{Along, Formula, fact, floats};
 use super::summation::Layout;
 use crate::behaviour::{Behaviours, Facts};
 use crate::fields::Result;
@@ -74,6 +74,10 @@ impl Layout for Rows {
 
     fn terms(&self, index: usize) -> impl Fn(usize) -> [usize; 2] {
         move |position| [index * self.length + position; 2]
+    }
+
+    fn along(&self) -> Option<Vec<Along>> {
+        Some(vec![Along::LastAxis])
     }
 
     fn facts(&self) -> Facts {

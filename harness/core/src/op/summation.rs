@@ -1,9 +1,10 @@
 //! An op whose outputs are each a sum of floats, of their products, or their mean.
 
-use super::reference::{Formula, Reference};
+use super::leeway::{self, Leeways};
+use super::reference::{Along, Formula, Reference, Summed};
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::compare::{SumScale, SumScales};
-use crate::number::DType;
+use crate::number::{DType, Format};
 use crate::spec::Spec;
 use crate::steps::division::RECIPROCAL;
 use crate::steps::float::Float;
@@ -31,6 +32,9 @@ pub trait Layout: Send + Sync {
     /// there is one.
     fn terms(&self, index: usize) -> impl Fn(usize) -> [usize; 2];
 
+    /// For each input. `None` if the terms lie along several axes.
+    fn along(&self) -> Option<Vec<Along>>;
+
     fn facts(&self) -> Facts;
 }
 
@@ -56,6 +60,12 @@ impl<L: Layout> Summation<L> {
                 inputs.get(1).map_or(1.0, |input| input.value(second)),
             )
         }
+    }
+
+    /// Whether the output at `index` needs no rounding in `format`, in any order.
+    fn is_exact(&self, inputs: &[Tensor], index: usize, format: Format) -> bool {
+        let factors = (0..self.layout.depth()).map(self.factors(inputs, index));
+        self.kind != Kind::Mean && leeway::is_exact_in_any_order(factors, format)
     }
 
     /// The stored operands of the output at `index`, in the order in which they are added.
@@ -116,9 +126,43 @@ impl<L: Layout> Reference for Summation<L> {
         Some(self.layout.depth())
     }
 
+    fn summed(&self) -> Option<Summed> {
+        Some(Summed {
+            along: self.layout.along()?,
+            is_mean: self.kind == Kind::Mean,
+        })
+    }
+
     fn sources(&self, input: usize, index: usize) -> Option<Vec<usize>> {
         let terms = (0..self.layout.depth()).map(self.layout.terms(index));
         Some(terms.map(|indices| indices[input]).collect())
+    }
+
+    fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {
+        let depth = self.layout.depth();
+        let format = self.y.dtype.float_format();
+        Some(Box::new(move |index| {
+            let factors = (0..depth).map(self.factors(inputs, index));
+            let terms: Vec<f64> = factors.map(|(a, b)| a * b).collect();
+            let sum: f64 = terms.iter().sum();
+            if self.is_exact(inputs, index, working) {
+                // Only storing it can round.
+                let is_stored_exactly = format.round(sum) == sum;
+                return if is_stored_exactly {
+                    0.0
+                } else {
+                    format.spacing(sum)
+                };
+            }
+            let divisor = if self.kind == Kind::Mean {
+                depth as f64
+            } else {
+                1.0
+            };
+            leeway::of_running_sum(&terms, working) / divisor
+                + leeway::of_storing(format, sum / divisor)
+                + depth as f64 * leeway::of_flushing(working)
+        }))
     }
 
     fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {
@@ -126,9 +170,12 @@ impl<L: Layout> Reference for Summation<L> {
         let format = self.y.dtype.float_format();
         let additions = depth.saturating_sub(1);
         Some(Box::new(move |index| {
-            let terms = (0..depth).map(self.factors(inputs, index));
-            let terms = terms.map(|(a, b)| a * b);
+            let factors = self.factors(inputs, index);
+            let terms = (0..depth).map(&factors).map(|(a, b)| a * b);
             match self.kind {
+                _ if self.is_exact(inputs, index, format) => {
+                    SumScale::of_sum(format, terms, 1.0, 0, 0)
+                }
                 // An addition whose result is subnormal is exact.
                 Kind::Sum => SumScale::of_sum(format, terms, 1.0, additions, 0),
                 // The count, its reciprocal and the product with that may each be rounded.

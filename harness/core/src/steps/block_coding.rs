@@ -45,6 +45,11 @@ static INVERSE_OF_STORED_SCALE: Choice = Choice::new(
     "rounds the scale to f16 before it divides by it",
 )
 .common(Trap::RareValues, ADD_TIES);
+pub static EXACT_EXPONENT: Choice = Choice::new(
+    "scale of a block",
+    "exact_exponent",
+    "takes the peak's own exponent, where the definition rounds its logarithm to f32 first",
+);
 
 pub static CHOICES: &[&Choice] = &[
     &LAST_PEAK,
@@ -54,6 +59,7 @@ pub static CHOICES: &[&Choice] = &[
     &NAN_TO_LOWEST_CODE,
     &DIRECT_INVERSE,
     &INVERSE_OF_STORED_SCALE,
+    &EXACT_EXPONENT,
 ];
 
 /// The behaviours of every quantizer of blocks.
@@ -133,6 +139,15 @@ impl BlockCoder {
             peak.abs()
         } else {
             peak
+        }
+    }
+
+    /// `floor(log2(peak))`, for a positive peak. Just below a power of two, the logarithm rounds up to a whole f32.
+    pub fn exponent(&self, peak: f64) -> f64 {
+        if self.with.has(&EXACT_EXPONENT) {
+            libm::ilogb(peak).into()
+        } else {
+            Format::F32.round(libm::log2(peak)).floor()
         }
     }
 
@@ -243,9 +258,8 @@ impl BlockCoder {
     /// `scale`.
     pub fn nearest(&self, value: f64, scale: f64, levels: &[i64]) -> f64 {
         let distance = |position: usize| {
-            self.float
-                .add(levels[position] as f64 * scale, -value)
-                .abs()
+            let level = Format::F32.round(levels[position] as f64 * scale);
+            self.float.add(level, -value).abs()
         };
         let tie_rule = rounding::chosen(&self.with, Rounding::TiesTowardZero);
         let mut best = 0;

@@ -80,6 +80,11 @@ static NAN_TO_LOWEST: Choice = Choice::new(
     "nan_to_lowest",
     "gives the lowest code for NaN",
 );
+static NAN_TO_ZERO_POINT: Choice = Choice::new(
+    "code for NaN",
+    "nan_to_zero_point",
+    "tests for NaN before it converts, and gives the zero point for it",
+);
 
 pub static FROM_LOWEST_LEVEL: Choice = Choice::new(
     "counting levels",
@@ -101,6 +106,7 @@ pub static CHOICES: &[&Choice] = &[
     &NAN_TO_ZERO,
     &NAN_TO_HIGHEST,
     &NAN_TO_LOWEST,
+    &NAN_TO_ZERO_POINT,
 ];
 
 /// The ways to narrow a result to `dtype`.
@@ -126,15 +132,21 @@ pub fn special_values() -> Vec<Behaviour> {
         &NAN_TO_ZERO,
         &NAN_TO_HIGHEST,
         &NAN_TO_LOWEST,
+        &NAN_TO_ZERO_POINT,
     ];
     choices.map(Behaviour::from).into()
 }
 
 /// The same for a cast, which has no zero point.
 pub fn special_values_of_casts() -> Vec<Behaviour> {
-    [&INT32_OVERFLOW, &NAN_TO_HIGHEST, &NAN_TO_LOWEST]
-        .map(Behaviour::from)
-        .into()
+    [
+        &INT32_OVERFLOW,
+        &NAN_TO_HIGHEST,
+        &NAN_TO_LOWEST,
+        &NAN_TO_ZERO_POINT,
+    ]
+    .map(Behaviour::from)
+    .into()
 }
 
 /// Fits a whole number of steps into the output's type.
@@ -200,6 +212,8 @@ pub struct Coder {
     adds_zero_point_first: bool,
     conversion: Conversion,
     code_for_nan: Option<i128>,
+    /// Whether a NaN reaches x86's conversion, which fails on it.
+    converts_nan: bool,
     narrowing: Narrowing,
 }
 
@@ -224,6 +238,8 @@ impl Coder {
                 (&NAN_TO_HIGHEST, highest),
                 (&NAN_TO_LOWEST, lowest),
             ]),
+            converts_nan: (with.has(&INT32_OVERFLOW) || with.has(&INT32_OVERFLOW_TWICE))
+                && !with.has(&NAN_TO_ZERO_POINT),
             narrowing: Narrowing::new(dtype, with),
         }
     }
@@ -266,10 +282,7 @@ impl Coder {
             if let Some(code) = self.code_for_nan {
                 return code;
             }
-            if !matches!(
-                self.conversion,
-                Conversion::Int32Overflow | Conversion::Int32OverflowTwice
-            ) {
+            if !self.converts_nan {
                 return self.narrowing.code(0, zero_point);
             }
         }

@@ -1,7 +1,7 @@
 //! How a kernel divides.
 
 use super::estimate;
-use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
+use crate::behaviour::{Architecture, Behaviour, Behaviours, Choice, Parameter, Trap, Values};
 use crate::number::DType;
 
 const STEP: &str = "division";
@@ -20,24 +20,28 @@ pub static RECIPROCAL_ESTIMATE: Choice = Choice::new(
     "reciprocal_estimate",
     "multiplies by armv7's estimate of the reciprocal, after two Newton steps",
 )
+.only_on(Architecture::Armv7)
 .common(Trap::RareValues, ADD_DIVISORS);
 static ARMV7_ESTIMATE: Choice = Choice::new(
     STEP,
     "armv7_estimate",
     "multiplies by armv7's estimate of the reciprocal (`vrecpe`), after {steps} Newton step(s)",
 )
+.only_on(Architecture::Armv7)
 .taking(NEWTON_STEPS);
 static AARCH64_ESTIMATE: Choice = Choice::new(
     STEP,
     "aarch64_estimate",
     "multiplies by aarch64's estimate of the reciprocal (`frecpe`), after {steps} Newton step(s)",
 )
+.only_on(Architecture::Aarch64)
 .taking(NEWTON_STEPS);
 static X86_ESTIMATE: Choice = Choice::new(
     STEP,
     "x86_estimate",
     "multiplies by a reciprocal within the bound of x86's estimate (`rcpps`), after {steps} Newton step(s)",
 )
+.only_on(Architecture::X86)
 .taking(NEWTON_STEPS)
 .bounded(estimate::X86_OUTCOMES);
 pub static TRUE_DIVISION: Choice = Choice::new(

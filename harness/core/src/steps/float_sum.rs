@@ -96,6 +96,11 @@ pub fn is_an_order(behaviour: &Behaviour) -> bool {
         .any(|order| behaviour.is(order))
 }
 
+/// Whether `behaviour` means that a float sum is rounded as it goes, in some accumulator.
+pub fn implies_an_accumulator(behaviour: &Behaviour) -> bool {
+    is_an_order(behaviour) || behaviour.is(&FUSED) || behaviour.is(&F32_PRODUCTS)
+}
+
 /// Whether `behaviour` is only one of the ways to add in `dtype` or wider, all of which `sum_ulps`
 /// is meant to allow.
 pub fn is_a_way_to_add(behaviour: &Behaviour, dtype: DType) -> bool {

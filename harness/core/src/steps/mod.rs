@@ -21,5 +21,5 @@ pub(crate) mod root;
 pub(crate) mod rounding;
 pub mod some_order;
 pub(crate) mod staged;
-pub(crate) mod terms;
+pub mod terms;
 pub(crate) mod width;

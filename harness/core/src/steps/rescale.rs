@@ -7,6 +7,7 @@ use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
 use crate::number::{DType, Rounding, exponent_of, power_of_two};
 
 const STEP: &str = "rescaling";
+const SHORT_BITS: i32 = 16;
 const ADD_NEAR_TIES: &str =
     "results just short of a tie: `generate = \"ties\"` with a multiplier below 0.5";
 
@@ -82,7 +83,7 @@ pub fn behaviours(output: DType) -> Vec<Behaviour> {
     ];
     let mut behaviours: Vec<Behaviour> = forms.map(Behaviour::from).into();
     behaviours.extend([
-        SHORT_MULTIPLIER.with(&[16]),
+        SHORT_MULTIPLIER.with(&[SHORT_BITS]),
         WRAPPING_PRODUCT.with(&[32]),
         WRAPPING_PRODUCT.with(&[48]),
     ]);
@@ -93,14 +94,6 @@ pub fn behaviours(output: DType) -> Vec<Behaviour> {
     [rounding::behaviours(), behaviours, codes::narrowing(output)].concat()
 }
 
-/// The behaviours that only restate a definition that rescales by `Form::DOUBLE`.
-pub fn behaviours_of_double_rounding() -> Vec<Behaviour> {
-    vec![
-        rounding::named(Form::DOUBLE.rounding()),
-        (&DOUBLE_ROUNDING).into(),
-    ]
-}
-
 /// The real number `multiplier × 2^(shift − 31)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Multiplier {
@@ -108,6 +101,8 @@ pub struct Multiplier {
     pub shift: i32,
     /// The same factor, as a kernel that rescales in f32 works it out.
     as_f32: f32,
+    /// The factor before it was rounded to 31 bits.
+    as_f64: f64,
 }
 
 /// `real` as a fraction of magnitude from 0.5 up to 1, times 2^31, and the power of two that is
@@ -122,11 +117,12 @@ impl Multiplier {
     pub const SMALLEST_SHIFT: i32 = -31;
 
     pub fn from_parts(multiplier: i32, shift: i32) -> Self {
-        let as_f32 = (f64::from(multiplier) * power_of_two(shift - 31)) as f32;
+        let as_f64 = f64::from(multiplier) * power_of_two(shift - 31);
         Self {
             multiplier,
             shift,
-            as_f32,
+            as_f32: as_f64 as f32,
+            as_f64,
         }
     }
 
@@ -145,6 +141,7 @@ impl Multiplier {
             multiplier,
             shift,
             as_f32: real as f32,
+            as_f64: real,
         }
     }
 
@@ -190,7 +187,10 @@ pub enum Form {
     Single,
     /// The multiply rounds in the given way, and then the shift rounds again.
     Double(Rounding),
+    /// Like `Single`, with the multiplier rounded to 16 bits, so that a sum of 48 bits fits beside it.
+    Short,
     InF32,
+    InF64,
 }
 
 impl Form {
@@ -208,10 +208,21 @@ impl Form {
     /// Its last rounding, unless a behaviour replaces that.
     pub fn rounding(self) -> Rounding {
         match self {
-            Self::Single => Rounding::TiesUp,
-            Self::Double(_) => Rounding::TiesAway,
+            Self::Single | Self::Short => Rounding::TiesUp,
+            Self::Double(_) | Self::InF64 => Rounding::TiesAway,
             Self::InF32 => Rounding::TiesEven,
         }
+    }
+
+    /// The behaviours that only restate a definition of this form.
+    pub fn own_behaviours(self) -> Vec<Behaviour> {
+        let mut own = vec![rounding::named(self.rounding())];
+        own.extend(match self {
+            Self::DOUBLE => Some((&DOUBLE_ROUNDING).into()),
+            Self::Short => Some(SHORT_MULTIPLIER.with(&[SHORT_BITS])),
+            _ => None,
+        });
+        own
     }
 }
 
@@ -234,7 +245,8 @@ impl Rescaler {
         Self {
             form,
             last_rounding: rounding::chosen(with, form.rounding()),
-            multiplier_bits: bits(&SHORT_MULTIPLIER),
+            multiplier_bits: bits(&SHORT_MULTIPLIER)
+                .or((form == Form::Short).then_some(SHORT_BITS)),
             product: wrapping(&WRAPPING_PRODUCT),
             rounding_sum: wrapping(&WRAPPING_ROUNDING),
             narrowing: Narrowing::new(output, with),
@@ -260,7 +272,13 @@ impl Rescaler {
     pub fn apply(&self, x: i64, by: Multiplier) -> i128 {
         match self.form {
             Form::InF32 => self.last_rounding.round((x as f32 * by.as_f32).into()) as i128,
-            Form::Single => self.round_once(self.product(x.into(), by), (31 - by.shift) as u32),
+            // A behaviour of the multiplier or the product means that the kernel works in fixed point.
+            Form::InF64 if self.multiplier_bits.is_none() && self.product.is_none() => {
+                self.last_rounding.round(x as f64 * by.as_f64) as i128
+            }
+            Form::Single | Form::Short | Form::InF64 => {
+                self.round_once(self.product(x.into(), by), (31 - by.shift) as u32)
+            }
             Form::Double(first_rounding) => {
                 let mut high = first_rounding.shift_right(self.product(by.shifted(x), by), 31);
                 // The instruction saturates on its one overflow, which is −2^31 times −2^31.

@@ -2,7 +2,7 @@
 
 use super::estimate::ArmRoot;
 use super::float::Float;
-use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Values};
+use crate::behaviour::{Architecture, Behaviour, Behaviours, Choice, Parameter, Values};
 use crate::number::DType;
 
 const STEP: &str = "reciprocal root";
@@ -22,12 +22,14 @@ static ARMV7_ESTIMATE: Choice = Choice::new(
     "armv7_root_estimate",
     "takes armv7's estimate of the reciprocal root (`vrsqrte`), after {steps} Newton step(s)",
 )
+.only_on(Architecture::Armv7)
 .taking(NEWTON_STEPS);
 static AARCH64_ESTIMATE: Choice = Choice::new(
     STEP,
     "aarch64_root_estimate",
     "takes aarch64's estimate of the reciprocal root (`frsqrte`), after {steps} Newton step(s)",
 )
+.only_on(Architecture::Aarch64)
 .taking(NEWTON_STEPS);
 
 pub static CHOICES: &[&Choice] = &[&ROUNDED_ROOT, &ARMV7_ESTIMATE, &AARCH64_ESTIMATE];

@@ -8,7 +8,7 @@ const STEP: &str = "terms of a sum";
 const COUNT: Parameter = Parameter::new("terms", Values::Numbers(1, 1 << 26));
 pub const LANES: Parameter = Parameter::new("lanes", Values::Numbers(2, 1 << 16));
 
-static DROPPED_LAST: Choice = Choice::new(
+pub static DROPPED_LAST: Choice = Choice::new(
     STEP,
     "dropped_last",
     "leaves {terms} term(s) out of the end of each sum",

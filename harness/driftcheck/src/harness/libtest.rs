@@ -13,7 +13,7 @@ use super::{blessing, profile_choice, stdout};
 use crate::error::{Error, Result};
 use crate::kernel::{Kernels, Offers, Registry};
 use crate::mistakes::{did_you_mean, refuse};
-use crate::suite::{Case, Profile, Rule, Suite};
+use crate::suite::{Case, Profile, Rule, Suite, check_rule_kernels};
 use crate::trial::{Precisions, Roster, Status, Trial, unknown_kernels};
 
 /// Stands in the kernel's place in the name of a case that has none.
@@ -152,6 +152,7 @@ impl Context {
         if self.sees_every_kernel() {
             refuse(roster.missing_ops().iter().map(Error::new))?;
             roster.require_golden_sources(cases)?;
+            check_rule_kernels(&self.suite.profiles, &[roster])?;
             // A case with no kernel at all fails as a test of its own.
             if self.suite.profiles.len() <= 1 {
                 let runnable = cases.iter().filter(|case| !roster.lacks_kernel(case));

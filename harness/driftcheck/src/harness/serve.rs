@@ -10,8 +10,8 @@ use driftcheck_core::tensor::Tensor;
 use super::stdout;
 use crate::build_facts;
 use crate::kernel::protocol::{self, Greeting, Message};
-use crate::kernel::{Kernels, Registry, Request};
-use crate::sweep::{self, Job, Sweeper};
+use crate::kernel::{Feature, Kernels, Registry, Request};
+use crate::sweep::{Job, Sweeper};
 
 /// Answers requests until stdin ends.
 pub fn serve(mut registry: &Registry) -> io::Result<()> {
@@ -43,16 +43,12 @@ pub fn serve(mut registry: &Registry) -> io::Result<()> {
 }
 
 fn greeting(registry: &Registry) -> Greeting {
-    let features = [
-        protocol::FILLER_FEATURE,
-        sweep::BLOCKS_FEATURE,
-        sweep::IN_PROCESS_FEATURE,
-    ];
     Greeting {
         target: Some(build_facts::architecture(build_facts::TRIPLE).to_string()),
         offers: (&registry).offers().clone(),
         facts: build_facts::of_this_binary(),
-        features: features.map(String::from).to_vec(),
+        features: Feature::ALL.into(),
+        files: Vec::new(),
     }
 }
 

@@ -5,8 +5,11 @@ use driftcheck_core::number::DType;
 
 /// A Rust type that a tensor's elements can be seen as.
 ///
-/// There is one for each [`DType`]: the primitive numbers, [`half::f16`], [`half::bf16`], [`I4`],
-/// [`U4`], [`F8E4M3Fn`] and [`F8E5M2`].
+/// There is one for each [`DType`]: the primitive numbers, [`I4`], [`U4`], [`F8E4M3Fn`] and
+/// [`F8E5M2`], and with the feature `half`, `half::f16` and `half::bf16`.
+#[diagnostic::on_unimplemented(
+    note = "for `half::f16` and `half::bf16`, give driftcheck `features = [\"half\"]` in Cargo.toml"
+)]
 pub trait Element: Pod + sealed::Sealed {
     /// The dtype that it stands for.
     const DTYPE: DType;
@@ -45,7 +48,9 @@ macro_rules! elements {
     )*};
 }
 
-elements!(half::f16 => F16, half::bf16 => Bf16, f32 => F32, f64 => F64);
+#[cfg(feature = "half")]
+elements!(half::f16 => F16, half::bf16 => Bf16);
+elements!(f32 => F32, f64 => F64);
 elements!(F8E4M3Fn => F8E4M3Fn, F8E5M2 => F8E5M2);
 elements!(I4 => I4, i8 => I8, i16 => I16, i32 => I32, i64 => I64);
 elements!(U4 => U4, u8 => U8, u16 => U16, u32 => U32, u64 => U64);

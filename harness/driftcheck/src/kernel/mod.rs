@@ -3,6 +3,7 @@
 
 mod call;
 mod element;
+mod feature;
 mod offers;
 pub mod protocol;
 mod registry;
@@ -12,7 +13,8 @@ mod unwritten;
 
 pub use self::call::{Call, Outcome, Stop};
 pub use self::element::{Element, F8E4M3Fn, F8E5M2, I4, U4};
-pub use self::offers::{Filling, Kernels, Offers, REFERENCE};
+pub use self::feature::Feature;
+pub use self::offers::{Kernels, Offers, REFERENCE};
 pub use self::registry::Registry;
 pub use self::reply::Reply;
 pub(crate) use self::reply::invalid_code;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftcheck_core::computation::Computation;
 use driftcheck_core::tensor::Tensor;
 
-use super::{Reply, Request};
+use super::{Feature, Reply, Request};
 use crate::suite::Case;
 
 /// The kernel name under which a custom op's reference is called.
@@ -22,20 +22,10 @@ pub trait Kernels {
         self.call(&Request::new(case, kernel), &case.inputs)
     }
 
-    /// What the outputs of `request` hold before the kernel writes them.
-    fn filling(&self, _request: &Request) -> Filling {
-        Filling::Unknown
+    /// Whether the source of the kernel that `request` names has declared `feature`.
+    fn declares(&self, _request: &Request, _feature: Feature) -> bool {
+        false
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Filling {
-    /// The request's `filler`, if it has one, and otherwise the usual filler.
-    AsRequested,
-    /// Always the usual filler.
-    Fixed,
-    /// The kernel may make its own outputs, as one in Python does.
-    Unknown,
 }
 
 /// For each op, the kernels that have it.

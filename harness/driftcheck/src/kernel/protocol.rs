@@ -1,6 +1,6 @@
 //! The driver protocol's messages, in both directions. docs/protocol.md describes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, Read, Write};
 
 use driftcheck_core::answer::Answer;
@@ -8,13 +8,11 @@ use driftcheck_core::number::parse_dtype;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::{Tensor, element_count};
 
-use super::{Filling, Offers, REFERENCE, Reply, Request};
+use super::{Feature, Offers, REFERENCE, Reply, Request};
 
 const VERSION: &str = "1";
 /// A request's header holds every scale, so only the headers that a driver sends are kept short.
-const LONGEST_REPLY_HEADER: u64 = 1 << 20;
-/// A driver with this feature honours a request's `filler` line.
-pub const FILLER_FEATURE: &str = "filler";
+const LONGEST_REPLY_HEADER: u64 = 1 << 23;
 
 fn garbage(cause: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.into())
@@ -65,8 +63,9 @@ pub struct Greeting {
     pub offers: Offers,
     /// How the driver was built, and what it runs on.
     pub facts: BTreeMap<String, String>,
-    /// What the driver can do beyond what every driver must.
-    pub features: Vec<String>,
+    pub features: BTreeSet<Feature>,
+    /// The files that the driver has read so far.
+    pub files: Vec<String>,
 }
 
 impl Greeting {
@@ -86,7 +85,7 @@ impl Greeting {
             writeln!(to, "fact {key} {}", one_line(text))?;
         }
         for feature in &self.features {
-            writeln!(to, "feature {feature}")?;
+            writeln!(to, "feature {}", feature.name())?;
         }
         writeln!(to)?;
         to.flush()
@@ -131,25 +130,15 @@ impl Greeting {
                 let (name, text) = split(rest);
                 self.facts.insert(name.to_string(), text.to_string());
             }
-            ("feature", _) => self.features.push(rest.to_string()),
+            ("feature", _) => self.features.extend(Feature::named(rest.trim())),
+            ("file", _) => self.files.push(rest.to_string()),
             _ => {}
         }
         Ok(())
     }
 
-    /// What this driver's outputs hold before a kernel writes them.
-    pub fn filling(&self) -> Filling {
-        if self.features.iter().any(|it| it == FILLER_FEATURE) {
-            return Filling::AsRequested;
-        }
-        // Earlier releases of the C header and of the Rust library are known by the facts that they
-        // always send.
-        let has_fact = |key: &str| self.facts.contains_key(key);
-        if (has_fact("compiler") && !has_fact("python")) || has_fact("rustc") {
-            Filling::Fixed
-        } else {
-            Filling::Unknown
-        }
+    pub fn declares(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
     }
 }
 
@@ -260,9 +249,16 @@ pub(crate) fn write_reply(to: &mut impl Write, reply: &Reply) -> io::Result<()> 
     to.flush()
 }
 
-pub fn read_reply(from: &mut impl BufRead, request: &Request) -> io::Result<Reply> {
+/// Adds the paths of the reply's `file` lines to `files`.
+pub fn read_reply(
+    from: &mut impl BufRead,
+    request: &Request,
+    files: &mut Vec<String>,
+) -> io::Result<Reply> {
     let misplaced = |line: &str| garbage(format!("{} where a reply should start", excerpt(line)));
     let header = read_header(&mut from.take(LONGEST_REPLY_HEADER))?;
+    let paths = header.iter().filter_map(|line| line.strip_prefix("file "));
+    files.extend(paths.map(String::from));
     for line in &header {
         match split(line.trim_end()) {
             ("ok", "") => return read_outputs(from, request),
@@ -316,6 +312,7 @@ mod tests {
                 outputs: vec![Spec::new("y", DType::U8, &[2])],
                 ..Request::default()
             },
+            &mut Vec::new(),
         )
     }
 
@@ -335,7 +332,7 @@ mod tests {
         assert_eq!(kind(b"okay\n\n12"), io::ErrorKind::InvalidData);
         assert_eq!(kind(b"\x07\nok\n\n12"), io::ErrorKind::InvalidData);
         assert_eq!(kind(b"\n"), io::ErrorKind::InvalidData);
-        assert_eq!(kind(&vec![0xff; 2 << 20]), io::ErrorKind::InvalidData);
+        assert_eq!(kind(&vec![0xff; 2 << 23]), io::ErrorKind::InvalidData);
         assert_eq!(kind(b"ok\n\n1"), io::ErrorKind::UnexpectedEof);
         assert!(
             Greeting::read(&mut &b"driftcheck 2\n\n"[..])

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use driftcheck_core::tensor::Tensor;
 
-use super::{Call, Filling, Kernels, Offers, Outcome, Reply, Request, Stop};
+use super::{Call, Feature, Kernels, Offers, Outcome, Reply, Request, Stop};
 
 type Kernel = Box<dyn Fn(&mut Call<'_>) -> Outcome + Send + Sync>;
 
@@ -48,8 +48,8 @@ impl Kernels for &Registry {
         }
     }
 
-    fn filling(&self, _request: &Request) -> Filling {
-        Filling::AsRequested
+    fn declares(&self, _request: &Request, _feature: Feature) -> bool {
+        true
     }
 }
 

@@ -174,7 +174,6 @@ mod tests {
                 && !filter.may_match_from_name(&kernel)
             {
                 prop_assert!(part.in_file(&stem).takes_name(&name));
-                prop_assert!(part.may_take_between(&stem, &name, "c") && part.may_take_between(&stem, "", &name));
             }
         }
     }

@@ -5,14 +5,16 @@ use std::fmt::{self, Write};
 use std::path::Path;
 
 use driftcheck_core::answer::Answer;
+use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::number::{DType, text};
+use driftcheck_core::op::Correction;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 use toml_writer::{ToTomlKey, ToTomlValue};
 
+use super::Case;
 use super::table_index::LargeFile;
 use super::tensor_table::read_shape;
-use super::{Case, golden_lines};
 use crate::document::{Node, Source};
 use crate::error::Result;
 use crate::shell::Invocation;
@@ -153,7 +155,11 @@ fn write_rows(toml: &mut String, tensor: &Tensor) -> fmt::Result {
     for start in (0..tensor.len()).step_by(per_row) {
         write!(toml, "  \"{start}:")?;
         for index in start..tensor.len().min(start + per_row) {
-            write!(toml, " {}", tensor.show(index))?;
+            write!(
+                toml,
+                " {}",
+                text::show_exactly(tensor.bits(index), tensor.dtype())
+            )?;
         }
         writeln!(toml, "\",")?;
     }
@@ -162,10 +168,16 @@ fn write_rows(toml: &mut String, tensor: &Tensor) -> fmt::Result {
 
 impl Stored {
     pub fn new(case: &Case, answer: &Answer) -> Self {
-        let can_recompute = case.reference.is_some() && case.golden_from.is_none();
+        let can_recompute = case.has_built_in_golden();
         let values = |tensor: &Tensor| {
             if can_recompute && tensor.len() > WHOLE_UP_TO {
                 Values::Summary(Summary::of(tensor))
+            } else if can_recompute && tensor.dtype().is_float() {
+                // Its NaNs are the reference's to choose, so their bits would only be noise.
+                let (dtype, shape) = (tensor.dtype(), tensor.shape());
+                Values::Whole(Tensor::from_values(dtype, shape, |index| {
+                    tensor.value(index)
+                }))
             } else {
                 Values::Whole(tensor.clone())
             }
@@ -191,6 +203,30 @@ impl Stored {
         self.refusal.as_deref() == answer.refusal()
             && self.outputs.len() == answer.tensors().len()
             && case.outputs.iter().zip(answer.tensors()).all(holds)
+    }
+
+    /// Whether every NaN here has the bits that it has in `answer`, as every other element does.
+    pub fn holds_bits(&self, case: &Case, answer: &Answer) -> bool {
+        self.answer(case).is_some_and(|stored| {
+            let bytes = stored.tensors().iter().map(Tensor::bytes);
+            bytes.eq(answer.tensors().iter().map(Tensor::bytes))
+        })
+    }
+
+    /// Says why this golden has moved, if it is just what the op's definition gave before it was corrected.
+    pub fn correction(&self, case: &Case) -> Option<String> {
+        let Correction { why, earlier } = case.reference.as_ref()?.correction()?;
+        let earlier_answer = case.compute(&Behaviours::of([earlier]))?;
+        let is_explained = case.has_built_in_golden()
+            && self.case_digest == case.digest()
+            && self.holds(case, &earlier_answer);
+        is_explained.then(|| {
+            format!(
+                "the definition of {} has been corrected: {why} \
+                 (a kernel that keeps the earlier results has the behaviour `{earlier}`)",
+                case.op
+            )
+        })
     }
 
     /// The answer, if all of it is here and fits the case.
@@ -256,33 +292,6 @@ pub(super) fn read_some(
 }
 
 pub fn parse(source: &Source) -> Result<Goldens> {
-    match parse_lines(source.text()) {
-        Some(goldens) => Ok(goldens),
-        None => parse_toml(source),
-    }
-}
-
-/// The quick way, for a file that is laid out as `bless` wrote it.
-fn parse_lines(text: &str) -> Option<Goldens> {
-    let body = text.strip_prefix(&format!("{HEADING}\nformat = {FORMAT}\n"))?;
-    let mut goldens = Goldens::new();
-    for entry in golden_lines::read(body)? {
-        let outputs = entry.outputs.into_iter();
-        let stored = Stored {
-            case_digest: entry.case_digest.to_string(),
-            refusal: None,
-            outputs: outputs
-                .map(|(name, tensor)| (name.to_string(), Values::Whole(tensor)))
-                .collect(),
-        };
-        if goldens.insert(entry.name.to_string(), stored).is_some() {
-            return None;
-        }
-    }
-    Some(goldens)
-}
-
-fn parse_toml(source: &Source) -> Result<Goldens> {
     let mut is_too_new = false;
     let parsed = source.parse(|top| {
         if let Some(format) = top.get("format")
@@ -350,6 +359,11 @@ impl Case {
         checked.as_ref().map_err(String::as_str)
     }
 
+    /// Whether the built-in reference gives its golden, which can then be computed again.
+    pub(crate) fn has_built_in_golden(&self) -> bool {
+        self.reference.is_some() && self.golden_from.is_none()
+    }
+
     /// The command that blesses this case and no other.
     pub fn bless_command(&self) -> Invocation {
         let command = Invocation::new("bless").exact(&self.id);
@@ -382,72 +396,14 @@ impl Case {
         let mismatch = || self.needs_blessing("the golden is not what the reference gives");
         match own {
             Some(own) if stored.holds(self, &own) => Ok(own),
-            Some(_) => Err(mismatch()),
+            Some(_) => Err(match stored.correction(self) {
+                Some(correction) => self.needs_blessing(&correction),
+                None => mismatch(),
+            }),
             None => {
                 let golden = stored.answer(self).ok_or_else(mismatch)?;
                 self.check_pins(&golden, "the golden")?;
                 Ok(golden)
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::sample::Index;
-
-    use super::*;
-
-    fn blessed_text() -> String {
-        let whole = |dtype, shape: &[usize]| {
-            Values::Whole(Tensor::from_values(dtype, shape, |index| {
-                index as f64 - 2.0
-            }))
-        };
-        let stored = |outputs: Vec<(&str, Values)>| Stored {
-            case_digest: "0123".to_string(),
-            refusal: None,
-            outputs: outputs
-                .into_iter()
-                .map(|(name, it)| (name.into(), it))
-                .collect(),
-        };
-        let two_outputs = vec![
-            ("y", whole(DType::I8, &[2, 5])),
-            ("z", whole(DType::F32, &[])),
-        ];
-        to_toml(&Goldens::from([
-            ("a".to_string(), stored(two_outputs)),
-            ("b".to_string(), stored(Vec::new())),
-            (
-                "é".to_string(),
-                stored(vec![("y", whole(DType::F16, &[0]))]),
-            ),
-        ]))
-    }
-
-    #[test]
-    fn what_bless_writes_is_read_the_quick_way() {
-        let text = blessed_text();
-        assert_eq!(to_toml(&parse_lines(&text).unwrap()), text);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded() })]
-
-        #[test]
-        fn the_quick_way_accepts_only_what_the_toml_parser_reads_alike(
-            position: Index,
-            removed in 0..2_usize,
-            inserted in r#"[-+ ,.:01abyz"\\\]\t\r\n]?"#,
-        ) {
-            let mut characters: Vec<char> = blessed_text().chars().collect();
-            let at = position.index(characters.len());
-            characters.splice(at..at + removed, inserted.chars());
-            let source = Source::new("g", String::from_iter(characters));
-            if let Some(quick) = parse_lines(source.text()) {
-                prop_assert_eq!(to_toml(&quick), to_toml(&parse_toml(&source).unwrap()));
             }
         }
     }

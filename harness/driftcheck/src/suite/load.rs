@@ -13,7 +13,7 @@ use super::listing::Listing;
 use super::part::{Part, split_id};
 use super::settings::{self, Include, Settings};
 use super::table_index::LargeFile;
-use super::{Accept, Case, Profile, golden, names, profile_file};
+use super::{Accept, Case, Profile, golden, names, profile_file, rule_names};
 use crate::document::Source;
 use crate::error::{Error, Result, all, both};
 use crate::files::io_error;
@@ -76,6 +76,7 @@ impl Suite {
         };
         let profiles = profile_file::read_all(root, &is_case_id);
         let ((found, profiles), settings) = both(both(found, profiles), settings)?;
+        rule_names::check_without_cases(&profiles)?;
         Ok(Self {
             root: root.to_owned(),
             cases: found.cases,
@@ -212,12 +213,7 @@ impl<'a> Loader<'a> {
     }
 
     fn read_all_cases(&self, file: &CaseFile<'_>) -> Result<Found> {
-        let source = self.source(file)?;
-        // The quick way is wasted unless every case is wanted.
-        if file.include.is_some_and(|include| include.cases.is_given()) {
-            return self.parse_cases(file, &source, None);
-        }
-        source.read_quickly(|source| self.parse_cases(file, source, None))
+        self.parse_cases(file, &self.source(file)?, None)
     }
 
     /// Goes by the file's index if it has one, and otherwise leaves one for the next process.

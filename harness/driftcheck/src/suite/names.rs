@@ -9,7 +9,7 @@ use super::globs::{Entry, unmatched};
 use super::rule::no_behaviours;
 use super::selection::Row;
 use super::skip::Skip;
-use super::{Case, Profile, Rule};
+use super::{Case, Profile, Rule, rule_names};
 use crate::error::{Error, Result};
 use crate::mistakes::refuse;
 
@@ -18,6 +18,7 @@ pub(super) fn check(cases: &[Case], profiles: &[Profile]) -> Result<()> {
     let mut errors = idle_skips(cases, profiles);
     errors.extend(unknown_golden_profiles(cases, profiles));
     errors.extend(unknown_peer_profiles(profiles));
+    errors.extend(rule_names::unknown_among_cases(cases, profiles));
     refuse(errors)
 }
 

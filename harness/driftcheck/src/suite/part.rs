@@ -106,12 +106,4 @@ impl Part {
         };
         self.0.iter().any(|it| it.takes_name(name) || goes_on(it))
     }
-
-    /// Whether it may take a case of the file `stem` whose name sorts from `first` to `last`.
-    pub fn may_take_between(&self, stem: &str, first: &str, last: &str) -> bool {
-        self.0.iter().any(|want| {
-            let is_between = (first..=last).contains(&want.name.text.as_str());
-            want.takes_stem(stem) && (is_between || want.takes_name(first))
-        })
-    }
 }

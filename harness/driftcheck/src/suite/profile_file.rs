@@ -163,20 +163,6 @@ fn read_file(root: &Path, name: &str, is_case_id: &dyn Fn(&str) -> bool) -> Resu
     })
 }
 
-impl Profile {
-    /// This profile as it would be with the `[[tolerance]]` tables of `source` at the end of its
-    /// file. In those, every entry of `cases` is read as a glob.
-    pub fn with_rules(&self, source: &Source) -> Result<Self> {
-        let read_rule = |table: Node<'_>| Rule::read(table, &|_| false);
-        let rules = source.parse(|top| top.sections("tolerance", read_rule))?;
-        let mut profile = self.clone();
-        profile.has_precision_rule |= rules.iter().any(|rule| rule.precision.is_some());
-        profile.has_peer_rule |= rules.iter().any(|rule| rule.allows.same_as.is_some());
-        profile.rules.append(&Rows::new(rules));
-        Ok(profile)
-    }
-}
-
 fn read_words(node: Node<'_>) -> Result<Vec<String>> {
     node.list(Node::string)
 }

@@ -17,8 +17,8 @@ pub struct Rule {
     /// Where the rule starts in its file, which tells apart rules that share a line.
     offset: usize,
     selector: Selector,
-    output: Globs,
-    dtype: Globs,
+    pub(super) output: Globs,
+    pub(super) dtype: Globs,
     pub precision: Option<u32>,
     pub allows: Allowance,
     pub reason: String,
@@ -80,6 +80,11 @@ impl Rule {
     /// Whether the rule is for this case and kernel, whatever the output and precision.
     pub fn concerns(&self, case: &Case, kernel: &str) -> bool {
         self.selector.selects(case, kernel)
+    }
+
+    /// Whether the rule is for this case on some kernel.
+    pub fn concerns_case(&self, case: &Case) -> bool {
+        self.selector.op.matches(&case.op) && self.selector.cases.matches(&case.id)
     }
 
     /// `output` is `None` for an op that has none.

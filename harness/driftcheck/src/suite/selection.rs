@@ -161,6 +161,11 @@ impl<T: Row> Rows<T> {
         self.layers.iter().flat_map(|layer| &layer.rows)
     }
 
+    /// The rows of each file that has any.
+    pub fn by_file(&self) -> impl Iterator<Item = &[T]> {
+        self.layers.iter().map(|layer| layer.rows.as_slice())
+    }
+
     /// Every row whose `cases`, `kernel` and `op` select the trial, in the table's order.
     pub fn selecting(&self, case: &Case, kernel: &str) -> Vec<&T> {
         let layers = self.layers.iter();

@@ -7,7 +7,7 @@ use driftcheck_core::draft::Content;
 use driftcheck_core::fields::Fields;
 use driftcheck_core::generate::Generator;
 use driftcheck_core::max_size::TENSOR_ELEMENTS;
-use driftcheck_core::number::{DType, text};
+use driftcheck_core::number::DType;
 use driftcheck_core::params::Params;
 use driftcheck_core::quantization::Quantization;
 use driftcheck_core::spec::Spec;
@@ -66,9 +66,6 @@ fn read_length(node: Node<'_>) -> Result<usize> {
 
 /// The lengths of `data`'s nested lists, going by the first item of each.
 fn nesting(mut data: Node<'_>) -> Vec<usize> {
-    if let Some((length, _)) = data.packed_numbers() {
-        return vec![length];
-    }
     let mut lengths = Vec::new();
     while data.raw().is_array()
         && let Ok(mut items) = data.items()
@@ -109,12 +106,6 @@ fn push_elements(
     dtype: DType,
     elements: &mut Vec<u64>,
 ) -> Result<()> {
-    if let Some((_, numbers)) = data.packed_numbers() {
-        for number in numbers {
-            elements.push(text::parse(number, dtype).map_err(|cause| data.error(cause))?);
-        }
-        return Ok(());
-    }
     let Some((&length, inner)) = nesting.split_first() else {
         elements.push(data.element(dtype)?);
         return Ok(());

@@ -156,9 +156,10 @@ fn check_placeholders(case: Node<'_>, axes: &[Node<'_>]) -> Result<()> {
         }
     }
     let keys: Vec<&str> = axes.iter().map(|axis| axis.key()).collect();
-    for (name, node) in &used {
-        if !keys.contains(name) {
-            return Err(node.error(unknown("`vary` key", name, keys)));
+    for &(name, node) in &used {
+        match axes.iter().find(|axis| axis.key() == name) {
+            Some(&axis) => check_fields(node, axis)?,
+            None => return Err(node.error(unknown("`vary` key", name, keys))),
         }
     }
     for axis in axes {
@@ -167,6 +168,26 @@ fn check_placeholders(case: Node<'_>, axes: &[Node<'_>]) -> Result<()> {
                 "nothing in the case is \"${}\", so its variants are all the same",
                 axis.key()
             )));
+        }
+    }
+    Ok(())
+}
+
+/// Every value of `axis` must have the fields that a `placeholder` such as `"$name.key"` asks for.
+fn check_fields(placeholder: Node<'_>, axis: Node<'_>) -> Result<()> {
+    let text = placeholder.str()?;
+    if !text.contains('.') {
+        return Ok(());
+    }
+    for (label, mut value) in Axis::read(axis)?.values {
+        for field in text.split('.').skip(1) {
+            let Some(inner) = value.get(field) else {
+                let fields = value.entries().unwrap_or_default();
+                let cause = unknown("field", field, fields.iter().map(|known| known.key()));
+                let key = axis.key();
+                return Err(placeholder.error(format!("\"{text}\" for {key}={label}: {cause}")));
+            };
+            value = inner;
         }
     }
     Ok(())

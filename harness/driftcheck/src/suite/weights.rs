@@ -13,7 +13,8 @@ use driftcheck_core::number::{DType, parse_dtype};
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::{Tensor, element_count};
 use driftcheck_core::wording::unknown;
-use gguf_rs_lib::reader::GGUFFileReader;
+
+use super::gguf;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -21,28 +22,14 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const LONGEST_HEADER: u64 = 100_000_000;
 
 /// A tensor as a file's header lists it.
-struct Entry {
-    type_name: String,
+pub(super) struct Entry {
+    pub type_name: String,
     /// In values, outermost first.
-    shape: Vec<u64>,
-    start: u64,
+    pub shape: Vec<u64>,
+    pub start: u64,
 }
 
-type Header = BTreeMap<String, Entry>;
-
-fn read_gguf_header(file: File) -> Result<Header> {
-    let reader = GGUFFileReader::new(BufReader::new(file))?;
-    let mut header = Header::new();
-    for info in reader.tensor_infos() {
-        let entry = Entry {
-            type_name: info.tensor_type().name().to_string(),
-            shape: info.shape().dims().iter().rev().copied().collect(),
-            start: reader.tensor_data_offset() + info.data_offset(),
-        };
-        header.insert(info.name().to_string(), entry);
-    }
-    Ok(header)
-}
+pub(super) type Header = BTreeMap<String, Entry>;
 
 fn read_safetensors_header(mut file: File) -> Result<Header> {
     let mut length = [0; 8];
@@ -78,7 +65,7 @@ fn header_of(path: &Path) -> Result<Arc<Header>> {
         return Ok(header.clone());
     }
     let header = match path.extension().and_then(|extension| extension.to_str()) {
-        Some("gguf") => read_gguf_header(File::open(path)?)
+        Some("gguf") => gguf::read_header(File::open(path)?)
             .map_err(|cause| format!("this is not a whole GGUF file: {cause}"))?,
         Some("safetensors") => read_safetensors_header(File::open(path)?)
             .map_err(|cause| format!("this is not a whole safetensors file: {cause}"))?,
@@ -138,6 +125,10 @@ impl Weights {
         }
 
         let (shape, row_bytes) = match blocks {
+            Some(format) if row_length % format.values as u64 != 0 => {
+                let format = format.name;
+                return Err(format!("a row of `{name}` is not whole blocks of {format}").into());
+            }
             Some(format) => {
                 let in_a_row = row_length / format.values as u64;
                 let block_bytes = format.bytes as u64;

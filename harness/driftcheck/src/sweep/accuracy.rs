@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use driftcheck_core::compare::Distances;
 use driftcheck_core::number::{DType, Format};
 use driftcheck_core::tensor::Tensor;
 use serde::{Deserialize, Serialize};
@@ -29,20 +30,6 @@ impl Binade {
         }
         self.inputs += other.inputs;
         self.mismatches += other.mismatches;
-    }
-}
-
-/// The largest distances from the golden, among results whose golden has one exponent.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Distances {
-    pub ulps: u64,
-    pub abs: f64,
-}
-
-impl Distances {
-    pub fn merge(&mut self, other: &Self) {
-        self.ulps = self.ulps.max(other.ulps);
-        self.abs = self.abs.max(other.abs);
     }
 }
 

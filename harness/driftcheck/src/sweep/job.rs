@@ -14,12 +14,6 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::suite::Case;
 
-/// A driver with this feature takes many blocks in one request.
-pub const BLOCKS_FEATURE: &str = "blocks";
-/// A driver with this feature runs a `Job` by itself. Jobs are private, so both sides must have the
-/// same release and the same layout of a job.
-pub const IN_PROCESS_FEATURE: &str = concat!("sweep ", env!("CARGO_PKG_VERSION"), " layout 2");
-
 /// Elements handled together: few enough to stay in the cache, and enough to hide the cost of a
 /// call.
 pub const BATCH: usize = 1 << 16;

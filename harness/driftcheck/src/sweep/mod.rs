@@ -7,8 +7,8 @@ mod region;
 mod sweeper;
 mod tally;
 
-pub use self::accuracy::{Accuracy, Binade, Distances};
-pub use self::job::{BATCH, BLOCKS_FEATURE, IN_PROCESS_FEATURE, Job};
+pub use self::accuracy::{Accuracy, Binade};
+pub use self::job::{BATCH, Job};
 pub use self::region::Region;
 pub use self::sweeper::{Halt, Sweeper, pattern_bits};
 pub use self::tally::{Example, Tally};

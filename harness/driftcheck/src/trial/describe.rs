@@ -1,6 +1,6 @@
 //! A trial, told to the person who has to mend it.
 
-use driftcheck_core::compare::Allowance;
+use driftcheck_core::compare::{Allowance, Limit};
 use driftcheck_core::number::text::show_figure;
 
 use super::{Check, Contrast, Rerun, Status, Trial, WrongElement, allowances};
@@ -9,6 +9,9 @@ use crate::table::labelled;
 
 /// How many of its elements the account of one trial shows.
 const WORST_SHOWN: usize = 3;
+
+const NARROWED_BOUND: &str = "the worst case of so long a sum would check nothing, \
+    so \"any_order\" allows at most the error of a plain kernel";
 
 impl Trial<'_> {
     /// One line on what differs.
@@ -121,9 +124,18 @@ impl Trial<'_> {
                 ));
             } else if allows_a_difference(&allows) {
                 lines.push(broken_limit(&self.verdict.checks[output], &allows));
+                if allows.limits.get(Limit::AnyOrder).is_some() && self.has_a_narrowed_bound() {
+                    lines.push(NARROWED_BOUND.to_string());
+                }
             }
         }
         lines
+    }
+
+    fn has_a_narrowed_bound(&self) -> bool {
+        let mut indices = 0..self.case.outputs[0].element_count();
+        let scales = self.case.sum_scales();
+        scales.is_some_and(|scale_at| indices.any(|index| scale_at(index).is_narrowed))
     }
 }
 

@@ -2,9 +2,12 @@
 
 mod bad_input;
 mod behaviours;
+mod corrections;
 mod floats;
 mod generators;
+mod gguf;
 mod goldens;
+mod misspelled;
 mod npy;
 mod ordinary_files;
 mod rules;

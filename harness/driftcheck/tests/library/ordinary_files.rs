@@ -1,10 +1,3 @@
-use std::path::Path;
-
-use driftcheck::internals::document::Source;
-use driftcheck::internals::error::Error;
-use driftcheck::internals::suite::read_cases;
-use proptest::prelude::*;
-
 use crate::{Folder, QUANTIZE, assert_has, case, cases};
 
 #[test]
@@ -118,42 +111,4 @@ fn a_byte_that_is_not_utf_8_is_refused_with_its_line() {
         [QUANTIZE.as_bytes(), b"about = '\xb1 1'"].concat(),
     );
     assert_has(&folder.error(), &["cases/a.toml:6:", "0xb1", "UTF-8"]);
-}
-
-fn any_number() -> impl Strategy<Value = String> {
-    prop_oneof![
-        12 => r"-?(0|[1-9][0-9]?)(\.[0-9]{1,9})?(e-?0?[0-9])?",
-        1 => r"[-+]?(0|00|1_0|1\.|\.5|1E2|1e40|0x1|inf|'1')",
-    ]
-}
-
-proptest! {
-    #![proptest_config(crate::seeded(300))]
-
-    #[test]
-    fn reading_quickly_gives_what_reading_plainly_does(
-        numbers in prop::collection::vec(any_number(), 0..4),
-        dtype in "f16|f32|f64|i8",
-        decoy in r"(# data = \[1\]|about = .data = \[1\].|about = \x22data = \[1\]\x22|params\.data = \[1, 2\]|||||)",
-    ) {
-        let tensor = format!("{{ dtype = '{dtype}', data = [{}] }}", numbers.join(", "));
-        let text = format!("[[case]]\nname = 'a'\nop = 'custom.a'\n{decoy}\ninputs.x = {tensor}\noutputs.y = {tensor}");
-        let source = Source::new("a.toml", text);
-        let read = |source: &Source| {
-            let case = read_cases(source, "a", Path::new("."), &|_| true)?.remove(0);
-            Ok((case.digest().to_string(), case.own_answer().unwrap().digest(), case.about.clone()))
-        };
-        let told = |error: Error| error.to_string();
-        prop_assert_eq!(source.read_quickly(read).map_err(told), read(&source).map_err(told));
-    }
-}
-
-#[test]
-fn plain_lists_are_read_the_quick_way() {
-    let source = Source::new("a.toml", QUANTIZE.replace("inf", "1e3"));
-    let text_read = source.read_quickly(|source| {
-        read_cases(source, "a", Path::new("."), &|_| true)?;
-        Ok(source.text().to_string())
-    });
-    assert_has(&text_read.unwrap(), &["data = '0.25, 0.75, -0.25, 1e3'"]);
 }

@@ -53,7 +53,7 @@ fn the_last_matching_rule_wins_whole() {
         ("steps = 1; kernel = 'mine'", Failed),
         ("steps = 1; kernel = 'other'", Tolerated),
         (
-            "steps = 1 & cases = ['b::*', 'a*s'] & op = 'quantize' & output = 'y' & dtype = 'i8'",
+            "steps = 1 & cases = ['a::t*', 'a*s'] & op = 'quantize' & output = 'y' & dtype = 'i8'",
             Tolerated,
         ),
         ("steps = 1 & dtype = 'u8'", Failed),
@@ -203,7 +203,8 @@ proptest! {
             ("cases/a.toml", &cases.concat()),
             ("arch-configs/p.toml", &profile_with(&rules)),
         ]);
-        let suite = folder.load().unwrap();
+        // Some of these globs match nothing, which loading the whole suite would refuse.
+        let suite = Suite::load_part(folder.0.path(), None).unwrap();
         let profile = &suite.profiles[0];
         for case in &suite.cases {
             for kernel in ["k", "l", "kl"] {

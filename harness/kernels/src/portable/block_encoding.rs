@@ -110,8 +110,8 @@ fn q8_k(x: &[f32]) -> Vec<u8> {
 }
 
 fn mxfp4(x: &[f32]) -> Vec<u8> {
-    let exponent_field = (f64::from(peak(x).abs()).to_bits() >> 52) as i32;
-    let exponent = (exponent_field - 1023 + 125).clamp(0, 255);
+    let logarithm = f64::from(peak(x).abs()).log2() as f32;
+    let exponent = (logarithm.floor() + 125.0).clamp(0.0, 255.0) as i32;
     let scale = two_to(exponent - 128) as f32;
     let nearest = |&x: &f32| {
         let distance = |code: u8| (f32::from(MXFP4_LEVELS[usize::from(code)]) * scale - x).abs();

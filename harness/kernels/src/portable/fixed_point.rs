@@ -57,6 +57,13 @@ impl FixedPoint {
         (high + high.signum() * (divisor / 2)) / divisor
     }
 
+    /// Multiplies a sum of up to 48 bits by the top 16 bits of the multiplier, and rounds once.
+    pub fn round_wide(self, x: i64) -> i64 {
+        let short = ((i128::from(self.multiplier) + (1 << 15)) >> 16).min(i16::MAX.into());
+        let places = 31 - self.shift;
+        ((((i128::from(x) * short) << 16) + (1 << (places - 1))) >> places) as i64
+    }
+
     /// Multiplies `x`, rounding only the final result, with ties up.
     fn round_once(self, x: i64) -> i64 {
         let places = 31 - self.shift;

@@ -1,6 +1,6 @@
-//! `fully_connected` and `conv2d`, which rescale in fixed point as TFLite does.
+//! `fully_connected` and `conv2d`, which rescale as TFLite does.
 
-use driftcheck::{Call, Outcome, Stop};
+use driftcheck::{Call, DType, Outcome, Stop};
 
 use super::fixed_point::{FixedPoint, scale_of};
 use crate::elements::{read_centred, read_codes, write_steps};
@@ -11,17 +11,22 @@ fn four_dimensions(call: &Call, name: &str) -> Result<[usize; 4], Stop> {
         .map_err(|_| Stop::error(format!("`{name}` needs 4 dimensions")))
 }
 
-/// Runs each of `rows`, which are as long as one channel's weights, through every channel.
-fn apply_weights(call: &mut Call, rows: &[i64]) -> Outcome {
+/// Runs each of `rows`, which are as long as one channel's weights, through every channel. `rescale_wide` multiplies a
+/// sum that has an i64 bias by its factor.
+fn apply_weights(call: &mut Call, rows: &[i64], rescale_wide: fn(i64, f64) -> i64) -> Outcome {
     let weights = read_codes(call, "weights")?;
     let biases = read_codes(call, "bias")?;
     let x_scale = scale_of(call, "x")?;
     let y_scale = scale_of(call, "output")?;
-    let factors: Vec<FixedPoint> = call
+    let factors: Vec<f64> = call
         .list::<f32>("weights.scale")?
         .into_iter()
-        .map(|scale| FixedPoint::nearest(x_scale * f64::from(scale) / y_scale))
+        .map(|scale| x_scale * f64::from(scale) / y_scale)
         .collect();
+    let rescale = match call.dtype("bias")? {
+        DType::I64 => rescale_wide,
+        _ => |sum, factor| FixedPoint::nearest(factor).round_twice(sum),
+    };
 
     let depth = weights.len() / biases.len();
     let mut steps = Vec::new();
@@ -30,7 +35,7 @@ fn apply_weights(call: &mut Call, rows: &[i64]) -> Outcome {
             let sum: i64 = row.iter().zip(filter).map(|(x, weight)| x * weight).sum();
             // The weights have either one scale, or one for each channel.
             let factor = factors[channel % factors.len()];
-            steps.push(factor.round_twice(sum + biases[channel]));
+            steps.push(rescale(sum + biases[channel], factor));
         }
     }
     write_steps(call, steps)
@@ -38,7 +43,9 @@ fn apply_weights(call: &mut Call, rows: &[i64]) -> Outcome {
 
 pub fn fully_connected(call: &mut Call) -> Outcome {
     let rows = read_centred(call, "x")?;
-    apply_weights(call, &rows)
+    apply_weights(call, &rows, |sum, factor| {
+        (sum as f64 * factor).round() as i64
+    })
 }
 
 /// The positions along one axis of the image that one output reads. `None` is padding.
@@ -84,7 +91,9 @@ pub fn conv2d(call: &mut Call) -> Outcome {
             }
         }
     }
-    apply_weights(call, &rows)
+    apply_weights(call, &rows, |sum, factor| {
+        FixedPoint::nearest(factor).round_wide(sum)
+    })
 }
 
 fn every_pair<'a, T>(outer: &'a [T], inner: &'a [T]) -> impl Iterator<Item = (&'a T, &'a T)> {

@@ -4,6 +4,7 @@ import console from "node:console";
 import process from "node:process";
 
 import { Refused, STORAGE, Unsupported } from "./call.js";
+import { findModules, takeFileLines } from "./files.js";
 import { ProtocolError, RequestReader, encodeMessage } from "./wire.js";
 
 /** @import { Call, Data } from "./call.js" */
@@ -11,6 +12,9 @@ import { ProtocolError, RequestReader, encodeMessage } from "./wire.js";
 /** @typedef {(call: Call) => Outputs | Promise<Outputs>} Kernel */
 
 const REFERENCE = "@reference";
+// A kernel makes its own outputs, so there is nothing to fill.
+const FEATURES = ["filler", "files", "pipelining"];
+const FIND_MODULES_EVERY_MS = 5000;
 const TARGETS = new Map([
   ["x64", "x86_64"],
   ["arm64", "aarch64"],
@@ -25,6 +29,8 @@ export class Driver {
   /** @type {Map<string, Kernel>} By the kernel's name, a space, and the op. */
   #kernels = new Map();
   #facts = new Map([["node", process.versions.node]]);
+  /** @type {Map<string, number>} When modules were last looked for after each kernel and op. */
+  #lastLooks = new Map();
 
   /** @param {{ target?: string }} options `target` replaces Node's own architecture, as `wasm32` may. */
   constructor({ target = TARGETS.get(process.arch) } = {}) {
@@ -69,7 +75,11 @@ export class Driver {
     // An import may have left half a line on stdout, so the greeting starts a new one.
     await send(encodeMessage(["", ...this.#greeting()], []));
     try {
-      for (let call; (call = await requests.read()); ) await send(await this.#answer(call));
+      for (let call; (call = await requests.read()); ) {
+        const { status, arrays } = await this.#answer(call);
+        this.#findModulesAfter(call);
+        await send(encodeMessage([status, ...takeFileLines()], arrays));
+      }
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
       console.error(`driftcheck: ${error.message}`);
@@ -85,18 +95,30 @@ export class Driver {
       const [name, op] = key.split(" ");
       lines.push(name === REFERENCE ? `reference ${op}` : `kernel ${name} ${op}`);
     }
-    return lines;
+    findModules();
+    return [...lines, ...FEATURES.map((feature) => `feature ${feature}`), ...takeFileLines()];
+  }
+
+  /**
+   * Looking is slow, and it is mostly a kernel's first call that imports more.
+   * @param {Call} call
+   */
+  #findModulesAfter(call) {
+    const key = `${call.kernel} ${call.op}`;
+    if (Date.now() - (this.#lastLooks.get(key) ?? 0) < FIND_MODULES_EVERY_MS) return;
+    findModules();
+    this.#lastLooks.set(key, Date.now());
   }
 
   /** @param {Call} call */
   async #answer(call) {
     const compute = this.#kernels.get(`${call.kernel} ${call.op}`);
-    if (!call.kernel) return encodeMessage(["error the request names no kernel and op"], []);
-    if (!compute) return encodeMessage([`error ${call.kernel} does not offer ${call.op}`], []);
+    if (!call.kernel) return { status: "error the request names no kernel and op", arrays: [] };
+    if (!compute) return { status: `error ${call.kernel} does not offer ${call.op}`, arrays: [] };
     try {
-      return encodeMessage(["ok"], checked(call, await compute(call)));
+      return { status: "ok", arrays: checked(call, await compute(call)) };
     } catch (error) {
-      return encodeMessage([statusOf(error)], []);
+      return { status: statusOf(error), arrays: [] };
     }
   }
 }

@@ -1,6 +1,6 @@
 //! The built-in cases that `init` copies, and their goldens.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use driftcheck::internals::bless::{Blessing, Kind};
@@ -8,21 +8,10 @@ use driftcheck::internals::document::Source;
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::{Suite, read_cases};
-use driftcheck_core::ops::OPS;
 use driftcheck_core::wording::unknown;
-use include_dir::{Dir, include_dir};
+use driftcheck_engine::built_in::built_in_cases;
 
 use super::templates::File;
-
-static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/cases");
-
-/// The text of `cases/<op>.toml`, for each op.
-pub fn built_in_cases() -> BTreeMap<&'static str, &'static str> {
-    let cases_of = |op: &str| CASES.get_file(format!("{op}.toml"))?.contents_utf8();
-    OPS.iter()
-        .filter_map(|op| Some((op.name, cases_of(op.name)?)))
-        .collect()
-}
 
 /// The built-in case files that `--cases` names.
 pub fn chosen(names: &[String]) -> Result<Vec<File>> {
@@ -63,21 +52,4 @@ pub fn bless(root: &Path, files: &[File]) -> Result<usize> {
     let failures = changes.iter().filter(|change| change.kind == Kind::Failed);
     refuse(failures.map(Error::new))?;
     Ok(suite.cases.len())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_op_has_built_in_cases() {
-        let cases = built_in_cases();
-        for op in OPS.iter() {
-            assert!(
-                cases.contains_key(op.name),
-                "cases/{}.toml is missing",
-                op.name
-            );
-        }
-    }
 }

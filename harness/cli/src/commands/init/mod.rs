@@ -22,7 +22,6 @@ use driftcheck::internals::targets::TARGETS;
 use driftcheck_core::wording::count;
 use serde_json::json;
 
-pub use self::cases::built_in_cases;
 use self::origin::Origin;
 use self::paths::resolve;
 use self::plan::Plan;

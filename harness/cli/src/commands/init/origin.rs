@@ -5,8 +5,7 @@ use std::process::Command;
 
 use driftcheck::internals::document::Source;
 use driftcheck::internals::suite::toml_string;
-
-use crate::drivers::toolchain::first_line;
+use driftcheck_engine::drivers::toolchain::first_line;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -42,7 +41,9 @@ impl Origin {
         let source = Source::read(&list, list.display()).ok()?;
         let origin = source.parse(|top| {
             let packages = top.require("v1")?.entries()?;
-            Ok(packages.iter().find_map(|it| Self::of_package(it.key())))
+            Ok(packages
+                .iter()
+                .find_map(|package| Self::of_package(package.key())))
         });
         origin.ok()?
     }
@@ -78,7 +79,9 @@ impl Origin {
             }
             // Git reads `user@host:path` as SSH, and anything else as a folder.
             None => {
-                let (host, path) = url.split_once(':').filter(|it| !it.0.contains('/'))?;
+                let (host, path) = url
+                    .split_once(':')
+                    .filter(|halves| !halves.0.contains('/'))?;
                 ("ssh", host, path)
             }
         };
@@ -94,15 +97,22 @@ impl Origin {
 
     /// The library as a dependency in Cargo.toml.
     pub fn dependency(&self) -> String {
-        let Self::Git { url, commit } = self else {
-            return format!("\"={VERSION}\"");
-        };
-        let url = toml_string(url);
-        match commit {
-            Some(commit) => format!("{{ git = {url}, rev = {} }}", toml_string(commit)),
-            None => format!("{{ git = {url} }}"),
-        }
+        library_from(&match self {
+            Self::Registry => format!("version = \"={VERSION}\""),
+            Self::Git { url, commit: None } => format!("git = {}", toml_string(url)),
+            Self::Git {
+                url,
+                commit: Some(commit),
+            } => {
+                format!("git = {}, rev = {}", toml_string(url), toml_string(commit))
+            }
+        })
     }
+}
+
+/// A dependency on the library, given the keys that say where it is.
+pub fn library_from(source: &str) -> String {
+    format!("{{ {source}, default-features = false }}")
 }
 
 #[cfg(test)]

@@ -62,7 +62,10 @@ impl<'a> Profiles<'a> {
 
     pub fn files(&self) -> Vec<File> {
         let native = self.has_native.then(|| self.native_profile());
-        let foreign = self.foreign.iter().map(|it| self.foreign_profile(it));
+        let foreign = self
+            .foreign
+            .iter()
+            .map(|target| self.foreign_profile(target));
         native.into_iter().chain(foreign).collect()
     }
 
@@ -72,7 +75,7 @@ impl<'a> Profiles<'a> {
         if self
             .foreign
             .iter()
-            .any(|it| it.runner().contains(&WASI_RUNNER))
+            .any(|target| target.runner().contains(&WASI_RUNNER))
         {
             files.push(File::new(
                 WASI_RUNNER,
@@ -125,7 +128,12 @@ impl<'a> Profiles<'a> {
         }
         let kernels = match self.language {
             Language::Rust => {
-                env.extend(target.flags.iter().map(|it| format!("CFLAGS = {it:?}")));
+                env.extend(
+                    target
+                        .flags
+                        .iter()
+                        .map(|flags| format!("CFLAGS = {flags:?}")),
+                );
                 include_str!("../../../templates/rust/profile.toml")
             }
             Language::C => {

@@ -6,7 +6,7 @@ use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::suite::toml_string;
 
-use super::origin::{Origin, VERSION};
+use super::origin::{Origin, VERSION, library_from};
 use super::paths::{relative, shown};
 use super::rust_targets::{cargo_config, cross_config};
 use super::templates::{File, fill};
@@ -48,8 +48,8 @@ impl Library {
     fn at(folder: &Path) -> Self {
         let core = folder.with_file_name(format!("driftcheck-core-{VERSION}"));
         Self {
-            dependency: path_dependency(folder),
-            core: is_crate(&core).then(|| path_dependency(&core)),
+            dependency: library_from(&path_key(folder)),
+            core: is_crate(&core).then(|| format!("{{ {} }}", path_key(&core))),
         }
     }
 
@@ -72,9 +72,9 @@ fn is_crate(folder: &Path) -> bool {
     folder.join("Cargo.toml").is_file() && folder.join("src/lib.rs").is_file()
 }
 
-fn path_dependency(folder: &Path) -> String {
+fn path_key(folder: &Path) -> String {
     let path = toml_string(&folder.display().to_string());
-    format!("{{ path = {path} }}")
+    format!("path = {path}")
 }
 
 pub struct Package<'a> {
@@ -87,14 +87,17 @@ pub struct Package<'a> {
 impl Package<'_> {
     /// The workspace, if the suite is one of its members.
     fn owner(&self) -> Option<&Workspace> {
-        self.workspace.filter(|it| it.has_suite_as_member())
+        self.workspace
+            .filter(|workspace| workspace.has_suite_as_member())
     }
 
     pub fn files(&self) -> Result<Vec<File>> {
         let name = self.name()?;
         let test = include_str!("../../../templates/rust/conformance.rs");
         let test = test.replace(&USUAL_NAME.replace('-', "_"), &name.replace('-', "_"));
-        let settings = self.workspace.map(|it| it.target_settings(self.root));
+        let settings = self
+            .workspace
+            .map(|workspace| workspace.target_settings(self.root));
         Ok(vec![
             File::new("Cargo.toml", self.manifest(name)),
             File::new("src/lib.rs", include_str!("../../../templates/rust/lib.rs")),
@@ -165,7 +168,7 @@ impl Package<'_> {
         let mut lines = vec![format!(
             "The suite is a member of the workspace in {manifest}."
         )];
-        if let Some(theirs) = self.owners_cross_config().filter(|it| it.exists()) {
+        if let Some(theirs) = self.owners_cross_config().filter(|path| path.exists()) {
             lines.push(format!(
                 "cross reads only {}, so merge {} into it.",
                 shown(&theirs),
@@ -189,6 +192,10 @@ mod tests {
     fn the_dependency_is_a_version_once_the_source_is_gone() {
         let empty = tempfile::tempdir().unwrap();
         let library = Library::beside(&empty.path().join("cli"));
-        assert_eq!(library.dependency, format!("\"={VERSION}\""));
+        assert!(
+            library
+                .dependency
+                .contains(&format!("version = \"={VERSION}\""))
+        );
     }
 }

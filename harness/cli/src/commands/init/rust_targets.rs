@@ -8,7 +8,9 @@ use super::templates::{File, fill};
 
 /// The usual row of each triple that Rust is emulated on.
 fn emulated_triples() -> impl Iterator<Item = (&'static Target, &'static Emulator)> {
-    let for_rust = TARGETS.iter().filter(|it| it.is_usual() && !it.is_c_only);
+    let for_rust = TARGETS
+        .iter()
+        .filter(|target| target.is_usual() && !target.is_c_only);
     for_rust.filter_map(|target| Some((target, target.emulator.as_ref()?)))
 }
 

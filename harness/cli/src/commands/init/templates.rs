@@ -142,6 +142,10 @@ fn python_package() -> Vec<File> {
             include_str!("../../../assets/python/_driver.py"),
         ),
         File::new(
+            "driftcheck/_files.py",
+            include_str!("../../../assets/python/_files.py"),
+        ),
+        File::new(
             "driftcheck/_wire.py",
             include_str!("../../../assets/python/_wire.py"),
         ),

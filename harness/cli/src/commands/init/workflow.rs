@@ -28,7 +28,10 @@ pub struct Workflow<'a> {
 impl<'a> Workflow<'a> {
     pub fn new(suite: &'a Path, origin: Option<&'a Origin>) -> Result<Self> {
         let here = resolve(Path::new("."))?;
-        let repository = match suite.ancestors().find(|it| it.join(".git").exists()) {
+        let repository = match suite
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
+        {
             Some(repository) => repository,
             None if suite.starts_with(&here) => &here,
             None => suite,
@@ -43,7 +46,7 @@ impl<'a> Workflow<'a> {
     /// A suite in a subfolder is named for it, so that a repository can have several.
     fn name(&self) -> String {
         let folder = relative(&self.repository, self.suite);
-        let words = folder.split(|it: char| !it.is_ascii_alphanumeric());
+        let words = folder.split(|letter: char| !letter.is_ascii_alphanumeric());
         let words = words.filter(|word| !word.is_empty());
         let mut name = ["driftcheck"].into_iter().chain(words).join("-");
         name.truncate(LONGEST_NAME);
@@ -77,7 +80,9 @@ impl<'a> Workflow<'a> {
 
     /// The commands that install what the profiles need, beyond what the container has.
     fn set_up(&self, profiles: &[Profile], machine: Machine) -> Vec<String> {
-        let packages = profiles.iter().flat_map(|it| packages(it, machine));
+        let packages = profiles
+            .iter()
+            .flat_map(|profile| packages(profile, machine));
         let packages = BTreeSet::from_iter(packages.chain(["make"]));
         let mut commands = vec![
             "apt-get update".to_string(),
@@ -87,14 +92,14 @@ impl<'a> Workflow<'a> {
             ),
         ];
 
-        let with_cargo = profiles.iter().filter(|it| it.cargo.is_some());
-        let known = with_cargo.filter_map(|it| targets::find(&it.target));
-        let triples = known.map(|it| &it.triple).unique().join(" ");
+        let with_cargo = profiles.iter().filter(|profile| profile.cargo.is_some());
+        let known = with_cargo.filter_map(|profile| targets::find(&profile.target));
+        let triples = known.map(|target| &target.triple).unique().join(" ");
         if !triples.is_empty() {
             commands.push(format!(r#"(cd "./$SUITE" && rustup target add {triples})"#));
         }
 
-        let mut drivers = profiles.iter().flat_map(|it| &it.drivers);
+        let mut drivers = profiles.iter().flat_map(|profile| &profile.drivers);
         if drivers.any(|driver| is_python(&driver.command)) {
             let wheels = if self.suite.join("requirements.txt").is_file() {
                 r#"-r "./$SUITE/requirements.txt""#
@@ -168,7 +173,7 @@ impl<'a> Workflow<'a> {
             library.require("path")?.string()
         };
         let manifest = Source::read(&self.suite.join("Cargo.toml"), "Cargo.toml");
-        let Ok(path) = manifest.and_then(|it| it.parse(library_path)) else {
+        let Ok(path) = manifest.and_then(|source| source.parse(library_path)) else {
             return false;
         };
         // CI checks the repository out somewhere else, so no absolute path holds there.
@@ -196,8 +201,13 @@ impl Machine {
     /// A suite that was started on an Arm machine has an aarch64 profile with no emulator.
     fn for_profiles(profiles: &[Profile]) -> Self {
         let is_needed = |machine: Self| {
-            let mut own = profiles.iter().filter(|it| machine.is_target_of(it));
-            own.any(|it| it.runner.is_empty() && it.drivers.iter().all(|it| it.runner.is_none()))
+            let mut own = profiles
+                .iter()
+                .filter(|profile| machine.is_target_of(profile));
+            own.any(|profile| {
+                profile.runner.is_empty()
+                    && profile.drivers.iter().all(|driver| driver.runner.is_none())
+            })
         };
         if is_needed(Self::ARM) && !is_needed(Self::X86) {
             Self::ARM
@@ -213,7 +223,9 @@ impl Machine {
 
 /// Whether a command runs the Python that is on `PATH`.
 fn is_python(command: &[String]) -> bool {
-    command.first().is_some_and(|it| it.starts_with("python"))
+    command
+        .first()
+        .is_some_and(|program| program.starts_with("python"))
 }
 
 fn build_of(driver: &DriverSpec) -> &[String] {
@@ -231,7 +243,11 @@ fn packages(profile: &Profile, machine: Machine) -> Vec<&'static str> {
             packages.push("nodejs");
         }
     }
-    let fetches_python = |driver| build_of(driver).iter().any(|it| it.ends_with(ARM_PYTHON));
+    let fetches_python = |driver| {
+        build_of(driver)
+            .iter()
+            .any(|word| word.ends_with(ARM_PYTHON))
+    };
     let has_only_arm_python = profile.cargo.is_none() && profile.drivers.iter().all(fetches_python);
     if has_only_arm_python || profile.start().names_qemu() {
         packages.push("qemu-user");

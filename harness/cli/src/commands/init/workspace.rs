@@ -87,7 +87,10 @@ impl Workspace {
 
     /// The names of the workspace's packages, which the suite's package must not repeat.
     pub fn package_names(&self) -> Result<BTreeSet<String>> {
-        let globs = self.members.iter().flat_map(|it| glob::glob(it.as_str()));
+        let globs = self
+            .members
+            .iter()
+            .flat_map(|pattern| glob::glob(pattern.as_str()));
         let members = globs.flatten().flatten();
         let mut names = BTreeSet::new();
         for folder in members.chain([self.root.clone()]) {

@@ -62,6 +62,6 @@ pub fn write(root: &Path, file: &File) -> Result<()> {
     let path = join(root, &file.path);
     std::fs::create_dir_all(path.parent().unwrap_or(root)).map_err(io_error(&path))?;
     let created = std::fs::File::create_new(&path);
-    let written = created.and_then(|mut it| it.write_all(file.text.as_bytes()));
+    let written = created.and_then(|mut created_file| created_file.write_all(file.text.as_bytes()));
     written.map_err(io_error(&path))
 }

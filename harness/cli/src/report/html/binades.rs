@@ -87,11 +87,14 @@ impl Scale {
 fn bars<'a>(report: &'a AccuracyReport<'_>) -> Vec<Bar<'a>> {
     let bar = |(key, binade): (u64, &'a Binade)| Bar {
         binade,
-        start: report.dtype.decode(report.ends(key)[0]),
-        ends: report.ends(key).map(|bits| show(bits, report.dtype)),
-        worst_input: show(binade.worst_input, report.dtype),
+        start: report.measured.dtype.decode(report.measured.ends(key)[0]),
+        ends: report
+            .measured
+            .ends(key)
+            .map(|bits| show(bits, report.measured.dtype)),
+        worst_input: show(binade.worst_input, report.measured.dtype),
     };
-    let mut bars: Vec<Bar<'_>> = report.finite_binades().map(bar).collect();
+    let mut bars: Vec<Bar<'_>> = report.measured.finite_binades().map(bar).collect();
     bars.sort_by(|a, b| a.start.total_cmp(&b.start));
     bars
 }

@@ -5,10 +5,9 @@ use driftcheck_core::compare::{Allowance, Limit};
 use driftcheck_core::number::text::show_figure;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
+use driftcheck_engine::analysis::spread::histogram;
 use serde::Serialize;
 use serde_json::{Value, json};
-
-use crate::analysis::spread::histogram;
 
 const WORST_SHOWN: usize = 5;
 const MAP_ROWS: usize = 16;
@@ -68,7 +67,7 @@ impl Map {
     }
 }
 
-fn tolerance_used(check: &Check, allows: &Allowance) -> Value {
+pub fn tolerance_used(check: &Check, allows: &Allowance) -> Value {
     let limit = |(limit, bound): (Limit, f64)| {
         let used = check.from_expected.used(limit);
         let share = if used == 0.0 {

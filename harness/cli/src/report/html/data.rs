@@ -10,16 +10,16 @@ use driftcheck_core::blocks::BlockFormat;
 use driftcheck_core::number::{FLOATS, INTEGERS};
 use driftcheck_core::spec::Spec;
 use driftcheck_core::wording::count;
+use driftcheck_engine::analysis::explain::Explanation;
+use driftcheck_engine::analysis::failure::{Cause, Failure};
+use driftcheck_engine::records::Run;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::comparison;
 use super::values::{self, Offsets, Values};
-use crate::analysis::explain::Explanation;
-use crate::analysis::failure::{Cause, Failure};
-use crate::records::Run;
-use crate::report::behaviour::against_definition;
 use crate::report::shared::Report;
+use crate::report::{explanation, failure};
 
 /// Things that many trials have in common, each stored once and referred to by its position.
 #[derive(Default)]
@@ -69,13 +69,15 @@ pub fn of(report: &Report<'_>, values: &Values<'_>) -> Value {
     let dtypes = FLOATS.into_iter().chain(INTEGERS);
     let mut data = json!({
         "verdict": report.verdict(),
-        "is_clean": report.is_clean(),
+        "is_clean": report.results.is_clean(),
+        "beyond_trials": Value::from_iter(report.sweeps_and_traces().map(|brief| json!(brief))),
+        "sweep_uses": describer.sweep_uses(report),
         "gaps": report.gaps(),
         "statuses": statuses,
         "profiles": Value::from_iter(report.runs.iter().map(profile)),
         "failures": Value::from_iter(failures.iter().map(failure)),
         "explanations": Value::from_iter(explanations.iter().map(explanation)),
-        "dtypes": Value::from_iter(dtypes.map(|it| (it.name(), dtype(it)))),
+        "dtypes": Value::from_iter(dtypes.map(|used| (used.name(), dtype(used)))),
         "chunk_size": values::CHUNK_SIZE,
         "values_limit": values::limit_in_words(),
     });
@@ -123,7 +125,7 @@ impl<'a> Describer<'a> {
         }
         let subjects = explanations
             .iter()
-            .map(|it| [&*it.profile, &*it.kernel, &*it.op]);
+            .map(|found| [&*found.profile, &*found.kernel, &*found.op]);
         Self {
             values,
             failure_positions,
@@ -134,6 +136,26 @@ impl<'a> Describer<'a> {
         }
     }
 
+    /// How much of its rule each output of each sweep uses.
+    fn sweep_uses(&mut self, report: &Report<'_>) -> Vec<Value> {
+        let mut uses = Vec::new();
+        for sweep in &report.results.sweeps {
+            let Ok(swept) = &sweep.result else { continue };
+            for (check, rule) in swept.progress.tally.checks.iter().zip(&swept.rules) {
+                let Some(rule) = rule else { continue };
+                uses.push(json!({
+                    "name": sweep.subject.name(),
+                    "kernel": sweep.subject.kernel,
+                    "op": swept.case.op,
+                    "rule": self.rules.add_rule(rule),
+                    "is_broken": !check.meets(&rule.allows),
+                    "used": comparison::tolerance_used(check, &rule.allows),
+                }));
+            }
+        }
+        uses
+    }
+
     fn test(&mut self, row: &Row<'_>) -> Value {
         let given: Vec<&Trial<'_>> = row.iter().flatten().copied().collect();
         let first = given[0];
@@ -141,7 +163,11 @@ impl<'a> Describer<'a> {
         let trials = row.iter().map(|trial| {
             let trial = (*trial)?;
             let mut data = self.trial(trial, offsets);
-            data["reply"] = json!(given.iter().position(|it| it.reply.is_like(&trial.reply)));
+            data["reply"] = json!(
+                given
+                    .iter()
+                    .position(|other| other.reply.is_like(&trial.reply))
+            );
             Some(data)
         });
         let trials = Value::from_iter(trials);
@@ -181,7 +207,7 @@ impl<'a> Describer<'a> {
             "broken_rules": ([trial.broken_rules(), trial.shortfalls()].concat()),
             "rerun": trial.run_command().to_string(),
             "comparisons": comparisons,
-            "values": offsets.map_or(&[][..], |it| it.of_trial(trial)),
+            "values": offsets.map_or(&[][..], |offsets| offsets.of_trial(trial)),
         })
     }
 }
@@ -198,27 +224,31 @@ fn profile(run: &Run<'_>) -> Value {
 
 fn failure(failure: &Failure<'_>) -> Value {
     let worst = failure.worst_trial();
-    let elements = failure.worst_elements().into_iter();
+    let elements = failure::worst_elements(failure).into_iter();
     let elements =
-        elements.map(|it| json!({ "place": it.place, "inputs": it.inputs, "values": it.values }));
+        elements.map(|element| json!({ "place": element.place, "inputs": element.inputs, "values": element.values }));
     let steps = failure.next_steps(&[]).into_iter().map(
-        |step| json!({ "purpose": step.purpose, "command": step.command.map(|it| it.to_string()) }),
+        |step| json!({ "purpose": failure::purpose_in_words(step.purpose), "command": step.command.map(|command| command.to_string()) }),
     );
     let behaviours = match failure.cause {
-        Cause::Behaviour { fits, .. } => fits.iter().map(ToString::to_string).collect(),
-        Cause::Partial { fit } | Cause::OutdatedRule(fit) => vec![fit.to_string()],
+        Cause::Behaviour { fit, rivals, .. } => [fit]
+            .into_iter()
+            .chain(rivals)
+            .map(ToString::to_string)
+            .collect(),
+        Cause::OutdatedRule(fit) => vec![fit.to_string()],
         _ => Vec::new(),
     };
     json!({
         "status": worst.verdict.status,
-        "heading": failure.heading(),
-        "cause": failure.cause_lines(),
+        "heading": failure::heading(failure),
+        "cause": failure::cause_lines(failure),
         "is_note": matches!(failure.cause, Cause::Noted { .. }),
         "behaviours": behaviours,
         "worst": Value::from_iter(elements),
         "worst_trial": { "test": worst.name(), "profile": worst.profile.name },
-        "inputs": failure.smallest_inputs(),
-        "rules": failure.rule_lines(),
+        "inputs": failure::smallest_inputs(failure),
+        "rules": failure::rule_lines(failure),
         "steps": Value::from_iter(steps),
         "rerun": failure.rerun(&[]).to_string(),
         "trials": failure.trials.len(),
@@ -226,14 +256,10 @@ fn failure(failure: &Failure<'_>) -> Value {
 }
 
 fn explanation(explanation: &Explanation) -> Value {
-    let diagnosis = &explanation.diagnosis;
-    let is_sure = diagnosis.causes.len() == 1 && diagnosis.doubt.is_none();
-    let subject = if is_sure { "It" } else { "Perhaps it" };
-    let cause = diagnosis.causes.first();
     json!({
-        "cause": cause.map(|it| against_definition(subject, it, &explanation.definition)),
-        "summary": explanation.summary(),
-        "details": explanation.details(),
+        "cause": explanation::cause_in_words(explanation),
+        "summary": explanation::summary(explanation),
+        "details": explanation::details(explanation),
     })
 }
 
@@ -242,13 +268,13 @@ fn dtype(dtype: DType) -> Value {
     json!({
         "size": dtype.size(),
         "is_signed": dtype.is_signed(),
-        "float": format.map(|it| json!({ "digits": it.digits, "has_infinity": it.has_infinity })),
+        "float": format.map(|format| json!({ "digits": format.digits, "has_infinity": format.has_infinity })),
     })
 }
 
 /// `offsets` is `None` if the case's values were left out.
 fn case(case: &Case, offsets: Option<&Offsets<'_>>) -> Value {
-    let input_offsets = offsets.iter().flat_map(|it| &it.inputs);
+    let input_offsets = offsets.iter().flat_map(|offsets| &offsets.inputs);
     let inputs = case.input_specs.iter().zip(input_offsets);
     let inputs =
         inputs.map(|(spec, at)| json!({ "name": spec.name, "dtype": spec.dtype.name(), "at": at }));
@@ -262,7 +288,7 @@ fn case(case: &Case, offsets: Option<&Offsets<'_>>) -> Value {
             "shape": spec.shape,
             "length": length,
             "slots": spec.packed().map(slot_names),
-            "golden": offsets.and_then(|it| it.golden.get(output)),
+            "golden": offsets.and_then(|offsets| offsets.golden.get(output)),
             "inputs": inputs,
         })
     });

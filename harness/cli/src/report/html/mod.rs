@@ -66,7 +66,11 @@ fn compressed(bytes: &[u8]) -> String {
 fn import_map() -> Value {
     let mut imports = Map::new();
     for file in SCRIPTS.files() {
-        if file.path().extension().is_some_and(|it| it == "js") {
+        if file
+            .path()
+            .extension()
+            .is_some_and(|extension| extension == "js")
+        {
             let source = BASE64_STANDARD.encode(file.contents());
             imports.insert(
                 format!("page/{}", file.path().display()),

@@ -1,11 +1,11 @@
 //! How far each node's outputs differ, along the graph, with origins and amplifiers marked.
 
 use driftcheck_core::number::text::show_figure;
+use driftcheck_engine::trace::distance::Distance;
+use driftcheck_engine::trace::findings::{Findings, Role, TracedNode};
 use itertools::Itertools;
 
 use super::page::escape;
-use crate::trace::distance::Distance;
-use crate::trace::findings::{Findings, Role, TracedNode};
 
 /// These three are in pixels from the top of the plot.
 const TOP: f64 = 36.0;
@@ -25,7 +25,9 @@ struct Scale {
 
 impl Scale {
     fn holding(distances: impl Iterator<Item = Distance>) -> Self {
-        let sizes = distances.map(|it| it.relative).filter(|&it| it > 0.0);
+        let sizes = distances
+            .map(|distance| distance.relative)
+            .filter(|&size| size > 0.0);
         let least = sizes.fold(1.0, f64::min);
         // The smallest difference still has to stand clear of the baseline.
         let powers = -(least.log10().floor() as i32 - 1).max(LOWEST_POWER);
@@ -104,7 +106,7 @@ pub fn render(findings: &Findings) -> String {
     }
     let distances = nodes
         .iter()
-        .flat_map(|it| [it.difference, it.own_difference]);
+        .flat_map(|node| [node.difference, node.own_difference]);
     let scale = Scale::holding(distances.flatten());
     let slot = 100.0 / nodes.len() as f64;
     let drawn = nodes.iter().enumerate();

@@ -6,15 +6,17 @@ use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::Suite;
 use driftcheck_core::number::text::show_figure;
 use driftcheck_core::wording::count;
+use driftcheck_engine::trace::distance::Distance;
+use driftcheck_engine::trace::findings::{Findings, Kind, TracedNode};
+use driftcheck_engine::trace::stored::StoredTrace;
 use itertools::Itertools;
 
 use super::page::{Page, copyable, escape, table};
 use super::trace_plot;
 use crate::report::trace::kinds::{self, AMPLIFIERS, ORIGINS};
 use crate::report::trace::overview::{self, Fact};
-use crate::trace::distance::Distance;
-use crate::trace::findings::{Findings, Kind, TracedNode};
-use crate::trace::stored::StoredTrace;
+
+const EARLIER_RELEASE: &str = "An earlier release stored this trace, so it is not known whether the runtime or the weights have changed since. Trace again to be sure.";
 
 /// `None` if the folder of `records` has no trace of two profiles that are wanted.
 pub fn page(
@@ -23,16 +25,22 @@ pub fn page(
     takes_profile: impl Fn(&str) -> bool,
 ) -> Result<Option<Page>> {
     let mut traces = StoredTrace::read_all(records)?;
-    traces.retain(|it| {
-        it.findings
+    traces.retain(|trace| {
+        trace
+            .findings
             .profiles
             .iter()
-            .all(|it| takes_profile(&it.name))
+            .all(|profile| takes_profile(&profile.name))
     });
     if traces.is_empty() {
         return Ok(None);
     }
-    traces.sort_by_key(|it| (!it.findings.is_past_limit(), overview::title(&it.findings)));
+    traces.sort_by_key(|trace| {
+        (
+            !trace.findings.is_past_limit(),
+            overview::title(&trace.findings),
+        )
+    });
     let (mut fresh, mut cards) = (Vec::new(), String::new());
     for trace in &traces {
         let change = trace.change(suite);
@@ -46,18 +54,24 @@ pub fn page(
             r#"<h1>{headline}</h1><p class="dim">A trace runs a whole model under two profiles, and compares them node by node.</p>{cards}"#
         ),
         headline,
-        has_failure: fresh.iter().any(|it| it.is_past_limit()),
+        has_failure: fresh.iter().any(|findings| findings.is_past_limit()),
     }))
 }
 
 fn headline(fresh: &[&Findings], stale: usize) -> String {
     let mut parts = Vec::new();
     if !fresh.is_empty() {
-        let differing = fresh.iter().filter(|it| it.outputs_differ()).count();
+        let differing = fresh
+            .iter()
+            .filter(|findings| findings.outputs_differ())
+            .count();
         let traces = count(fresh.len(), "trace");
         parts.push(format!("The outputs differ in {differing} of {traces}"));
     }
-    let past_limit = fresh.iter().filter(|it| it.is_past_limit()).count();
+    let past_limit = fresh
+        .iter()
+        .filter(|findings| findings.is_past_limit())
+        .count();
     if past_limit > 0 {
         parts.push(format!("{past_limit} past the limit"));
     }
@@ -72,9 +86,13 @@ fn card(trace: &StoredTrace, change: Option<&str>) -> String {
     let findings = &trace.findings;
     let (class, status) = match change {
         Some(_) => ("stale", "stale"),
-        None if findings.is_past_limit() => ("failed", "past the limit"),
+        None if findings.is_past_limit() => ("failed", "fails its limit"),
         None if findings.outputs_differ() => ("tolerated", "differs"),
-        None if findings.outputs.iter().any(|it| it.difference.is_none()) => {
+        None if findings
+            .outputs
+            .iter()
+            .any(|output| findings.lacks_numbers(output)) =>
+        {
             ("dim", "not compared")
         }
         None => ("exact", "identical"),
@@ -84,7 +102,8 @@ fn card(trace: &StoredTrace, change: Option<&str>) -> String {
             "<p>Its result is not shown, because {} has changed since it ran.</p>",
             escape(what)
         ),
-        None => body(findings),
+        None if trace.watches_all_files => body(findings),
+        None => format!("<p>{EARLIER_RELEASE}</p>{}", body(findings)),
     };
     format!(
         r#"<article class="card"><div class="row"><span class="badge {class}">{status}</span><h2>{}</h2></div>{body}{}</article>"#,
@@ -104,9 +123,10 @@ fn body(findings: &Findings) -> String {
     };
     html += &section("Origins", ORIGINS, findings.origins.iter().map(origin));
     let amplifier = |kind: &Kind| {
-        let facts = kinds::amplifier_facts(kind, findings);
+        let facts = kinds::amplifier_facts(kind);
         let crossings = kind.crossings.iter();
-        let rows = crossings.map(|it| table(&kinds::crossing_rows(it, findings, usize::MAX)));
+        let rows = crossings
+            .map(|crossings| table(&kinds::crossing_rows(crossings, findings, usize::MAX)));
         kind_block(kind, &kinds::amplifier(kind), &facts) + &String::from_iter(rows)
     };
     html += &section(
@@ -116,7 +136,10 @@ fn body(findings: &Findings) -> String {
     );
 
     if !findings.graph_differences.is_empty() {
-        let names = findings.profiles.each_ref().map(|it| it.name.clone());
+        let names = findings
+            .profiles
+            .each_ref()
+            .map(|profile| profile.name.clone());
         let mut rows = vec![[&names[..], &["at".to_string()]].concat()];
         for difference in &findings.graph_differences {
             let ops = difference.ops.each_ref().map(|ops| ops.join(" + "));
@@ -144,7 +167,7 @@ fn facts(facts: &[Fact]) -> String {
         let sentences = fact
             .sentences
             .iter()
-            .map(|it| format!("<p>{}</p>", escape(it)));
+            .map(|sentence| format!("<p>{}</p>", escape(sentence)));
         format!(
             "<dt>{}</dt><dd>{}</dd>",
             fact.label,
@@ -180,7 +203,7 @@ fn folded(summary: &str, rows: &[Vec<String>]) -> String {
 }
 
 fn node_row((position, node): (usize, &TracedNode)) -> Vec<String> {
-    let size = |distance: Option<Distance>| distance.map(|it| show_figure(it.largest));
+    let size = |distance: Option<Distance>| distance.map(|distance| show_figure(distance.largest));
     let others = node.covers.iter().filter(|name| **name != node.name);
     vec![
         (position + 1).to_string(),

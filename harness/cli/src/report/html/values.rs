@@ -108,7 +108,7 @@ impl<'a> Candidate<'a> {
         let given = trials.iter().map(|trial| given_tensors(trial));
         for tensors in [golden_tensors(case)].into_iter().chain(given) {
             for (known, tensor) in distinct.iter_mut().zip(tensors) {
-                if !known.iter().any(|it| it.bytes() == tensor.bytes()) {
+                if !known.iter().any(|other| other.bytes() == tensor.bytes()) {
                     known.push(tensor);
                 }
             }
@@ -123,9 +123,17 @@ impl<'a> Candidate<'a> {
     fn interest(&self, whole_cases: &[String]) -> Interest {
         if whole_cases.contains(&self.case.id) {
             Interest::AskedFor
-        } else if self.trials.iter().any(|it| !it.verdict.status.passes()) {
+        } else if self
+            .trials
+            .iter()
+            .any(|trial| !trial.verdict.status.passes())
+        {
             Interest::Fails
-        } else if self.trials.iter().any(|it| it.verdict.mismatches() > 0) {
+        } else if self
+            .trials
+            .iter()
+            .any(|trial| trial.verdict.mismatches() > 0)
+        {
             Interest::Differs
         } else {
             Interest::Exact
@@ -133,7 +141,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn inputs(&self) -> &'a [Tensor] {
-        let has_blocks = self.case.outputs.iter().any(|it| it.packed().is_some());
+        let has_blocks = self.case.outputs.iter().any(|spec| spec.packed().is_some());
         if self.case.is_elementwise() && !has_blocks {
             &self.case.inputs
         } else {
@@ -143,7 +151,7 @@ impl<'a> Candidate<'a> {
 
     /// In bytes.
     fn size(&self) -> usize {
-        let mut size = self.inputs().iter().map(|it| it.bytes().len()).sum();
+        let mut size = self.inputs().iter().map(|input| input.bytes().len()).sum();
         for (spec, tensors) in self.case.outputs.iter().zip(&self.distinct) {
             let (dtype, length) = stored_form(spec);
             size += tensors.len() * length * dtype.size();
@@ -161,7 +169,8 @@ impl<'a> Values<'a> {
         }
         let mut candidates: Vec<Candidate<'a>> =
             by_case.into_values().map(Candidate::new).collect();
-        candidates.sort_by_cached_key(|it| (it.interest(whole_cases), it.size()));
+        candidates
+            .sort_by_cached_key(|candidate| (candidate.interest(whole_cases), candidate.size()));
 
         let mut values = Self::default();
         let mut room_for_asked = usize::MAX;
@@ -201,7 +210,9 @@ impl<'a> Values<'a> {
                 let Some(given) = given_tensors(trial).get(output) else {
                     continue;
                 };
-                let same = tensors.iter().position(|it| it.bytes() == given.bytes());
+                let same = tensors
+                    .iter()
+                    .position(|other| other.bytes() == given.bytes());
                 let start = starts[same.expect("every result is among the distinct ones")];
                 let key = (trial.profile.name.as_str(), trial.kernel.as_str());
                 offsets.outputs.entry(key).or_default().push(start);

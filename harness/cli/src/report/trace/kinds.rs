@@ -3,15 +3,19 @@
 use driftcheck::internals::shell::Invocation;
 use driftcheck_core::number::text::show_figure;
 use driftcheck_core::wording::{count, with_commas};
+use driftcheck_engine::trace::distance::Distance;
+use driftcheck_engine::trace::findings::{
+    Certainty, Conduct, Crossings, Findings, Kind, Part, Route, Stage,
+};
 use itertools::Itertools;
 
 use super::overview::Fact;
-use crate::trace::distance::Distance;
-use crate::trace::findings::{Conduct, Crossings, Findings, Kind, Part, Stage};
 
 pub const ORIGINS: &str = "given identical inputs, the profiles give different outputs";
 pub const AMPLIFIERS: &str =
-    "for their size, the outputs differ at least ten times as much as the inputs";
+    "for their size, a difference in the inputs moves the outputs at least ten times as much";
+
+const NOT_SEARCHED: &str = "Unknown: a cause is looked for only in the largest kinds.";
 
 /// Such as "18 Softmax".
 pub fn heading(kind: &Kind) -> String {
@@ -47,63 +51,91 @@ pub fn amplifier(kind: &Kind) -> String {
 /// Why the profiles differ at an origin.
 pub fn origin_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
     if !kind.differing_constants.is_empty() {
-        let sentence = format!(
-            "Each profile computed other values for {} as it optimised the model.",
-            kind.differing_constants.join(", ")
-        );
-        return vec![Fact::new("cause", [sentence])];
+        return vec![Fact::new("cause", other_constants(kind))];
     }
-    if kind.parts.is_empty() {
+    let Some(first) = kind.parts.first() else {
         let why = if !kind.is_made_of_our_ops {
             "Unknown: this is none of the built-in ops, so there is no exact answer to judge by."
         } else if kind.is_examined {
-            "Unknown: no built-in op shows this difference on these inputs."
+            "Unknown: the built-in ops do not cover this node's types, shapes or values."
         } else {
-            "Unknown: a cause is looked for only in the largest kinds."
+            NOT_SEARCHED
         };
         return vec![Fact::new("cause", [why.to_string()])];
+    };
+    let mut sentences = Vec::new();
+    for part in &kind.parts {
+        sentences.extend(conducts(part, kind, findings));
+        sentences.extend(scope(part, kind));
+        let probe = probe(part, findings);
+        sentences.extend(probe.map(|command| format!("To see how {} adds: {command}", part.op)));
     }
-    let parts = kind.parts.iter();
-    parts.flat_map(|part| part_facts(part, findings)).collect()
+    if !kind.is_examined {
+        sentences.push("A cause is looked for only in the largest kinds.".to_string());
+    }
+    vec![
+        Fact::new("cause", sentences),
+        Fact::new("exact", [nearness(first, findings)]),
+    ]
 }
 
-/// An amplifier that is an origin too has been explained as one, so only a part on which the
-/// profiles agree is told of here.
-pub fn amplifier_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
-    let mut facts = Vec::from_iter(kind.crossings.iter().map(crossed));
-    if !kind.own_difference.differs() {
-        let is_right = |part: &&Part| part.profiles.iter().all(|it| it.follows_definition);
-        facts.push(match kind.parts.iter().find(is_right) {
-            Some(Part { op, .. }) => {
-                let sentence = format!("On identical inputs, both give what {op} defines.");
-                Fact::new("exact", [sentence])
-            }
-            None => Fact::new("alike", ["On identical inputs, both agree.".to_string()]),
-        });
-    } else if kind.crossings.is_none() {
-        facts.extend(origin_facts(kind, findings));
+fn other_constants(kind: &Kind) -> [String; 2] {
+    let seen = format!(
+        "each profile computed other values for {} as it optimised the model.",
+        kind.differing_constants.join(", ")
+    );
+    if kind.agrees_on_same_constants {
+        let shown = "Given the same constants, their outputs agree.";
+        [format!("Confirmed: {seen}"), shown.to_string()]
+    } else {
+        let open = "That was not shown to be the whole difference.";
+        [format!("Unknown: {seen}"), open.to_string()]
     }
-    facts
 }
 
-fn crossed(crossings: &Crossings) -> Fact {
+/// The first fact is the cause.
+pub fn amplifier_facts(kind: &Kind) -> Vec<Fact> {
+    let cause = match &kind.crossings {
+        Some(crossings) => crossed(crossings, kind),
+        None => "Unknown: no rounding of its inputs was seen to account for that.".to_string(),
+    };
+    let is_right = |part: &&Part| {
+        part.profiles
+            .iter()
+            .all(|conduct| conduct.follows_definition)
+    };
+    let (label, sentence) = match kind.parts.iter().find(is_right) {
+        _ if kind.own_difference.differs() => return vec![Fact::new("cause", [cause])],
+        Some(Part { op, .. }) => (
+            "exact",
+            format!("On identical inputs, both give what {op} defines."),
+        ),
+        None => ("alike", "On identical inputs, both agree.".to_string()),
+    };
+    vec![Fact::new("cause", [cause]), Fact::new(label, [sentence])]
+}
+
+fn crossed(crossings: &Crossings, kind: &Kind) -> String {
     let verb = if crossings.count == 1 {
         "falls"
     } else {
         "fall"
     };
-    let sentence = format!(
-        "{} of its {} inputs {verb} on different sides of a rounding boundary:",
+    let others = match kind.nodes.len() {
+        1 => "",
+        _ => ", as some do in each node",
+    };
+    format!(
+        "Fits: {} of its {} inputs {verb} on different sides of a rounding boundary{others}:",
         with_commas(crossings.count),
         with_commas(crossings.elements)
-    );
-    Fact::new("cause", [sentence])
+    )
 }
 
 /// The first row is a heading.
 pub fn crossing_rows(crossings: &Crossings, findings: &Findings, most: usize) -> Vec<Vec<String>> {
     let mut heading = vec!["element".to_string()];
-    let names = findings.profiles.iter().map(|it| &it.name);
+    let names = findings.profiles.iter().map(|profile| &profile.name);
     heading.extend(names.map(|name| format!("{} on {name}", crossings.formula)));
     let mut rows = vec![heading];
     for crossing in crossings.shown.iter().take(most) {
@@ -115,70 +147,103 @@ pub fn crossing_rows(crossings: &Crossings, findings: &Findings, most: usize) ->
     rows
 }
 
-fn part_facts(part: &Part, findings: &Findings) -> Vec<Fact> {
+/// A sentence for each profile, or one for both.
+fn conducts(part: &Part, kind: &Kind, findings: &Findings) -> Vec<String> {
     let op = &part.op;
-    let subject = match part.stage {
-        Stage::Whole => format!("As {op}"),
-        Stage::WithoutWeights => format!("As {op}, before any scale or bias"),
-        Stage::FloatSums => "In its sums".to_string(),
-        Stage::IntegerSums => "In its integer sums".to_string(),
-        Stage::ScaleAndBias => "In applying its scale and bias".to_string(),
+    let mut stage = Some(match part.stage {
+        Stage::Whole => format!("as {op}, "),
+        Stage::WithoutWeights => format!("as {op}, before any scale or bias, "),
+        Stage::FloatSums => "in its sums, ".to_string(),
+        Stage::IntegerSums => "in its integer sums, ".to_string(),
+        Stage::ScaleAndBias => "in applying its scale and bias, ".to_string(),
+    });
+    let [first, second] =
+        [0, 1].map(|own| conduct(&part.profiles[own], part.stage, &kind.ops[own]));
+    let mut sentence = |own: usize, name: &str, words: String| {
+        let conduct = &part.profiles[own];
+        let word = if conduct.fits() { "Fits" } else { "Unknown" };
+        let stage = stage.take_if(|_| conduct.route == Route::SameOp);
+        format!("{word}: {}{name} {words}.", stage.unwrap_or_default())
     };
-    let names = findings.profiles.each_ref().map(|it| &it.name);
-    let [first, second] = part.profiles.each_ref().map(|it| conduct(it, part.stage));
-    let mut sentences = if first == second {
-        vec![format!("{subject}, each {first}.")]
-    } else {
-        let [first, second] = [
-            format!("{} {first}", names[0]),
-            format!("{} {second}", names[1]),
-        ];
-        vec![format!("{subject}, {first}."), format!("{second}.")]
-    };
-    sentences.push(nearness(part, names));
-    sentences.extend(probe(part, findings).map(|it| format!("To see how {op} adds: {it}")));
-    vec![Fact::new("cause", sentences)]
+    if first == second && part.profiles[0].certainty == part.profiles[1].certainty {
+        return vec![sentence(0, "each", first)];
+    }
+    let names = findings.profiles.each_ref().map(|profile| &profile.name);
+    vec![sentence(0, names[0], first), sentence(1, names[1], second)]
 }
 
-/// Words that follow a profile's name.
-fn conduct(conduct: &Conduct, stage: Stage) -> String {
-    let words = match &conduct.cause {
-        Some(cause) if cause.is_sure => &cause.in_words,
-        Some(cause) => &format!("fits `{}`, which is not certain", cause.behaves_as),
-        None if conduct.follows_definition => match stage {
-            Stage::ScaleAndBias => "rounds after the multiply and again after the add",
-            _ => "follows the definition",
-        },
-        None if conduct.is_within_any_order => "is off by no more than rounding allows",
-        None => "is inexact in a way that no known behaviour reproduces",
+/// Words that follow a profile's name. `ops` are those that it runs.
+fn conduct(conduct: &Conduct, stage: Stage, ops: &[String]) -> String {
+    let ops = ops.join(" + ");
+    let defined = match stage {
+        Stage::ScaleAndBias => "rounds after the multiply and again after the add",
+        _ => "follows the definition",
     };
-    words.to_string()
+    match (&conduct.cause, conduct.route) {
+        (_, Route::Dequantized) => {
+            format!("does not run this op on codes; it computes on dequantized floats, in {ops}")
+        }
+        (_, Route::OtherOps) => format!("runs {ops} in place of that op"),
+        (Some(cause), _) if cause.is_sure => cause.in_words.clone(),
+        (Some(cause), _) => format!(
+            "{}, or does something else that gives the same",
+            cause.in_words
+        ),
+        _ if conduct.follows_definition && conduct.certainty == Some(Certainty::Unknown) => {
+            "gives what the definition does, in too few telling outputs".to_string()
+        }
+        _ if conduct.follows_definition => defined.to_string(),
+        _ if conduct.fits() => "gives the exact answer, rounded to nearest".to_string(),
+        _ if conduct.is_within_any_order => "is within the worst case of rounding".to_string(),
+        _ if stage == Stage::IntegerSums => "is further off than rounding can explain".to_string(),
+        _ => "does something that was not identified".to_string(),
+    }
 }
 
-fn nearness(part: &Part, names: [&String; 2]) -> String {
-    let sample = count(with_commas(part.outputs), "sampled output");
+/// What a fit was checked on.
+fn scope(part: &Part, kind: &Kind) -> Option<String> {
+    if part.profiles[0].certainty.is_none() {
+        let doubt = "An earlier release found that, and checked it on too little. Trace again.";
+        return Some(doubt.to_string());
+    }
+    let nodes = match kind.nodes.len() {
+        1 => String::new(),
+        nodes => format!(" of the {nodes} nodes"),
+    };
+    let outputs = count(with_commas(part.checked), "output");
+    let sentence = format!("What fits was checked to the bit on {outputs}{nodes}.");
+    part.profiles.iter().any(Conduct::fits).then_some(sentence)
+}
+
+fn nearness(part: &Part, findings: &Findings) -> String {
+    let names = findings.profiles.each_ref().map(|profile| &profile.name);
+    let sample = count(with_commas(part.outputs), "output");
+    if part.profiles.iter().all(|conduct| conduct.inexact == 0) {
+        return format!("Both give the exact answer there, in {sample}. A tie may go either way.");
+    }
     let errors = part
         .profiles
         .each_ref()
-        .map(|it| show_figure(it.mean_error));
-    match names
+        .map(|conduct| show_figure(conduct.mean_error));
+    let nearer = names
         .iter()
-        .position(|&name| Some(name) == part.nearer.as_ref())
-    {
-        Some(nearer) => format!(
-            "{} is nearer the exact answer: a mean error of {} against {}, in {sample}.",
-            names[nearer],
-            errors[nearer],
-            errors[1 - nearer]
-        ),
-        None => format!("Both are as near the exact answer, in {sample}."),
-    }
+        .position(|&name| Some(name) == part.nearer.as_ref());
+    let (who, first) = match nearer {
+        Some(nearer) => (format!("{} is", names[nearer]), nearer),
+        None => ("Neither is clearly".to_string(), 0),
+    };
+    format!(
+        "{who} nearer the exact answer there: a mean error of {} against {}, from {sample}.",
+        errors[first],
+        errors[1 - first]
+    )
 }
 
 /// If the sample does not show the order of a sum, `probe` makes inputs that do.
 fn probe(part: &Part, findings: &Findings) -> Option<Invocation> {
-    let is_open =
-        |it: &Conduct| it.is_within_any_order && !it.follows_definition && it.cause.is_none();
+    let is_open = |conduct: &Conduct| {
+        conduct.is_within_any_order && !conduct.follows_definition && conduct.cause.is_none()
+    };
     let [first, second] = &findings.profiles;
     let command = Invocation::new("probe").option("--kernel", &first.kernel);
     let command = command.option("--op", &part.op);

@@ -1,5 +1,6 @@
 //! A trace in words. The terminal and the HTML report share the sentences.
 
+pub mod description;
 pub mod kinds;
 pub mod overview;
 pub mod screen;

@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 
 use driftcheck_core::number::text::show_figure;
-use driftcheck_core::wording::count;
+use driftcheck_core::wording::{count, with_commas};
+use driftcheck_engine::trace::findings::{
+    Findings, GraphDifference, Role, TracedNode, TracedOutput, Unfaithful,
+};
+use driftcheck_engine::trace::gate::Breach;
 use itertools::Itertools;
-
-use crate::trace::findings::{Findings, GraphDifference, Role, TracedOutput, Unfaithful};
 
 /// A list that has more says how many it leaves out.
 const MOST_LISTED: usize = 3;
@@ -36,9 +38,13 @@ pub fn title(findings: &Findings) -> String {
 
 /// Those that have nothing to say are left out.
 pub fn facts(findings: &Findings) -> Vec<Fact> {
-    let runtimes = findings.profiles.iter().map(|it| &it.runtime).dedup();
+    let runtimes = findings
+        .profiles
+        .iter()
+        .map(|profile| &profile.runtime)
+        .dedup();
     let generated = findings.inputs.iter().filter(|input| input.is_generated);
-    let generated = generated.map(|it| format!("{} {:?}", it.name, it.shape));
+    let generated = generated.map(|input| format!("{} {:?}", input.name, input.shape));
     let mut inputs = Vec::new();
     if let generated @ [_, ..] = &generated.collect_vec()[..] {
         inputs.push(format!("generated: {}", generated.join(", ")));
@@ -74,12 +80,19 @@ fn first_few(sentences: impl IntoIterator<Item = String>, noun: &str) -> Vec<Str
 }
 
 fn outputs(findings: &Findings) -> Vec<String> {
-    let is_the_same = |it: &&TracedOutput| it.difference.is_some_and(|it| !it.differs());
+    let is_the_same = |output: &&TracedOutput| {
+        let is_equal = output
+            .difference
+            .is_some_and(|distance| !distance.differs());
+        is_equal && output.other_nans == 0 && !findings.lacks_numbers(output)
+    };
     let (same, others): (Vec<_>, Vec<_>) = findings.outputs.iter().partition(is_the_same);
     if others.is_empty() {
         return vec!["identical, bit for bit".to_string()];
     }
-    let size = |it: &&TracedOutput| Reverse(it.difference.map(|it| it.absolute_rank()));
+    let size = |output: &&TracedOutput| {
+        Reverse(output.difference.map(|distance| distance.absolute_rank()))
+    };
     let largest_first = others.into_iter().sorted_by_key(size);
     let mut sentences = first_few(largest_first.map(output), "output");
     if !same.is_empty() {
@@ -93,7 +106,22 @@ pub fn output(output: &TracedOutput) -> String {
     match output.difference {
         None => format!("{name} was not compared: it is no tensor of numbers within the limits"),
         Some(it) if it.shapes_differ => format!("{name} has the shapes {first:?} and {second:?}"),
-        Some(it) if it.largest.is_infinite() => format!("{name} is finite on only one profile"),
+        Some(it) if it.largest.is_infinite() => {
+            format!("{name} differs in where it has a NaN or an infinity")
+        }
+        Some(it) if it.elements == 0 => format!("{name} is empty on both profiles"),
+        Some(it) if output.changed_labels > 0 => format!(
+            "{name} differs in {} of its {} elements, which count as indices or labels",
+            with_commas(it.differing),
+            with_commas(it.elements)
+        ),
+        Some(it) if !it.differs() => match (output.finite(), output.other_nans) {
+            (0, 0) => format!("{name} is NaN or infinite throughout, on both profiles"),
+            (0, _) => {
+                format!("{name} has no finite number, and its NaNs have other signs or payloads")
+            }
+            _ => format!("{name} differs only in the signs or payloads of its NaNs"),
+        },
         Some(it) if it.largest == 0.0 => format!("{name} differs only in the sign of a zero"),
         Some(it) => format!(
             "{name} differs by up to {}, where its root mean square is {}",
@@ -103,41 +131,78 @@ pub fn output(output: &TracedOutput) -> String {
     }
 }
 
-fn limit(findings: &Findings) -> Option<String> {
-    let limit = findings.max_difference?;
-    Some(if findings.is_past_limit() {
-        format!("FAILED: the outputs differ by more than {limit:?}")
-    } else {
-        format!("passed: the outputs differ by no more than {limit:?}")
-    })
+fn limit(findings: &Findings) -> Vec<String> {
+    let Some(limit) = findings.max_difference else {
+        return Vec::new();
+    };
+    let failures = findings.breaches().into_iter().map(|(output, breach)| {
+        let why = match breach {
+            Breach::ChangedLabels => {
+                "has other indices or labels, which no limit excuses".to_string()
+            }
+            Breach::PastLimit => format!("differs by more than {limit:?}"),
+            Breach::NoFiniteNumber => {
+                "has no finite number to compare; give inputs that lead to some".to_string()
+            }
+        };
+        format!("FAILED: {} {why}", output.name)
+    });
+    let mut sentences = first_few(failures, "output");
+    if sentences.is_empty() {
+        sentences.push(format!(
+            "passed: the outputs differ by no more than {limit:?}"
+        ));
+    }
+    sentences
 }
 
+/// Each node is counted once: as compared, as judged together with one that was, or as neither.
 fn nodes(findings: &Findings) -> Vec<String> {
     let nodes = &findings.nodes;
-    let differing = nodes.iter().filter(|node| node.differs()).count();
-    let with = |role, noun| count(findings.count_with(role), noun);
-    let mut sentences = vec![match differing {
-        0 if findings.origins.is_empty() => format!("none of {} differs", nodes.len()),
-        _ => format!(
-            "{differing} of {} differ: {}, {}",
-            nodes.len(),
-            with(Role::Origin, "origin"),
-            with(Role::Amplifier, "amplifier")
+    let (compared, others): (Vec<_>, Vec<_>) =
+        nodes.iter().partition(|node| node.difference.is_some());
+    let with = |role: Role| {
+        compared
+            .iter()
+            .filter(|node| node.roles.contains(&role))
+            .count()
+    };
+    let is_undecided = |node: &&&TracedNode| node.differs() && node.replay_failure.is_some();
+    let (origins, carriers) = (with(Role::Origin), with(Role::Carrier));
+    let undecided = compared.iter().filter(is_undecided).count();
+    let mut roles = format!(
+        "{}, {}",
+        count(origins, "origin"),
+        count(carriers, "carrier")
+    );
+    if undecided > 0 {
+        roles += &format!(", {undecided} not replayed");
+    }
+    let mut sentences = vec![match origins + carriers + undecided {
+        0 => format!("none of {} differs", compared.len()),
+        differing => format!(
+            "{differing} of {} differ: {roles}; {} among them",
+            compared.len(),
+            count(with(Role::Amplifier), "amplifier")
         ),
     }];
+    let (joined, unjudged): (Vec<&TracedNode>, Vec<_>) =
+        others.into_iter().partition(|node| node.is_compared());
+    if !joined.is_empty() {
+        sentences.push(format!(
+            "those take in {}, whose own outputs the other profile does not have",
+            count(joined.len(), "more node")
+        ));
+    }
     if findings.outputs_differ() && findings.origins.is_empty() {
         let hint =
             "no origin was found; each profile may have computed other constants as it optimised";
         sentences.push(hint.to_string());
     }
-    let unjudged = nodes
-        .iter()
-        .filter(|node| !node.is_compared())
-        .collect_vec();
     if let Some(first) = unjudged.first() {
         sentences.push(format!(
             "{} could not be compared, such as {}",
-            count(unjudged.len(), "node"),
+            count(unjudged.len(), "more node"),
             first.name
         ));
     }
@@ -164,13 +229,13 @@ fn graphs(findings: &Findings) -> Vec<String> {
         second.nodes
     )];
     let differences = findings.graph_differences.iter();
-    let differences = differences.map(|it| graph_difference(it, findings));
+    let differences = differences.map(|difference| graph_difference(difference, findings));
     sentences.extend(first_few(differences, "kind"));
     sentences
 }
 
 pub fn graph_difference(difference: &GraphDifference, findings: &Findings) -> String {
-    let [first, second] = findings.profiles.each_ref().map(|it| &it.name);
+    let [first, second] = findings.profiles.each_ref().map(|profile| &profile.name);
     let what = match difference.ops.each_ref().map(|ops| ops.join(" + ")) {
         [ours, theirs] if theirs.is_empty() => format!("{ours} only on {first}"),
         [ours, theirs] if ours.is_empty() => format!("{theirs} only on {second}"),
@@ -184,23 +249,32 @@ pub fn graph_difference(difference: &GraphDifference, findings: &Findings) -> St
 
 fn faithfulness(findings: &Findings) -> Fact {
     if findings.unfaithful.is_empty() {
-        return Fact::new(
-            "checked",
-            ["tracing did not change the outputs".to_string()],
-        );
+        let compared = findings
+            .outputs
+            .iter()
+            .filter(|output| !findings.lacks_numbers(output));
+        let sentence = match compared.count() {
+            0 => "nothing: no output has numbers that could show whether tracing changed it",
+            all if all == findings.outputs.len() => "tracing did not change the outputs",
+            _ => "tracing did not change those outputs that have numbers to compare",
+        };
+        return Fact::new("checked", [sentence.to_string()]);
     }
-    let warning = |it: &Unfaithful| {
+    let warning = |unfaithful: &Unfaithful| {
         let change = format!(
             "{} by up to {}",
-            it.output,
-            show_figure(it.distance.largest)
+            unfaithful.output,
+            show_figure(unfaithful.distance.largest)
         );
-        let what = if it.model_repeats_itself {
+        let what = if unfaithful.model_repeats_itself {
             format!("tracing changed {change}")
         } else {
             format!("even an untraced run does not repeat itself; a traced one changed {change}")
         };
-        format!("on {}, {what}, so the nodes below may mislead", it.profile)
+        format!(
+            "on {}, {what}, so the nodes below may mislead",
+            unfaithful.profile
+        )
     };
     Fact::new("WARNING", findings.unfaithful.iter().map(warning))
 }

@@ -3,13 +3,13 @@
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::table::{self, labelled};
 use driftcheck_core::wording::count;
+use driftcheck_engine::trace::findings::{Findings, Kind};
+use driftcheck_engine::trace::saving::{GoldenConflict, Saved};
 
 use super::kinds::{self, AMPLIFIERS, ORIGINS};
 use super::overview::{self, Fact};
 use crate::report::shared::visible;
 use crate::terminal::{BOLD, RED, paint};
-use crate::trace::findings::{Findings, Kind};
-use crate::trace::saving::Saved;
 
 /// Further kinds of origin are only named.
 const MOST_ORIGINS: usize = 4;
@@ -38,7 +38,7 @@ pub fn lines(findings: &Findings, saved: Option<&[Saved]>) -> Vec<String> {
 
     let amplifier = |kind: &Kind| {
         let mut lines = vec![heading(kind, &kinds::amplifier(kind))];
-        let mut facts = kinds::amplifier_facts(kind, findings);
+        let mut facts = kinds::amplifier_facts(kind);
         if let Some(crossings) = &kind.crossings {
             let rows = kinds::crossing_rows(crossings, findings, MOST_CROSSINGS);
             facts[0].sentences.extend(table::lines(&rows));
@@ -70,7 +70,12 @@ pub fn lines(findings: &Findings, saved: Option<&[Saved]>) -> Vec<String> {
 }
 
 fn fact_lines(facts: Vec<Fact>) -> Vec<String> {
-    let lines = |fact: Fact| labelled(fact.label, fact.sentences.iter().map(|it| visible(it)));
+    let lines = |fact: Fact| {
+        labelled(
+            fact.label,
+            fact.sentences.iter().map(|sentence| visible(sentence)),
+        )
+    };
     facts.into_iter().flat_map(lines).collect()
 }
 
@@ -94,9 +99,18 @@ fn section(
     let (told, rest) = kinds.split_at(most.min(kinds.len()));
     lines.extend(told.iter().flat_map(tell));
     if !rest.is_empty() {
-        let mut named = Vec::from_iter(rest.iter().take(MOST_NAMED).map(kinds::heading));
+        // Kinds of one op are told apart by a node.
+        let name = |kind: &Kind| match kinds.iter().filter(|other| other.ops == kind.ops).count() {
+            1 => kinds::heading(kind),
+            _ => format!("{} at {}", kinds::heading(kind), kind.nodes[0]),
+        };
+        let mut named = Vec::from_iter(rest.iter().take(MOST_NAMED).map(name));
         if rest.len() > MOST_NAMED {
-            named.push(count(rest.len() - MOST_NAMED, "more kind"));
+            let nodes: usize = rest[MOST_NAMED..].iter().map(|kind| kind.nodes.len()).sum();
+            named.push(format!(
+                "{nodes} in {}",
+                count(rest.len() - MOST_NAMED, "more kind")
+            ));
         }
         lines.push(visible(&format!("Smaller: {}", named.join(", "))));
     }
@@ -118,8 +132,21 @@ fn saved_facts(saved: &[Saved], findings: &Findings) -> Vec<Fact> {
         ),
     };
     let mut facts = vec![Fact::new("saved", saved.iter().map(told))];
-    let kept = Vec::from_iter(saved.iter().filter(|it| it.case.is_some()));
-    let [first, second] = findings.profiles.each_ref().map(|it| &it.name);
+    let kept = Vec::from_iter(saved.iter().filter(|entry| entry.case.is_some()));
+    let [first, second] = findings.profiles.each_ref().map(|profile| &profile.name);
+    let conflict = |saved: &&Saved| {
+        let id = saved.case.as_ref()?;
+        Some(match saved.golden_conflict.as_ref()? {
+            GoldenConflict::Kept(how) => format!(
+                "{id} keeps its golden, though {first}'s answer has moved ({how}); `{}` accepts that",
+                Invocation::new("bless").exact(id)
+            ),
+            GoldenConflict::Replaced(how) => {
+                format!("{id} replaced the golden of an earlier case of that name ({how})")
+            }
+        })
+    };
+    facts.push(Fact::new("golden", kept.iter().filter_map(conflict)));
     let mut next = Vec::new();
     if kept.iter().any(|saved| !saved.has_golden) {
         let bless = Invocation::new("bless").operand("traced/");

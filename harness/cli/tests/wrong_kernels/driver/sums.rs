@@ -125,7 +125,12 @@ pub fn matmul(call: &mut Call<'_>, fault: &str) -> Outcome {
 }
 
 /// Runs each of `rows`, whose zero point has been subtracted, through every channel.
-fn layer(call: &mut Call<'_>, rows: &[i64], fault: &str) -> Outcome {
+fn layer(
+    call: &mut Call<'_>,
+    rows: &[i64],
+    fault: &str,
+    rescale_wide: fn(i64, f64) -> i64,
+) -> Outcome {
     let (weights, biases) = (codes(call, "weights")?, codes(call, "bias")?);
     let scales: Vec<f32> = call.list("weights.scale")?;
     let (x_scale, _) = coding(call, "x")?;
@@ -140,8 +145,13 @@ fn layer(call: &mut Call<'_>, rows: &[i64], fault: &str) -> Outcome {
                 _ => biases[channel],
             }];
             terms.extend(row.iter().zip(filter).map(|(x, weight)| x * weight));
-            let factor = Factor::of(x_scale * f64::from(scales[channel % scales.len()]) / scale);
-            y.push(factor.twice(total(&terms, fault)) + zero_point);
+            let real = x_scale * f64::from(scales[channel % scales.len()]) / scale;
+            let sum = total(&terms, fault);
+            let steps = match call.dtype("bias")? {
+                DType::I64 => rescale_wide(sum, real),
+                _ => Factor::of(real).twice(sum),
+            };
+            y.push(steps + zero_point);
         }
     }
     write_codes(call, y)
@@ -153,7 +163,9 @@ pub fn fully_connected(call: &mut Call<'_>, fault: &str) -> Outcome {
         .iter()
         .map(|code| code - zero_point)
         .collect();
-    layer(call, &rows, fault)
+    layer(call, &rows, fault, |sum, real| {
+        (sum as f64 * real).round() as i64
+    })
 }
 
 pub fn conv2d(call: &mut Call<'_>, fault: &str) -> Outcome {
@@ -195,5 +207,9 @@ pub fn conv2d(call: &mut Call<'_>, fault: &str) -> Outcome {
             }));
         }
     }
-    layer(call, &rows, fault)
+    layer(call, &rows, fault, |sum, real| {
+        let unit = 2_f64.powi(real.log2().floor() as i32 - 14);
+        let short = (real / unit).round().min(i16::MAX.into());
+        (sum as f64 * short * unit + 0.5).floor() as i64
+    })
 }

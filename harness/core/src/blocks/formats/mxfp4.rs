@@ -40,7 +40,7 @@ const LEVELS: [i64; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -
 fn encode(values: &[f64], coder: &BlockCoder, block: &mut Block<'_>) {
     let peak = coder.peak(values).abs();
     if peak > 0.0 {
-        block.set("scale", 0, f64::from(libm::ilogb(peak)) + 125.0);
+        block.set("scale", 0, coder.exponent(peak) + 125.0);
     }
     let scale = block.get("scale", 0);
     block.set_codes(

@@ -16,5 +16,6 @@ static ABS: Arithmetic<1> = Arithmetic {
     inputs: ["x"],
     behaviours: |_| Vec::new(),
     compute: |float, [x]| float.round(float.read(x).abs()),
+    leeway: |working, [x]| (working.round(x) - x).abs(),
     clears_sign: true,
 };

@@ -2,8 +2,8 @@
 
 use crate::behaviour::Behaviour;
 use crate::number::DType;
-use crate::op::Op;
 use crate::op::pointwise::Arithmetic;
+use crate::op::{Op, leeway};
 use crate::steps::division::{self, RECIPROCAL};
 use crate::steps::operands::EXCHANGED_OPERANDS;
 
@@ -20,6 +20,7 @@ static DIVIDE: Arithmetic<2> = Arithmetic {
     inputs: ["a", "b"],
     behaviours,
     compute: |float, [a, b]| float.divide(a, b),
+    leeway: |working, [a, b]| leeway::of_estimating(working, a / b),
     clears_sign: false,
 };
 

@@ -17,5 +17,6 @@ static MULTIPLY_ADD: Arithmetic<3> = Arithmetic {
     inputs: ["a", "b", "c"],
     behaviours: |_| vec![(&FUSED).into()],
     compute: |float, [a, b, c]| float.multiply_add(a, b, c),
+    leeway: |working, [a, b, c]| 2.0 * working.spacing((a * b).abs() + c.abs()),
     clears_sign: false,
 };

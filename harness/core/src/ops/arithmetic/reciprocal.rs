@@ -1,7 +1,7 @@
 //! `y = 1 / x`.
 
-use crate::op::Op;
 use crate::op::pointwise::Arithmetic;
+use crate::op::{Op, leeway};
 use crate::steps::division;
 
 pub static OP: Op = Op {
@@ -23,5 +23,6 @@ static RECIPROCAL: Arithmetic<1> = Arithmetic {
         .concat()
     },
     compute: |float, [x]| float.reciprocal(x),
+    leeway: |working, [x]| leeway::of_estimating(working, 1.0 / x),
     clears_sign: false,
 };

@@ -4,6 +4,7 @@ use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::blocks::{Block, BlockFormat, Group};
 use crate::compare::{SumScale, SumScales};
 use crate::number::{DType, Exact, Format};
+use crate::op::leeway::{self, Leeways};
 use crate::op::{Args, Built, Formula, Op, Param, ParamKind, Reference, fact, floats};
 use crate::spec::Spec;
 use crate::steps::block_sum::{self, DROPPED_MINIMUMS, SCALES_IN_TURN, STORED_SUMS};
@@ -153,6 +154,19 @@ impl BlockDot {
         }
         magnitudes
     }
+
+    /// Each product, with its sign and with the largest magnitude that it has on its way.
+    fn widest_terms(&self, inputs: &[Tensor]) -> Vec<f64> {
+        let mut terms = Vec::new();
+        for (a, b) in self.pairs(inputs) {
+            let magnitudes = Self::magnitudes(&a).into_iter().zip(Self::magnitudes(&b));
+            let values = a.values().into_iter().zip(b.values());
+            for ((size_of_a, size_of_b), (a, b)) in magnitudes.zip(values) {
+                terms.push((size_of_a * size_of_b).copysign(a * b));
+            }
+        }
+        terms
+    }
 }
 
 fn exact_sum(parts: &[Part]) -> f64 {
@@ -213,19 +227,17 @@ impl Reference for BlockDot {
         Some(self.count * self.formats[0].values)
     }
 
+    fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {
+        Some(Box::new(move |_| {
+            // Scaling a term rounds it as much again as adding it does.
+            2.0 * leeway::of_running_sum(&self.widest_terms(inputs), working)
+        }))
+    }
+
     fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {
         let depth = self.depth()?;
         Some(Box::new(move |_| {
-            let terms = self.pairs(inputs).flat_map(|(a, b)| {
-                let products = Self::magnitudes(&a)
-                    .into_iter()
-                    .zip(Self::magnitudes(&b))
-                    .map(|(a, b)| a * b);
-                let signs = a.values().into_iter().zip(b.values()).map(|(a, b)| a * b);
-                products
-                    .zip(signs)
-                    .map(|(product, sign)| product.copysign(sign))
-            });
+            let terms = self.widest_terms(inputs).into_iter();
             // Beside its additions, a term meets two scales and an offset.
             SumScale::of_sum(Format::F32, terms, 1.0, depth + 3, depth)
         }))

@@ -4,9 +4,9 @@ use crate::behaviour::{Behaviour, Behaviours};
 use crate::blocks::{Block, BlockFormat, Quantizer};
 use crate::max_size::TENSOR_ELEMENTS;
 use crate::number::Rounding;
-use crate::op::{Args, Built, Formula, Op, Param, ParamKind, Reference, in_runs};
+use crate::op::{Args, Built, Correction, Formula, Op, Param, ParamKind, Reference, in_runs};
 use crate::spec::Spec;
-use crate::steps::block_coding::{self, BlockCoder};
+use crate::steps::block_coding::{self, BlockCoder, EXACT_EXPONENT};
 use crate::steps::float::FUSED;
 use crate::steps::rounding::named;
 use crate::tensor::Tensor;
@@ -59,7 +59,8 @@ impl Reference for BlockQuantize {
             Quantizer::TiesAway => [rounding, of_scales].concat(),
             Quantizer::TiesEven => [rounding, vec![(&FUSED).into()]].concat(),
             Quantizer::Nearest | Quantizer::Undefined => {
-                [Rounding::TiesAway, Rounding::TiesEven].map(named).into()
+                let ties = [Rounding::TiesAway, Rounding::TiesEven].map(named);
+                [&ties[..], &[(&EXACT_EXPONENT).into()]].concat()
             }
         };
         [own, block_coding::behaviours()].concat()
@@ -71,6 +72,13 @@ impl Reference for BlockQuantize {
             Quantizer::TiesEven => vec![named(Rounding::TiesEven)],
             _ => Vec::new(),
         }
+    }
+
+    fn correction(&self) -> Option<Correction> {
+        (self.format.quantizer == Quantizer::Nearest).then(|| Correction {
+            why: "ggml rounds the peak's logarithm to f32, so a peak just below a power of two gets that power's scale",
+            earlier: (&EXACT_EXPONENT).into(),
+        })
     }
 
     fn depth(&self) -> Option<usize> {

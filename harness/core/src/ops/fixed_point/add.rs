@@ -177,7 +177,7 @@ impl Reference for Add {
     }
 
     fn own_behaviours(&self) -> Vec<Behaviour> {
-        rescale::behaviours_of_double_rounding()
+        Form::DOUBLE.own_behaviours()
     }
 
     fn facts(&self) -> Facts {

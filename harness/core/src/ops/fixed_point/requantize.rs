@@ -60,7 +60,7 @@ impl Reference for Requantize {
     }
 
     fn own_behaviours(&self) -> Vec<Behaviour> {
-        rescale::behaviours_of_double_rounding()
+        Form::DOUBLE.own_behaviours()
     }
 
     fn facts(&self) -> Facts {

@@ -2,7 +2,7 @@
 
 use crate::number::precise;
 use crate::op::Op;
-use crate::op::function::Function;
+use crate::op::function::{ErrorScale, Function};
 
 pub static OP: Op = Op {
     name: "erf",
@@ -13,4 +13,6 @@ pub static OP: Op = Op {
     build: |args| FUNCTION.build(args),
 };
 
-static FUNCTION: Function = Function::new(libm::erf, precise::erf).monotone();
+static FUNCTION: Function = Function::new(libm::erf, precise::erf)
+    .monotone()
+    .erring_with(ErrorScale::ResultOrOne);

@@ -16,6 +16,8 @@ pub static OP: Op = Op {
 
 static FUNCTION: Function = Function {
     behaviours: |dtype| [root::behaviours(dtype), float::behaviours(dtype)].concat(),
+    // The well-known magic constant, with one Newton step, comes this near.
+    approximation: 1.8e-3,
     ..Function::new(|x| 1.0 / x.sqrt(), precise_rsqrt).monotone()
 };
 

@@ -2,7 +2,7 @@
 
 use crate::number::precise;
 use crate::op::Op;
-use crate::op::function::Function;
+use crate::op::function::{ErrorScale, Function};
 
 pub static OP: Op = Op {
     name: "sigmoid",
@@ -13,5 +13,6 @@ pub static OP: Op = Op {
     build: |args| FUNCTION.build(args),
 };
 
-static FUNCTION: Function =
-    Function::new(|x| 1.0 / (1.0 + libm::exp(-x)), precise::sigmoid).monotone();
+static FUNCTION: Function = Function::new(|x| 1.0 / (1.0 + libm::exp(-x)), precise::sigmoid)
+    .monotone()
+    .erring_with(ErrorScale::ResultOrOne);

@@ -2,7 +2,7 @@
 
 use crate::number::precise;
 use crate::op::Op;
-use crate::op::function::Function;
+use crate::op::function::{ErrorScale, Function};
 
 pub static OP: Op = Op {
     name: "sin",
@@ -13,4 +13,5 @@ pub static OP: Op = Op {
     build: |args| FUNCTION.build(args),
 };
 
-static FUNCTION: Function = Function::new(libm::sin, precise::sin);
+static FUNCTION: Function =
+    Function::new(libm::sin, precise::sin).erring_with(ErrorScale::ResultOrOne);

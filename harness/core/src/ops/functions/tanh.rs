@@ -2,7 +2,7 @@
 
 use crate::number::{Exact, precise};
 use crate::op::Op;
-use crate::op::function::Function;
+use crate::op::function::{ErrorScale, Function};
 
 pub static OP: Op = Op {
     name: "tanh",
@@ -13,7 +13,9 @@ pub static OP: Op = Op {
     build: |args| FUNCTION.build(args),
 };
 
-static FUNCTION: Function = Function::new(libm::tanh, precise_tanh).monotone();
+static FUNCTION: Function = Function::new(libm::tanh, precise_tanh)
+    .monotone()
+    .erring_with(ErrorScale::ResultOrOne);
 
 fn precise_tanh(x: &Exact) -> Exact {
     precise::sigmoid(&(x.clone() * 2.0)) * 2.0 - precise::one()

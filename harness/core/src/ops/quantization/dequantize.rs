@@ -2,6 +2,8 @@
 
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::number::DType::*;
+use crate::number::Format;
+use crate::op::leeway::{self, Leeways};
 use crate::op::{Args, Built, Formula, Op, Reference};
 use crate::spec::Spec;
 use crate::steps::float::{self, Float};
@@ -47,6 +49,14 @@ impl Reference for Dequantize {
             let y = float.multiply(float.round(steps), coding.scale(index));
             encoder.encode(y, [(x.dtype(), x.bits(index))].into_iter())
         })])
+    }
+
+    /// A kernel may scale the code and the zero point apart.
+    fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {
+        Some(Box::new(move |index| {
+            let steps = inputs[0].value(index).abs() + (self.x.zero_point(index) as f64).abs();
+            2.0 * working.spacing(steps * self.x.scale(index)) + leeway::of_flushing(working)
+        }))
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {

@@ -1,9 +1,10 @@
 //! TFLite's convolution, with NHWC data and OHWI weights.
 
 use crate::fields::{Field, Result};
-use crate::op::layer::{self, Taps};
+use crate::op::layer::{self, Taps, WideRescaling};
 use crate::op::{Args, Built, Op, Param, ParamKind};
 use crate::params::Value;
+use crate::steps::rescale::Form;
 
 pub static OP: Op = Op {
     name: "conv2d",
@@ -17,6 +18,11 @@ pub static OP: Op = Op {
     ],
     elementwise: false,
     build,
+};
+
+const WIDE: WideRescaling = WideRescaling {
+    form: Form::Short,
+    correction: "with an i64 bias, TFLite rounds the multiplier to 16 bits, and the result once",
 };
 
 const LARGEST_STEP: i64 = 1 << 16;
@@ -110,7 +116,7 @@ fn build(args: &mut Args<'_>) -> Built {
         depth: x.shape[3],
         is_padded,
     };
-    layer::build(args, x, weights, &positions, window)
+    layer::build(args, x, weights, &positions, window, WIDE)
 }
 
 impl Taps for Window {

@@ -3,7 +3,7 @@
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::{DType, FLOATS};
 use crate::op::summation::{Kind, Layout, Summation};
-use crate::op::{Args, BYTES, Built, Formula, Op, Param, Reference, codes};
+use crate::op::{Along, Args, BYTES, Built, Formula, Op, Param, Reference, codes};
 use crate::spec::Spec;
 use crate::steps::integer_sum::{self, IntegerSum, SATURATING_PAIRS, Term, check_sums_fit};
 use crate::steps::operands::{self, Codes};
@@ -44,6 +44,10 @@ impl Layout for Vectors {
 
     fn terms(&self, _index: usize) -> impl Fn(usize) -> [usize; 2] {
         |position| [position; 2]
+    }
+
+    fn along(&self) -> Option<Vec<Along>> {
+        Some(vec![Along::Everything; 2])
     }
 
     fn facts(&self) -> Facts {

@@ -3,7 +3,7 @@
 use crate::behaviour::Facts;
 use crate::number::INFERENCE_FLOATS;
 use crate::op::summation::{Kind, Layout, Summation};
-use crate::op::{Args, Built, Op, Param, fact};
+use crate::op::{Along, Args, Built, Op, Param, fact};
 
 pub static OP: Op = Op {
     name: "matmul",
@@ -63,6 +63,10 @@ impl Layout for Matrices {
                 position * self.columns + column,
             ]
         }
+    }
+
+    fn along(&self) -> Option<Vec<Along>> {
+        Some(vec![Along::Axis(1), Along::Axis(0)])
     }
 
     fn facts(&self) -> Facts {

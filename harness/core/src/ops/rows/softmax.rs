@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::compare::{Overflow, SumScale, SumScales, growth};
 use crate::number::{Accumulator, Exact, Format, precise};
+use crate::op::leeway::{self, APPROXIMATION, Leeways};
 use crate::op::rows::Rows;
 use crate::op::summation::Layout;
 use crate::op::{Args, Built, Formula, Op, Reference};
@@ -20,6 +21,8 @@ const NEGLIGIBLE: f64 = -300.0;
 /// The worst case takes a kernel's `exp` to be within 4 ULPs, which is as much as this many
 /// roundings.
 const ROUNDINGS_OF_EXP: f64 = 8.0;
+/// Beyond this, the exponential of an f32 is zero or infinite.
+const LARGEST_EXPONENT: f64 = 104.0;
 
 pub static OP: Op = Op {
     name: "softmax",
@@ -121,7 +124,26 @@ impl Row {
             magnitude: y * (1.0 - self.exponent(position).max(NEGLIGIBLE)),
             worst_case: y * (largest_factor - 1.0) + largest_factor * lost_to_underflow,
             overflow: Overflow::default(),
+            usual: y,
+            is_narrowed: false,
         }
+    }
+
+    /// The relative error of a sound kernel's total, and of dividing by it.
+    fn leeway_of_total(&self, working: Format) -> f64 {
+        let power = |position| libm::exp(self.exponent(position));
+        let powers: Vec<f64> = (0..self.values.len()).map(power).collect();
+        // A kernel may subtract the total's logarithm in the exponent instead of dividing.
+        let in_exponent = self.largest.abs().min(LARGEST_EXPONENT) + libm::log(self.total);
+        leeway::of_running_sum(&powers, working) / self.total
+            + (4.0 + in_exponent) * working.unit_roundoff()
+    }
+
+    fn leeway(&self, position: usize, of_total: f64, working: Format, output: Format) -> f64 {
+        let y = self.estimate(position);
+        let exponent = self.exponent(position).abs().min(LARGEST_EXPONENT);
+        let of_power = APPROXIMATION + (4.0 + 2.0 * exponent) * working.unit_roundoff();
+        y * (of_power + of_total) + leeway::of_storing(output, y) + leeway::of_flushing(working)
     }
 }
 
@@ -148,6 +170,30 @@ impl Reference for Softmax {
 
     fn shares_sums(&self) -> bool {
         true
+    }
+
+    fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {
+        let output = self.y.dtype.float_format();
+        let prepare = move |values| {
+            let row = Row::new(values);
+            (row.leeway_of_total(working), row)
+        };
+        let leeway = move |(of_total, row): &(f64, Row), position| {
+            row.leeway(position, *of_total, working, output)
+        };
+        Some(Box::new(self.rows.each(&inputs[0], prepare, leeway)))
+    }
+
+    /// Each row totals one, however coarse the kernel's exponential is.
+    fn breaks_a_law(&self, inputs: &[Tensor], y: &Tensor, working: Format) -> bool {
+        let output = self.y.dtype.float_format();
+        (0..self.rows.count).any(|number| {
+            let indices = number * self.rows.length..(number + 1) * self.rows.length;
+            let row = Row::new(indices.clone().map(|at| inputs[0].value(at)).collect());
+            let results = indices.map(|at| y.value(at));
+            let of_storing: f64 = results.clone().map(|y| output.spacing(y)).sum();
+            (results.sum::<f64>() - 1.0).abs() > row.leeway_of_total(working) + of_storing
+        })
     }
 
     fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {

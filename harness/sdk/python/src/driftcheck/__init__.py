@@ -8,7 +8,8 @@
 
     driver.serve()
 
-Importing this package changes nothing; `Driver.serve` takes over stdin and stdout.
+Importing this package starts a list of the files that Python reads. Only `Driver.serve` takes over
+stdin and stdout.
 """
 
 from ._call import Array, Call, Params, Refused, TensorSpec, Unsupported

@@ -11,12 +11,15 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from ._call import Array, Call, Refused, Unsupported
+from ._files import READ_FILES
 from ._wire import ProtocolError, read_request, write_message
 
 Outputs: TypeAlias = Array | np.generic | Mapping[str, Array | np.generic] | None
 Kernel = TypeVar("Kernel", bound=Callable[..., Outputs])
 
 REFERENCE = "@reference"
+# A kernel makes its own outputs, so there is nothing to fill.
+FEATURES = ["filler", "files", "pipelining"]
 # By the machine's name and the process's width: 32-bit Python may run on a 64-bit Arm kernel.
 TARGETS = {
     ("x86_64", 64): "x86_64",
@@ -75,7 +78,7 @@ class Driver:
                     status, arrays = self._answer(*request)
                     # So that what a kernel printed is logged with its own trial.
                     sys.stdout.flush()
-                    write_message(replies, [status], arrays)
+                    write_message(replies, [status, *READ_FILES.take_lines()], arrays)
             except ProtocolError as error:
                 print(f"driftcheck: {error}", file=sys.stderr)
                 sys.exit(2)
@@ -87,6 +90,8 @@ class Driver:
         if target := TARGETS.get((platform.machine(), pointer_bits)):
             lines.append(f"target {target}")
         lines += [f"fact {key} {text}" for key, text in self._facts.items()]
+        lines += [f"feature {feature}" for feature in FEATURES]
+        lines += READ_FILES.take_lines()
         for name, op in self._functions:
             lines.append(f"reference {op}" if name == REFERENCE else f"kernel {name} {op}")
         return lines

@@ -1,5 +1,6 @@
-// The rules, ranked by how much of their tolerance the trials use.
+// The rules, ranked by how much of their tolerance the trials and sweeps use.
 
+import { addressOf } from "page/address.js";
 import { div, make, span } from "page/dom.js";
 import { allTrials, report } from "page/report.js";
 import { aside, bar, count, inBatches, linkToTrials, paragraph } from "page/widgets.js";
@@ -12,12 +13,34 @@ const NEARLY_USED_UP = 0.8;
  * @typedef {object} Usage
  * @property {number} position
  * @property {number} trials
- * @property {number} broken How many outputs go beyond the rule.
- * @property {Cell & { limit: LimitUse } | null} closest The trial and the limit with the least room.
+ * @property {number} broken How many outputs of trials go beyond the rule.
+ * @property {Closest | null} closest
+ */
+
+/**
+ * The limit with the least room, and the trial or sweep that leaves it so little.
+ * @typedef {object} Closest
+ * @property {LimitUse} limit
+ * @property {boolean} isBroken
+ * @property {string} subject Its kernel and op.
+ * @property {() => HTMLElement} link
  */
 
 /** @param {Usage} usage */
-const rank = ({ broken, closest }) => (broken > 0 ? Infinity : (closest?.limit.share ?? -1));
+const rank = ({ closest }) => (closest?.isBroken ? Infinity : (closest?.limit.share ?? -1));
+
+/**
+ * @param {Usage} usage
+ * @param {LimitUse[]} used
+ * @param {Omit<Closest, "limit">} user
+ */
+function noteUse(usage, used, user) {
+  for (const limit of used) {
+    const { closest } = usage;
+    const isCloser = !closest || limit.share > closest.limit.share;
+    if (closest?.isBroken === user.isBroken ? isCloser : !closest?.isBroken) usage.closest = { ...user, limit };
+  }
+}
 
 function rankRules() {
   /** @type {Usage[]} */
@@ -26,12 +49,21 @@ function rankRules() {
     for (const rule of trial.rules) usages[rule].trials++;
     for (const { rule, used, is_broken } of trial.comparisons.map((at) => report.comparisons[at])) {
       if (rule === null || used.length === 0) continue;
-      const usage = usages[rule];
-      if (is_broken) usage.broken++;
-      for (const limit of used) {
-        if (limit.share > (usage.closest?.limit.share ?? -1)) usage.closest = { test, column, limit };
-      }
+      if (is_broken) usages[rule].broken++;
+      const on = report.profiles[column].name;
+      noteUse(usages[rule], used, {
+        isBroken: is_broken,
+        subject: `${test.kernel} ${report.cases[test.case].op}`,
+        link: () => linkToTrials({ rule: rule + 1, test: test.name, on }, `${test.name} on ${on}`),
+      });
     }
+  }
+  for (const { name, kernel, op, rule, used, is_broken } of report.sweep_uses) {
+    noteUse(usages[rule], used, {
+      isBroken: is_broken,
+      subject: `${kernel} ${op}`,
+      link: () => make("a", { href: addressOf("sweeps") }, `the sweep of ${name}`),
+    });
   }
   return usages.sort((a, b) => rank(b) - rank(a) || b.trials - a.trials);
 }
@@ -63,40 +95,35 @@ export const ruleInWords = ({ allows, place, reason, headroom }) =>
  * One line, for the summary.
  * @param {Usage} usage
  */
-export const ruleInBrief = ({ position, closest, broken }) =>
+export const ruleInBrief = ({ position, closest }) =>
   closest &&
   div(
     "brief",
     div(
       "spread",
       linkToTrials({ rule: position + 1 }, make("code", {}, closest.limit.setting)),
-      span("dim", `${closest.test.kernel} ${report.cases[closest.test.case].op}`),
+      span("dim", closest.subject),
     ),
-    gauge(closest.limit.share, broken > 0),
+    gauge(closest.limit.share, closest.isBroken),
   );
 
 /** @param {Usage} usage */
 function closestTrial({ position, closest, broken }) {
   const rule = position + 1;
   if (broken > 0) return linkToTrials({ rule, status: "failing" }, `${count(broken, "output")} beyond it`);
+  if (closest?.isBroken) return aside("Exceeded in ", closest.link());
   if (!closest || closest.limit.share === 0) return null;
-  const { test, column, limit } = closest;
-  const on = report.profiles[column].name;
-  return aside(
-    `${limit.used} of `,
-    make("code", {}, limit.setting),
-    " in ",
-    linkToTrials({ rule, test: test.name, on }, `${test.name} on ${on}`),
-  );
+  const { limit, link } = closest;
+  return aside(`${limit.used} of `, make("code", {}, limit.setting), " in ", link());
 }
 
 /** @param {Usage} usage */
 function ruleRow(usage) {
-  const { position, trials, closest, broken } = usage;
+  const { position, trials, closest } = usage;
   return div(
     "rule",
     ruleInWords(report.rules[position]),
-    div("", closest && gauge(closest.limit.share, broken > 0), closestTrial(usage)),
+    div("", closest && gauge(closest.limit.share, closest.isBroken), closestTrial(usage)),
     linkToTrials({ rule: position + 1 }, count(trials, "trial")),
   );
 }
@@ -113,7 +140,7 @@ export function rulesTab() {
     ranked.length === 0 && aside("No rule applies to any trial, so every result has to be exact."),
     rulesWithLimits.length > 0 && [
       aside(
-        "Rules with a limit, ranked by the largest share of it that a trial uses. The first have the least room left.",
+        "Rules with a limit, ranked by the largest share of it that a trial or a sweep uses. The first have the least room left.",
       ),
       list("limited", rulesWithLimits),
     ],

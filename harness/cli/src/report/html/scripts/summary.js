@@ -24,7 +24,8 @@ function allowedDrifts() {
     const { kernel } = test;
     const { op } = report.cases[test.case];
     const cause = trial.explanation === null ? null : report.explanations[trial.explanation].cause;
-    const words = cause ?? report.rules[trial.rules[0]]?.reason ?? trial.headline;
+    const reason = report.rules[trial.rules[0]]?.reason;
+    const words = cause ?? (reason ? `No cause was found. Your rule says: “${reason}”` : trial.headline);
     const key = JSON.stringify([kernel, op, words]);
     const drift = drifts.get(key) ?? { kernel, op, profiles: new Set(), trials: 0, words };
     drift.profiles.add(report.profiles[column].name);
@@ -50,19 +51,34 @@ function driftRow({ kernel, op, profiles, trials, words }) {
   );
 }
 
+/** @param {Brief} brief */
+function briefRow({ kind, name, standing, message }) {
+  const link = make(
+    "a",
+    { href: addressOf(`${kind}s`), className: standing === "differs" ? "" : "bad" },
+    standing,
+  );
+  return div("drift", div("spread", make("b", {}, `The ${kind} of ${name}`), link), sentence(message));
+}
+
 function findings() {
   const { failures } = report;
   const drifts = allowedDrifts();
+  const briefs = report.beyond_trials.filter(({ standing }) => standing !== "exact");
   return [
     failures.length > 0 && [
       make("h2", {}, "What failed", span("dim", ` ${count(failures.length, "cause")}`)),
       inBatches(failures, FAILURES_AT_ONCE, failureCard),
     ],
+    briefs.length > 0 && [
+      make("h2", {}, "What sweeps and traces found"),
+      div("card list", inBatches(briefs, DRIFTS_AT_ONCE, briefRow)),
+    ],
     drifts.length > 0 && [
       make("h2", {}, "Drift that the rules allow"),
       div("card list", inBatches(drifts, DRIFTS_AT_ONCE, driftRow)),
     ],
-    failures.length + drifts.length === 0 && [
+    failures.length + briefs.length + drifts.length === 0 && [
       make("h2", {}, "No drift"),
       div("card", aside("Every result that the kernels gave is equal to its golden.")),
     ],

@@ -4,6 +4,8 @@ interface Report {
   verdict: string;
   is_clean: boolean;
   gaps: string[];
+  beyond_trials: Brief[];
+  sweep_uses: SweepUse[];
   statuses: { name: string; passes: boolean }[];
   profiles: Profile[];
   failures: Failure[];
@@ -17,6 +19,25 @@ interface Report {
   chunk_size: number;
   /** Why some cases have no values. */
   values_limit: string;
+}
+
+/** A stored sweep or trace. */
+interface Brief {
+  kind: "sweep" | "trace";
+  name: string;
+  standing: "failed" | "stale" | "differs" | "exact";
+  message: string;
+  command: string;
+}
+
+/** One output of a sweep, against its rule. */
+interface SweepUse {
+  name: string;
+  kernel: string;
+  op: string;
+  rule: number;
+  is_broken: boolean;
+  used: LimitUse[];
 }
 
 interface Profile {

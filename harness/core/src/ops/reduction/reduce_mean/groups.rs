@@ -1,8 +1,8 @@
 //! Which elements of the input each output is the mean of.
 
 use crate::behaviour::Facts;
-use crate::op::fact;
 use crate::op::summation::Layout;
+use crate::op::{Along, fact};
 
 #[derive(Clone, Copy)]
 struct Dim {
@@ -15,6 +15,8 @@ pub struct Groups {
     kept: Vec<Dim>,
     /// The dimensions that are averaged, innermost first.
     reduced: Vec<Dim>,
+    /// The axis that is averaged, if there is just one.
+    only_axis: Option<usize>,
 }
 
 fn count(dims: &[Dim]) -> usize {
@@ -36,6 +38,7 @@ impl Groups {
         let mut groups = Self {
             kept: Vec::new(),
             reduced: Vec::new(),
+            only_axis: (axes.len() == 1).then(|| axes[0]),
         };
         for (axis, &length) in shape.iter().enumerate().rev() {
             let dims = if axes.contains(&axis) {
@@ -76,6 +79,10 @@ impl Layout for Groups {
     fn terms(&self, index: usize) -> impl Fn(usize) -> [usize; 2] {
         let members = self.members(index);
         move |member| [members(member); 2]
+    }
+
+    fn along(&self) -> Option<Vec<Along>> {
+        Some(vec![Along::Axis(self.only_axis?)])
     }
 
     fn facts(&self) -> Facts {

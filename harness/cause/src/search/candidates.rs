@@ -1,0 +1,89 @@
+//! The behaviours that a search draws on, and the sets that can be made of them.
+
+use driftcheck_core::behaviour::{Behaviour, Behaviours};
+use driftcheck_core::steps::{catalogue, nan, placement};
+use itertools::Itertools;
+
+use crate::context::Context;
+use crate::observation::Observation;
+
+/// Which kinds of behaviour to try.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Vocabulary {
+    /// Those that give one exact result.
+    Exact,
+    /// Those that are known only as a bound. They fit too much to compete with exact ones.
+    Bounded,
+    /// Those that misplace results or lose terms.
+    NotArithmetic,
+}
+
+pub struct Candidates(Vec<Behaviour>);
+
+fn is_placement(behaviour: &Behaviour) -> bool {
+    placement::CHOICES.iter().any(|choice| behaviour.is(choice))
+}
+
+/// How many of the behaviours in `set` are not common. Sets with fewer are tried first.
+pub fn uncommon_count(set: &Behaviours) -> usize {
+    set.iter().filter(|it| !it.is_common()).count()
+}
+
+impl Candidates {
+    pub fn new(observations: &[Observation<'_>], vocabulary: Vocabulary, context: Context) -> Self {
+        let sees_nan_bits = observations.iter().any(|observation| observation.nan_bits);
+        let is_wanted = |behaviour: &Behaviour| match vocabulary {
+            _ if !context.is_possible(behaviour) => false,
+            _ if nan::changes_only_nan_bits(behaviour) => {
+                sees_nan_bits && vocabulary == Vocabulary::Exact
+            }
+            Vocabulary::Exact => behaviour.choice.outcomes == 1,
+            Vocabulary::Bounded => behaviour.choice.outcomes > 1,
+            Vocabulary::NotArithmetic => !behaviour.choice.is_arithmetic,
+        };
+        let offered = observations.iter().flat_map(|it| it.case.behaviours());
+        let mut behaviours: Vec<Behaviour> = offered.filter(is_wanted).unique().collect();
+        behaviours.sort_by_cached_key(catalogue::position);
+        Self(behaviours)
+    }
+
+    /// Whether `set` can take `behaviour` as well. A misplaced result hides how it was computed, so
+    /// a fault of placement is only tried alone.
+    fn can_join(set: &Behaviours, behaviour: &Behaviour) -> bool {
+        let clashes = |other: &Behaviour| {
+            other == behaviour || other.excludes(behaviour) || is_placement(other)
+        };
+        set.is_empty() || !(is_placement(behaviour) || set.iter().any(clashes))
+    }
+
+    /// Every set that is `set` and one more behaviour.
+    pub fn extensions(&self, set: &Behaviours) -> impl Iterator<Item = Behaviours> {
+        let joining = self.0.iter().filter(|it| Self::can_join(set, it));
+        joining.map(|&behaviour| set.preferring(behaviour))
+    }
+
+    /// Every set that is one larger than those in `sets`, unless there are more than `most`.
+    pub fn next_size(&self, sets: &[Behaviours], most: usize) -> Option<Vec<Behaviours>> {
+        let mut larger = Vec::new();
+        for set in sets {
+            // Adding only behaviours that sort last makes each set just once.
+            let sorts_last = |behaviour: &&Behaviour| set.iter().all(|member| member < *behaviour);
+            let later = self.0.iter().filter(sorts_last);
+            let joining = later.filter(|it| Self::can_join(set, it));
+            larger.extend(joining.map(|&behaviour| set.preferring(behaviour)));
+            if larger.len() > most {
+                return None;
+            }
+        }
+        Some(larger)
+    }
+
+    /// Every set that is `set` with one behaviour replaced by another.
+    pub fn neighbours(&self, set: &Behaviours) -> Vec<Behaviours> {
+        let mut neighbours = Vec::new();
+        for replaced in set.iter() {
+            neighbours.extend(self.extensions(&set.filter(|kept| kept != replaced)));
+        }
+        neighbours
+    }
+}

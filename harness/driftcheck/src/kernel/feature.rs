@@ -1,0 +1,51 @@
+//! What a driver can do beyond what every driver must. It declares each in its greeting, and nothing is guessed.
+
+/// To add one, add it to [`Feature::ALL`] and to the table in docs/protocol.md.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Feature {
+    /// It honours a request's `filler` line.
+    Filler,
+    /// It names the modules that it imports in `file` lines.
+    Files,
+    /// It keeps what it has read beyond one request, so the next can be sent before it has replied.
+    Pipelining,
+    /// It takes many blocks of a sweep in one request.
+    Blocks,
+    /// It runs a piece of a sweep by itself.
+    Sweeps,
+}
+
+impl Feature {
+    pub const ALL: [Self; 5] = [
+        Self::Filler,
+        Self::Files,
+        Self::Pipelining,
+        Self::Blocks,
+        Self::Sweeps,
+    ];
+
+    /// What follows `feature` in a greeting.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Filler => "filler",
+            Self::Files => "files",
+            Self::Pipelining => "pipelining",
+            Self::Blocks => "blocks",
+            // A sweep's job is private, so both sides must have the same release and layout of it.
+            Self::Sweeps => concat!("sweep ", env!("CARGO_PKG_VERSION"), " layout 2"),
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|feature| feature.name() == name)
+    }
+
+    /// What cannot be checked of a driver that lacks it. `None` if it only saves time.
+    pub fn checks(self) -> Option<&'static str> {
+        match self {
+            Self::Filler => Some("that its kernels write every output"),
+            Self::Files => Some("that the modules it imports stay unchanged"),
+            Self::Pipelining | Self::Blocks | Self::Sweeps => None,
+        }
+    }
+}

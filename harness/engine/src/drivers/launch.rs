@@ -1,0 +1,211 @@
+//! Building a profile's test binary and drivers, so that no stale binary is ever run.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::emulation::Start;
+use driftcheck::internals::error::Result;
+use driftcheck::internals::suite::{DriverSpec, Profile};
+
+use super::build::run_build;
+use super::cargo::CargoBuild;
+use super::program::Program;
+use super::toolchain::{CCompiler, CompilerFacts};
+use super::used_files::possible_paths;
+use super::{Session, environment, sources};
+use crate::progress::{Activity, Ongoing};
+
+/// How Rust kernels are built.
+#[derive(Clone, Copy, Default)]
+pub struct Launch {
+    /// Those for other targets are built and run through `cross`.
+    pub cross: bool,
+    pub release: bool,
+}
+
+/// A profile whose programs are ready to start.
+pub struct Built<'a> {
+    profile: &'a Profile,
+    programs: Vec<Program>,
+    /// The C compiler that this machine built them with, if it used one.
+    compiler: Option<CompilerFacts>,
+    in_container: bool,
+}
+
+impl Launch {
+    #[must_use]
+    pub fn for_release(&self) -> Self {
+        Self {
+            release: true,
+            ..*self
+        }
+    }
+
+    /// The flags with which a command builds in the same way.
+    pub fn to_args(&self) -> Vec<String> {
+        let mut args = Vec::new();
+        if self.cross {
+            args.push("--cross".to_string());
+        }
+        if self.release {
+            args.push("--release".to_string());
+        }
+        args
+    }
+
+    pub fn build<'a>(&self, root: &Path, profile: &'a Profile) -> Result<Built<'a>> {
+        if profile.cargo.is_none() && profile.drivers.is_empty() {
+            return Err(profile.place.error(
+                "this profile has neither `cargo` nor a `[[driver]]`, so it has no kernels",
+            ));
+        }
+        let _ongoing = Ongoing::begin(Activity::Building {
+            profile: &profile.name,
+        });
+        let in_container = self.cross && profile.cargo.is_some() && profile.target != TRIPLE;
+        let compiler = if in_container {
+            None
+        } else {
+            CCompiler::of_profile(profile).and_then(|compiler| compiler.probe(root))
+        };
+
+        let mut programs = Vec::new();
+        if let Some(test) = &profile.cargo {
+            let cargo = CargoBuild {
+                root,
+                profile,
+                test,
+                compiler: compiler.as_ref(),
+                in_container,
+                release: self.release,
+            };
+            programs.push(cargo.run()?);
+        }
+        for driver in &profile.drivers {
+            programs.push(build_driver(root, profile, driver)?);
+        }
+        Ok(Built {
+            profile,
+            programs,
+            compiler,
+            in_container,
+        })
+    }
+}
+
+/// The runner that a program for `target` needs on this machine.
+pub fn runner_here(start: &Start<'_>) -> Vec<String> {
+    if start.is_native_on(TRIPLE) {
+        Vec::new()
+    } else {
+        start.runner.to_vec()
+    }
+}
+
+/// Fits a program that its profile describes to this machine.
+pub(super) fn on_this_machine(mut program: Program, target: &str) -> Program {
+    let start = program.start_on(target);
+    let runner = runner_here(&start);
+    // A Rust binary reports this variable as its CPU, so it must agree with the runner's `-cpu`.
+    if let Some(cpu) = start.emulated_cpu(TRIPLE).map(String::from) {
+        program.env.insert("QEMU_CPU".to_string(), cpu);
+    }
+    program.runner = runner;
+    program
+}
+
+impl Program {
+    pub fn start_on<'a>(&'a self, target: &'a str) -> Start<'a> {
+        Start {
+            target,
+            runner: &self.runner,
+            command: &self.command,
+            env: &self.env,
+        }
+    }
+}
+
+/// The profile's name as one folder name that make and shells take as it is. Any other byte is
+/// written as `+` and its code, so that two names never give the same folder.
+pub(super) fn folder_name(profile: &Profile) -> String {
+    let mut name = String::new();
+    for byte in profile.name.bytes() {
+        if byte.is_ascii_alphanumeric() || b"_-.".contains(&byte) {
+            name.push(char::from(byte));
+        } else {
+            write!(name, "+{byte:02X}").expect("writing to memory cannot fail");
+        }
+    }
+    name
+}
+
+/// Replaces each `{profile}` in a command. `${profile}` belongs to a shell, and stays.
+fn expand(words: &[String], profile: &Profile) -> Vec<String> {
+    const SHELL_VARIABLE: &str = "${profile}";
+    let name = folder_name(profile);
+    let expand_word = |word: &String| {
+        let pieces = word.split(SHELL_VARIABLE);
+        Vec::from_iter(pieces.map(|piece| piece.replace("{profile}", &name))).join(SHELL_VARIABLE)
+    };
+    words.iter().map(expand_word).collect()
+}
+
+/// A driver as its profile describes it, before it is built.
+pub fn driver_program(root: &Path, profile: &Profile, driver: &DriverSpec) -> Program {
+    let mut env = profile.env.clone();
+    env.extend(driver.env.clone());
+    // Python's cached bytecode misses an edit that keeps a file's size within the same second.
+    env.entry("PYTHONDONTWRITEBYTECODE".to_string())
+        .or_insert("1".to_string());
+    let program = Program {
+        place: driver.place.clone(),
+        runner: expand(driver.runner.as_ref().unwrap_or(&profile.runner), profile),
+        command: expand(&driver.command, profile),
+        env,
+        folder: root.to_owned(),
+        timeout: driver.timeout,
+        sources: Vec::new(),
+    };
+    on_this_machine(program, &profile.target)
+}
+
+/// The command that builds a driver, if it has one.
+pub fn build_command(profile: &Profile, driver: &DriverSpec) -> Option<Vec<String>> {
+    Some(expand(driver.build.as_ref()?, profile))
+}
+
+fn build_driver(root: &Path, profile: &Profile, driver: &DriverSpec) -> Result<Program> {
+    let mut program = driver_program(root, profile, driver);
+    if let Some(command) = build_command(profile, driver) {
+        program.sources = possible_paths(&command).map(PathBuf::from).collect();
+        run_build(&Program {
+            runner: Vec::new(),
+            command,
+            ..program.clone()
+        })?;
+        for word in &program.command {
+            program
+                .sources
+                .extend(sources::listed_beside(&root.join(word)));
+        }
+    }
+    Ok(program)
+}
+
+impl Built<'_> {
+    pub fn start(&self) -> Result<Session> {
+        Session::start(self.profile, self.programs.iter())
+    }
+
+    /// What a record says of where its numbers came from.
+    pub fn environment(&self, session: &Session) -> BTreeMap<String, String> {
+        environment::describe(
+            self.profile,
+            session,
+            self.compiler.as_ref(),
+            self.in_container,
+        )
+    }
+}

@@ -1,0 +1,32 @@
+//! What the `driftcheck` command does: it builds and runs kernels, stores their results, and works
+//! out what those show.
+//!
+//! Results are data, which the command puts into words. Nothing here prints: long work reports to
+//! the [`progress::Listener`], if there is one.
+
+pub mod analysis;
+pub mod blessing;
+pub mod built_in;
+pub mod chosen;
+pub mod chosen_cases;
+pub mod diff;
+pub mod drivers;
+pub mod evaluation;
+pub mod inquiry;
+pub mod json;
+mod json_values;
+pub mod new_rule;
+pub mod observing;
+pub mod onnx;
+pub mod probing;
+pub mod progress;
+pub mod propose;
+pub mod recording;
+pub mod records;
+pub mod results;
+mod running;
+mod save;
+pub mod shrink;
+pub mod sweep;
+pub mod trace;
+mod truth;

@@ -1,0 +1,35 @@
+//! What a profile was found to do in a node.
+
+use driftcheck_core::behaviour::{BehavesAs, Behaviours};
+use driftcheck_core::number::DType;
+
+pub use super::order::{ConvolutionTerms, Walk};
+
+#[derive(Debug, PartialEq)]
+pub enum Description {
+    Behaviours(BehavesAs),
+    /// How it adds `depth` terms of `dtype`.
+    Order {
+        order: Behaviours,
+        dtype: DType,
+        depth: usize,
+    },
+    Convolution {
+        walk: Walk,
+        layout: ConvolutionTerms,
+    },
+}
+
+/// Gives the words that follow "it". A stored trace keeps them, as no rule can spell every cause.
+pub type Wording = fn(&Description) -> String;
+
+impl Description {
+    /// As much of it as a rule can state.
+    pub fn behaves_as(&self) -> BehavesAs {
+        match self {
+            Self::Behaviours(fit) => fit.clone(),
+            Self::Order { order, .. } => BehavesAs::Whole(order.clone()),
+            Self::Convolution { walk, layout } => BehavesAs::Whole(walk.behaviours(*layout)),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! A closer look at one step: its operands on each profile, and what each makes of them.
+
+use driftcheck::internals::error::Result;
+use driftcheck_core::tensor::Tensor;
+
+use super::findings::Route;
+use super::graph::Node;
+use super::judge::Work;
+use super::operation::Operation;
+use super::pairing::{FIRST, SECOND};
+use super::restate::{self, Evidence, Operands, Purpose};
+use super::runtime::Piece;
+use super::steps::Comparison;
+
+/// A step that is a single node of known arithmetic, on at least one profile.
+pub struct Subject {
+    pub step: usize,
+    /// The profile whose node it is. Tensors are named and laid out as they are there.
+    pub own: usize,
+    pub operation: Operation,
+}
+
+impl Comparison<'_> {
+    pub fn subject(&self, step: usize) -> Option<Subject> {
+        [FIRST, SECOND].into_iter().find_map(|own| {
+            let [node] = self.nodes(&self.steps[step], own)[..] else {
+                return None;
+            };
+            let operation = node.operation.clone()?;
+            Some(Subject {
+                step,
+                own,
+                operation,
+            })
+        })
+    }
+
+    pub fn node_of(&self, subject: &Subject) -> &Node {
+        self.nodes(&self.steps[subject.step], subject.own)[0]
+    }
+
+    /// Whether the step is the very same node on both profiles.
+    fn is_one_node(&self, step: usize) -> bool {
+        let nodes = [FIRST, SECOND].map(|own| self.nodes(&self.steps[step], own));
+        matches!(nodes.each_ref().map(Vec::as_slice), [[first], [second]]
+            if first.signature == second.signature && first.inputs == second.inputs)
+    }
+
+    /// The constants of a step that is the same node on both profiles, which are not the same on
+    /// both.
+    pub fn differing_constants(&mut self, step: usize) -> Result<Vec<String>> {
+        let mut differing = Vec::new();
+        if self.is_one_node(step) {
+            for name in self.nodes(&self.steps[step], FIRST)[0].constants.clone() {
+                let first = self.sides[FIRST].runtime.constant(&name)?;
+                let second = self.sides[SECOND].runtime.constant(&name)?;
+                // A runtime may pad or reorder weights for its own kernels, which gives another
+                // shape.
+                let pair = first.zip(second).filter(|(a, b)| a.is_like(b));
+                if pair.is_some_and(|(first, second)| !first.equals(&second)) {
+                    differing.push(name);
+                }
+            }
+        }
+        Ok(differing)
+    }
+
+    /// Whether the second profile gives the first's outputs, once it has the first's values of these
+    /// `constants` too. False if there are none.
+    pub fn agrees_with_first(&mut self, step: usize, constants: &[String]) -> Result<bool> {
+        if constants.is_empty() {
+            return Ok(false);
+        }
+        let step = &self.steps[step];
+        let mut inputs = self.shared_inputs(SECOND, &step.cones[SECOND].inputs)?;
+        for name in constants {
+            let value = self.sides[FIRST].runtime.constant(name)?;
+            inputs.extend(value.map(|value| (name.clone(), value)));
+        }
+        let piece = Piece {
+            nodes: &step.cones[SECOND].nodes,
+            inputs,
+            outputs: &step.outputs[SECOND],
+        };
+        let Ok(values) = self.sides[SECOND].runtime.run_piece(piece, None)? else {
+            return Ok(false);
+        };
+        for (name, value) in step.outputs[SECOND].iter().zip(values) {
+            let of_first = self.pairing.others_value(&self.sides, SECOND, name)?;
+            if !value.is_some_and(|value| value.equals(&of_first)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// One tensor of the subject's node, in the real run of `profile`.
+    pub fn real_value(&self, subject: &Subject, tensor: &str, profile: usize) -> Result<Tensor> {
+        if profile == subject.own {
+            self.sides[profile].tensors.get(tensor)
+        } else {
+            self.pairing.others_value(&self.sides, subject.own, tensor)
+        }
+    }
+
+    /// What the subject's node reads in the real run of `profile`.
+    pub fn operands(&mut self, subject: &Subject, profile: usize) -> Result<Operands> {
+        let mut operands = Operands::new();
+        let node = self.node_of(subject);
+        for name in &node.inputs {
+            operands.insert(name.clone(), self.real_value(subject, name, profile)?);
+        }
+        for name in node.constants.clone() {
+            let value = self.sides[subject.own].runtime.constant(&name)?;
+            operands.extend(value.map(|value| (name, value)));
+        }
+        Ok(operands)
+    }
+
+    /// Each output of the subject's node, as both profiles give it on the first's inputs. `None` if
+    /// they cannot be set side by side.
+    pub fn paired_outputs(&self, subject: &Subject) -> Result<Option<Vec<[Tensor; 2]>>> {
+        let step = &self.steps[subject.step];
+        let compared = &step.outputs[subject.own];
+        if compared.first() != self.node_of(subject).outputs.first()
+            || step.replay_failure.is_some()
+        {
+            return Ok(None);
+        }
+        let output = |output| self.outputs_on_shared_inputs(step, output, subject.own);
+        let outputs: Vec<_> = (0..compared.len()).map(output).collect::<Result<_>>()?;
+        let are_alike = outputs.iter().all(|[first, second]| first.is_like(second));
+        Ok(are_alike.then_some(outputs))
+    }
+
+    pub fn evidence(&mut self, subject: &Subject) -> Result<Option<Evidence>> {
+        let Some(outputs) = self.paired_outputs(subject)? else {
+            return Ok(None);
+        };
+        let operands = self.operands(subject, FIRST)?;
+        Ok(Some(Evidence {
+            unweighted: self.run_unweighted(subject, &operands)?,
+            operands,
+            outputs,
+        }))
+    }
+
+    /// The subject's work on the first profile's inputs, as cases of our ops.
+    pub fn work(&mut self, subject: &Subject) -> Result<Option<Work>> {
+        let evidence = self.evidence(subject)?;
+        Ok(evidence.and_then(|mut evidence| {
+            let samples = |purpose| restate::restate(&subject.operation, &evidence, purpose);
+            Some(Work {
+                searched: samples(Purpose::Searching)?.pop()?,
+                checked: samples(Purpose::Checking)?,
+                outputs: evidence.outputs.swap_remove(0),
+                routes: [FIRST, SECOND].map(|profile| self.route(subject, profile)),
+            })
+        }))
+    }
+
+    fn route(&self, subject: &Subject, profile: usize) -> Route {
+        let nodes = self.nodes(&self.steps[subject.step], profile);
+        let mut outputs = nodes.iter().flat_map(|node| &node.outputs);
+        let is_float = |tensor: &String| {
+            self.sides[profile]
+                .tensors
+                .dtype(tensor)
+                .is_some_and(|dtype| dtype.is_float())
+        };
+        if nodes
+            .iter()
+            .any(|node| node.family == self.node_of(subject).family)
+        {
+            Route::SameOp
+        } else if subject.operation.is_on_codes() && outputs.any(is_float) {
+            Route::Dequantized
+        } else {
+            Route::OtherOps
+        }
+    }
+
+    fn run_unweighted(
+        &mut self,
+        subject: &Subject,
+        operands: &Operands,
+    ) -> Result<Option<[Tensor; 2]>> {
+        let weights = restate::weights(&subject.operation);
+        if weights.is_empty() || !self.is_one_node(subject.step) {
+            return Ok(None);
+        }
+        let step = &self.steps[subject.step];
+        let mut inputs = self.shared_inputs(FIRST, &step.cones[FIRST].inputs)?;
+        for (name, neutral) in weights {
+            let Some(real) = operands.get(name) else {
+                return Ok(None);
+            };
+            inputs.retain(|(other, _)| other != name);
+            let tensor = Tensor::from_values(real.dtype(), real.shape(), |_| neutral);
+            inputs.push((name.clone(), tensor));
+        }
+        let mut outputs = Vec::new();
+        for (own, side) in self.sides.iter_mut().enumerate() {
+            let piece = Piece {
+                nodes: &step.cones[own].nodes,
+                inputs: inputs.clone(),
+                outputs: &step.outputs[own][..1],
+            };
+            let values = side.runtime.run_piece(piece, None)?;
+            outputs.extend(values.unwrap_or_default().into_iter().flatten());
+        }
+        Ok(outputs.try_into().ok())
+    }
+}

@@ -1,0 +1,207 @@
+//! The calls through which a driver loads and runs whole models. docs/tracing.md describes them.
+
+use std::io::Read;
+
+use driftcheck::DType;
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::kernel::{Kernels, Reply, Request};
+use driftcheck::internals::suite::Profile;
+use driftcheck_core::answer::Answer;
+use driftcheck_core::max_size::RANK;
+use driftcheck_core::params::Value;
+use driftcheck_core::spec::Spec;
+use driftcheck_core::tensor::{Tensor, element_count};
+
+use crate::drivers::Session;
+use crate::onnx::tensors;
+use crate::trace::runtime::Named;
+
+pub const KERNEL: &str = "onnxruntime";
+/// Files cross in chunks of this many bytes, so that neither side holds a whole one.
+const CHUNK: u64 = 4 << 20;
+/// A run describes each output by its type's number, its rank and its shape.
+const DESCRIPTION: usize = 2 + RANK;
+
+/// The type in which a value of one of ONNX's types crosses to a driver, if NumPy has that type.
+pub fn travels_as(number: i32) -> Option<DType> {
+    use DType::{Bf16, F8E4M3Fn, F8E5M2, I4, U4};
+    tensors::held_as(number).filter(|dtype| !matches!(dtype, Bf16 | F8E4M3Fn | F8E5M2 | I4 | U4))
+}
+
+/// One run of a model that the driver has.
+pub struct Run<'a> {
+    pub file: &'a str,
+    pub optimise: bool,
+    pub inputs: Named,
+    pub outputs: &'a [String],
+    pub memory_limit: Option<u64>,
+}
+
+pub struct Output {
+    /// `None` if the value cannot leave the runtime.
+    pub tensor: Option<Tensor>,
+    pub is_boolean: bool,
+}
+
+/// What a call gave, or why the runtime refused it.
+type Answered<T> = std::result::Result<T, String>;
+
+pub struct ModelDriver {
+    pub session: Session,
+    profile: String,
+}
+
+fn names<'a>(names: impl IntoIterator<Item = &'a String>) -> Value {
+    Value::list(names.into_iter().map(String::as_str))
+}
+
+impl ModelDriver {
+    pub fn new(profile: &Profile, session: Session) -> Result<Self> {
+        if !session.offers().has(KERNEL, "model.run") {
+            return Err(Error::new(format!(
+                "no driver of the profile {} runs ONNX models; `driftcheck init --lang onnx` starts a suite whose profiles do",
+                profile.name
+            )));
+        }
+        Ok(Self {
+            session,
+            profile: profile.name.clone(),
+        })
+    }
+
+    pub fn version(&self) -> String {
+        let mut drivers = self.session.drivers.iter();
+        match drivers.find_map(|driver| driver.greeting.facts.get(KERNEL)) {
+            Some(version) => format!("{KERNEL} {version}"),
+            None => KERNEL.to_string(),
+        }
+    }
+
+    pub fn error(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(format!("on {}, {cause}", self.profile))
+    }
+
+    /// A driver that fails has lost its files, so only a refusal leaves it of any use.
+    fn call(
+        &mut self,
+        op: &str,
+        params: Vec<(&str, Value)>,
+        inputs: Named,
+        outputs: Vec<Spec>,
+    ) -> Result<Answered<Vec<Tensor>>> {
+        let in_words = |(key, value): (&str, Value)| (key.to_string(), value.words());
+        let spec =
+            |(name, tensor): &(String, Tensor)| Spec::new(name, tensor.dtype(), tensor.shape());
+        let request = Request {
+            kernel: KERNEL.to_string(),
+            op: op.to_string(),
+            params: params.into_iter().map(in_words).collect(),
+            inputs: inputs.iter().map(spec).collect(),
+            outputs,
+            ..Request::default()
+        };
+        let tensors: Vec<Tensor> = inputs.into_iter().map(|(_, tensor)| tensor).collect();
+        let reply = self.session.call(&request, &tensors);
+        self.session.check_so_far()?;
+        match reply {
+            Reply::Answer(Answer::Outputs(outputs)) => Ok(Ok(outputs)),
+            Reply::Unsupported(why) => Ok(Err(why)),
+            Reply::Answer(_) => Err(self.error(format!("the driver refused {op}"))),
+            Reply::Error(why) | Reply::Crashed(why) | Reply::TimedOut(why) => {
+                Err(self.error(format!("the driver failed in {op}: {why}")))
+            }
+        }
+    }
+
+    /// Like `call`, for an op that has no good reason to be refused.
+    fn demand(
+        &mut self,
+        op: &str,
+        params: Vec<(&str, Value)>,
+        inputs: Named,
+        outputs: Vec<Spec>,
+    ) -> Result<Vec<Tensor>> {
+        let answered = self.call(op, params, inputs, outputs)?;
+        answered.map_err(|why| self.error(format!("the driver refused {op}: {why}")))
+    }
+
+    pub fn write(&mut self, file: &str, mut content: impl Read) -> Result<()> {
+        let mut append = false;
+        loop {
+            let mut chunk = Vec::new();
+            let read = content.by_ref().take(CHUNK).read_to_end(&mut chunk);
+            read.map_err(|error| Error::new(format!("cannot read {file}: {error}")))?;
+            let data = Tensor::from_bytes(DType::U8, &[chunk.len()], &chunk);
+            let inputs = vec![("data".to_string(), data.expect("the length is its own"))];
+            let params = vec![("file", file.into()), ("append", append.into())];
+            self.demand("model.write", params, inputs, Vec::new())?;
+            if (chunk.len() as u64) < CHUNK {
+                return Ok(());
+            }
+            append = true;
+        }
+    }
+
+    pub fn read(&mut self, file: &str, offset: u64, length: u64) -> Result<Vec<u8>> {
+        let (mut bytes, end) = (Vec::new(), offset + length);
+        for start in (offset..end).step_by(CHUNK as usize) {
+            let data = Spec::new("data", DType::U8, &[CHUNK.min(end - start) as usize]);
+            let params = vec![("file", file.into()), ("offset", (start as i64).into())];
+            let chunk = self.demand("model.read", params, Vec::new(), vec![data])?;
+            bytes.extend(chunk[0].bytes());
+        }
+        Ok(bytes)
+    }
+
+    /// Has the driver save the optimised graph of `file` as `to`, and returns it without its larger
+    /// weights.
+    pub fn optimise(&mut self, file: &str, to: &str) -> Result<Vec<u8>> {
+        let params = vec![("file", file.into()), ("to", to.into())];
+        let size = Spec::new("size", DType::U64, &[]);
+        let size = self.demand("model.optimise", params, Vec::new(), vec![size])?;
+        self.read(to, 0, size[0].bits(0))
+    }
+
+    pub fn run(&mut self, run: Run<'_>) -> Result<Answered<Vec<Output>>> {
+        let mut params = vec![
+            ("file", run.file.into()),
+            ("optimise", run.optimise.into()),
+            ("inputs", names(run.inputs.iter().map(|(name, _)| name))),
+            ("outputs", names(run.outputs)),
+        ];
+        params.extend(
+            run.memory_limit
+                .map(|limit| ("memory_limit", (limit as i64).into())),
+        );
+        // A tensor's own name need not be a word, so it travels as a parameter.
+        let inputs = run.inputs.into_iter().enumerate();
+        let inputs = inputs.map(|(position, (_, tensor))| (format!("in{position}"), tensor));
+        let shapes = Spec::new("shapes", DType::U64, &[run.outputs.len(), DESCRIPTION]);
+        match self.call("model.run", params, inputs.collect(), vec![shapes])? {
+            Ok(shapes) => self.fetch_outputs(shapes[0].elements()).map(Ok),
+            Err(why) => Ok(Err(why)),
+        }
+    }
+
+    fn fetch_outputs(&mut self, descriptions: &[u64]) -> Result<Vec<Output>> {
+        let descriptions = || descriptions.chunks(DESCRIPTION);
+        let specs: Vec<Option<Spec>> = descriptions().enumerate().map(output_spec).collect();
+        let wanted = specs.iter().flatten().cloned().collect();
+        let fetched = self.demand("model.outputs", Vec::new(), Vec::new(), wanted)?;
+        let mut fetched = fetched.into_iter();
+        let output = |(spec, description): (Option<Spec>, &[u64])| Output {
+            tensor: spec.and_then(|_| fetched.next()),
+            is_boolean: description[0] == tensors::BOOL as u64,
+        };
+        Ok(specs.into_iter().zip(descriptions()).map(output).collect())
+    }
+}
+
+/// `None` if the output cannot leave the runtime.
+fn output_spec((position, description): (usize, &[u64])) -> Option<Spec> {
+    let dtype = travels_as(description[0].try_into().ok()?)?;
+    let lengths = description[2..].get(..description[1] as usize)?;
+    let shape: Vec<usize> = lengths.iter().map(|&length| length as usize).collect();
+    element_count(&shape).ok()?;
+    Some(Spec::new(&format!("out{position}"), dtype, &shape))
+}

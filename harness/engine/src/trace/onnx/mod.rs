@@ -1,0 +1,14 @@
+//! ONNX models, on onnxruntime.
+
+mod driver;
+mod file;
+mod graph;
+mod names;
+mod operations;
+mod pieces;
+mod runtime;
+mod values;
+mod walk;
+mod weights;
+
+pub use self::file::OnnxModel;

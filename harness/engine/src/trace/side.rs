@@ -1,0 +1,175 @@
+//! One profile's run of the model, with every tensor that it computed.
+
+use std::path::Path;
+
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::suite::Profile;
+use itertools::Itertools;
+
+use super::distance::Distance;
+use super::findings::Unfaithful;
+use super::graph::Graph;
+use super::model::Model;
+use super::runtime::{Named, Piece, Runtime};
+use super::store::Store;
+use crate::progress::{Activity, Ongoing, Pass};
+
+/// How many nodes the first piece has. Later ones grow or shrink with the sizes of the tensors.
+const FIRST_PIECE: usize = 64;
+
+pub struct Side<'a> {
+    pub profile: &'a Profile,
+    pub runtime: Box<dyn Runtime>,
+    pub graph: Graph,
+    /// The model's inputs, and the outputs of every node, but for those that cannot leave the
+    /// runtime.
+    pub tensors: Store,
+    /// The model's outputs in a run that was not traced.
+    pub untraced: Store,
+}
+
+/// What both profiles are given.
+pub struct Job<'a> {
+    pub model: &'a dyn Model,
+    pub inputs: &'a Named,
+    /// Where tensors are kept meanwhile.
+    pub scratch: &'a Path,
+}
+
+impl Job<'_> {
+    /// How much memory a piece may take. A plain run holds the weights, and a runtime beside them.
+    pub fn memory_limit(&self) -> u64 {
+        const LEAST: u64 = 32 << 20;
+        self.model.bytes().max(LEAST)
+    }
+
+    /// Returns the model's outputs.
+    fn run_untraced(&self, runtime: &mut dyn Runtime, profile: &Profile) -> Result<Store> {
+        let values = runtime.run_untraced(self.inputs.clone())?.map_err(|why| {
+            let cause = format!("on {}, the model does not run: {why}", profile.name);
+            self.model.place().error(cause)
+        })?;
+        let mut outputs = Store::new(self.scratch)?;
+        outputs.put_all(&self.model.outputs(), values)?;
+        Ok(outputs)
+    }
+}
+
+impl<'a> Side<'a> {
+    pub fn record(
+        job: &Job<'_>,
+        profile: &'a Profile,
+        mut runtime: Box<dyn Runtime>,
+        progress: &Ongoing,
+    ) -> Result<Self> {
+        let name = &profile.name;
+        let turn_to = |pass| {
+            progress.turn_to(Activity::Tracing {
+                profile: name,
+                pass,
+            })
+        };
+        turn_to(Pass::Untraced);
+        let untraced = job.run_untraced(runtime.as_mut(), profile)?;
+        turn_to(Pass::FetchingGraph);
+        let fed = job.inputs.iter().map(|(name, _)| name.as_str());
+        let mut side = Self {
+            profile,
+            graph: runtime.optimised_graph(&fed.collect_vec())?,
+            runtime,
+            tensors: Store::new(job.scratch)?,
+            untraced,
+        };
+        for (name, tensor) in job.inputs {
+            side.tensors.put(name, tensor)?;
+        }
+        side.run_in_pieces(job.memory_limit(), progress)?;
+        Ok(side)
+    }
+
+    /// Sizes are unknown until a node has run, so a piece that turns out too large is halved.
+    fn run_in_pieces(&mut self, memory_limit: u64, progress: &Ongoing) -> Result<()> {
+        let (name, count) = (&self.profile.name, self.graph.nodes.len());
+        let (mut start, mut length) = (0, FIRST_PIECE);
+        while start < count {
+            let pass = Pass::InPieces {
+                node: start + 1,
+                of: count,
+            };
+            progress.turn_to(Activity::Tracing {
+                profile: name,
+                pass,
+            });
+            length = length.min(count - start);
+            let nodes = &self.graph.nodes[start..start + length];
+            let outputs = nodes.iter().flat_map(|node| node.outputs.clone());
+            let outputs = outputs.collect_vec();
+            let cone = self.graph.cone(&outputs, |tensor| self.tensors.has(tensor));
+            let piece = Piece {
+                nodes: &cone.nodes,
+                inputs: self.named(&cone.inputs)?,
+                outputs: &outputs,
+            };
+            let limit = (length > 1).then_some(memory_limit);
+            let values = match self.runtime.run_piece(piece, limit)? {
+                Ok(values) => values,
+                Err(_) if length > 1 => {
+                    length /= 2;
+                    continue;
+                }
+                Err(why) => {
+                    let node = &nodes[0].name;
+                    return Err(Error::new(format!(
+                        "on {name}, the node `{node}` does not run apart from its model: {why}"
+                    )));
+                }
+            };
+            self.tensors.put_all(&outputs, values)?;
+            start += length;
+            let bytes: u64 = outputs.iter().map(|name| self.tensors.bytes(name)).sum();
+            if bytes < memory_limit / 4 {
+                length *= 2;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn named(&self, names: &[String]) -> Result<Named> {
+        let named = |name: &String| Ok((name.clone(), self.tensors.get(name)?));
+        names.iter().map(named).collect()
+    }
+
+    /// Checks that tracing left the model's outputs as they are in an untraced run.
+    pub fn verify(&mut self, job: &Job<'_>) -> Result<Option<Unfaithful>> {
+        let outputs = job.model.outputs();
+        let Some((output, distance)) = largest_change(&outputs, &self.untraced, &self.tensors)?
+        else {
+            return Ok(None);
+        };
+        let again = job.run_untraced(self.runtime.as_mut(), self.profile)?;
+        Ok(Some(Unfaithful {
+            profile: self.profile.name.clone(),
+            output,
+            distance,
+            model_repeats_itself: largest_change(&outputs, &self.untraced, &again)?.is_none(),
+        }))
+    }
+}
+
+/// Of the tensors with these `names` that both stores have, the one that differs most, if any does.
+fn largest_change(
+    names: &[String],
+    before: &Store,
+    after: &Store,
+) -> Result<Option<(String, Distance)>> {
+    let mut changes = Vec::new();
+    for name in names {
+        if let Some((before, after)) = before.find(name)?.zip(after.find(name)?) {
+            changes.push((name.clone(), Distance::between(&before, &after)));
+        }
+    }
+    let largest = changes
+        .into_iter()
+        .max_by_key(|(_, distance)| distance.rank());
+    Ok(largest.filter(|(_, distance)| distance.differs()))
+}
