@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use driftcheck_core::behaviour::{BehavesAs, Condition, Fact};
+use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours, Condition, Fact};
 use driftcheck_core::compare::Limits;
 use driftcheck_core::computation::Computation;
 use driftcheck_core::draft::Draft;
+use itertools::Itertools;
 
 use crate::conditions::{conditions_of, threshold};
 use crate::evidence::{Challenge, challenges, doubt};
@@ -126,7 +127,31 @@ impl<'a, 'k> Trying<'a, 'k> {
         for challenge in challenges(best) {
             self.meet(best, &challenge, known);
         }
+        self.look_behind_a_bug(best, known);
         self.tell_apart(candidates, known);
+    }
+
+    /// A bug may saturate most outputs, and so hide the rest of the cause from random inputs. This
+    /// runs an input that would show each common behaviour beside it.
+    fn look_behind_a_bug(&mut self, best: &BehavesAs, known: usize) {
+        let (BehavesAs::Whole(stated), true) = (best, best.has_a_bug()) else {
+            return;
+        };
+        let offered = self
+            .origins
+            .iter()
+            .flat_map(|origin| origin.case.departures());
+        let can_join = |other: &Behaviour| {
+            let is_taken = |own: &Behaviour| own == other || own.excludes(other);
+            other.is_common() && !other.choice.is_bug && !stated.iter().any(is_taken)
+        };
+        for other in Vec::from_iter(offered.filter(can_join).unique()) {
+            let rival = BehavesAs::Whole(stated.union(&Behaviours::of([other])));
+            self.run_where_they_disagree(&[best.clone(), rival]);
+            if self.lab.first_refuting(best, known).is_some() {
+                return;
+            }
+        }
     }
 
     /// Runs inputs on which `best` and the challenge's rival disagree, until there are enough.

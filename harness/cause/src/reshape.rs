@@ -1,6 +1,6 @@
 //! Changing the shapes of a draft's tensors, so that its scales and per-channel parameters follow.
 
-use driftcheck_core::draft::{Content, Draft};
+use driftcheck_core::draft::{Content, Draft, Input};
 use driftcheck_core::params::Value;
 use driftcheck_core::quantization::Quantization;
 use driftcheck_core::spec::Spec;
@@ -58,7 +58,7 @@ pub fn axis_groups(draft: &Draft) -> Vec<AxisGroup> {
             continue;
         }
         let can_join = |group: &&AxisGroup| {
-            group.length == length && group.axes.iter().all(|it| it.tensor != axis.tensor)
+            group.length == length && group.axes.iter().all(|own| own.tensor != axis.tensor)
         };
         let join = |group: &AxisGroup| AxisGroup {
             length,
@@ -85,12 +85,7 @@ pub fn select(draft: &Draft, group: &AxisGroup, places: &[usize]) -> Draft {
             select_in_spec(output, axis, places);
             continue;
         };
-        let sources = select_in_spec(&mut input.spec, axis, places);
-        if let Content::Given(values) = &mut input.content {
-            *values = Tensor::from_bits(values.dtype(), &input.spec.shape, |index| {
-                values.bits(sources[index])
-            });
-        }
+        select_along(input, axis, places);
     }
     for (key, value) in &mut changed.params {
         if let Value::List(values) = value
@@ -101,6 +96,15 @@ pub fn select(draft: &Draft, group: &AxisGroup, places: &[usize]) -> Draft {
         }
     }
     changed
+}
+
+/// Leaves `input` just the given `places` along `axis`.
+pub fn select_along(input: &mut Input, axis: usize, places: &[usize]) {
+    let sources = select_in_spec(&mut input.spec, axis, places);
+    if let Content::Given(values) = &mut input.content {
+        let bits = |index: usize| values.bits(sources[index]);
+        *values = Tensor::from_bits(values.dtype(), &input.spec.shape, bits);
+    }
 }
 
 /// Whether a built-in op's parameter has a value for each channel.

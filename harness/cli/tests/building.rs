@@ -2,7 +2,7 @@
 
 mod support;
 
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::targets::{TRIPLE, architecture};
 use serde_json::Value;
 use support::{Folder, assert_has, exits};
 

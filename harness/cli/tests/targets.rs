@@ -4,8 +4,8 @@ mod support;
 
 use std::collections::BTreeSet;
 
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use driftcheck::internals::targets::TARGETS;
+use driftcheck::internals::targets::{TRIPLE, architecture};
 use support::{Folder, assert_has, checkout, exits};
 
 fn started(language: &str, profiles: &[&str]) -> Folder {

@@ -66,7 +66,7 @@ fn main() {
     let [count, stride] = [count, stride].map(|text| text.parse().expect("a number"));
     let reference = case(op, DType::F32, &[]).reference;
     let function = reference
-        .and_then(|it| it.function())
+        .and_then(|reference| reference.function())
         .expect("the op is a function");
 
     let every_16_bits = Vec::from_iter(0..1 << 16);

@@ -159,7 +159,7 @@ impl Outline {
         let as_read = |spec: Spec| {
             in_blocks
                 .iter()
-                .find(|it| it.name == spec.name)
+                .find(|read| read.name == spec.name)
                 .cloned()
                 .unwrap_or(Spec {
                     blocks: None,

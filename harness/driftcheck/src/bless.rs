@@ -124,7 +124,7 @@ impl<'a> Blessing<'a> {
                 by_stem.entry(stem).or_default();
             }
         }
-        let plans = all(by_stem.iter().map(|(stem, it)| self.plan(stem, it)))?;
+        let plans = all(by_stem.iter().map(|(stem, cases)| self.plan(stem, cases)))?;
 
         let mut changes = Vec::new();
         for plan in plans {

@@ -3,12 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::suite::Profile;
-pub use crate::targets::architecture;
-
-/// The target that this binary was built for.
-pub const TRIPLE: &str = env!("DRIFTCHECK_BUILT_TRIPLE");
-/// The machine that built it. Under an emulator, `TRIPLE` says nothing about the real machine.
-pub const BUILD_HOST: &str = env!("DRIFTCHECK_BUILT_HOST");
+use crate::targets::{BUILD_HOST, TRIPLE};
 
 pub type Facts = BTreeMap<String, String>;
 

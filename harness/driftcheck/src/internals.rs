@@ -7,7 +7,7 @@ pub mod bless {
 }
 
 pub mod build_facts {
-    pub use crate::build_facts::{TRIPLE, architecture, check};
+    pub use crate::build_facts::check;
 }
 
 pub mod document {
@@ -43,8 +43,8 @@ pub mod shell {
 pub mod suite {
     pub use crate::suite::{
         Accept, Array, CargoTest, Case, DriverSpec, Filter, Gap, GoldenFrom, NewCase, Pins,
-        Profile, Rule, Suite, case_names, check_rule_kernels, find_root, golden, in_parallel,
-        literal_glob, read_cases, to_npy, toml_string,
+        Profile, Rule, Suite, case_names, find_root, golden, in_parallel, literal_glob, read_cases,
+        to_npy, toml_string,
     };
 }
 
@@ -59,12 +59,12 @@ pub mod table {
 }
 
 pub mod targets {
-    pub use crate::targets::{Emulator, TARGETS, Target, architecture, contradicts, find};
+    pub use crate::targets::{Emulator, TARGETS, TRIPLE, Target, architecture, contradicts, find};
 }
 
 pub mod trial {
     pub use crate::trial::{
         Check, Contrast, PeerReply, Precisions, Rerun, Roster, Status, Trial, Verdict,
-        WrongElement, allowances, element_rows, unknown_kernels,
+        WrongElement, allowances, check_rule_kernels, element_rows, unknown_kernels,
     };
 }

@@ -113,6 +113,11 @@ pub fn architecture(triple_or_alias: &str) -> &str {
     known_architecture(name).map_or(name, |target| &target.name)
 }
 
+/// The target that this binary was built for.
+pub const TRIPLE: &str = env!("DRIFTCHECK_BUILT_TRIPLE");
+/// The machine that built it. Under an emulator, `TRIPLE` says nothing about the real machine.
+pub const BUILD_HOST: &str = env!("DRIFTCHECK_BUILT_HOST");
+
 /// Whether a driver that reports the architecture `reported` cannot have been built for `triple`.
 pub fn contradicts(reported: &str, triple: &str) -> bool {
     let [reported, expected] = [reported, triple].map(architecture);

@@ -18,6 +18,7 @@ mod json_values;
 pub mod new_rule;
 pub mod observing;
 pub mod onnx;
+mod operation;
 pub mod probing;
 pub mod progress;
 pub mod propose;

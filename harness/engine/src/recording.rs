@@ -2,8 +2,8 @@
 
 use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::mistakes::refuse;
-use driftcheck::internals::suite::{check_rule_kernels, in_parallel};
-use driftcheck::internals::trial::{Roster, unknown_kernels};
+use driftcheck::internals::suite::in_parallel;
+use driftcheck::internals::trial::{Roster, check_rule_kernels, unknown_kernels};
 use itertools::Itertools;
 
 use crate::chosen::ChosenProfiles;

@@ -17,8 +17,8 @@ const WIDEST: i32 = 256;
 
 /// The lanes of one accumulator, and the number of accumulators. A plain loop has one of each.
 pub fn shape(order: &Behaviours) -> (usize, usize) {
-    order.get(&IN_LANES).map_or((1, 1), |it| {
-        (it.argument("lanes"), it.argument("accumulators"))
+    order.get(&IN_LANES).map_or((1, 1), |lanes| {
+        (lanes.argument("lanes"), lanes.argument("accumulators"))
     })
 }
 
@@ -31,7 +31,7 @@ pub fn width(order: &Behaviours) -> usize {
 /// Whether each accumulator's lanes are folded before the accumulators are merged.
 pub fn folds_first(order: &Behaviours) -> bool {
     let lanes = order.get(&IN_LANES);
-    lanes.is_some_and(|it| it.argument("first") > 0)
+    lanes.is_some_and(|lanes| lanes.argument("first") > 0)
 }
 
 /// Whether a vector loop leaves some of `depth` terms to its tail.
@@ -39,7 +39,7 @@ pub fn has_tail(order: &Behaviours, depth: usize) -> bool {
     let (lanes, _) = shape(order);
     let takes_spare_vectors = order
         .get(&IN_LANES)
-        .is_some_and(|it| it.argument("spare") > 0);
+        .is_some_and(|lanes| lanes.argument("spare") > 0);
     !depth.is_multiple_of(if takes_spare_vectors {
         lanes
     } else {
@@ -81,7 +81,9 @@ fn also_with(orders: Vec<Behaviours>, extras: &[Behaviour]) -> Vec<Behaviours> {
 /// accumulators'.
 fn widens(order: &Behaviours, parameter: &str) -> bool {
     // The parameter's words stand for no type, f32 and f64.
-    let word = order.get(&IN_LANES).map_or(0, |it| it.argument(parameter));
+    let word = order
+        .get(&IN_LANES)
+        .map_or(0, |lanes| lanes.argument(parameter));
     let named_bits = [u32::MAX, 32, 64][word];
     accumulator(order).is_some_and(|dtype| named_bits > dtype.bits())
 }
@@ -118,7 +120,10 @@ fn vector_loops() -> Vec<Behaviour> {
             merges = merges[0].with_each("merge");
         }
         if accumulators > 1 {
-            merges = merges.iter().flat_map(|it| it.with_each("first")).collect();
+            merges = merges
+                .iter()
+                .flat_map(|merge| merge.with_each("first"))
+                .collect();
         }
         // AVX adds its two halves first, and then folds four lanes as SSE does.
         for halve_to in [0, 4, 8].into_iter().filter(|&to| to < lanes as usize) {
@@ -164,7 +169,7 @@ pub fn with_tails(orders: Vec<Behaviours>, offered: &[Behaviour]) -> Vec<Behavio
         orders = vary(orders, &IN_LANES, parameter);
     }
     let has_idle_spare =
-        |it: &Behaviour| it.argument("accumulators") == 1 && it.argument("spare") > 0;
+        |lanes: &Behaviour| lanes.argument("accumulators") == 1 && lanes.argument("spare") > 0;
     orders.retain(|order| {
         widens(order, "tail_in") && !order.get(&IN_LANES).is_some_and(has_idle_spare)
     });

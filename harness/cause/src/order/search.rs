@@ -148,7 +148,7 @@ impl<'a, 'k> Search<'a, 'k> {
         depths.into_iter().all(|depth| {
             self.answers_at(depth, size)
                 .iter()
-                .all(|it| it.is_reproduced_by(order, index))
+                .all(|sum| sum.is_reproduced_by(order, index))
         })
     }
 

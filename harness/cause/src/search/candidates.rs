@@ -26,7 +26,9 @@ fn is_placement(behaviour: &Behaviour) -> bool {
 
 /// How many of the behaviours in `set` are not common. Sets with fewer are tried first.
 pub fn uncommon_count(set: &Behaviours) -> usize {
-    set.iter().filter(|it| !it.is_common()).count()
+    set.iter()
+        .filter(|behaviour| !behaviour.is_common())
+        .count()
 }
 
 impl Candidates {
@@ -41,7 +43,7 @@ impl Candidates {
             Vocabulary::Bounded => behaviour.choice.outcomes > 1,
             Vocabulary::NotArithmetic => !behaviour.choice.is_arithmetic,
         };
-        let offered = observations.iter().flat_map(|it| it.case.behaviours());
+        let offered = observations.iter().flat_map(|seen| seen.case.behaviours());
         let mut behaviours: Vec<Behaviour> = offered.filter(is_wanted).unique().collect();
         behaviours.sort_by_cached_key(catalogue::position);
         Self(behaviours)
@@ -58,7 +60,7 @@ impl Candidates {
 
     /// Every set that is `set` and one more behaviour.
     pub fn extensions(&self, set: &Behaviours) -> impl Iterator<Item = Behaviours> {
-        let joining = self.0.iter().filter(|it| Self::can_join(set, it));
+        let joining = self.0.iter().filter(|next| Self::can_join(set, next));
         joining.map(|&behaviour| set.preferring(behaviour))
     }
 
@@ -69,7 +71,7 @@ impl Candidates {
             // Adding only behaviours that sort last makes each set just once.
             let sorts_last = |behaviour: &&Behaviour| set.iter().all(|member| member < *behaviour);
             let later = self.0.iter().filter(sorts_last);
-            let joining = later.filter(|it| Self::can_join(set, it));
+            let joining = later.filter(|next| Self::can_join(set, next));
             larger.extend(joining.map(|&behaviour| set.preferring(behaviour)));
             if larger.len() > most {
                 return None;

@@ -67,7 +67,9 @@ fn score(set: &Behaviours, sample: &Sample<'_>) -> Scored {
 fn best(scored: &[Scored], sample: &Sample<'_>, open: Loops) -> Vec<Behaviours> {
     let size = |&one: &Loop| {
         let elements = sample.elements.iter();
-        elements.filter(|it| it.loops.contains(one)).count()
+        elements
+            .filter(|element| element.loops.contains(one))
+            .count()
     };
     let bodies = open.iter().filter(|one| matches!(one, Loop::Body(_)));
     let tails = open.iter().filter(|one| matches!(one, Loop::Tail(_)));

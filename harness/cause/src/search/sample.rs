@@ -35,7 +35,7 @@ pub struct Sample<'a> {
 impl<'a> Sample<'a> {
     pub fn new(observations: &[Observation<'a>], budget: &'a Budget) -> Self {
         let (mut sorted, mut exact): (Vec<Observation<'_>>, Vec<_>) =
-            observations.iter().partition(|it| it.mismatches() > 0);
+            observations.iter().partition(|seen| seen.mismatches() > 0);
         let failing = sorted.len();
         sorted.sort_by_key(Observation::cost);
         exact.sort_by_key(Observation::cost);
@@ -128,7 +128,7 @@ impl<'a> Sample<'a> {
         let costs = self
             .elements
             .iter()
-            .map(|it| self.observations[it.observation].element_cost());
+            .map(|element| self.observations[element.observation].element_cost());
         SET_UP_COST + costs.sum::<u64>() / self.elements.len().max(1) as u64
     }
 

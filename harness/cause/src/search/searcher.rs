@@ -61,7 +61,7 @@ fn useful_splits(observations: &[Observation<'_>]) -> Vec<(usize, Split)> {
     let shapes = || {
         observations
             .iter()
-            .flat_map(|it| &it.case.outputs)
+            .flat_map(|seen| &seen.case.outputs)
             // A loop over blocks has nothing to do with where their bytes lie.
             .filter(|spec| spec.packed().is_none())
             .map(|spec| &spec.shape[..])

@@ -31,7 +31,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::targets::TRIPLE;
 use serde_json::Value;
 
 const COMMAND: &str = env!("CARGO_BIN_EXE_driftcheck");

@@ -7,10 +7,10 @@ mod workspace;
 
 use std::collections::BTreeSet;
 
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use driftcheck::internals::document::{Node, Source};
 use driftcheck::internals::suite::Suite;
 use driftcheck::internals::targets::TARGETS;
+use driftcheck::internals::targets::{TRIPLE, architecture};
 use support::{Folder, assert_has, checkout, exits};
 
 fn default_targets() -> Vec<&'static str> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::support::{Folder, assert_has, checkout};
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::targets::{TRIPLE, architecture};
 use yaml_rust2::{Yaml, YamlLoader};
 
 const URL: &str = "https://example.com/driftcheck.git";

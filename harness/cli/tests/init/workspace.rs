@@ -1,7 +1,7 @@
 //! `driftcheck init` inside a Cargo workspace. `ci/cross` runs such suites under the real `cross`.
 
 use crate::support::{Folder, assert_has, checkout, exits};
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
+use driftcheck::internals::targets::{TRIPLE, architecture};
 
 const ARMV7: &str = "armv7-unknown-linux-gnueabihf";
 

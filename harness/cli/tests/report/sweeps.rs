@@ -1,6 +1,6 @@
 //! The results of sweeps in the HTML report.
 
-use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::targets::TRIPLE;
 
 use crate::support::drifting::compile;
 use crate::support::{Folder, assert_has};

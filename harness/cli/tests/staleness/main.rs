@@ -9,7 +9,7 @@ mod support;
 mod sweeps;
 mod verdicts;
 
-use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::targets::TRIPLE;
 use support::{Folder, assert_has, checkout, exits};
 
 const CASE: &str =

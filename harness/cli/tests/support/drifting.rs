@@ -1,7 +1,7 @@
 //! A suite to report on: one C driver, on host profiles of which all but `even` truncate.
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::suite::toml_string;
+use driftcheck::internals::targets::TRIPLE;
 
 use super::{Folder, checkout, exits};
 

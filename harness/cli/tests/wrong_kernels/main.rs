@@ -6,7 +6,7 @@ mod support;
 use std::path::Path;
 use std::process::Command;
 
-use driftcheck::internals::build_facts::TRIPLE;
+use driftcheck::internals::targets::TRIPLE;
 use serde_json::{Value, json};
 use support::{Folder, checkout};
 

@@ -86,7 +86,9 @@ impl BehavesAs {
 
     /// Whether it names something that no kernel does on purpose.
     pub fn has_a_bug(&self) -> bool {
-        self.behaviours().iter().any(|it| it.choice.is_bug)
+        self.behaviours()
+            .iter()
+            .any(|behaviour| behaviour.choice.is_bug)
     }
 
     /// The same loops, with `change` applied to each set in the order of `sets`.

@@ -58,7 +58,10 @@ pub fn operands(args: &Args<'_>, rank: usize) -> Result<(Spec, Spec)> {
         "weights",
         "have one scale, or one for each channel on axis 0",
     )?;
-    let mut zero_points = weights.quantization.iter().flat_map(|it| &it.zero_points);
+    let mut zero_points = weights
+        .quantization
+        .iter()
+        .flat_map(|known| &known.zero_points);
     args.ensure(
         zero_points.all(|&zero_point| zero_point == 0),
         "weights",

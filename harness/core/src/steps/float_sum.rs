@@ -105,7 +105,7 @@ pub fn implies_an_accumulator(behaviour: &Behaviour) -> bool {
 /// is meant to allow.
 pub fn is_a_way_to_add(behaviour: &Behaviour, dtype: DType) -> bool {
     let accumulator = accumulator(&Behaviours::of([*behaviour]));
-    behaviour.is(&FUSED) || accumulator.is_some_and(|it| it == dtype || it.bits() > dtype.bits())
+    behaviour.is(&FUSED) || accumulator.is_some_and(|own| own == dtype || own.bits() > dtype.bits())
 }
 
 /// A sum that is rounded at every term.

@@ -34,7 +34,10 @@ pub fn bless(
     for change in &changes {
         eprintln!("{change}");
     }
-    let failed = changes.iter().filter(|it| it.kind == Kind::Failed).count();
+    let failed = changes
+        .iter()
+        .filter(|change| change.kind == Kind::Failed)
+        .count();
     if failed > 0 {
         let cases = count(failed, "case");
         return Err(Error::new(format!("{cases} could not be blessed")));

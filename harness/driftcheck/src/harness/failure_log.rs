@@ -38,7 +38,9 @@ impl FailureLog {
     pub fn closing_notes(&self, profile: &Profile) -> Vec<String> {
         let counts = self.counts();
         let mut notes = Vec::new();
-        let brief = counts.values().map(|it| it.saturating_sub(TOLD_IN_FULL));
+        let brief = counts
+            .values()
+            .map(|count| count.saturating_sub(TOLD_IN_FULL));
         let brief: usize = brief.sum();
         if brief > 0 {
             let failures = count(brief, "failure");

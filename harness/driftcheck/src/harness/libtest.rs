@@ -13,8 +13,8 @@ use super::{blessing, profile_choice, stdout};
 use crate::error::{Error, Result};
 use crate::kernel::{Kernels, Offers, Registry};
 use crate::mistakes::{did_you_mean, refuse};
-use crate::suite::{Case, Profile, Rule, Suite, check_rule_kernels};
-use crate::trial::{Precisions, Roster, Status, Trial, unknown_kernels};
+use crate::suite::{Case, Profile, Rule, Suite};
+use crate::trial::{Precisions, Roster, Status, Trial, check_rule_kernels, unknown_kernels};
 
 /// Stands in the kernel's place in the name of a case that has none.
 const NO_KERNEL: &str = "no-kernel";
@@ -183,7 +183,9 @@ impl Context {
             if kernels.is_empty() {
                 kernels.push(NO_KERNEL);
             }
-            let is_named = kernels.iter().any(|it| args.chooses(&test_name(case, it)));
+            let is_named = kernels
+                .iter()
+                .any(|kernel| args.chooses(&test_name(case, kernel)));
             let would_run = self.roster().kernels_for(case).next().is_some();
             is_named && !(args.wants_ignored() && would_run)
         };

@@ -1,8 +1,9 @@
 //! The profile that a test binary runs under.
 
-use crate::build_facts::{self, TRIPLE};
+use crate::build_facts;
 use crate::error::{Error, Result};
 use crate::suite::{Profile, Suite};
+use crate::targets::TRIPLE;
 
 /// The profile that `DRIFTCHECK_PROFILE` names, or else the one for this binary's target.
 pub fn choose(suite: &Suite) -> Result<Profile> {
@@ -23,15 +24,23 @@ pub fn choose(suite: &Suite) -> Result<Profile> {
 
 fn for_this_target(suite: &Suite) -> Result<Option<&Profile>> {
     let profiles = suite.profiles.iter();
-    let candidates: Vec<&Profile> = profiles.filter(|it| it.target == TRIPLE).collect();
+    let candidates: Vec<&Profile> = profiles
+        .filter(|profile| profile.target == TRIPLE)
+        .collect();
     if candidates.len() <= 1 {
         return Ok(candidates.first().copied());
     }
-    let defaults: Vec<&&Profile> = candidates.iter().filter(|it| it.is_default).collect();
+    let defaults: Vec<&&Profile> = candidates
+        .iter()
+        .filter(|profile| profile.is_default)
+        .collect();
     if let [only] = defaults[..] {
         return Ok(Some(only));
     }
-    let names: Vec<&str> = candidates.iter().map(|it| it.name.as_str()).collect();
+    let names: Vec<&str> = candidates
+        .iter()
+        .map(|profile| profile.name.as_str())
+        .collect();
     Err(Error::new(format!(
         "the profiles {} are all for {TRIPLE}; \
          give just one of them `default = true`, or set DRIFTCHECK_PROFILE",

@@ -8,10 +8,10 @@ use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 
 use super::stdout;
-use crate::build_facts;
 use crate::kernel::protocol::{self, Greeting, Message};
 use crate::kernel::{Feature, Kernels, Registry, Request};
 use crate::sweep::{Job, Sweeper};
+use crate::{build_facts, targets};
 
 /// Answers requests until stdin ends.
 pub fn serve(mut registry: &Registry) -> io::Result<()> {
@@ -44,7 +44,7 @@ pub fn serve(mut registry: &Registry) -> io::Result<()> {
 
 fn greeting(registry: &Registry) -> Greeting {
     Greeting {
-        target: Some(build_facts::architecture(build_facts::TRIPLE).to_string()),
+        target: Some(targets::architecture(targets::TRIPLE).to_string()),
         offers: (&registry).offers().clone(),
         facts: build_facts::of_this_binary(),
         features: Feature::ALL.into(),

@@ -40,7 +40,9 @@ impl Offers {
     }
 
     pub fn has(&self, kernel: &str, op: &str) -> bool {
-        self.0.get(op).is_some_and(|it| it.contains(kernel))
+        self.0
+            .get(op)
+            .is_some_and(|kernels| kernels.contains(kernel))
     }
 
     /// Each kernel with each of its ops, references included.

@@ -70,7 +70,10 @@ fn call_whole(
     kernel(&mut Call {
         request,
         inputs: &inputs,
-        outputs: outputs.iter_mut().map(|it| Some(it.bytes_mut())).collect(),
+        outputs: outputs
+            .iter_mut()
+            .map(|output| Some(output.bytes_mut()))
+            .collect(),
     })
 }
 

@@ -94,7 +94,7 @@ impl Filter {
 
     /// Whether it matches the case's id, or starts like the full name of one of the case's tests.
     pub fn takes_case(&self, id: &str) -> bool {
-        self.takes_all() || self.terms.iter().any(|it| self.term_takes_case(it, id))
+        self.takes_all() || self.terms.iter().any(|term| self.term_takes_case(term, id))
     }
 
     pub fn takes_trial(&self, id: &str, kernel: &str) -> bool {

@@ -58,7 +58,11 @@ impl Glob {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.text == name || self.pattern.as_ref().is_some_and(|it| it.matches(name))
+        self.text == name
+            || self
+                .pattern
+                .as_ref()
+                .is_some_and(|pattern| pattern.matches(name))
     }
 
     /// The text before the first wildcard, which every name that matches starts with.

@@ -63,7 +63,7 @@ impl Suite {
     /// unnoticed.
     pub fn load_within(root: &Path, part: Option<&Part>) -> Result<Self> {
         let settings = Settings::read(root);
-        let includes = settings.as_ref().map_or(&[][..], |it| &it.includes);
+        let includes = settings.as_ref().map_or(&[][..], |read| &read.includes);
         let loader = Loader {
             root,
             includes,
@@ -199,7 +199,9 @@ impl<'a> Loader<'a> {
                 golden::read(self.root, &golden_file),
             )?,
         };
-        let included_from = file.include.map(|it| for_shell(&self.root.join(&it.suite)));
+        let included_from = file
+            .include
+            .map(|include| for_shell(&self.root.join(&include.suite)));
         for case in &mut found.cases {
             case.stored = goldens.remove(&case.name);
             case.included_from.clone_from(&included_from);
@@ -244,7 +246,10 @@ impl<'a> Loader<'a> {
             if has_wildcard(id) {
                 found.borrow_mut().glob_like_ids.insert(id.to_string());
             }
-            if file.include.is_some_and(|it| !it.cases.matches(id)) {
+            if file
+                .include
+                .is_some_and(|include| !include.cases.matches(id))
+            {
                 found.borrow_mut().not_included.push(id.to_string());
                 return false;
             }

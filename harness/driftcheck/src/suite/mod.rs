@@ -43,6 +43,6 @@ pub use self::new_case::{NewCase, toml_string};
 pub use self::npy::{Array, to_npy};
 pub use self::profile::{CargoTest, DriverSpec, Profile};
 pub use self::rule::Rule;
-pub use self::rule_names::check_rule_kernels;
+pub(crate) use self::rule_names::check_kernels;
 
 pub use crate::parallel::in_parallel;

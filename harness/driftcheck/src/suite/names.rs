@@ -41,8 +41,12 @@ fn idle_skips(cases: &[Case], profiles: &[Profile]) -> Vec<Error> {
     }
 
     let selectors = || skips.iter().map(|skip| skip.selector());
-    let case_globs: Vec<&Entry> = selectors().flat_map(|it| it.cases.entries()).collect();
-    let op_globs: Vec<&Entry> = selectors().flat_map(|it| it.op.entries()).collect();
+    let case_globs: Vec<&Entry> = selectors()
+        .flat_map(|selector| selector.cases.entries())
+        .collect();
+    let op_globs: Vec<&Entry> = selectors()
+        .flat_map(|selector| selector.op.entries())
+        .collect();
     let ids: Vec<&str> = cases.iter().map(|case| case.id.as_str()).collect();
     let ops: BTreeSet<&str> = cases.iter().map(|case| case.op.as_str()).collect();
     let ops = Vec::from_iter(ops);
@@ -57,7 +61,10 @@ fn idle_skips(cases: &[Case], profiles: &[Profile]) -> Vec<Error> {
 }
 
 fn unknown_golden_profiles(cases: &[Case], profiles: &[Profile]) -> Vec<Error> {
-    let names: BTreeSet<&str> = profiles.iter().map(|it| it.name.as_str()).collect();
+    let names: BTreeSet<&str> = profiles
+        .iter()
+        .map(|profile| profile.name.as_str())
+        .collect();
     let mut errors = Vec::new();
     // An included case names a profile of its own suite.
     for case in cases.iter().filter(|case| case.included_from.is_none()) {
@@ -73,7 +80,10 @@ fn unknown_golden_profiles(cases: &[Case], profiles: &[Profile]) -> Vec<Error> {
 }
 
 fn unknown_peer_profiles(profiles: &[Profile]) -> Vec<Error> {
-    let names: BTreeSet<&str> = profiles.iter().map(|it| it.name.as_str()).collect();
+    let names: BTreeSet<&str> = profiles
+        .iter()
+        .map(|profile| profile.name.as_str())
+        .collect();
     let mut errors = Vec::new();
     for rule in profiles.iter().flat_map(|profile| profile.rules.iter()) {
         if let Some(peer) = &rule.allows.same_as
@@ -102,12 +112,15 @@ pub fn misleading_rules(profile: &Profile, trials: &[(&Case, &str)]) -> Vec<Erro
 fn ambiguous_kernels(profile: &Profile, kernels: &BTreeSet<&str>) -> Vec<Error> {
     let mut errors = Vec::new();
     let selectors = profile.rules.iter().map(Rule::selector);
-    for Entry { glob, place } in selectors.flat_map(|it| it.kernel.entries()) {
+    for Entry { glob, place } in selectors.flat_map(|selector| selector.kernel.entries()) {
         let text = glob.text();
         if glob.is_literal() || !kernels.contains(text) {
             continue;
         }
-        if let Some(other) = kernels.iter().find(|&&it| it != text && glob.matches(it)) {
+        if let Some(other) = kernels
+            .iter()
+            .find(|&&name| name != text && glob.matches(name))
+        {
             errors.push(place.error(format!(
                 "`{text}` is a kernel's name, but as a glob it also matches `{other}`; \
                  write `{}` for that kernel alone",

@@ -92,7 +92,7 @@ fn tensor_line(group: &str, spec: &Spec, content_keys: Vec<String>) -> String {
         format!("dtype = \"{}\"", spec.dtype),
         format!("shape = {:?}", spec.shape),
     ];
-    for (key, value) in spec.quantization.iter().flat_map(|it| it.params()) {
+    for (key, value) in spec.quantization.iter().flat_map(|known| known.params()) {
         keys.push(format!("{key} = {}", toml_value(&value)));
     }
     keys.extend(content_keys);

@@ -104,6 +104,8 @@ impl Part {
             let rest = want.name.text.strip_prefix(name);
             rest.is_some_and(|rest| rest.starts_with('/'))
         };
-        self.0.iter().any(|it| it.takes_name(name) || goes_on(it))
+        self.0
+            .iter()
+            .any(|term| term.takes_name(name) || goes_on(term))
     }
 }

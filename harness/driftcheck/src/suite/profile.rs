@@ -8,9 +8,9 @@ use driftcheck_core::compare::Peer;
 use super::selection::{Row, Rows};
 use super::skip::Skip;
 use super::{Case, Rule};
-use crate::build_facts::BUILD_HOST;
 use crate::emulation::Start;
 use crate::error::Place;
+use crate::targets::BUILD_HOST;
 
 /// A skip holds for every kernel, so any name will do to look one up.
 const ANY_KERNEL: &str = "";
@@ -106,7 +106,9 @@ impl Profile {
             return BTreeSet::new();
         }
         let rules = self.rules_for(case, kernel, precision).into_iter();
-        rules.filter_map(|it| it?.allows.same_as.as_ref()).collect()
+        rules
+            .filter_map(|rule| rule?.allows.same_as.as_ref())
+            .collect()
     }
 
     /// Whether the trial's rule may depend on the kernel's measured precision.

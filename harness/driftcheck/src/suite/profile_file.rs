@@ -11,9 +11,9 @@ use super::listing::Listing;
 use super::selection::Rows;
 use super::skip::Skip;
 use super::{CargoTest, DriverSpec, Profile, Rule};
-use crate::build_facts::{BUILD_HOST, architecture};
 use crate::document::{Node, Source};
 use crate::error::{Place, Result, all, both};
+use crate::targets::{BUILD_HOST, architecture};
 
 const FOLDER: &str = "arch-configs";
 const KEYS: [&str; 10] = [

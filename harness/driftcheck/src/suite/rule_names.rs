@@ -11,7 +11,6 @@ use super::selection::Row;
 use super::{Case, Profile, Rule};
 use crate::error::{Error, Result};
 use crate::mistakes::refuse;
-use crate::trial::Roster;
 
 /// A name that takes at most this many edits to become a kernel's is taken for a slip.
 const LONGEST_SLIP: usize = 2;
@@ -99,20 +98,20 @@ pub(super) fn unknown_among_cases(cases: &[Case], profiles: &[Profile]) -> Vec<E
     errors
 }
 
-/// Refuses a rule's `kernel` that no profile with that rule offers or requires. `rosters` has those of the suite's
-/// `profiles` whose kernels are known. While another might offer the name, it is refused only if it looks like a slip.
-pub fn check_rule_kernels(profiles: &[Profile], rosters: &[Roster<'_>]) -> Result<()> {
+/// Refuses a rule's `kernel` that no profile with that rule offers or requires. `offered` gives a profile's
+/// kernels, if they are known. While another might offer the name, it is refused only if it looks like a slip.
+pub(crate) fn check_kernels<'a>(
+    profiles: &'a [Profile],
+    offered: impl Fn(&Profile) -> Option<BTreeSet<&'a str>>,
+) -> Result<()> {
     let mut errors = Vec::new();
     for file in RuleFile::all(profiles) {
         let mut known = BTreeSet::new();
         let mut unseen = Vec::new();
         for heir in &file.heirs {
             known.extend(heir.required.iter().map(|(kernel, _)| kernel.as_str()));
-            match rosters
-                .iter()
-                .find(|roster| roster.profile.name == heir.name)
-            {
-                Some(roster) => known.extend(roster.offers.kernels()),
+            match offered(heir) {
+                Some(kernels) => known.extend(kernels),
                 None => unseen.push(heir.name.as_str()),
             }
         }

@@ -95,7 +95,10 @@ impl Include {
                 place: tables[0].place.clone(),
                 suite: tables[0].suite.clone(),
                 cases: Globs::union(&lists),
-                entries: tables.iter().flat_map(|it| it.entries.clone()).collect(),
+                entries: tables
+                    .iter()
+                    .flat_map(|table| table.entries.clone())
+                    .collect(),
             }
         };
         let mut includes: Vec<Self> = by_suite.into_values().map(join).collect();

@@ -89,7 +89,7 @@ impl LargeFile {
     /// A table's first line and its text. `position` has that line, and the table's first byte and
     /// length.
     fn read_table(&self, position: &str) -> Option<(usize, String)> {
-        let mut numbers = position.split(' ').map(|it| it.parse::<usize>().ok());
+        let mut numbers = position.split(' ').map(|word| word.parse::<usize>().ok());
         let line = numbers.next()??;
         let start = numbers.next()??;
         let mut bytes = vec![0; numbers.next()??];

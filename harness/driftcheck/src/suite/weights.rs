@@ -79,7 +79,7 @@ fn header_of(path: &Path) -> Result<Arc<Header>> {
 /// The element type, and the format if the elements are the bytes of blocks.
 fn stored_type(type_name: &str) -> Result<(DType, Option<&'static BlockFormat>)> {
     let mut formats = FORMATS.iter();
-    if let Some(format) = formats.find(|it| it.name.eq_ignore_ascii_case(type_name)) {
+    if let Some(format) = formats.find(|format| format.name.eq_ignore_ascii_case(type_name)) {
         return Ok((DType::U8, Some(format)));
     }
     let name = match type_name {

@@ -33,7 +33,10 @@ impl Region {
         } else if x.is_infinite() {
             return Self::OutOfRange;
         }
-        let grid = case.reference.as_ref().and_then(|it| it.grid(index));
+        let grid = case
+            .reference
+            .as_ref()
+            .and_then(|reference| reference.grid(index));
         let (steps, is_in_range) = match grid {
             Some(Grid::Steps {
                 origin,

@@ -232,7 +232,7 @@ impl Sweeper {
             return outputs_for(&self.case.inputs).map(Answer::Outputs);
         }
         let specs = self.case.outputs.iter();
-        let mut outputs = Vec::from_iter(specs.map(|it| Tensor::junk(it.dtype, &it.shape)));
+        let mut outputs = Vec::from_iter(specs.map(|spec| Tensor::junk(spec.dtype, &spec.shape)));
         for start in (0..count).step_by(self.job.block) {
             let block = Tensor::from_bits(x.dtype(), shape, |index| x.bits(start + index));
             let pieces = outputs_for(&[block])?;
@@ -253,7 +253,7 @@ impl Sweeper {
             let (golden, actual) = (&golden.tensors()[output], &answer.tensors()[output]);
             let behaves_as = allows.behaves_as.as_ref();
             let block = Some(self.job.block);
-            let predicted = behaves_as.and_then(|it| case.predict(it, Some(answer), block));
+            let predicted = behaves_as.and_then(|stated| case.predict(stated, Some(answer), block));
 
             let note = |index, is_allowed: bool| {
                 tally.regions[Region::of(case, index) as usize] += 1;

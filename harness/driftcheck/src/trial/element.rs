@@ -45,8 +45,12 @@ impl WrongElement {
         let mut values = Vec::new();
         if let Some(unrounded) = unrounded {
             let scale = unrounded.scale.map(show_scale);
-            inputs.extend(scale.map(|it| format!("scale {it}")));
-            inputs.extend(unrounded.zero_point.map(|it| format!("zero point {it}")));
+            inputs.extend(scale.map(|scale| format!("scale {scale}")));
+            inputs.extend(
+                unrounded
+                    .zero_point
+                    .map(|code| format!("zero point {code}")),
+            );
             let value = show_unrounded(unrounded.value);
             values.push(format!("{} = {value}", unrounded.formula));
         }
@@ -89,7 +93,7 @@ fn show_input(case: &Case, input: usize, output: &Spec, index: usize) -> String 
         return format!("{name} = {blocks} of {}", format.name);
     }
     let reference = case.reference.as_ref();
-    let named_by_op = reference.and_then(|it| it.sources(input, index));
+    let named_by_op = reference.and_then(|reference| reference.sources(input, index));
     let sources = named_by_op.unwrap_or_else(|| {
         if spec.shape == output.shape {
             vec![index]
@@ -127,7 +131,8 @@ fn show_values(tensor: &Tensor, indices: &[usize]) -> String {
 /// A code that came from rounding is shown as that rounded value plus the zero point.
 fn show_result(tensor: &Tensor, index: usize, unrounded: Option<Unrounded>) -> String {
     let plain = show_with_bits(tensor.bits(index), tensor.dtype());
-    let Some((unrounded, zero_point)) = unrounded.and_then(|it| Some((it, it.zero_point?))) else {
+    let Some((unrounded, zero_point)) = unrounded.and_then(|real| Some((real, real.zero_point?)))
+    else {
         return plain;
     };
     let (lowest, highest) = tensor.dtype().finite_range();

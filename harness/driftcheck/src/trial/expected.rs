@@ -31,7 +31,7 @@ impl<'a> Expected<'a> {
     ) -> Result<Option<Self>, String> {
         let Some(peer) = &allows.same_as else {
             let behaves_as = allows.behaves_as.as_ref();
-            let predicted = behaves_as.and_then(|it| case.predict(it, Some(actual), None));
+            let predicted = behaves_as.and_then(|stated| case.predict(stated, Some(actual), None));
             return Ok(predicted.map(|answer| Self {
                 key: "behaves_as",
                 answer: Cow::Owned(answer),

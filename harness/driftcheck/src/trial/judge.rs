@@ -24,7 +24,9 @@ pub struct Trial<'a> {
 /// What each of `rules` allows. Where there is no rule, nothing is allowed.
 pub fn allowances(rules: &[Option<&Rule>]) -> Vec<Allowance> {
     let given = rules.iter().map(|rule| rule.map(|rule| &rule.allows));
-    given.map(|it| it.cloned().unwrap_or_default()).collect()
+    given
+        .map(|allows| allows.cloned().unwrap_or_default())
+        .collect()
 }
 
 impl<'a> Trial<'a> {

@@ -19,5 +19,5 @@ pub use self::expected::{Expected, PeerReply};
 pub use self::judge::{Trial, allowances};
 pub use self::precision::Precisions;
 pub use self::rerun::Rerun;
-pub use self::roster::{Roster, unknown_kernels};
+pub use self::roster::{Roster, check_rule_kernels, unknown_kernels};
 pub use self::verdict::{Check, Status, Verdict};

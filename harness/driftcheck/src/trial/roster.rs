@@ -8,7 +8,7 @@ use driftcheck_core::wording::count;
 use crate::error::{Error, Result};
 use crate::kernel::Offers;
 use crate::mistakes::{did_you_mean, refuse};
-use crate::suite::{Case, Filter, Profile, misleading_rules};
+use crate::suite::{Case, Filter, Profile, check_kernels, misleading_rules};
 
 /// A profile, with the kernels that its programs offer.
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ impl<'a> Roster<'a> {
             hint = did_you_mean(first, self.offers.for_op(op));
         } else if case.reference.is_none() {
             let ops = self.offers.pairs().map(|(_, op)| op);
-            let custom = ops.filter(|it| it.starts_with(CUSTOM_PREFIX) && it != op);
+            let custom = ops.filter(|other| other.starts_with(CUSTOM_PREFIX) && other != op);
             hint = did_you_mean(op, custom);
         }
         case.place.error(format!(
@@ -138,7 +138,7 @@ impl<'a> Roster<'a> {
                 continue;
             };
             let runs =
-                |case: &&Case| case.op == op && self.kernels_for(case).any(|it| it == kernel);
+                |case: &&Case| case.op == op && self.kernels_for(case).any(|name| name == kernel);
             if times >= cases.iter().filter(runs).count() {
                 sentences.push(format!(
                     "{} requires kernel `{kernel}` to offer {op}, \
@@ -181,6 +181,14 @@ fn is_required(profile: &Profile, kernel: &str, op: &str) -> bool {
     required.any(|pair| pair.0 == kernel && pair.1 == op)
 }
 
+/// Refuses a rule's `kernel` that no profile has. `rosters` may lack some of `profiles`.
+pub fn check_rule_kernels(profiles: &[Profile], rosters: &[Roster<'_>]) -> Result<()> {
+    check_kernels(profiles, |profile| {
+        let is_its = |roster: &&Roster<'_>| roster.profile.name == profile.name;
+        Some(rosters.iter().find(is_its)?.offers.kernels())
+    })
+}
+
 /// Refuses each entry of a case's `kernels` that no profile offers for the case's op.
 ///
 /// A kernel may exist on only some profiles, so `rosters` must have every profile of the suite.
@@ -193,13 +201,14 @@ pub fn unknown_kernels<'c>(
     for case in cases.filter(|case| case.included_from.is_none()) {
         let op = &case.op;
         for kernel in case.kernels.iter().flatten() {
-            let is_known =
-                |it: &Roster<'_>| it.offers.has(kernel, op) || is_required(it.profile, kernel, op);
-            let is_skipped = |it: &Roster<'_>| it.profile.skips(case);
+            let is_known = |roster: &Roster<'_>| {
+                roster.offers.has(kernel, op) || is_required(roster.profile, kernel, op)
+            };
+            let is_skipped = |roster: &Roster<'_>| roster.profile.skips(case);
             if rosters.iter().any(is_known) || rosters.iter().all(is_skipped) {
                 continue;
             }
-            let offered = rosters.iter().flat_map(|it| it.offers.for_op(op));
+            let offered = rosters.iter().flat_map(|roster| roster.offers.for_op(op));
             errors.push(case.place.error(format!(
                 "`kernels` lists `{kernel}`, which offers {op} on no profile{}",
                 did_you_mean(kernel, offered)

@@ -122,7 +122,10 @@ impl Verdict {
             }
         }
         let is_decision = |answer: &Answer| answer.tensors().is_empty();
-        let expects_a_decision = expected.iter().flatten().any(|it| is_decision(&it.answer));
+        let expects_a_decision = expected
+            .iter()
+            .flatten()
+            .any(|expected| is_decision(&expected.answer));
         if is_decision(golden) || is_decision(actual) || expects_a_decision {
             return Self::of_decision(golden, actual, allows, &expected);
         }
@@ -214,7 +217,8 @@ impl Verdict {
     pub fn of_checks(checks: Vec<Check>, allows: &[Allowance]) -> Self {
         let outputs = || checks.iter().zip(allows);
         let is_known = allows.iter().any(|allows| allows.known_failure);
-        let fails_as_known = outputs().any(|(check, it)| it.known_failure && check.mismatches());
+        let fails_as_known =
+            outputs().any(|(check, allows)| allows.known_failure && check.mismatches());
 
         let mut verdict = if is_known && !fails_as_known {
             Self::failed(NO_LONGER_FAILS.to_string())
@@ -233,7 +237,7 @@ impl Verdict {
 
     /// Elements that differ from the golden. A different decision counts as one.
     pub fn mismatches(&self) -> u64 {
-        let per_output = self.checks.iter().map(|it| it.from_golden.mismatches);
+        let per_output = self.checks.iter().map(|check| check.from_golden.mismatches);
         per_output.sum::<u64>() + u64::from(self.decision_differs)
     }
 

@@ -1,8 +1,7 @@
 //! A name in a rule, or in a reference to a `vary` table, that matches nothing.
 
 use driftcheck::internals::kernel::Offers;
-use driftcheck::internals::suite::check_rule_kernels;
-use driftcheck::internals::trial::Roster;
+use driftcheck::internals::trial::{Roster, check_rule_kernels};
 
 use crate::{Folder, QUANTIZE, assert_has, cases};
 

@@ -208,7 +208,7 @@ proptest! {
         let profile = &suite.profiles[0];
         for case in &suite.cases {
             for kernel in ["k", "l", "kl"] {
-                let scanned = profile.rules.iter().filter(|it| it.concerns(case, kernel));
+                let scanned = profile.rules.iter().filter(|rule| rule.concerns(case, kernel));
                 let scanned: Vec<_> = scanned.map(Rule::key).collect();
                 let indexed = profile.rules.selecting(case, kernel);
                 prop_assert_eq!(&Vec::from_iter(indexed.into_iter().map(Rule::key)), &scanned);

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::shell;
 use driftcheck::internals::suite::{CargoTest, Profile};
+use driftcheck::internals::targets::TRIPLE;
 use driftcheck_core::digest::Digest;
 use serde_json::Value;
 
@@ -21,6 +21,12 @@ use super::toolchain::{CompilerFacts, first_line, variable};
 
 /// cross has to start a container and cargo before the test binary can answer.
 const CONTAINER_TIMEOUT: Duration = Duration::from_secs(60);
+/// A driver computes no reference, so optimising the library once more for each profile would cost
+/// far more than it saves. The kernels keep their own settings.
+const UNOPTIMISED_LIBRARY: [&str; 2] = [
+    "--config=profile.test.package.driftcheck.opt-level=0",
+    "--config=profile.test.package.driftcheck-core.opt-level=0",
+];
 
 pub struct CargoBuild<'a> {
     pub root: &'a Path,
@@ -34,11 +40,12 @@ pub struct CargoBuild<'a> {
 impl CargoBuild<'_> {
     /// Builds the test binary, and returns how to start it as a driver.
     pub fn run(&self) -> Result<Program> {
+        let own_folder = self.own_folder()?;
         let mut program = Program {
             place: self.profile.place.clone(),
             runner: Vec::new(),
-            command: self.test_command(),
-            env: self.env()?,
+            command: self.test_command(own_folder.is_some()),
+            env: self.env(own_folder),
             folder: self.root.to_owned(),
             timeout: self.test.timeout,
             sources: Vec::new(),
@@ -61,7 +68,7 @@ impl CargoBuild<'_> {
         Ok(on_this_machine(program, &self.profile.target))
     }
 
-    fn test_command(&self) -> Vec<String> {
+    fn test_command(&self, has_own_folder: bool) -> Vec<String> {
         let tool = if self.in_container { "cross" } else { "cargo" };
         let mut words = vec![tool, "test", "--test", &self.test.test];
         if let Some(package) = &self.test.package {
@@ -73,6 +80,8 @@ impl CargoBuild<'_> {
         }
         if self.release {
             words.push("--release");
+        } else if has_own_folder || self.profile.target != TRIPLE {
+            words.extend(UNOPTIMISED_LIBRARY);
         }
         words.into_iter().map(String::from).collect()
     }
@@ -93,9 +102,9 @@ impl CargoBuild<'_> {
         Err(self.profile.place.error(cause))
     }
 
-    fn env(&self) -> Result<BTreeMap<String, String>> {
+    fn env(&self, own_folder: Option<PathBuf>) -> BTreeMap<String, String> {
         let mut env = self.profile.env.clone();
-        if let Some(folder) = self.own_folder()? {
+        if let Some(folder) = own_folder {
             let folder = folder.display().to_string();
             // Cargo can be set up to keep test binaries outside its target folder.
             if !self.in_container {
@@ -106,7 +115,7 @@ impl CargoBuild<'_> {
         if self.in_container {
             self.set_up_cross(&mut env);
         }
-        Ok(env)
+        env
     }
 
     /// A target folder for this profile alone, unless it builds just as plain `cargo test` does.

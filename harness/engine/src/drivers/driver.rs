@@ -3,11 +3,11 @@
 
 use std::io::{self, BufReader, BufWriter};
 
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::kernel::protocol::{self, Greeting};
 use driftcheck::internals::kernel::{Feature, REFERENCE, Reply, Request};
 use driftcheck::internals::shell;
+use driftcheck::internals::targets::{TRIPLE, architecture};
 use driftcheck_core::tensor::Tensor;
 
 use super::process::{Batch, Fault, FaultKind, Process};

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::emulation::{Start, is_qemu};
 use driftcheck::internals::shell;
 use driftcheck::internals::suite::Profile;
+use driftcheck::internals::targets::TRIPLE;
 
 use super::Session;
 use super::driver::Driver;

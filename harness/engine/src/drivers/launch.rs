@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::emulation::Start;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::{DriverSpec, Profile};
+use driftcheck::internals::targets::TRIPLE;
 
 use super::build::run_build;
 use super::cargo::CargoBuild;

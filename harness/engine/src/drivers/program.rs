@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::error::Place;
 use driftcheck::internals::shell::{self, Invocation};
+use driftcheck::internals::targets::TRIPLE;
 use driftcheck_core::digest::Digest;
 use signal_hook::consts::SIGILL;
 use signal_hook::low_level::signal_name;

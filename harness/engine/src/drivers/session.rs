@@ -1,11 +1,11 @@
 //! A profile's running drivers, as one source of kernels.
 
-use driftcheck::internals::build_facts::{self, architecture};
+use driftcheck::internals::build_facts;
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::kernel::{Feature, Kernels, Offers, REFERENCE, Reply, Request};
 use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::Profile;
-use driftcheck::internals::targets::contradicts;
+use driftcheck::internals::targets::{architecture, contradicts};
 use driftcheck_core::tensor::Tensor;
 use driftcheck_core::wording::unknown;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::suite::{DriverSpec, Profile};
+use driftcheck::internals::targets::TRIPLE;
 use driftcheck::internals::targets::{self, architecture};
 use driftcheck_core::digest::Digest;
 

@@ -1,8 +1,9 @@
 //! ONNX node tests: folders with a `model.onnx` of one node, and its inputs and outputs in `test_data_set_N/`.
 
+mod example;
 pub mod import;
 mod obstacle;
-mod operators;
+pub(crate) mod operations;
 pub mod proto;
 pub mod tensors;
 
@@ -16,8 +17,8 @@ use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::max_size::TOML_BYTES;
 use driftcheck_core::steps::codes::WRAP;
 
+use self::example::Example;
 pub use self::obstacle::Obstacle;
-use self::operators::Example;
 
 const MODEL: &str = "model.onnx";
 
@@ -100,7 +101,7 @@ impl NodeTest {
                 graph.nodes.len()
             )));
         };
-        let translate = operators::find(node)?;
+        let operation = example::operation_of(node)?;
 
         let mut cases = Vec::new();
         for folder in entries(&self.folder)? {
@@ -114,7 +115,7 @@ impl NodeTest {
                     .is_narrow()
                     .then(|| "Its 16-bit floats are widened, exactly, to f32.".to_string()),
                 source: Some(format!("ONNX node test {} ({})", self.name, node.op_type)),
-                ..translate(&example)?
+                ..example.to_case(&operation)?
             };
             check(&case, example.is_narrow())?;
             cases.push(case.to_toml());

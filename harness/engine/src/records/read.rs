@@ -7,8 +7,8 @@ use std::path::Path;
 use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::kernel::{Offers, Reply};
 use driftcheck::internals::shell::Invocation;
-use driftcheck::internals::suite::{Case, Profile, Suite, check_rule_kernels, in_parallel};
-use driftcheck::internals::trial::{Roster, Trial, Verdict, unknown_kernels};
+use driftcheck::internals::suite::{Case, Profile, Suite, in_parallel};
+use driftcheck::internals::trial::{Roster, Trial, Verdict, check_rule_kernels, unknown_kernels};
 use itertools::Itertools;
 
 use super::FileDigests;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::kernel::Kernels;
-use driftcheck::internals::suite::{Case, NewCase, Profile, check_rule_kernels};
+use driftcheck::internals::suite::{Case, NewCase, Profile};
 use driftcheck::internals::sweep::Job;
-use driftcheck::internals::trial::{Precisions, Roster, allowances};
+use driftcheck::internals::trial::{Precisions, Roster, allowances, check_rule_kernels};
 use driftcheck_core::number::text;
 
 use super::found_case::found_case;

@@ -11,10 +11,10 @@ use driftcheck_core::tensor::{Tensor, coordinates};
 use super::distance::Distance;
 use super::examine::Subject;
 use super::findings::{Crossing, Crossings};
-use super::operation::{Activations, Operation};
 use super::pairing::{FIRST, SECOND};
 use super::restate::{Evidence, Operands, Purpose, Steps, quantize_draft, restate};
 use super::steps::Comparison;
+use crate::operation::{Activations, Operation};
 
 const MOST_SHOWN: usize = 8;
 /// Rounding may account for this share of how far a product's outputs moved.

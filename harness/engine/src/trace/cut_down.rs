@@ -1,6 +1,7 @@
 //! Cutting a saved node's tensors down, for as long as its largest difference stays just as it is.
 
-use driftcheck_core::draft::{Draft, Input};
+use driftcheck_cause::reshape;
+use driftcheck_core::draft::Draft;
 use driftcheck_core::tensor::{Tensor, coordinates};
 
 use super::distance::Distance;
@@ -70,7 +71,7 @@ impl Shown {
     fn halved(&self, half: Half, follow: Follow, variables: usize) -> Option<Draft> {
         let mut draft = self.draft.clone();
         let mut is_cut = false;
-        for (position, input) in draft.inputs.iter_mut().enumerate() {
+        for (position, input) in self.draft.inputs.iter().enumerate() {
             let shape = &input.spec.shape;
             let axis = match (follow, position < variables) {
                 (Follow::Aligned, _) | (Follow::Variables, true) => {
@@ -85,8 +86,9 @@ impl Shown {
             let strides =
                 |&axis: &usize| (1..=most_stride).find(|stride| shape[axis] == stride * half.whole);
             if let Some((axis, stride)) = axis.zip(axis.as_ref().and_then(strides)) {
-                let (start, length) = (half.start * stride, half.length * stride);
-                *input = Input::given(&input.spec, slice(input.tensor()?, axis, start, length));
+                let places =
+                    Vec::from_iter(half.start * stride..(half.start + half.length) * stride);
+                reshape::select_along(&mut draft.inputs[position], axis, &places);
                 is_cut = true;
             }
         }
@@ -104,16 +106,6 @@ impl Shown {
         };
         worst(self) == worst(other)
     }
-}
-
-fn slice(tensor: &Tensor, axis: usize, start: usize, length: usize) -> Tensor {
-    let mut shape = tensor.shape().to_vec();
-    let whole = std::mem::replace(&mut shape[axis], length);
-    let inner: usize = shape[axis + 1..].iter().product();
-    Tensor::from_bits(tensor.dtype(), &shape, |index| {
-        let (outer, within) = (index / (length * inner), index % (length * inner));
-        tensor.bits((outer * whole + start) * inner + within)
-    })
 }
 
 /// The first `variables` inputs are not constants. `ask` runs a draft on both profiles.
@@ -145,6 +137,7 @@ pub fn cut_down(
 #[cfg(test)]
 mod tests {
     use driftcheck::DType;
+    use driftcheck_core::draft::Input;
     use driftcheck_core::spec::Spec;
 
     use super::*;

@@ -6,11 +6,11 @@ use driftcheck_core::tensor::Tensor;
 use super::findings::Route;
 use super::graph::Node;
 use super::judge::Work;
-use super::operation::Operation;
 use super::pairing::{FIRST, SECOND};
 use super::restate::{self, Evidence, Operands, Purpose};
 use super::runtime::Piece;
 use super::steps::Comparison;
+use crate::operation::Operation;
 
 /// A step that is a single node of known arithmetic, on at least one profile.
 pub struct Subject {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::distance::Distance;
 use crate::json_values::any_float;
+use crate::operation::RowOp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -177,6 +178,17 @@ pub struct Part {
     /// The profile whose outputs of the whole node are nearer the exact answer, by their mean error.
     /// `None` if neither clearly is.
     pub nearer: Option<String>,
+}
+
+impl Part {
+    /// Whether it is a sum that the runtime's driver offers, and whose order the sample did not show.
+    pub fn is_worth_probing(&self) -> bool {
+        let is_open = |conduct: &Conduct| {
+            conduct.is_within_any_order && !conduct.follows_definition && conduct.cause.is_none()
+        };
+        let offered = ["matmul", RowOp::Mean.name(), RowOp::Sum.name()];
+        offered.contains(&self.op.as_str()) && self.profiles.iter().any(is_open)
+    }
 }
 
 /// A trace makes up no inputs for a node, so it cannot confirm what a kernel does.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::operation::Operation;
+use crate::operation::Operation;
 
 pub struct Node {
     /// The name of the user's node that this one stands for, if there is one.

@@ -21,7 +21,6 @@ mod kinds;
 mod layout;
 mod model;
 mod onnx;
-mod operation;
 mod order;
 mod outputs;
 mod pairing;

@@ -77,8 +77,12 @@ pub fn quantize_multiplier(call: &mut Call) -> Outcome {
         .into_iter()
         .map(FixedPoint::nearest)
         .collect();
-    write(call, "multiplier", results.iter().map(|it| it.multiplier))?;
-    write(call, "shift", results.iter().map(|it| it.shift))
+    write(
+        call,
+        "multiplier",
+        results.iter().map(|result| result.multiplier),
+    )?;
+    write(call, "shift", results.iter().map(|result| result.shift))
 }
 
 pub fn multiply(call: &mut Call) -> Outcome {

@@ -1,8 +1,8 @@
 //! What to tell the owner of a new suite.
 
-use driftcheck::internals::build_facts::{TRIPLE, architecture};
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::table;
+use driftcheck::internals::targets::{TRIPLE, architecture};
 use driftcheck_core::wording::count;
 
 use super::profiles::Profiles;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use driftcheck::internals::build_facts::TRIPLE;
 use driftcheck::internals::error::Result;
+use driftcheck::internals::targets::TRIPLE;
 
 use super::kernel::Kernel;
 use super::origin::Origin;

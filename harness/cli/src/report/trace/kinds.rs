@@ -241,13 +241,9 @@ fn nearness(part: &Part, findings: &Findings) -> String {
 
 /// If the sample does not show the order of a sum, `probe` makes inputs that do.
 fn probe(part: &Part, findings: &Findings) -> Option<Invocation> {
-    let is_open = |conduct: &Conduct| {
-        conduct.is_within_any_order && !conduct.follows_definition && conduct.cause.is_none()
-    };
     let [first, second] = &findings.profiles;
     let command = Invocation::new("probe").option("--kernel", &first.kernel);
     let command = command.option("--op", &part.op);
     let command = command.profile(&first.name).profile(&second.name);
-    let is_a_sum = ["matmul", "reduce_mean", "sum"].contains(&part.op.as_str());
-    (is_a_sum && part.profiles.iter().any(is_open)).then_some(command)
+    part.is_worth_probing().then_some(command)
 }

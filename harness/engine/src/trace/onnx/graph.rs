@@ -8,9 +8,11 @@ use prost::Message;
 
 use super::names::{Names, UserGraph};
 use super::pieces::Optimised;
-use super::{operations, values, walk};
+use super::{values, walk};
+use crate::onnx::operations;
 use crate::onnx::proto;
 use crate::trace::graph::{Graph, Node};
+use crate::trace::restate::can_restate;
 
 /// `fed` are the inputs that the run is given.
 pub fn of(optimised: &Optimised, user_graph: &UserGraph, fed: &[&str]) -> Graph {
@@ -33,7 +35,7 @@ pub fn of(optimised: &Optimised, user_graph: &UserGraph, fed: &[&str]) -> Graph 
             inputs,
             constants,
             outputs: outputs.cloned().collect(),
-            operation: operations::of(node, optimised.opset()),
+            operation: operations::of(node, optimised.opset()).filter(can_restate),
         }
     };
     let mut nodes = optimised.nodes.iter().map(node).collect_vec();

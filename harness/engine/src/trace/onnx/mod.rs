@@ -4,7 +4,6 @@ mod driver;
 mod file;
 mod graph;
 mod names;
-mod operations;
 mod pieces;
 mod runtime;
 mod values;

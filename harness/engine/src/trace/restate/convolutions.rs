@@ -8,8 +8,8 @@ use super::products::Product;
 use super::selection::{Selection, Tile, scattered};
 use super::sums::IntegerProduct;
 use super::{Case, Evidence, Restated, Sample, Steps, draft, gather, input};
+use crate::operation::{Operation, Sums, Window};
 use crate::trace::findings::Stage;
-use crate::trace::operation::{Operation, Sums, Window};
 use crate::trace::order::ConvolutionTerms;
 
 /// How many outputs of a float convolution become cases of `dot`.

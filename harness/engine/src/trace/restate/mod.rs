@@ -29,8 +29,8 @@ pub use self::pointwise::quantize_draft;
 pub use self::selection::Purpose;
 use self::selection::Selection;
 use super::findings::Stage;
-use super::operation::{Grid, Operation};
 use super::order::ConvolutionTerms;
+use crate::operation::{Grid, Operation};
 
 /// The tensors and constants that a node reads, by name.
 pub type Operands = HashMap<String, Tensor>;
@@ -88,6 +88,14 @@ pub fn weights(operation: &Operation) -> Vec<(&String, f64)> {
         .collect()
 }
 
+/// Dequantizing is one exact product, and a sample of elements would break up blocks of scales.
+pub fn can_restate(operation: &Operation) -> bool {
+    match operation {
+        Operation::Quantize { block_size, .. } => block_size.is_none(),
+        other => !matches!(other, Operation::Dequantize { .. }),
+    }
+}
+
 /// `None` if the node's operands are beyond what our ops take. Only `Purpose::Checking` gives more
 /// than one sample.
 pub fn restate(
@@ -103,12 +111,12 @@ pub fn restate(
     let only = match operation {
         Operation::Elementwise { op, inputs } => elements().floats(op, inputs),
         Operation::IntegerAddition { a, b, output } => elements().add(a, b, output),
-        Operation::Quantize { x, grid, axis } => elements().quantize(x, grid, *axis),
+        Operation::Quantize { x, grid, axis, .. } => elements().quantize(x, grid, *axis),
         Operation::DynamicQuantize { x } => elements().dynamic_quantize(x),
         Operation::Cast { x } => elements().cast(x),
-        Operation::Rows { op, x, axes } => rows::plain(op, x, axes, evidence, selection),
+        Operation::Rows { op, x, axes } => rows::plain(*op, x, axes, evidence, selection),
         Operation::Norm { .. } => rows::norm(operation, evidence, selection),
-        Operation::Round { .. } => None,
+        Operation::Round { .. } | Operation::Dequantize { .. } => None,
         Operation::FloatProduct { .. } => {
             return products::of_floats(operation, evidence, selection);
         }

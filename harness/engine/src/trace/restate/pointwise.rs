@@ -10,8 +10,8 @@ use itertools::Itertools;
 
 use super::selection::Selection;
 use super::{Case, Evidence, Restated, Sample, Steps, draft, gather, input};
+use crate::operation::{Codes, Grid};
 use crate::trace::findings::Stage;
-use crate::trace::operation::{Codes, Grid};
 
 const SAMPLE: usize = 1024;
 const CHECKED: usize = 1 << 16;

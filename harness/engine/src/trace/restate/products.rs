@@ -11,8 +11,8 @@ use super::pointwise::spread;
 use super::selection::{Selection, Tile};
 use super::sums::IntegerProduct;
 use super::{Case, Evidence, Restated, Sample, Steps, draft, input, quantize_draft};
+use crate::operation::{Activations, Operation};
 use crate::trace::findings::Stage;
-use crate::trace::operation::{Activations, Operation};
 
 /// The product of two matrices, which gives some of a node's outputs.
 pub struct Product {

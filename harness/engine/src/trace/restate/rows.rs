@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::pointwise::spread;
 use super::selection::Selection;
 use super::{Case, Evidence, Operands, Purpose, Restated, Sample, draft, gather, input};
+use crate::operation::{Axes, Operation, RowOp};
 use crate::trace::findings::Stage;
-use crate::trace::operation::{Axes, Operation};
 
 /// A sample has about this many inputs, and at least one row.
 const SAMPLE: usize = 2048;
@@ -107,7 +107,7 @@ impl<'a> Rows<'a> {
 }
 
 pub fn plain(
-    op: &'static str,
+    row_op: RowOp,
     x: &str,
     axes: &Axes,
     evidence: &Evidence,
@@ -115,13 +115,14 @@ pub fn plain(
 ) -> Option<Sample> {
     let rows = Rows::of(x, axes, &evidence.operands)?;
     let outputs = &evidence.outputs[0];
-    let params = match op {
-        "softmax" => {
+    let op = row_op.name();
+    let params = match row_op {
+        RowOp::Softmax => {
             let whole = rows.restate(Stage::Whole, (op, Params::new()), outputs, selection)?;
             return Some(Sample::as_defined(op, whole));
         }
-        "reduce_mean" => vec![("axes".to_string(), Value::list([-1]))],
-        _ => Params::new(),
+        RowOp::Mean => vec![("axes".to_string(), Value::list([-1]))],
+        RowOp::Sum => Params::new(),
     };
     let most = match selection.purpose {
         Purpose::Saving => SAMPLE.div_ceil(rows.length()),
@@ -140,7 +141,7 @@ pub fn plain(
 /// the bias.
 pub fn norm(operation: &Operation, evidence: &Evidence, selection: &Selection) -> Option<Sample> {
     let Operation::Norm {
-        op,
+        is_centred,
         x,
         axes,
         epsilon,
@@ -159,9 +160,14 @@ pub fn norm(operation: &Operation, evidence: &Evidence, selection: &Selection) -
         None => None,
     };
 
+    let op = if *is_centred {
+        "layer_norm"
+    } else {
+        "rms_norm"
+    };
     let mut stages = Vec::new();
     if let Some(normalized) = &evidence.unweighted {
-        let as_op = (*op, vec![("epsilon".to_string(), (*epsilon).into())]);
+        let as_op = (op, vec![("epsilon".to_string(), (*epsilon).into())]);
         let own_selection = Selection::of(normalized, selection.purpose);
         stages.extend(rows.restate(Stage::WithoutWeights, as_op, normalized, &own_selection));
 
@@ -182,7 +188,7 @@ pub fn norm(operation: &Operation, evidence: &Evidence, selection: &Selection) -
             ));
         }
     }
-    let normalized = normalized_in_f64(&x, *op == "layer_norm", (*epsilon).into());
+    let normalized = normalized_in_f64(&x, *is_centred, (*epsilon).into());
     let real = |at: usize| {
         normalized[at] * scale.value(at) + bias.as_ref().map_or(0.0, |bias| bias.value(at))
     };

@@ -9,8 +9,8 @@ use itertools::Itertools;
 use super::products::Product;
 use super::selection::{Selection, scattered};
 use super::{Case, Evidence, Restated, Sample, Steps, draft, gather, input};
+use crate::operation::{Grid, Sums};
 use crate::trace::findings::Stage;
-use crate::trace::operation::{Grid, Sums};
 
 /// How many sums become cases of `dot`.
 const DOTS: usize = 48;

@@ -24,6 +24,23 @@ pub enum Axes {
     InTensor(String),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RowOp {
+    Softmax,
+    Sum,
+    Mean,
+}
+
+impl RowOp {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Softmax => "softmax",
+            Self::Sum => "sum",
+            Self::Mean => "reduce_mean",
+        }
+    }
+}
+
 /// The left operand of an integer product.
 #[derive(Clone)]
 pub enum Activations {
@@ -63,15 +80,14 @@ pub enum Operation {
         op: &'static str,
         inputs: Vec<String>,
     },
-    /// `softmax`, `sum` or `reduce_mean`.
     Rows {
-        op: &'static str,
+        op: RowOp,
         x: String,
         axes: Axes,
     },
-    /// `layer_norm` or `rms_norm`, then times `scale` and plus `bias`.
+    /// `layer_norm` if it is centred and otherwise `rms_norm`, then times `scale` and plus `bias`.
     Norm {
-        op: &'static str,
+        is_centred: bool,
         x: String,
         axes: Axes,
         epsilon: f32,
@@ -119,6 +135,12 @@ pub enum Operation {
         grid: Grid,
         /// The axis along which there are several scales, if there are.
         axis: i64,
+        block_size: Option<i64>,
+    },
+    Dequantize {
+        x: Codes,
+        axis: i64,
+        block_size: Option<i64>,
     },
     DynamicQuantize {
         x: String,

@@ -1,8 +1,9 @@
-//! Which of onnxruntime's operators are our ops, or are made of them.
+//! Which operators of ONNX and of onnxruntime are our ops, or are made of them. `import` and `trace`
+//! both read nodes through this.
 
-use crate::onnx::proto::Node;
-use crate::onnx::tensors::BOOL;
-use crate::trace::operation::{Activations, Axes, Codes, Grid, Operation, Sums, Window};
+use super::proto::Node;
+use super::tensors::BOOL;
+use crate::operation::{Activations, Axes, Codes, Grid, Operation, RowOp, Sums, Window};
 
 /// The operators that are an elementwise op of ours, input for input.
 const ELEMENTWISE: [(&str, &str); 11] = [
@@ -86,9 +87,9 @@ fn elementwise(node: &Node) -> Option<Operation> {
 fn along_rows(node: &Node, opset: i64) -> Option<Operation> {
     let inputs = Inputs(node);
     let (x, axis) = (inputs.at(0)?, node.integer("axis"));
-    let norm = |op| {
+    let norm = |is_centred| {
         Some(Operation::Norm {
-            op,
+            is_centred,
             x: x.clone(),
             axes: Axes::From(axis.unwrap_or(-1)),
             epsilon: node.float("epsilon").unwrap_or(1e-5),
@@ -102,14 +103,14 @@ fn along_rows(node: &Node, opset: i64) -> Option<Operation> {
         (None, None) => (node.integer("noop_with_empty_axes") != Some(1)).then_some(Axes::From(0)),
     };
     let (op, axes) = match node.op_type.as_str() {
-        "LayerNormalization" => return norm("layer_norm"),
-        "SimplifiedLayerNormalization" | "RMSNormalization" => return norm("rms_norm"),
+        "LayerNormalization" => return norm(true),
+        "SimplifiedLayerNormalization" | "RMSNormalization" => return norm(false),
         // Before opset 13, a row of Softmax took in all the axes from the given one.
-        "Softmax" if opset < 13 => ("softmax", Axes::From(axis.unwrap_or(1))),
-        "Softmax" => ("softmax", Axes::Listed(vec![axis.unwrap_or(-1)])),
-        "ReduceSum" => ("sum", reduced()?),
-        "ReduceMean" => ("reduce_mean", reduced()?),
-        "GlobalAveragePool" => ("reduce_mean", Axes::From(2)),
+        "Softmax" if opset < 13 => (RowOp::Softmax, Axes::From(axis.unwrap_or(1))),
+        "Softmax" => (RowOp::Softmax, Axes::Listed(vec![axis.unwrap_or(-1)])),
+        "ReduceSum" => (RowOp::Sum, reduced()?),
+        "ReduceMean" => (RowOp::Mean, reduced()?),
+        "GlobalAveragePool" => (RowOp::Mean, Axes::From(2)),
         _ => return None,
     };
     Some(Operation::Rows { op, x, axes })
@@ -206,11 +207,19 @@ fn integer_product(node: &Node) -> Option<Operation> {
 
 fn on_codes(node: &Node) -> Option<Operation> {
     let inputs = Inputs(node);
+    let axis = node.integer("axis").unwrap_or(1);
+    let block_size = node.integer("block_size").filter(|&size| size != 0);
     Some(match node.op_type.as_str() {
-        "QuantizeLinear" if node.integer("block_size").unwrap_or(0) == 0 => Operation::Quantize {
+        "QuantizeLinear" => Operation::Quantize {
             x: inputs.at(0)?,
             grid: inputs.grid(1, 2),
-            axis: node.integer("axis").unwrap_or(1),
+            axis,
+            block_size,
+        },
+        "DequantizeLinear" => Operation::Dequantize {
+            x: inputs.codes(0)?,
+            axis,
+            block_size,
         },
         "DynamicQuantizeLinear" => Operation::DynamicQuantize { x: inputs.at(0)? },
         "QLinearAdd" => Operation::IntegerAddition {
