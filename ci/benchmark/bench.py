@@ -21,6 +21,8 @@ from huggingface_hub import hf_hub_download
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 WORK = ROOT / "target/bench"
+LAST_RELEASE = "e575d20"
+UNTUNED_SEARCH = "4aa9581"
 SWEEP = ["driftcheck", "sweep", "quantize::ties", "--kernel", "simd"]
 ARM = {
     "aarch64": ("aarch64-linux-gnu", [], "qemu-aarch64", "cortex-a53"),
@@ -67,7 +69,7 @@ def measure_together(*command: object, cwd: Path, tries: int = 3) -> Cost:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(it.memory_info().rss for it in family))
+                peak = max(peak, sum(member.memory_info().rss for member in family))
             time.sleep(0.02)
         if process.returncode:
             sys.exit(f"{command} failed")
@@ -227,12 +229,11 @@ def trace() -> None:
     run("Trace of 31 cheap nodes, 32 MB each", "cheap.onnx")
 
 
-def first_test(package: Path) -> Cost:
-    """The CPU time of a first `cargo test`, without the downloads."""
-    manifest = f"--manifest-path={package / 'Cargo.toml'}"
-    output("cargo", "fetch", manifest)
+def cold(package: Path, *command: object) -> Cost:
+    """The CPU time of a command that builds the package for the first time, less the downloads."""
+    output("cargo", "fetch", f"--manifest-path={package / 'Cargo.toml'}")
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output("cargo", "test", manifest, CARGO_TARGET_DIR=str(package / "target"))
+    output("env", "-C", package, *command, CARGO_TARGET_DIR=str(package / "target"))
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return Cost(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
@@ -242,11 +243,36 @@ def build() -> None:
     suite.mkdir()
     output("driftcheck", "init", "--lang", "rust", "--root", suite)
     workloads.write_bare_crate(bare)
-    row("The first `cargo test` of a new suite", first_test(bare), first_test(suite), "2.5")
+    baseline, ours = (cold(package, "cargo", "test") for package in (bare, suite))
+    row("The first `cargo test` of a new suite", baseline, ours, "2.5")
+
+
+def checkout(commit: str) -> Path:
+    folder = WORK / commit
+    if not folder.exists():
+        folder.mkdir()
+        output("git", "archive", f"--output={folder}.tar", commit)
+        output("tar", "-xf", f"{folder}.tar", "-C", folder)
+    return folder
+
+
+def matrix() -> None:
+    baseline, ours = (cold(checkout(commit), "ci/matrix") for commit in (LAST_RELEASE, "HEAD"))
+    row("A cold `ci/matrix`", baseline, ours, "0.5")
+
+
+def propose() -> None:
+    earlier = checkout(UNTUNED_SEARCH)
+    cold(earlier, "cargo", "build", "--release", "-p", "driftcheck-cli")
+    binaries = [earlier / "target/release/driftcheck", shutil.which("driftcheck")]
+    for op in ("dot", "softmax"):
+        seconds = output("python", "ci/mutation/time_propose.py", op, *binaries).split()
+        baseline, ours = (Cost(float(each)) for each in seconds)
+        row(f"`propose` on a mutant of `{op}`", baseline, ours, "0.5")
 
 
 def main() -> None:
-    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace, build]
+    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace, build, matrix, propose]
     rows = {bench.__name__: bench for bench in benches}
     if unknown := set(sys.argv[1:]) - set(rows):
         sys.exit(f"no row {', '.join(unknown)}; the rows are {', '.join(rows)}")

@@ -190,9 +190,11 @@ impl<'a> Guessing<'a> {
         {
             return Vec::new();
         }
-        let mut beyond = missed_by(&in_some_order(Behaviours::NONE), &self.failing);
-        beyond.sort_by_key(Observation::cost);
-        let Some(cheapest) = beyond.first() else {
+        let only_rounding = in_some_order(Behaviours::NONE);
+        let mut failing = self.failing.clone();
+        failing.sort_by_key(Observation::cost);
+        let is_beyond = |seen: &&Observation<'_>| !seen.is_reproduced_by(&only_rounding);
+        let Some(cheapest) = failing.iter().find(is_beyond) else {
             return Vec::new();
         };
         let is_fault = |fault: &Behaviour| {
@@ -203,7 +205,7 @@ impl<'a> Guessing<'a> {
         // searches.
         let fits = faults.map(|fault| in_some_order(Behaviours::of([fault])));
         let reproduces_all = |fit: &BehavesAs| {
-            let mut hardest_first = beyond.iter().chain(self.observations);
+            let mut hardest_first = [cheapest].into_iter().chain(self.observations);
             hardest_first.all(|seen| seen.is_reproduced_by(fit))
         };
         fits.filter(reproduces_all).collect()

@@ -4,6 +4,8 @@ use crate::answer::Answer;
 use crate::behaviour::{BehavesAs, Behaviours};
 use crate::computation::Computation;
 use crate::number::DType;
+use crate::steps::placement;
+use crate::steps::some_order::{self, SOME_ORDER};
 use crate::tensor::Tensor;
 
 /// Of the results that a behaviour with these extreme `outcomes` allows, the one nearest to
@@ -74,11 +76,30 @@ impl Computation {
         Some(Answer::Outputs(outputs))
     }
 
+    /// If `some_order` is the only bound in `with`, one computation serves all its outcomes.
+    fn predict_in_some_order(&self, with: &Behaviours, actual: &Tensor) -> Option<Tensor> {
+        let others = with.filter(|behaviour| !behaviour.is(&SOME_ORDER));
+        let misplaces = placement::CHOICES.iter().any(|choice| others.has(choice));
+        if others.outcomes() > 1 || misplaces {
+            return None;
+        }
+        let (scale_at, dtype) = (self.sum_scales()?, actual.dtype());
+        let answer = self.compute(&others)?;
+        let exact = answer.tensors().first()?;
+        Some(Tensor::from_bits(dtype, actual.shape(), |index| {
+            let extremes = some_order::extremes(exact.bits(index), dtype, &scale_at(index));
+            nearest_allowed(dtype, &extremes, actual.bits(index))
+        }))
+    }
+
     fn predict_loop(&self, with: &Behaviours, actual: Option<&Answer>) -> Option<Answer> {
         let outcomes = with.outcomes();
         let Some(Answer::Outputs(actual)) = actual.filter(|_| outcomes > 1) else {
             return self.compute(with);
         };
+        if let Some(predicted) = self.predict_in_some_order(with, &actual[0]) {
+            return Some(predicted.into());
+        }
         let extremes: Option<Vec<Answer>> = (0..outcomes)
             .map(|outcome| self.compute(&with.at_outcome(outcome)))
             .collect();

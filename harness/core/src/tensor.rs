@@ -150,7 +150,10 @@ impl Tensor {
     /// Exact, except for 64-bit integers past 2^53.
     #[inline]
     pub fn value(&self, index: usize) -> f64 {
-        self.dtype.decode(self.bits(index))
+        match self.dtype {
+            DType::F32 => bytemuck::cast_slice::<_, f32>(&self.words)[index].into(),
+            other => other.decode(self.bits(index)),
+        }
     }
 
     pub fn values(&self) -> impl Iterator<Item = f64> + Clone + '_ {

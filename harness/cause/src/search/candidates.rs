@@ -66,18 +66,27 @@ impl Candidates {
 
     /// Every set that is one larger than those in `sets`, unless there are more than `most`.
     pub fn next_size(&self, sets: &[Behaviours], most: usize) -> Option<Vec<Behaviours>> {
-        let mut larger = Vec::new();
+        // Behaviours sort by name, which is too slow to compare for every pair.
+        let sorted = Vec::from_iter(self.0.iter().sorted());
+        let rank = |behaviour: &Behaviour| sorted.partition_point(|other| *other < behaviour);
+        let ranked = Vec::from_iter(self.0.iter().map(|behaviour| (rank(behaviour), behaviour)));
+        let mut additions = Vec::new();
         for set in sets {
             // Adding only behaviours that sort last makes each set just once.
-            let sorts_last = |behaviour: &&Behaviour| set.iter().all(|member| member < *behaviour);
-            let later = self.0.iter().filter(sorts_last);
-            let joining = later.filter(|next| Self::can_join(set, next));
-            larger.extend(joining.map(|&behaviour| set.preferring(behaviour)));
-            if larger.len() > most {
+            let last = set.iter().last().map(rank);
+            for &(rank, behaviour) in &ranked {
+                if Some(rank) > last && Self::can_join(set, behaviour) {
+                    additions.push((set, *behaviour));
+                }
+            }
+            if additions.len() > most {
                 return None;
             }
         }
-        Some(larger)
+        let larger = additions
+            .into_iter()
+            .map(|(set, behaviour)| set.preferring(behaviour));
+        Some(larger.collect())
     }
 
     /// Every set that is `set` with one behaviour replaced by another.

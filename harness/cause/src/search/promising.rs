@@ -47,6 +47,10 @@ impl Promising {
             let affordable = made.iter().take_while(|_| !budget.is_spent());
             let scored: Vec<Scored> = affordable.map(|set| score(set, sample)).collect();
             self.sets = best(&scored, sample, open);
+            // If nothing mends a single element, no set is more promising than another.
+            if !scored.iter().any(|set| set.reproduces.contains(&true)) {
+                self.sets.clear();
+            }
             self.size += 1;
         }
         made

@@ -75,12 +75,12 @@ impl<'a> Sample<'a> {
     }
 
     fn element(&self, observation: usize, output: usize, index: usize) -> Element {
-        let it = &self.observations[observation];
+        let seen = &self.observations[observation];
         // A decision has no elements, so it counts as a scalar, which is always in the tail.
-        let shape = if it.is_decision() {
+        let shape = if seen.is_decision() {
             &[][..]
         } else {
-            &it.case.outputs[output].shape
+            &seen.case.outputs[output].shape
         };
         Element {
             observation,
@@ -139,7 +139,10 @@ impl<'a> Sample<'a> {
         let actual = observation.actual.tensors().get(element.output);
         let mut outcomes = Vec::new();
         for outcome in 0..set.outcomes() {
-            let formula = observation.case.formula(&set.at_outcome(outcome));
+            let formula = match outcome {
+                0 => observation.case.formula(set),
+                _ => observation.case.formula(&set.at_outcome(outcome)),
+            };
             match formula {
                 None => return false,
                 Some(Formula::Refused(kind)) => return observation.actual.refusal() == Some(kind),
@@ -164,6 +167,9 @@ impl<'a> Sample<'a> {
     /// Those of `loops` in which `set` reproduces every element of the sample.
     pub fn surviving_loops(&self, set: &Behaviours, mut loops: Loops) -> Loops {
         for &element in &self.elements {
+            if loops.is_empty() {
+                break;
+            }
             if element.loops.overlaps(loops) && !self.reproduces(set, element) {
                 loops = loops.without(element.loops);
             }

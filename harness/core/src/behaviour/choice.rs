@@ -370,7 +370,10 @@ impl Hash for Behaviour {
 
 impl Ord for Behaviour {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.key().cmp(&other.key())
+        if self.is(other.choice) {
+            return (self.arguments, self.outcome).cmp(&(other.arguments, other.outcome));
+        }
+        self.choice.name.cmp(other.choice.name)
     }
 }
 

@@ -51,6 +51,7 @@ impl Format {
         2 - (1 << (self.width - self.digits - 1))
     }
 
+    #[inline]
     pub fn max_exponent(self) -> i32 {
         1 - self.min_exponent() + i32::from(!self.has_infinity)
     }
@@ -60,8 +61,11 @@ impl Format {
         power_of_two(self.min_exponent())
     }
 
+    #[inline]
     pub fn max(self) -> f64 {
-        self.decode(self.first_not_finite() - 1)
+        // With no infinity, the largest significand is taken for NaN.
+        let short_of_two = power_of_two(1 - self.digits as i32 + i32::from(!self.has_infinity));
+        (2.0 - short_of_two) * power_of_two(self.max_exponent())
     }
 
     /// The sign's bit.
@@ -108,8 +112,19 @@ impl Format {
         match self.width {
             64 => value,
             32 => f64::from(value as f32),
-            _ => self.round_by(value, Rounding::TiesEven),
+            _ => self.round_narrow(value),
         }
+    }
+
+    /// `round_by` to even. A search spends much of its time here, so the processor does the rounding.
+    #[inline]
+    fn round_narrow(self, value: f64) -> f64 {
+        if value.abs() <= self.max() {
+            // The last digit of a sum with this is worth one spacing.
+            let large = self.spacing(value) * power_of_two(Self::F64.digits as i32 - 1);
+            return (value.abs() + large - large).copysign(value);
+        }
+        self.round_by(value, Rounding::TiesEven)
     }
 
     /// The nearest value, if that is the same for everything within a relative `margin` of

@@ -239,9 +239,14 @@ impl Float {
 
     #[inline]
     pub fn multiply_add(&self, a: f64, b: f64, c: f64) -> f64 {
-        if !self.is_fused {
-            return self.add(self.multiply(a, b), c);
+        if self.is_fused {
+            self.fused(a, b, c)
+        } else {
+            self.add(self.multiply(a, b), c)
         }
+    }
+
+    fn fused(&self, a: f64, b: f64, c: f64) -> f64 {
         let [a, b, c] = [a, b, c].map(|operand| self.read(operand));
         let wide = flush_below(self.least_result, a.mul_add(b, c));
         // Unlike a single operation, a fused one can come out wrong if it is rounded through f64.

@@ -2,7 +2,7 @@
 //! behaviour describes.
 
 use crate::behaviour::{Behaviours, Choice};
-use crate::compare::SumScales;
+use crate::compare::{SumScale, SumScales};
 use crate::number::DType;
 
 // The extreme outcomes of a sum.
@@ -31,21 +31,25 @@ pub fn apply<'a>(
     with: &Behaviours,
 ) -> Box<dyn Fn(usize) -> u64 + 'a> {
     let outcome = with.get(&SOME_ORDER).map_or(0, |chosen| chosen.outcome);
-    Box::new(move |index| {
-        let (bits, scale) = (exact(index), scales(index));
-        let value = dtype.decode(bits);
-        let (lowest, highest) = dtype.finite_range();
-        let within_range = |end: f64| dtype.encode(end.clamp(lowest, highest));
-        match outcome {
-            OVERFLOWS_BOTH_WAYS if scale.overflow.up && scale.overflow.down => {
-                dtype.encode(f64::NAN)
-            }
-            _ if !value.is_finite() || !scale.worst_case.is_finite() => bits,
-            LOW_END => within_range(value - scale.worst_case),
-            HIGH_END => within_range(value + scale.worst_case),
-            OVERFLOWS_UP if scale.overflow.up => dtype.encode(f64::INFINITY),
-            OVERFLOWS_DOWN if scale.overflow.down => dtype.encode(f64::NEG_INFINITY),
-            _ => bits,
-        }
-    })
+    Box::new(move |index| extreme(exact(index), dtype, &scales(index), outcome))
+}
+
+/// Each extreme outcome of a sum whose exact result has these `bits`.
+pub fn extremes(bits: u64, dtype: DType, scale: &SumScale) -> [u64; OUTCOMES as usize] {
+    std::array::from_fn(|outcome| extreme(bits, dtype, scale, outcome as u8))
+}
+
+fn extreme(bits: u64, dtype: DType, scale: &SumScale, outcome: u8) -> u64 {
+    let value = dtype.decode(bits);
+    let (lowest, highest) = dtype.finite_range();
+    let within_range = |end: f64| dtype.encode(end.clamp(lowest, highest));
+    match outcome {
+        OVERFLOWS_BOTH_WAYS if scale.overflow.up && scale.overflow.down => dtype.encode(f64::NAN),
+        _ if !value.is_finite() || !scale.worst_case.is_finite() => bits,
+        LOW_END => within_range(value - scale.worst_case),
+        HIGH_END => within_range(value + scale.worst_case),
+        OVERFLOWS_UP if scale.overflow.up => dtype.encode(f64::INFINITY),
+        OVERFLOWS_DOWN if scale.overflow.down => dtype.encode(f64::NEG_INFINITY),
+        _ => bits,
+    }
 }
