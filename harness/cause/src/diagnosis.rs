@@ -198,7 +198,9 @@ impl<'a> Guessing<'a> {
             return Vec::new();
         };
         let is_fault = |fault: &Behaviour| {
-            fault.choice.outcomes == 1 && !is_an_order(fault) && self.context.is_possible(fault)
+            (fault.choice.outcomes == 1 || fault.choice.is_bug)
+                && !is_an_order(fault)
+                && self.context.is_possible(fault)
         };
         let faults = cheapest.case.behaviours().into_iter().filter(is_fault);
         // The cheapest observation rules out nearly every fault, so this costs little beside the

@@ -2,12 +2,14 @@
 //! combination of types, or for the inputs that are not hard.
 
 use driftcheck_core::behaviour::BehavesAs;
+use driftcheck_core::symptom::Symptom;
 use itertools::Itertools;
 
+use crate::conclusions::{Bug, Cause, Conclusions, Part, Tried};
 use crate::context::Context;
 use crate::diagnosis::{Diagnosis, diagnose};
 use crate::effect::by_effect;
-use crate::findings::{Bug, Cause, Findings, Part, Tried};
+use crate::findings::{self, Finding};
 use crate::observation::Observation;
 use crate::ordinary::Domain;
 use crate::partial::partial_cause;
@@ -30,6 +32,11 @@ pub(crate) trait Source {
     /// Looks for what reproduces the answers on `paths` that lie in `domain`.
     fn settle(&mut self, paths: &[Path], domain: Domain, budget: &Budget) -> Settled;
 
+    /// What can be said of where the errors on `paths` lie, and of what they follow.
+    fn look_into(&mut self, paths: &[Path]) -> Vec<Finding> {
+        findings::in_records(&self.given(paths))
+    }
+
     /// What happened when the kernel crashed or hung on an ordinary input on `paths`, if it did.
     fn crash(&self, _paths: &[Path]) -> Option<String> {
         None
@@ -46,13 +53,13 @@ pub(crate) struct Settled {
 }
 
 /// What can be said from `observations` alone, which are all of one kernel and op.
-pub fn find(observations: &[Observation<'_>], context: Context) -> Findings {
+pub fn find(observations: &[Observation<'_>], context: Context) -> Conclusions {
     let paths = paths_of(observations.iter().map(|seen| seen.case));
     let mut records = Records {
         observations,
         context,
     };
-    findings(&mut records, &[paths])
+    conclusions(&mut records, &[paths])
 }
 
 struct Records<'a> {
@@ -75,6 +82,9 @@ impl Source for Records<'_> {
 
     fn settle(&mut self, paths: &[Path], domain: Domain, budget: &Budget) -> Settled {
         let observations = within(domain, self.given(paths));
+        if is_accounted_for(&observations) {
+            return Settled::default();
+        }
         let diagnosis = diagnose(&observations, self.context, budget);
         Settled {
             fits: diagnosis.sure_fits().to_vec(),
@@ -84,13 +94,21 @@ impl Source for Records<'_> {
     }
 }
 
+/// Whether the surroundings move some answer, so that no arithmetic can be its cause.
+pub(crate) fn is_accounted_for(observations: &[Observation<'_>]) -> bool {
+    observations
+        .iter()
+        .flat_map(Observation::symptoms)
+        .any(Symptom::accounts_for_outputs)
+}
+
 fn within(domain: Domain, mut observations: Vec<Observation<'_>>) -> Vec<Observation<'_>> {
     observations.retain(|seen| domain.admits(seen.case, seen.golden));
     observations
 }
 
 /// Each of `groups` has the paths that may share one cause.
-pub(crate) fn findings(source: &mut dyn Source, groups: &[Vec<Path>]) -> Findings {
+pub(crate) fn conclusions(source: &mut dyn Source, groups: &[Vec<Path>]) -> Conclusions {
     let mut parts: Vec<Part> = Vec::new();
     for paths in groups.iter().filter(|paths| !paths.is_empty()) {
         for part in parts_of(source, paths) {
@@ -100,7 +118,40 @@ pub(crate) fn findings(source: &mut dyn Source, groups: &[Vec<Path>]) -> Finding
             }
         }
     }
-    Findings { parts }
+    let mut findings: Vec<Finding> = Vec::new();
+    for part in &mut parts {
+        for finding in findings_of(source, part) {
+            if finding.is_a_bug() && part.bug != Some(Bug::Named) {
+                part.bug = Some(Bug::Found);
+            }
+            if !findings.iter().any(|known| known.is_like(&finding)) {
+                findings.push(finding);
+            }
+        }
+    }
+    // A pattern that was found for some types only must not be told as if it held for all.
+    if parts.iter().filter(|part| part.excess.is_some()).count() > 1 {
+        findings.retain(|finding| finding.case.is_some());
+    }
+    findings.sort_by_key(Finding::kind);
+    Conclusions { findings, parts }
+}
+
+fn findings_of(source: &mut dyn Source, part: &Part) -> Vec<Finding> {
+    let mut findings = findings::in_single_cases(&source.known(&part.paths));
+    // A way to round says all that there is to say of its errors.
+    let is_only_arithmetic = |cause: &Cause| {
+        cause
+            .behaves_as
+            .behaviours()
+            .iter()
+            .all(|own| own.choice.is_arithmetic)
+    };
+    let is_explained = part.is_explained() && part.cause.as_ref().is_some_and(is_only_arithmetic);
+    if !is_explained && (part.excess.is_some() || !part.unexplained.is_empty()) {
+        findings.extend(source.look_into(&part.paths));
+    }
+    findings
 }
 
 fn parts_of(source: &mut dyn Source, paths: &[Path]) -> Vec<Part> {
@@ -185,6 +236,7 @@ fn part(source: &dyn Source, paths: &[Path], domain: Domain, settled: Settled) -
     });
     let partial = match cause {
         Some(_) => None,
+        None if is_accounted_for(&known) => None,
         None => partial_cause(&given, source.context()),
     };
     let is_explained = |seen: &Observation<'_>| match (&cause, &partial) {

@@ -7,13 +7,15 @@ use std::rc::Rc;
 use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::computation::Computation;
 use driftcheck_core::draft::Draft;
+use driftcheck_core::symptom::{FindingKind, Symptom};
 
+use crate::conclusions::{Conclusions, Tried};
 use crate::confirm::Trying;
 use crate::context::Context;
 use crate::diagnosis::{Diagnosis, diagnose};
 use crate::evidence::Blanks;
-use crate::finder::{Settled, Source, findings};
-use crate::findings::{Findings, Tried};
+use crate::finder::{Settled, Source, conclusions, is_accounted_for};
+use crate::findings::{self, Finding};
 use crate::lab::{Experiment, Fault, Lab, Oracle, Provenance, Repetition, by_output_types, models};
 use crate::observation::{Observation, is_plain_sum};
 use crate::order::Revealing;
@@ -29,7 +31,7 @@ use crate::variants::Variants;
 const REPEATS: usize = 8;
 
 pub struct Investigation {
-    pub findings: Findings,
+    pub conclusions: Conclusions,
     pub choices: Choices,
     pub repetition: Repetition,
     /// How many inputs the kernel declined.
@@ -65,14 +67,14 @@ pub fn investigate(
     inquiry.run_alike_inputs();
     inquiry.check_repetition();
     let groups = inquiry.groups();
-    let mut findings = findings(&mut inquiry, &groups);
+    let mut conclusions = conclusions(&mut inquiry, &groups);
     let Inquiry {
         mut lab,
         mut variants,
         repetition,
         ..
     } = inquiry;
-    for part in &mut findings.parts {
+    for part in &mut conclusions.parts {
         let worst = part.excess.as_ref().map(|excess| &excess.case);
         let is_worst = |known: &&Rc<Experiment>| Some(&known.id) == worst && !known.is_an_origin();
         if let Some(tried) = &mut part.tried {
@@ -83,9 +85,19 @@ pub fn investigate(
                 .map(|known| known.draft.clone());
         }
     }
-    let choices = rules::choose(&mut lab, &mut variants, &findings, repetition, context);
+    for finding in &mut conclusions.findings {
+        let shows_it = |known: &&Rc<Experiment>| {
+            Some(&known.id) == finding.case.as_ref() && known.provenance != Provenance::Given
+        };
+        finding.witness = lab
+            .archive
+            .iter()
+            .find(shows_it)
+            .map(|known| Draft::of(&known.case));
+    }
+    let choices = rules::choose(&mut lab, &mut variants, &conclusions, repetition, context);
     Investigation {
-        findings,
+        conclusions,
         choices,
         repetition,
         declined: lab.declined,
@@ -134,9 +146,17 @@ impl Inquiry<'_> {
     }
 
     fn check_repetition(&mut self) {
-        self.repetition = self.lab.repeat(&self.lab.archive.clone());
+        let cases = self.lab.origins();
+        if self.lab.has_symptom(Symptom::may_be_rounding) {
+            self.repetition = Repetition::Varies;
+            self.lab.repeat_elsewhere(&cases);
+        } else if self.lab.has_symptom(Symptom::accounts_for_outputs) {
+            // A given answer may be from another surrounding than the usual one.
+            return;
+        } else {
+            self.repetition = self.lab.repeat(&self.lab.archive.clone());
+        }
         if self.repetition == Repetition::Varies {
-            let cases = self.lab.origins();
             for _ in 0..REPEATS {
                 self.lab.repeat(&cases);
             }
@@ -183,6 +203,18 @@ impl Source for Inquiry<'_> {
         self.lab.crash_on(paths).map(String::from)
     }
 
+    fn look_into(&mut self, paths: &[Path]) -> Vec<Finding> {
+        // An answer that moves by itself would seem to move with any input.
+        if self
+            .lab
+            .has_symptom(|symptom| symptom.kind() == FindingKind::EarlierCall)
+        {
+            return Vec::new();
+        }
+        self.lab.focus(paths, Domain::Everything);
+        findings::by_experiment(&mut self.lab, &mut self.variants)
+    }
+
     fn settle(&mut self, paths: &[Path], domain: Domain, budget: &Budget) -> Settled {
         self.lab.focus(paths, domain);
         let observations = self.lab.observations();
@@ -198,12 +230,15 @@ impl Source for Inquiry<'_> {
         let is_built_in = observations
             .iter()
             .any(|seen| seen.case.reference.is_some());
-        let repeats = self.repetition == Repetition::Same;
+        let is_accounted_for = is_accounted_for(&observations);
+        let has_stray_outputs = observations.iter().any(Observation::has_stray_outputs);
+        let repeats = self.repetition == Repetition::Same && !is_accounted_for;
         let context = self.context;
 
         let mut trying = Trying::new(&mut self.lab, &mut self.variants);
         let (mut survivors, mut revealed) = (None, None);
         if grade < Grade::Gross
+            && !has_stray_outputs
             && !self.orderless.iter().any(|known| known == paths)
             && let Some(mut revealing) = Revealing::start(&mut trying, context.architecture)
         {

@@ -8,6 +8,7 @@ use driftcheck_core::behaviour::{BehavesAs, Behaviours};
 use driftcheck_core::computation::Computation;
 use driftcheck_core::draft::Draft;
 use driftcheck_core::number::DType;
+use driftcheck_core::symptom::{FindingKind, Symptom};
 use itertools::Itertools;
 
 use crate::observation::Observation;
@@ -16,10 +17,27 @@ use crate::paths::{Path, takes_any};
 
 /// A kernel that hangs would use up a timeout on every input.
 const MOST_FAULTS: usize = 8;
+const ELSEWHERE: &str = "in other surroundings";
 
 /// Runs one kernel.
 pub trait Oracle {
     fn run(&mut self, case: &Computation) -> Response;
+
+    /// Runs it in several surroundings, which takes longer.
+    fn examine(&mut self, case: &Computation) -> Examined {
+        Examined {
+            usual: self.run(case),
+            others: Vec::new(),
+            symptoms: Vec::new(),
+        }
+    }
+}
+
+pub struct Examined {
+    pub usual: Response,
+    /// The other answers that some surroundings gave.
+    pub others: Vec<Answer>,
+    pub symptoms: Vec<Symptom>,
 }
 
 pub enum Response {
@@ -75,12 +93,35 @@ pub struct Experiment {
     pub golden: Answer,
     actual: Answer,
     nan_bits: bool,
+    symptoms: Vec<Symptom>,
+    excuses: Vec<FindingKind>,
 }
 
 impl Experiment {
     pub fn observation(&self) -> Observation<'_> {
-        Observation::new(&self.id, &self.case, &self.golden, &self.actual)
-            .with_nan_bits(self.nan_bits)
+        let mut seen = Observation::new(&self.id, &self.case, &self.golden, &self.actual);
+        seen.is_given = self.provenance == Provenance::Given;
+        seen.with_nan_bits(self.nan_bits)
+            .with_symptoms(&self.symptoms, &self.excuses)
+    }
+
+    /// Another answer to the same case, as one more sample of the errors.
+    fn with_answer(&self, actual: Answer, when: &str) -> Self {
+        Self {
+            id: format!("{}, {when}", self.id),
+            provenance: if self.provenance == Provenance::Drawn {
+                Provenance::Drawn
+            } else {
+                Provenance::Alike
+            },
+            case: self.draft.build().expect("it was built before"),
+            draft: self.draft.clone(),
+            golden: self.golden.clone(),
+            actual,
+            nan_bits: self.nan_bits,
+            symptoms: Vec::new(),
+            excuses: self.excuses.clone(),
+        }
     }
 
     /// Whether new inputs are modelled on it.
@@ -107,6 +148,10 @@ pub struct Lab<'a> {
     /// `run` passes over a case outside this.
     domain: Domain,
     drawn: usize,
+    /// What the rule of any given case excuses is excused in new inputs too.
+    excuses: Vec<FindingKind>,
+    /// Each crash takes a new process, so after one, surroundings are varied no more.
+    survives_surroundings: bool,
     pub declined: usize,
     pub faults: Vec<Fault>,
     /// Each ordinary input on which the kernel crashed or hung, with what happened.
@@ -126,6 +171,8 @@ impl<'a> Lab<'a> {
                 golden: seen.golden.clone(),
                 actual: seen.actual.clone(),
                 nan_bits: seen.nan_bits,
+                symptoms: seen.symptoms().cloned().collect(),
+                excuses: seen.excuses.to_vec(),
             })
         };
         let archive: Vec<_> = given.iter().map(copy).collect();
@@ -136,6 +183,16 @@ impl<'a> Lab<'a> {
             archive,
             domain: Domain::Everything,
             drawn: 0,
+            excuses: given
+                .iter()
+                .flat_map(|seen| seen.excuses)
+                .copied()
+                .unique()
+                .collect(),
+            survives_surroundings: !given
+                .iter()
+                .flat_map(Observation::symptoms)
+                .any(Symptom::is_a_crash),
             declined: 0,
             faults: Vec::new(),
             crashes: Vec::new(),
@@ -167,7 +224,33 @@ impl<'a> Lab<'a> {
         if self.has_given_up() {
             return None;
         }
-        let account = match self.oracle.run(case) {
+        let response = self.oracle.run(case);
+        self.answer_in(response, id, case)
+    }
+
+    /// The usual answer, with what other surroundings show.
+    fn examine(
+        &mut self,
+        id: &str,
+        case: &Computation,
+    ) -> Option<(Answer, Vec<Answer>, Vec<Symptom>)> {
+        if self.has_given_up() || !self.survives_surroundings {
+            return Some((self.ask(id, case)?, Vec::new(), Vec::new()));
+        }
+        let Examined {
+            usual,
+            mut others,
+            symptoms,
+        } = self.oracle.examine(case);
+        self.survives_surroundings = !symptoms.iter().any(Symptom::is_a_crash);
+        // Only answers that rounding may account for are samples of the kernel's errors.
+        others.retain(|_| symptoms.iter().any(Symptom::may_be_rounding));
+        Some((self.answer_in(usual, id, case)?, others, symptoms))
+    }
+
+    /// Notes why `response` has no answer, if it has none.
+    fn answer_in(&mut self, response: Response, id: &str, case: &Computation) -> Option<Answer> {
+        let account = match response {
             Response::Answer(answer) => return Some(answer),
             Response::Declined => {
                 self.declined += 1;
@@ -212,10 +295,16 @@ impl<'a> Lab<'a> {
         if !self.domain.admits(&case, &golden) {
             return false;
         }
-        let Some(actual) = self.ask(&id, &case) else {
+        let answered = match provenance {
+            Provenance::Drawn => self
+                .ask(&id, &case)
+                .map(|actual| (actual, Vec::new(), Vec::new())),
+            _ => self.examine(&id, &case),
+        };
+        let Some((actual, others, symptoms)) = answered else {
             return false;
         };
-        self.keep(Experiment {
+        let experiment = Experiment {
             id,
             provenance,
             draft,
@@ -223,8 +312,38 @@ impl<'a> Lab<'a> {
             golden,
             actual,
             nan_bits: self.nan_bits,
-        });
+            symptoms,
+            excuses: self.excuses.clone(),
+        };
+        for other in others {
+            self.keep(experiment.with_answer(other, ELSEWHERE));
+        }
+        self.keep(experiment);
         true
+    }
+
+    pub fn has_symptom(&self, is_wanted: fn(&Symptom) -> bool) -> bool {
+        let mut symptoms = self
+            .archive
+            .iter()
+            .flat_map(|known| known.observation().symptoms());
+        symptoms.any(is_wanted)
+    }
+
+    /// Keeps every answer that other surroundings give to `experiments`.
+    pub fn repeat_elsewhere(&mut self, experiments: &[Rc<Experiment>]) {
+        for first in experiments {
+            let Some((usual, others, _)) = self.examine(&first.id, &first.case) else {
+                continue;
+            };
+            for other in others
+                .into_iter()
+                .chain([usual])
+                .filter(|other| !other.equals(&first.actual))
+            {
+                self.keep(first.with_answer(other, ELSEWHERE));
+            }
+        }
     }
 
     /// The same for an input that has no name yet.
@@ -256,15 +375,7 @@ impl<'a> Lab<'a> {
                 true if first.provenance == Provenance::Given => Repetition::Changed,
                 _ => Repetition::Varies,
             });
-            self.keep(Experiment {
-                id: format!("{}, run again", first.id),
-                provenance: Provenance::Alike,
-                case: first.draft.build().expect("it was built before"),
-                draft: first.draft.clone(),
-                golden: first.golden.clone(),
-                actual: second,
-                nan_bits: first.nan_bits,
-            });
+            self.keep(first.with_answer(second, "run again"));
         }
         repetition
     }

@@ -4,6 +4,7 @@
 //! runs the kernel through an [`Oracle`], so it can *confirm* a cause, and only it chooses rules.
 //! Nothing here reads a file, starts a process or makes a sentence.
 
+mod conclusions;
 mod conditions;
 mod confirm;
 mod context;
@@ -29,13 +30,14 @@ mod tests;
 pub mod thresholds;
 mod variants;
 
+pub use conclusions::{Bug, Cause, Certainty, Conclusions, Part, Partial, Tried};
 pub use context::{Context, Effort};
 pub use diagnosis::Diagnosis;
 pub use evidence::{Blanks, Claim, Doubt, doubt};
 pub use finder::find;
-pub use findings::{Bug, Cause, Certainty, Findings, Part, Partial, Tried};
+pub use findings::{Axis, Dependence, Distortion, Element, Finding, Region, Shown, Span};
 pub use investigation::{Investigation, investigate};
-pub use lab::{Fault, Oracle, Repetition, Response};
+pub use lab::{Examined, Fault, Oracle, Repetition, Response};
 pub use observation::{Observation, is_plain_sum};
 pub use ordinary::Domain;
 pub use paths::Path;

@@ -4,6 +4,7 @@ use driftcheck_core::answer::Answer;
 use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::compare::{Comparison, Limit, Limits, Yardstick};
 use driftcheck_core::computation::Computation;
+use driftcheck_core::symptom::{FindingKind, Symptom};
 use driftcheck_core::tensor::Tensor;
 
 /// Whether each output is just a sum of floats. A softmax or a norm does more with its sum.
@@ -11,7 +12,7 @@ pub fn is_plain_sum(case: &Computation) -> bool {
     case.sum_scales().is_some() && !shares_sums(case)
 }
 
-fn shares_sums(case: &Computation) -> bool {
+pub(crate) fn shares_sums(case: &Computation) -> bool {
     case.reference
         .as_ref()
         .is_some_and(|reference| reference.shares_sums())
@@ -25,6 +26,12 @@ pub struct Observation<'a> {
     pub actual: &'a Answer,
     /// Whether the signs and payloads of NaNs count.
     pub nan_bits: bool,
+    /// What changing the call's surroundings showed.
+    symptoms: &'a [Symptom],
+    /// The kinds of finding that the case's rule excuses.
+    pub(crate) excuses: &'a [FindingKind],
+    /// Whether it is one of the caller's cases, and not one that was added here.
+    pub(crate) is_given: bool,
     /// The sign of a zero sum depends on how the accumulators start, which no behaviour states.
     pub(crate) ignores_zero_signs: bool,
 }
@@ -37,6 +44,9 @@ impl<'a> Observation<'a> {
             golden,
             actual,
             nan_bits: false,
+            symptoms: &[],
+            excuses: &[],
+            is_given: true,
             ignores_zero_signs: is_plain_sum(case),
         }
     }
@@ -44,6 +54,36 @@ impl<'a> Observation<'a> {
     #[must_use]
     pub fn with_nan_bits(self, nan_bits: bool) -> Self {
         Self { nan_bits, ..self }
+    }
+
+    #[must_use]
+    pub fn with_symptoms(self, symptoms: &'a [Symptom], excuses: &'a [FindingKind]) -> Self {
+        Self {
+            symptoms,
+            excuses,
+            ..self
+        }
+    }
+
+    /// Those that are not excused.
+    pub fn symptoms(&self) -> impl Iterator<Item = &'a Symptom> + use<'a> {
+        let excuses = self.excuses;
+        self.symptoms
+            .iter()
+            .filter(move |symptom| !excuses.contains(&symptom.kind()))
+    }
+
+    /// Whether its outputs may hold what some memory did, so that their values say nothing.
+    pub(crate) fn has_stray_outputs(&self) -> bool {
+        let is_stray = |symptom: &Symptom| {
+            matches!(
+                symptom,
+                Symptom::UsesOldOutput { .. }
+                    | Symptom::UsesBytesOutside
+                    | Symptom::MovesAfterOthers { .. }
+            )
+        };
+        self.symptoms().any(is_stray)
     }
 
     /// The same case, had the kernel given `actual`.

@@ -57,6 +57,25 @@ impl Ordinary {
         }
     }
 
+    /// The same, but the masked elements of a row do not make it hard.
+    pub fn with_masks(case: &Computation, golden: &Answer) -> Self {
+        let ([x], Some(reference)) = (&case.inputs[..], &case.reference) else {
+            return Self::of(case, golden);
+        };
+        if !x.values().any(|value| reference.is_a_mask(value)) {
+            return Self::of(case, golden);
+        }
+        let unmasked = |index| Some(x.value(index)).filter(|&value| !reference.is_a_mask(value));
+        let unmasked =
+            Tensor::from_values(x.dtype(), x.shape(), |index| unmasked(index).unwrap_or(0.0));
+        let is_finite = golden
+            .tensors()
+            .iter()
+            .flat_map(Tensor::values)
+            .all(f64::is_finite);
+        Self::Whole(is_finite && has_ordinary_peak(&unmasked))
+    }
+
     pub fn at(&self, index: usize) -> bool {
         match self {
             Self::Whole(all) => *all,

@@ -5,8 +5,8 @@
 use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
 use driftcheck_core::steps::{float_sum, nan};
 
+use crate::conclusions::Partial;
 use crate::context::Context;
-use crate::findings::Partial;
 use crate::observation::Observation;
 use crate::thresholds::{OUTPUTS_FOR_A_CLAIM, SHARE_FOR_A_PARTIAL_CAUSE};
 

@@ -154,14 +154,30 @@ pub(crate) fn assess(observation: &Observation<'_>, expected: &Answer, way: Way)
                 return assessment;
             }
         }
-        let working = working_format(spec.dtype);
-        if let (0, Some(reference)) = (output, &case.reference)
-            && reference.breaks_a_law(&case.inputs, &actual.tensors()[0], working)
+        if output == 0
+            && case
+                .broken_law(actual, &|index| ordinary.at(index))
+                .is_some()
         {
-            assessment.note(Grade::Unsound, ordinary.is_everywhere(), || excess(None));
+            assessment.note(Grade::Unsound, true, || excess(None));
+        } else if output == 0
+            && !ordinary.is_everywhere()
+            && case.broken_law(actual, &|_| true).is_some()
+        {
+            assessment.note(Grade::Unsound, false, || excess(None));
         }
     }
     assessment
+}
+
+/// The indices, in rising order, at which the first output is further off than a sound kernel's.
+pub(crate) fn unsound_elements(observation: &Observation<'_>, way: Way) -> Vec<usize> {
+    let golden = &observation.golden.tensors()[0];
+    let judge = Judge::new(observation, golden, 0, way);
+    let differences = observation.differences(0, golden);
+    differences
+        .filter(|&index| judge.element(index) > Grade::Sound)
+        .collect()
 }
 
 /// The leeways of one output, for kernels that compute in one format.

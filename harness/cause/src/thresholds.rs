@@ -24,6 +24,11 @@ pub const SUMS_TO_CONFIRM: usize = 240;
 /// A limit is tried on this many new ordinary inputs.
 pub const INPUTS_FOR_A_LIMIT: usize = 96;
 
+/// A place is confirmed on this many new shapes.
+pub const SHAPES_TO_CONFIRM: usize = 48;
+/// The outputs outside a place may all be right by at most this chance.
+pub const CHANCE_OF_A_PLACE: f64 = 1e-4;
+
 /// The magnitudes of ordinary inputs to an elementwise op.
 pub const ORDINARY_ELEMENTS: RangeInclusive<f64> = 1e-6..=256.0;
 /// The largest magnitude in an ordinary input to any other op.

@@ -11,7 +11,7 @@ use driftcheck_core::tensor::Tensor;
 use crate::lab::Experiment;
 use crate::observation::is_plain_sum;
 use crate::ordinary::Ordinary;
-use crate::reshape;
+use crate::reshape::{self, AxisGroup};
 use crate::sums::{Site, Size, telling};
 
 /// Lengths on each side of every vector width.
@@ -79,11 +79,44 @@ impl Variants {
 
     /// A variant of `origin` whose values are like its ordinary ones. `None` if it has none.
     pub fn alike(&mut self, origin: &Experiment) -> Option<Variant> {
-        let ordinary = Ordinary::of(&origin.case, &origin.golden);
-        if !ordinary.is_anywhere() {
+        let ordinary =
+            Some(Ordinary::of(&origin.case, &origin.golden)).filter(Ordinary::is_anywhere)?;
+        let draft = self.resized(&origin.draft, None)?;
+        let mut draft = self.refilled(draft, origin, &ordinary)?;
+        if self.one_in(4) {
+            self.move_zero_points(&mut draft, &origin.case);
+        }
+        if self.one_in(2) {
+            return self.with_unround_scales(draft);
+        }
+        built(draft)
+    }
+
+    /// The same, with `length` along `group`. It may be large, and keeps its scales.
+    pub fn alike_with_length(
+        &mut self,
+        origin: &Experiment,
+        group: &AxisGroup,
+        length: usize,
+    ) -> Option<Variant> {
+        let most = MOST_ELEMENTS.max(2 * largest_input(&origin.draft));
+        if group.length == 0 || largest_input(&origin.draft) / group.length * length > most {
             return None;
         }
-        let mut draft = self.resized(&origin.draft, None)?;
+        let places: Vec<usize> = (0..group.length).cycle().take(length).collect();
+        let draft = reshape::select(&origin.draft, group, &places);
+        let draft = self.refilled(draft, origin, &Ordinary::of(&origin.case, &origin.golden))?;
+        let case = draft.build().ok()?;
+        Some((draft, case))
+    }
+
+    /// `draft`, with values like the `ordinary` ones of `origin`.
+    fn refilled(
+        &mut self,
+        mut draft: Draft,
+        origin: &Experiment,
+        ordinary: &Ordinary,
+    ) -> Option<Draft> {
         let sums_exactly = is_plain_sum(&origin.case) && self.one_in(3);
         for (input, old) in draft.inputs.iter_mut().zip(&origin.case.inputs) {
             input.content = if sums_exactly {
@@ -96,13 +129,7 @@ impl Variants {
                 Content::Given(self.among(&values, input)?)
             };
         }
-        if self.one_in(4) {
-            self.move_zero_points(&mut draft, &origin.case);
-        }
-        if self.one_in(2) {
-            return self.with_unround_scales(draft);
-        }
-        built(draft)
+        Some(draft)
     }
 
     /// A sum of `depth` terms at `site`, whose result depends on how they are added.

@@ -9,6 +9,7 @@ use crate::compare::SumScales;
 use crate::digest::Digest;
 use crate::number::Format;
 use crate::op::function::Function;
+use crate::op::law::{BrokenLaw, Results};
 use crate::op::leeway::{Leeways, working_format};
 use crate::op::{Elements, Formula, Reference, Unrounded, fact};
 use crate::ops::OPS;
@@ -182,6 +183,38 @@ impl Computation {
     /// How far off a sound kernel that computes in `working` may be, if the op says.
     pub fn leeways(&self, working: Format) -> Option<Leeways<'_>> {
         self.reference.as_ref()?.leeways(&self.inputs, working)
+    }
+
+    /// A law of the op that `answer` breaks, in the elements that `is_judged` takes.
+    pub fn broken_law(
+        &self,
+        answer: &Answer,
+        is_judged: &dyn Fn(usize) -> bool,
+    ) -> Option<BrokenLaw> {
+        let y = answer.tensors().first()?;
+        let working = working_format(y.dtype());
+        let results = Results {
+            y,
+            working,
+            is_judged,
+        };
+        self.reference.as_ref()?.broken_law(&self.inputs, &results)
+    }
+
+    /// The elements of an input that the first output at `index` is made from, if that is known.
+    pub fn reads(&self, input: usize, index: usize) -> Option<Vec<usize>> {
+        let reference = self.reference.as_ref()?;
+        if let Some(sources) = reference.sources(input, index) {
+            return Some(sources);
+        }
+        if self.inputs[input].len() != self.outputs[0].element_count() {
+            return None;
+        }
+        let row = match reference.depth() {
+            Some(depth) if reference.shares_sums() => depth,
+            _ => self.is_elementwise().then_some(1)?,
+        };
+        Some((index - index % row..).take(row).collect())
     }
 
     /// The real function that the op rounds, if it is one.

@@ -1,5 +1,6 @@
 //! Building a computation, from a file's tables or in code.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::computation::Computation;
@@ -16,6 +17,15 @@ use crate::tensor::{Tensor, element_count};
 pub enum Content {
     Given(Tensor),
     Generated(Generator),
+    /// Generated, and then overwritten in places.
+    Planted(Generator, Vec<Plant>),
+}
+
+/// A run of elements that all get the same stored bits.
+#[derive(Clone, Debug)]
+pub struct Plant {
+    pub indices: Range<usize>,
+    pub bits: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +50,7 @@ impl Input {
     pub fn tensor(&self) -> Option<&Tensor> {
         match &self.content {
             Content::Given(tensor) => Some(tensor),
-            Content::Generated(_) => None,
+            Content::Generated(_) | Content::Planted(..) => None,
         }
     }
 }
@@ -198,18 +208,28 @@ impl Outline {
         };
         let mut generators = Vec::new();
         for (position, (spec, content)) in case.input_specs.iter().zip(contents).enumerate() {
+            let mut make = |generator: Generator| {
+                let made = generator
+                    .make(spec, position, aim)
+                    .map_err(|cause| input_error(spec, cause))?;
+                case.left_out += made.left_out;
+                Ok::<_, Invalid>(made.tensor)
+            };
             let tensor = match content {
                 Content::Given(tensor) => match spec.packed() {
                     Some(format) if tensor.dtype().is_float() => format.pack_all(&tensor),
                     _ => tensor,
                 },
+                Content::Planted(generator, plants) => {
+                    let mut tensor = make(generator)?;
+                    for Plant { indices, bits } in plants {
+                        indices.for_each(|index| tensor.set_bits(index, bits));
+                    }
+                    tensor
+                }
                 Content::Generated(generator) => {
-                    let made = generator
-                        .make(spec, position, aim)
-                        .map_err(|cause| input_error(spec, cause))?;
-                    case.left_out += made.left_out;
                     generators.push((position, generator));
-                    made.tensor
+                    make(generator)?
                 }
             };
             if let Some(index) = aim

@@ -21,6 +21,7 @@ pub mod prediction;
 pub mod quantization;
 pub mod spec;
 pub mod steps;
+pub mod symptom;
 pub mod tensor;
 pub mod wording;
 

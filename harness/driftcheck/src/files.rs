@@ -74,7 +74,7 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
         }
         path = path.with_file_name(path.read_link()?);
     }
-    Err(rustix::io::Errno::LOOP.into())
+    Err(io::Error::from_raw_os_error(libc::ELOOP))
 }
 
 fn write_then_rename(draft: &Path, target: &Path, content: &[u8]) -> io::Result<()> {

@@ -28,7 +28,8 @@ pub mod files {
 
 pub mod kernel {
     pub use crate::kernel::{
-        Feature, Kernels, Offers, REFERENCE, Reply, Request, protocol, written_answer,
+        Examination, Feature, Kernels, Offers, REFERENCE, Replies, Reply, Request, Returns,
+        examine, protocol, written_answer,
     };
 }
 

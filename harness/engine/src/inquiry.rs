@@ -7,13 +7,14 @@ use std::path::Path;
 use driftcheck::DType;
 use driftcheck::internals::document::Source;
 use driftcheck::internals::error::{Error, Result};
-use driftcheck::internals::kernel::{Kernels, Reply};
+use driftcheck::internals::kernel::{Kernels, Replies, Reply, Request, examine};
 use driftcheck::internals::suite::{Case, Profile, Suite, read_cases};
 use driftcheck_cause::{
-    Effort, Investigation, Observation, Oracle, Part, Response, Tried, investigate,
+    Effort, Examined, Investigation, Observation, Oracle, Part, Response, Tried, investigate,
 };
 use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::computation::Computation;
+use driftcheck_core::symptom::FindingKind;
 
 use crate::built_in::built_in_cases;
 use crate::drivers::Session;
@@ -33,15 +34,37 @@ pub struct Subject<'a> {
 struct Kernel<'a> {
     name: &'a str,
     session: Session,
+    threads: &'a [usize],
+}
+
+fn response(reply: Reply) -> Response {
+    match reply {
+        Reply::Answer(answer) => Response::Answer(answer),
+        Reply::Unsupported(_) => Response::Declined,
+        error @ Reply::Error(_) => Response::Error(error.account()),
+        crash @ (Reply::Crashed(_) | Reply::TimedOut(_)) => Response::Crash(crash.account()),
+    }
 }
 
 impl Oracle for Kernel<'_> {
     fn run(&mut self, case: &Computation) -> Response {
-        match self.session.run_case(case, self.name) {
-            Reply::Answer(answer) => Response::Answer(answer),
-            Reply::Unsupported(_) => Response::Declined,
-            error @ Reply::Error(_) => Response::Error(error.account()),
-            crash @ (Reply::Crashed(_) | Reply::TimedOut(_)) => Response::Crash(crash.account()),
+        // A stray write is told as a finding, and must not end the experiments.
+        let request = Request::new(case, self.name);
+        response(self.session.call_in_each(&request, &case.inputs).first)
+    }
+
+    fn examine(&mut self, case: &Computation) -> Examined {
+        let Replies {
+            mut distinct,
+            symptoms,
+        } = examine(&mut self.session, case, self.name, self.threads);
+        Examined {
+            usual: response(distinct.remove(0)),
+            others: distinct
+                .into_iter()
+                .filter_map(|reply| reply.into_answer().ok())
+                .collect(),
+            symptoms,
         }
     }
 }
@@ -60,7 +83,7 @@ pub struct Probed {
 
 impl Probed {
     pub fn parts(&self) -> &[Part] {
-        &self.investigation.findings.parts
+        &self.investigation.conclusions.parts
     }
 
     pub fn total(&self, of: fn(&Tried) -> usize) -> usize {
@@ -90,6 +113,15 @@ impl<'a> Subject<'a> {
             .any(|rule| rule.allows.limits.nan_bits)
     }
 
+    fn excuses(self, case: &Case) -> Vec<FindingKind> {
+        let rules = self
+            .profile
+            .rules_for(case, self.kernel, None)
+            .into_iter()
+            .flatten();
+        rules.flat_map(|rule| rule.allows.excuses.clone()).collect()
+    }
+
     /// `session` offers the kernel, and `given` has what it answered to the suite's cases.
     pub fn investigate(self, session: Session, given: &[Observation<'_>]) -> Result<Investigation> {
         let _ongoing = Ongoing::begin(Activity::Experimenting {
@@ -107,6 +139,7 @@ impl<'a> Subject<'a> {
         let mut kernel = Kernel {
             name: self.kernel,
             session,
+            threads: &self.profile.threads,
         };
         let nan_bits = self.cases().any(|case| self.compares_nan_bits(case));
         let context = context(self.profile, Effort::Full);
@@ -129,10 +162,20 @@ impl<'a> Subject<'a> {
     pub fn probe(self, mut session: Session) -> Result<Probed> {
         let (mut answers, mut declined, mut faults) = (Vec::new(), Vec::new(), Vec::new());
         for case in self.cases() {
-            match session.run_case(case, self.kernel) {
+            let Replies {
+                mut distinct,
+                symptoms,
+            } = examine(&mut session, case, self.kernel, &self.profile.threads);
+            match distinct.remove(0) {
                 Reply::Answer(actual) => {
                     let golden = case.compute(&Behaviours::NONE);
-                    answers.push((case, golden.expect("only built-in ops are probed"), actual));
+                    answers.push((
+                        case,
+                        golden.expect("only built-in ops are probed"),
+                        actual,
+                        symptoms,
+                        self.excuses(case),
+                    ));
                 }
                 Reply::Unsupported(_) => declined.push(case),
                 fault => faults.push(driftcheck_cause::Fault {
@@ -142,14 +185,15 @@ impl<'a> Subject<'a> {
             }
         }
         let mut given = Vec::new();
-        for (case, golden, actual) in &answers {
-            let observation = Observation::new(&case.id, case, golden, actual);
+        for (case, golden, actual, symptoms, excuses) in &answers {
+            let observation =
+                Observation::new(&case.id, case, golden, actual).with_symptoms(symptoms, excuses);
             given.push(observation.with_nan_bits(self.compares_nan_bits(case)));
         }
         let mut investigation = self.investigate(session, &given)?;
         investigation.declined += declined.len();
         investigation.faults.splice(..0, faults);
-        if investigation.findings.parts.is_empty() {
+        if investigation.conclusions.parts.is_empty() {
             let first_fault = investigation.faults.first();
             let why = first_fault.map_or("it declined them all", |fault| &fault.account);
             return Err(Error::new(format!(

@@ -12,6 +12,7 @@ pub mod chosen_cases;
 pub mod diff;
 pub mod drivers;
 pub mod evaluation;
+mod history;
 pub mod inquiry;
 pub mod json;
 mod json_values;

@@ -132,7 +132,7 @@ fn save_telling_inputs(suite: &Suite, probed: &mut Probed) -> Result<()> {
     let mut inputs: Vec<(&Draft, String)> = Vec::new();
     for tried in probed
         .investigation
-        .findings
+        .conclusions
         .parts
         .iter()
         .flat_map(|part| &part.tried)

@@ -1,12 +1,13 @@
 //! Running one profile's trials on its drivers.
 
 use driftcheck::internals::error::{Error, Result};
-use driftcheck::internals::kernel::{Kernels, REFERENCE, Reply, Request};
+use driftcheck::internals::kernel::{Examination, Kernels, REFERENCE, Reply, Request};
 use driftcheck::internals::suite::{Case, Profile};
 use driftcheck::internals::trial::{Precisions, Roster, Status, Trial};
 
 use crate::chosen_cases::{ChosenCases, Scope};
 use crate::drivers::{LateFault, Launch, Session, SessionPool};
+use crate::history;
 use crate::progress::{Activity, Ongoing};
 use crate::records::Run;
 
@@ -125,6 +126,8 @@ impl<'a> Runner<'a> {
         self.note_late_faults();
         if self.may_be_garbled {
             self.rerun_failures_alone();
+        } else {
+            history::blame_earlier_calls(&mut self.session, &mut self.trials);
         }
     }
 
@@ -143,13 +146,25 @@ impl<'a> Runner<'a> {
             .take(MOST_SENT_AHEAD)
             .take_while(takes_one_call)
             .count();
+        let request_for = |case, kernel| Request::of_a_trial(case, kernel, &profile.threads);
         let calls = planned[..simple].iter();
         let calls =
-            calls.map(|&(case, kernel)| (Request::new(case, kernel), case.inputs.as_slice()));
-        let replies = self.session.call_ahead(calls);
+            calls.map(|&(case, kernel)| (request_for(case, kernel), case.inputs.as_slice()));
+        let all_returns = self.session.call_ahead(calls);
         self.note_late_faults();
-        for (&(case, kernel), reply) in planned.iter().zip(replies) {
-            let trial = Trial::judge(profile, case, kernel, None, reply, Vec::new());
+        for (&(case, kernel), returns) in planned.iter().zip(all_returns) {
+            let replies = if returns.is_uneventful() {
+                returns.first.into()
+            } else {
+                let (kernels, request) = (&mut self.session, &request_for(case, kernel));
+                Examination {
+                    kernels,
+                    request,
+                    inputs: &case.inputs,
+                }
+                .follow_up(returns)
+            };
+            let trial = Trial::judge(profile, case, kernel, None, replies, Vec::new());
             self.trials.push(trial);
         }
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 use driftcheck::DType;
 use driftcheck::internals::document::Source;
 use driftcheck::internals::kernel::Request;
-use driftcheck::internals::kernel::protocol::{Greeting, read_reply};
+use driftcheck::internals::kernel::protocol::{Greeting, read_returns};
 use driftcheck::internals::suite::{golden, read_cases};
 use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::number::{FLOATS, INTEGERS, text};
@@ -49,13 +49,14 @@ fn files(text: &str) {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = Greeting::read(&mut &*bytes);
-    let _ = read_reply(
+    let _ = read_returns(
         &mut &*bytes,
         &Request {
             outputs: vec![Spec::new("y", DType::F32, &[2])],
             ..Request::default()
         },
         &mut Vec::new(),
+        |_| (),
     );
     if let Ok(text) = str::from_utf8(bytes) {
         numbers(text);

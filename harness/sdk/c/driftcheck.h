@@ -18,6 +18,11 @@
 #ifndef DRIFTCHECK_H
 #define DRIFTCHECK_H
 
+/* Guard pages need sigaction, which strict ISO C hides. If another header came first, they are left out. */
+#if defined(__STRICT_ANSI__) && !defined(_POSIX_C_SOURCE) && !defined(__APPLE__) && !defined(__wasi__)
+#define _POSIX_C_SOURCE 200809L
+#endif
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -31,6 +36,8 @@
 
 #ifndef __wasi__
 #include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
 #endif
 #ifdef __GLIBC__
 #include <gnu/libc-version.h>
@@ -52,8 +59,8 @@ typedef struct dc_driver dc_driver;
 typedef struct dc_call dc_call;
 typedef void (*dc_kernel)(dc_call *call);
 
-/* Valid until the call ends. `data` is row-major and 64-byte aligned, and may be read (but not
- * written) for 64 bytes past its end. */
+/* Valid until the call ends. `data` is row-major. Unless the kernel declares more, it is aligned only
+ * to its element, and nothing outside it may be read. */
 typedef struct {
     const char *name;
     const char *dtype;
@@ -69,6 +76,10 @@ static inline dc_driver *dc_open(void);
 static inline void dc_offer(dc_driver *driver, const char *kernel, const char *op, dc_kernel function);
 /* Offers the function that makes the goldens of a `custom.*` op. */
 static inline void dc_reference(dc_driver *driver, const char *op, dc_kernel function);
+/* Declares that the kernel which was offered last needs each tensor aligned to `bytes`, a power of two. */
+static inline void dc_alignment(dc_driver *driver, size_t bytes);
+/* Declares that it may read `bytes` past the end of a tensor. Its results must not depend on them. */
+static inline void dc_over_read(dc_driver *driver, size_t bytes);
 /* Adds a line to the run's record, such as a library's version. */
 static inline void dc_fact(dc_driver *driver, const char *key, const char *text);
 /* Names a file that the kernels read, such as weights, so that a record goes stale when it changes. */
@@ -96,6 +107,9 @@ static inline size_t dc_length(dc_call *call, const char *key);
 static inline double dc_float_at(dc_call *call, const char *key, size_t index);
 static inline int64_t dc_int_at(dc_call *call, const char *key, size_t index);
 static inline const char *dc_string_at(dc_call *call, const char *key, size_t index);
+
+/* How many threads to use. It is 1, unless the profile's `threads` lists other counts. */
+static inline int dc_threads(const dc_call *call);
 
 /* Aligned memory that lasts until the call ends, however it ends. */
 static inline void *dc_scratch(dc_call *call, size_t bytes);
@@ -187,6 +201,100 @@ static inline void *dc_take_(dc_pool_ *pool, size_t bytes) {
     return block->data + (DC_ALIGNMENT_ - (uintptr_t)block->data % DC_ALIGNMENT_);
 }
 
+/* ---- Guard pages ---- */
+
+/* DC_GUARD_ is a whole number of pages on every system. No more than DC_MOST_ bytes can be declared. */
+enum { DC_GUARD_ = 1 << 16, DC_MOST_ = 4096, DC_WATCHED_ = 256 };
+
+/* Memory between two guards. A kernel that touches one is not ended: the fault's handler notes the
+ * touch and opens the guard, so that the reply can say which tensor it was. */
+typedef struct {
+    char *block, *data;
+    size_t size;
+    volatile int touched[2];
+} dc_region_;
+
+static inline char *dc_guard_(const dc_region_ *region, int side) {
+    return side ? region->data + region->size : region->data - DC_GUARD_;
+}
+
+static inline void dc_protect_(const dc_region_ *region, int side, bool is_closed) {
+#ifdef SA_SIGINFO
+    mprotect(dc_guard_(region, side), DC_GUARD_, is_closed ? PROT_NONE : PROT_READ | PROT_WRITE);
+#else
+    (void)region, (void)side, (void)is_closed;
+#endif
+}
+
+static inline void dc_close_guard_(dc_region_ *region, int side) {
+    memset(dc_guard_(region, side), DC_JUNK_, DC_GUARD_);
+    dc_protect_(region, side, true);
+    region->touched[side] = 0;
+}
+
+static inline void dc_free_region_(dc_region_ *region) {
+    if (!region->block) return;
+    dc_protect_(region, 0, false);
+    dc_protect_(region, 1, false);
+    free(region->block);
+}
+
+static inline void dc_fit_region_(dc_region_ *region, size_t bytes) {
+    if (bytes <= region->size) return;
+    dc_free_region_(region);
+    region->size = (bytes / DC_GUARD_ + 1) * DC_GUARD_;
+    region->block = (char *)dc_resize_(NULL, region->size + 3 * DC_GUARD_);
+    region->data = region->block + (2 * DC_GUARD_ - (uintptr_t)region->block % DC_GUARD_);
+    dc_close_guard_(region, 0);
+    dc_close_guard_(region, 1);
+}
+
+static inline bool dc_is_all_(const char *bytes, size_t count, int filler) {
+    return count == 0 || (bytes[0] == (char)filler && memcmp(bytes, bytes + 1, count - 1) == 0);
+}
+
+/* ---- The floating-point mode ---- */
+
+/* <fenv.h> would need libm, so this reads the control registers itself. */
+typedef struct {
+    uint64_t wide;
+    uint32_t word;
+    uint16_t x87;
+    unsigned rounding, flushing;
+} dc_mode_;
+
+static inline dc_mode_ dc_read_mode_(void) {
+    volatile float one = 1, tiny = 1e-10f, subnormal = 1e-40f, above, below, kept;
+    dc_mode_ mode = {0, 0, 0, 0, 0};
+    above = one + tiny, below = one - tiny, kept = subnormal * one;
+    mode.rounding = (above > one) + 2u * (below < one);
+    mode.flushing = !(kept > 0);
+#if defined(__x86_64__) || defined(__i386__)
+    __asm__ volatile("fnstcw %0\n stmxcsr %1" : "=m"(mode.x87), "=m"(mode.word));
+#elif defined(__aarch64__)
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode.wide));
+#elif defined(__ARM_FP)
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(mode.word));
+#elif defined(__riscv_flen)
+    __asm__ volatile("frrm %0" : "=r"(mode.word));
+#endif
+    return mode;
+}
+
+static inline void dc_write_mode_(const dc_mode_ *mode) {
+#if defined(__x86_64__) || defined(__i386__)
+    __asm__ volatile("fldcw %0\n ldmxcsr %1" : : "m"(mode->x87), "m"(mode->word));
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode->wide));
+#elif defined(__ARM_FP)
+    __asm__ volatile("vmsr fpscr, %0" : : "r"(mode->word));
+#elif defined(__riscv_flen)
+    __asm__ volatile("fsrm %0" : : "r"(mode->word));
+#else
+    (void)mode;
+#endif
+}
+
 /* ---- Streams ---- */
 
 typedef struct {
@@ -218,13 +326,13 @@ static inline int dc_read_byte_(dc_reader_ *reader) {
     return (unsigned char)reader->data[reader->next++];
 }
 
-static inline void dc_read_tensor_(dc_reader_ *reader, const dc_tensor *tensor) {
+static inline void dc_read_tensor_(dc_reader_ *reader, const dc_tensor *tensor, char *into) {
     size_t done = reader->end - reader->next, got;
     if (done > tensor->bytes) done = tensor->bytes;
-    memcpy(tensor->data, reader->data + reader->next, done);
+    memcpy(into, reader->data + reader->next, done);
     reader->next += done;
     for (; done < tensor->bytes; done += got) {
-        got = dc_read_some_((char *)tensor->data + done, tensor->bytes - done);
+        got = dc_read_some_(into + done, tensor->bytes - done);
         if (got == 0) dc_die_("input ended inside tensor %s", tensor->name);
     }
 }
@@ -245,14 +353,35 @@ typedef struct {
     const char *kind, *name;
     char **values;
     size_t length;
-    dc_tensor tensor; /* of an `input` or `output` line */
+    /* The rest is for an `input` or `output` line. */
+    dc_tensor tensor;
+    char *kept; /* an input as it was sent, or an output as the first call left it */
+    dc_region_ *region;
 } dc_line_;
+
+typedef struct {
+    const char *placement;
+    size_t room;
+    int around, filler, threads;
+} dc_surrounding_;
+
+typedef struct {
+    char *kernel, *op;
+    dc_kernel function;
+    size_t alignment, over_read;
+} dc_offer_;
 
 struct dc_call {
     dc_buffer_ header, reply;
     dc_pool_ pool;
     dc_line_ *lines;
     size_t line_count;
+    dc_region_ *regions; /* one for each tensor, which later calls use again */
+    size_t region_count;
+    dc_surrounding_ *surroundings;
+    size_t surrounding_count, turn;
+    const dc_offer_ *offer;
+    dc_mode_ mode; /* as it was before the kernel ran */
 #ifdef __wasi__
     dc_driver *driver;
     void *stack; /* the stack pointer between calls */
@@ -335,16 +464,45 @@ static inline void dc_make_tensor_(dc_pool_ *pool, dc_line_ *line) {
         tensor->count = dc_product_(tensor->count, shape[i]);
     }
     tensor->bytes = dc_product_(tensor->count, dc_element_size_(tensor->dtype));
-    tensor->data = dc_take_(pool, tensor->bytes);
+}
+
+static inline bool dc_is_tensor_(const dc_line_ *line) { return line->region != NULL; }
+static inline bool dc_is_output_(const dc_line_ *line) { return dc_equal_(line->kind, "output"); }
+
+/* Gives each `input` and `output` line a region. */
+static inline void dc_share_regions_(dc_call *call) {
+    size_t i, used = 0;
+    if (call->region_count < call->line_count) {
+        call->regions = (dc_region_ *)dc_resize_(call->regions, call->line_count * sizeof *call->regions);
+        memset(call->regions + call->region_count, 0, (call->line_count - call->region_count) * sizeof *call->regions);
+        call->region_count = call->line_count;
+    }
+    for (i = 0; i < call->line_count; i++) {
+        dc_line_ *line = &call->lines[i];
+        line->region = dc_is_output_(line) || dc_equal_(line->kind, "input") ? &call->regions[used++] : NULL;
+    }
+}
+
+static inline dc_surrounding_ dc_parse_surrounding_(const dc_line_ *line) {
+    dc_surrounding_ surrounding;
+    if (line->length < 4) dc_die_("a surrounding has too few words");
+    surrounding.placement = line->name;
+    surrounding.room = strtoul(line->values[0], NULL, 10);
+    if (surrounding.room > DC_MOST_) surrounding.room = DC_MOST_;
+    surrounding.around = (int)strtol(line->values[1], NULL, 10);
+    surrounding.filler = (int)strtol(line->values[2], NULL, 10);
+    surrounding.threads = (int)strtol(line->values[3], NULL, 10);
+    return surrounding;
 }
 
 static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
+    dc_surrounding_ usual = {"start", 0, DC_JUNK_, DC_JUNK_, 1};
     size_t i, j;
-    int filler = DC_JUNK_;
     char *text;
-    call->pool.used = call->reply.size = 0;
+    call->pool.used = call->surrounding_count = 0;
     call->line_count = dc_read_header_(reader, &call->header);
     call->lines = (dc_line_ *)dc_take_(&call->pool, call->line_count * sizeof *call->lines);
+    call->surroundings = (dc_surrounding_ *)dc_take_(&call->pool, (call->line_count + 1) * sizeof usual);
     for (i = 0, text = call->header.data; i < call->line_count; i++) {
         dc_line_ *line = &call->lines[i];
         char *next = text + strlen(text) + 1;
@@ -354,18 +512,19 @@ static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
             for (j = 0; j < line->length; j++) dc_percent_decode_(line->values[j]);
         } else if (dc_equal_(line->kind, "input")) {
             dc_make_tensor_(&call->pool, line);
-            dc_read_tensor_(reader, &line->tensor);
-            memset((char *)line->tensor.data + line->tensor.bytes, DC_JUNK_, DC_MARGIN_);
-        } else if (dc_equal_(line->kind, "output")) {
+            line->kept = (char *)dc_take_(&call->pool, line->tensor.bytes);
+            dc_read_tensor_(reader, &line->tensor, line->kept);
+        } else if (dc_is_output_(line)) {
             dc_make_tensor_(&call->pool, line);
-            memset((char *)line->tensor.data + line->tensor.bytes, DC_JUNK_, DC_MARGIN_);
+            line->kept = (char *)dc_take_(&call->pool, line->tensor.bytes);
         } else if (dc_equal_(line->kind, "filler")) {
-            filler = (int)strtol(line->name, NULL, 10);
+            usual.filler = (int)strtol(line->name, NULL, 10);
+        } else if (dc_equal_(line->kind, "surrounding")) {
+            call->surroundings[call->surrounding_count++] = dc_parse_surrounding_(line);
         }
     }
-    for (i = 0; i < call->line_count; i++)
-        if (dc_equal_(call->lines[i].kind, "output"))
-            memset(call->lines[i].tensor.data, filler, call->lines[i].tensor.bytes);
+    if (call->surrounding_count == 0) call->surroundings[call->surrounding_count++] = usual;
+    dc_share_regions_(call);
     return call->line_count != 0;
 }
 
@@ -471,6 +630,8 @@ static inline const dc_line_ *dc_get_(dc_call *call, const char *kind, const cha
 
 static inline void *dc_scratch(dc_call *call, size_t bytes) { return dc_take_(&call->pool, bytes); }
 
+static inline int dc_threads(const dc_call *call) { return call->surroundings[call->turn].threads; }
+
 static inline const dc_tensor *dc_input(dc_call *call, const char *name) {
     return &dc_get_(call, "input", name)->tensor;
 }
@@ -551,12 +712,121 @@ static inline void dc_only(dc_call *call, const char *key, const char *value) {
     if (!dc_equal_(text, value)) dc_decline(call, "%s is %s, and the kernel takes %s", key, text, value);
 }
 
-/* ---- Serving ---- */
+/* ---- Surroundings ---- */
 
-typedef struct {
-    char *kernel, *op;
-    dc_kernel function;
-} dc_offer_;
+/* The bytes on one side of a tensor that are filled and checked. The guards catch what goes further. */
+static inline char *dc_margin_(const dc_call *call, const dc_line_ *line, int side, size_t *bytes) {
+    char *start = (char *)line->tensor.data, *end = start + line->tensor.bytes;
+    size_t room = (size_t)(side ? dc_guard_(line->region, 1) - end : start - line->region->data);
+    size_t wanted = DC_WATCHED_ + (side ? call->offer->over_read : 0);
+    *bytes = room < wanted ? room : wanted;
+    return side ? end : start - *bytes;
+}
+
+static inline void dc_place_(dc_call *call, dc_line_ *line) {
+    const dc_surrounding_ *surrounding = &call->surroundings[call->turn];
+    dc_tensor *tensor = &line->tensor;
+    size_t unit = dc_element_size_(tensor->dtype), start = 0, shifted, bytes;
+    int side;
+    if (unit < call->offer->alignment) unit = call->offer->alignment;
+    /* No two tensors are shifted alike. */
+    shifted = DC_MOST_ + unit * (2 * (size_t)(line->region - call->regions) + 1);
+    dc_fit_region_(line->region, shifted + tensor->bytes + 2 * DC_MOST_ + DC_WATCHED_);
+    if (dc_equal_(surrounding->placement, "shifted")) start = shifted;
+    if (dc_equal_(surrounding->placement, "end"))
+        start = (line->region->size - call->offer->over_read - surrounding->room - tensor->bytes) / unit * unit;
+    tensor->data = line->region->data + start;
+    for (side = 0; side < 2; side++) {
+        char *margin = dc_margin_(call, line, side, &bytes);
+        memset(margin, surrounding->around, bytes);
+    }
+    if (dc_is_output_(line)) {
+        memset(tensor->data, surrounding->filler, tensor->bytes);
+    } else {
+        memcpy(tensor->data, line->kept, tensor->bytes);
+    }
+}
+
+static inline void dc_add_breach_(dc_call *call, const char *deed, const char *name, const char *where) {
+    const char *words[] = {"breach ", deed, " ", name, *where ? " " : "", where};
+    size_t i;
+    dc_append_(&call->reply, "\n", 1);
+    for (i = 0; i < sizeof words / sizeof *words; i++) dc_append_text_(&call->reply, words[i]);
+}
+
+static inline void dc_check_tensor_(dc_call *call, const dc_line_ *line) {
+    static const char *const sides[] = {"before", "after"};
+    const dc_tensor *tensor = &line->tensor;
+    size_t bytes;
+    int side;
+    for (side = 0; side < 2; side++) {
+        const char *margin = dc_margin_(call, line, side, &bytes);
+        bool is_written = !dc_is_all_(margin, bytes, call->surroundings[call->turn].around);
+        bool is_touched = line->region->touched[side];
+#ifndef SA_SIGINFO
+        is_written |= !dc_is_all_(dc_guard_(line->region, side) + (side ? 0 : DC_GUARD_ - DC_WATCHED_), DC_WATCHED_, DC_JUNK_);
+#endif
+        is_written |= is_touched && !dc_is_all_(dc_guard_(line->region, side), DC_GUARD_, DC_JUNK_);
+        if (!is_written && !is_touched) continue;
+        dc_add_breach_(call, is_written ? "write" : "read", tensor->name, sides[side]);
+        dc_protect_(line->region, side, false);
+        dc_close_guard_(line->region, side);
+    }
+    if (!dc_is_output_(line) && memcmp(tensor->data, line->kept, tensor->bytes) != 0)
+        dc_add_breach_(call, "write", tensor->name, "inside");
+}
+
+/* Adds a line to the reply for each thing that the kernel should have left alone, and mends it. */
+static inline void dc_check_surroundings_(dc_call *call) {
+    dc_mode_ mode = dc_read_mode_();
+    size_t i;
+    if (mode.rounding != call->mode.rounding) dc_add_breach_(call, "mode", "rounding", "");
+    if (mode.flushing != call->mode.flushing) dc_add_breach_(call, "mode", "flushing", "");
+    if (mode.rounding != call->mode.rounding || mode.flushing != call->mode.flushing) dc_write_mode_(&call->mode);
+    for (i = 0; i < call->line_count; i++)
+        if (dc_is_tensor_(&call->lines[i])) dc_check_tensor_(call, &call->lines[i]);
+}
+
+#ifdef SA_SIGINFO
+static dc_call *dc_watched_call_;
+static struct sigaction dc_earlier_handlers_[2];
+
+/* Returning runs the instruction again, on an open guard or under the earlier handler. */
+static inline void dc_on_fault_(int signal_number, siginfo_t *info, void *context) {
+    size_t i;
+    int side;
+    (void)context;
+    for (i = 0; dc_watched_call_ && i < dc_watched_call_->region_count; i++) {
+        dc_region_ *region = &dc_watched_call_->regions[i];
+        for (side = 0; region->block && side < 2; side++) {
+            if ((uintptr_t)info->si_addr - (uintptr_t)dc_guard_(region, side) >= DC_GUARD_) continue;
+            region->touched[side] = 1;
+            dc_protect_(region, side, false);
+            return;
+        }
+    }
+    sigaction(signal_number, &dc_earlier_handlers_[signal_number == SIGBUS], NULL);
+    /* A signal that a program sent does not come again by itself. */
+    if (info->si_code <= 0) raise(signal_number);
+}
+#endif
+
+/* Watches the guards of `call`, or with NULL, none any more. */
+static inline void dc_watch_(dc_call *call) {
+#ifdef SA_SIGINFO
+    struct sigaction handler;
+    memset(&handler, 0, sizeof handler);
+    handler.sa_sigaction = dc_on_fault_;
+    handler.sa_flags = SA_SIGINFO;
+    dc_watched_call_ = call;
+    sigaction(SIGSEGV, call ? &handler : &dc_earlier_handlers_[0], call ? &dc_earlier_handlers_[0] : NULL);
+    sigaction(SIGBUS, call ? &handler : &dc_earlier_handlers_[1], call ? &dc_earlier_handlers_[1] : NULL);
+#else
+    (void)call;
+#endif
+}
+
+/* ---- Serving ---- */
 
 struct dc_driver {
     int protocol;
@@ -582,16 +852,16 @@ static inline void dc_greet_(dc_driver *driver, const char *kind, const char *na
     dc_append_(&driver->greeting, "\n", 1);
 }
 
-static inline dc_kernel dc_offered_(const dc_driver *driver, const char *kernel, const char *op) {
+static inline const dc_offer_ *dc_offered_(const dc_driver *driver, const char *kernel, const char *op) {
     size_t i;
     for (i = 0; i < driver->offer_count; i++)
         if (dc_equal_(driver->offers[i].kernel, kernel) && dc_equal_(driver->offers[i].op, op))
-            return driver->offers[i].function;
+            return &driver->offers[i];
     return NULL;
 }
 
 static inline void dc_register_(dc_driver *driver, const char *kernel, const char *op, dc_kernel function) {
-    dc_offer_ offer = {dc_copy_word_(kernel), dc_copy_word_(op), function};
+    dc_offer_ offer = {dc_copy_word_(kernel), dc_copy_word_(op), function, 1, 0};
     if (dc_offered_(driver, kernel, op)) dc_die_("%s offers %s twice", kernel, op);
     driver->offers = (dc_offer_ *)dc_resize_(driver->offers, (driver->offer_count + 1) * sizeof offer);
     driver->offers[driver->offer_count++] = offer;
@@ -605,6 +875,21 @@ static inline void dc_offer(dc_driver *driver, const char *kernel, const char *o
 static inline void dc_reference(dc_driver *driver, const char *op, dc_kernel function) {
     dc_register_(driver, "@reference", op, function);
     dc_greet_(driver, "reference", op, "");
+}
+
+static inline dc_offer_ *dc_last_offer_(dc_driver *driver, const char *function, size_t bytes) {
+    if (driver->offer_count == 0) dc_die_("%s must follow the offer that it is for", function);
+    if (bytes > DC_MOST_) dc_die_("%s takes at most %d bytes", function, (int)DC_MOST_);
+    return &driver->offers[driver->offer_count - 1];
+}
+
+static inline void dc_alignment(dc_driver *driver, size_t bytes) {
+    if (bytes == 0 || (bytes & (bytes - 1)) != 0) dc_die_("dc_alignment takes a power of two");
+    dc_last_offer_(driver, "dc_alignment", bytes)->alignment = bytes;
+}
+
+static inline void dc_over_read(dc_driver *driver, size_t bytes) {
+    dc_last_offer_(driver, "dc_over_read", bytes)->over_read = bytes;
 }
 
 static inline void dc_fact(dc_driver *driver, const char *key, const char *text) {
@@ -659,45 +944,48 @@ static inline dc_driver *dc_open(void) {
     dc_append_(&driver->greeting, version, sizeof version - 1);
     dc_describe_build_(driver);
     dc_greet_(driver, "feature", "filler", "");
+    dc_greet_(driver, "feature", "surroundings", "");
+#ifdef SA_SIGINFO
+    dc_greet_(driver, "feature", "guard_pages", "");
+#endif
     dc_greet_(driver, "feature", "files", "");
     dc_greet_(driver, "feature", "pipelining", "");
     return driver;
 }
 
-static inline void dc_check_margins_(dc_call *call) {
-    size_t i, j;
+static inline const dc_offer_ *dc_asked_for_(dc_driver *driver) {
+    dc_call *call = &driver->call;
+    size_t i;
     for (i = 0; i < call->line_count; i++) {
-        const dc_tensor *tensor = &call->lines[i].tensor;
-        if (!dc_equal_(call->lines[i].kind, "output")) continue;
-        for (j = 0; j < DC_MARGIN_; j++)
-            if (((const char *)tensor->data)[tensor->bytes + j] != DC_JUNK_)
-                dc_fail(call, "the kernel wrote past the end of %s", tensor->name);
+        const dc_line_ *line = &call->lines[i];
+        const dc_offer_ *offer;
+        if (!dc_equal_(line->kind, "run") || line->length == 0) continue;
+        offer = dc_offered_(driver, line->name, line->values[0]);
+        if (!offer) dc_fail(call, "%s does not offer %s", line->name, line->values[0]);
+        return offer;
     }
+    dc_fail(call, "the request names no kernel and op");
 }
 
 static inline void dc_dispatch_(dc_driver *driver) {
     dc_call *call = &driver->call;
     size_t i;
-    for (i = 0; i < call->line_count; i++) {
-        const dc_line_ *line = &call->lines[i];
-        dc_kernel function;
-        if (!dc_equal_(line->kind, "run") || line->length == 0) continue;
-        function = dc_offered_(driver, line->name, line->values[0]);
-        if (!function) dc_fail(call, "%s does not offer %s", line->name, line->values[0]);
-        if (dc_catcher_) {
-            dc_catcher_(function, call);
-        } else {
-            function(call);
-        }
-        if (call->reply.size == 0) dc_check_margins_(call);
-        return;
+    call->offer = dc_asked_for_(driver);
+    for (i = 0; i < call->line_count; i++)
+        if (dc_is_tensor_(&call->lines[i])) dc_place_(call, &call->lines[i]);
+    call->mode = dc_read_mode_();
+    if (dc_catcher_) {
+        dc_catcher_(call->offer->function, call);
+    } else {
+        call->offer->function(call);
     }
-    dc_fail(call, "the request names no kernel and op");
 }
 
 /* Leaves the reply empty if the kernel returned. */
 static inline void dc_run_(dc_driver *driver) {
     driver->call.catching = false;
+    driver->call.offer = NULL;
+    driver->call.reply.size = 0;
 #ifdef __wasi__
     dc_dispatch_(driver);
 #else
@@ -705,17 +993,34 @@ static inline void dc_run_(dc_driver *driver) {
 #endif
 }
 
-static inline void dc_reply_(int fd, dc_call *call) {
-    bool ok = call->reply.size == 0;
+/* Whether the outputs are those of the request's first call. */
+static inline bool dc_is_repeated_(dc_call *call) {
+    bool is_repeated = call->turn > 0;
     size_t i;
+    for (i = 0; call->surrounding_count > 1 && i < call->line_count; i++) {
+        const dc_line_ *line = &call->lines[i];
+        if (!dc_is_output_(line)) continue;
+        if (call->turn == 0) memcpy(line->kept, line->tensor.data, line->tensor.bytes);
+        is_repeated = is_repeated && memcmp(line->kept, line->tensor.data, line->tensor.bytes) == 0;
+    }
+    return is_repeated;
+}
+
+/* Returns whether the kernel gave outputs. */
+static inline bool dc_reply_(int fd, dc_call *call) {
+    bool ok = call->reply.size == 0, is_repeated = ok && dc_is_repeated_(call);
+    size_t i, status_bytes = call->reply.size;
     /* Flushing now keeps what the kernel printed with its own trial. */
     fflush(stdout);
-    if (ok) dc_append_text_(&call->reply, "ok");
+    if (ok) dc_append_text_(&call->reply, is_repeated ? "same" : "ok");
+    if (call->offer) dc_check_surroundings_(call);
+    /* A call that ended early had no chance to tidy up. */
+    if (!ok) call->reply.size = status_bytes;
     dc_append_(&call->reply, "\n\n", 2);
     dc_write_(fd, call->reply.data, call->reply.size);
-    for (i = 0; ok && i < call->line_count; i++)
-        if (dc_equal_(call->lines[i].kind, "output"))
-            dc_write_(fd, call->lines[i].tensor.data, call->lines[i].tensor.bytes);
+    for (i = 0; ok && !is_repeated && i < call->line_count; i++)
+        if (dc_is_output_(&call->lines[i])) dc_write_(fd, call->lines[i].tensor.data, call->lines[i].tensor.bytes);
+    return ok;
 }
 
 static inline void dc_close_(dc_driver *driver) {
@@ -725,6 +1030,9 @@ static inline void dc_close_(dc_driver *driver) {
         free(driver->offers[i].op);
     }
     for (i = 0; i < driver->call.pool.count; i++) free(driver->call.pool.blocks[i].data);
+    dc_watch_(NULL);
+    for (i = 0; i < driver->call.region_count; i++) dc_free_region_(&driver->call.regions[i]);
+    free(driver->call.regions);
     free(driver->call.pool.blocks);
     free(driver->call.header.data);
     free(driver->call.reply.data);
@@ -735,9 +1043,14 @@ static inline void dc_close_(dc_driver *driver) {
 }
 
 static inline void dc_answer_all_(dc_driver *driver) {
-    while (dc_read_request_(&driver->reader, &driver->call)) {
-        dc_run_(driver);
-        dc_reply_(driver->protocol, &driver->call);
+    dc_call *call = &driver->call;
+    while (dc_read_request_(&driver->reader, call)) {
+        size_t before_scratch = call->pool.used;
+        for (call->turn = 0; call->turn < call->surrounding_count; call->turn++) {
+            call->pool.used = before_scratch;
+            dc_run_(driver);
+            if (!dc_reply_(driver->protocol, call)) break;
+        }
     }
     dc_close_(driver);
 }
@@ -760,6 +1073,7 @@ static inline int dc_serve(dc_driver *driver) {
 #ifdef __wasi__
     __asm__ volatile("global.get __stack_pointer\n local.set %0" : "=r"(driver->call.stack));
 #endif
+    dc_watch_(&driver->call);
     dc_answer_all_(driver);
     return 0;
 }

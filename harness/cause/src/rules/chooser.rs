@@ -10,9 +10,9 @@ use itertools::Itertools;
 use super::errors::Errors;
 use super::limiting::{self, Measuring};
 use super::{Choices, Grounds, Objection, Reach, Refusal, Rule};
+use crate::conclusions::{Cause, Conclusions, Part};
 use crate::confirm::Trying;
 use crate::context::Context;
-use crate::findings::{Cause, Findings, Part};
 use crate::lab::{Experiment, Lab, Provenance, Repetition, by_output_types, dtypes_of, models};
 use crate::ordinary::Domain;
 use crate::partial::{plain_behaviours, support};
@@ -24,7 +24,7 @@ use crate::variants::Variants;
 pub fn choose(
     lab: &mut Lab<'_>,
     variants: &mut Variants,
-    findings: &Findings,
+    conclusions: &Conclusions,
     repetition: Repetition,
     context: Context,
 ) -> Choices {
@@ -36,7 +36,7 @@ pub fn choose(
         choices: Choices::default(),
     };
     for of_types in by_output_types(&chooser.lab.archive.clone()) {
-        chooser.choose_for(&of_types, findings);
+        chooser.choose_for(&of_types, conclusions);
     }
     merged(chooser.choices)
 }
@@ -66,9 +66,9 @@ struct Chooser<'a, 'k> {
 
 impl Chooser<'_, '_> {
     /// `experiments` are all that have one combination of types of output.
-    fn choose_for(&mut self, experiments: &[Rc<Experiment>], findings: &Findings) {
+    fn choose_for(&mut self, experiments: &[Rc<Experiment>], conclusions: &Conclusions) {
         let (mut with_causes, mut without) = (Vec::new(), Vec::new());
-        for part in &findings.parts {
+        for part in &conclusions.parts {
             let own = on_paths_of(&[part], experiments);
             match (&part.bug, statable(part)) {
                 _ if own.is_empty() => {}

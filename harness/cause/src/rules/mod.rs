@@ -20,7 +20,7 @@ pub(crate) use self::chooser::choose;
 pub use self::spoiling::Spoiler;
 pub use self::sweep::{Swept, for_sweep};
 pub use self::tightest::round_up;
-use crate::findings::{Bug, Cause};
+use crate::conclusions::{Bug, Cause};
 use crate::lab::{Experiment, Provenance, dtypes_of};
 use crate::soundness::{Excess, Way};
 

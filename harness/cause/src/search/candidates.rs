@@ -40,7 +40,7 @@ impl Candidates {
                 sees_nan_bits && vocabulary == Vocabulary::Exact
             }
             Vocabulary::Exact => behaviour.choice.outcomes == 1,
-            Vocabulary::Bounded => behaviour.choice.outcomes > 1,
+            Vocabulary::Bounded => behaviour.choice.outcomes > 1 && !behaviour.choice.is_bug,
             Vocabulary::NotArithmetic => !behaviour.choice.is_arithmetic,
         };
         let offered = observations.iter().flat_map(|seen| seen.case.behaviours());

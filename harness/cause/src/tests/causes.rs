@@ -34,16 +34,16 @@ fn quantizer(code: impl Fn(f32, f32, usize) -> f32) -> impl FnMut(&Computation) 
     }
 }
 
-fn cause(findings: &Findings) -> (String, Certainty) {
-    let causes = findings.causes();
+fn cause(conclusions: &Conclusions) -> (String, Certainty) {
+    let causes = conclusions.causes();
     (
         causes.first().map_or(String::new(), ToString::to_string),
-        findings.certainty(),
+        conclusions.certainty(),
     )
 }
 
-fn effects(findings: &Findings) -> Vec<String> {
-    let by_effect = &findings.parts[0].cause.as_ref().unwrap().by_effect;
+fn effects(conclusions: &Conclusions) -> Vec<String> {
+    let by_effect = &conclusions.parts[0].cause.as_ref().unwrap().by_effect;
     by_effect.iter().map(ToString::to_string).collect()
 }
 
@@ -57,7 +57,7 @@ fn records_make_a_cause_fit_and_only_new_inputs_confirm_it() {
     );
     let investigation = investigated(&ties(&[99]), truncating());
     assert_eq!(
-        cause(&investigation.findings),
+        cause(&investigation.conclusions),
         (truncate, Certainty::Confirmed)
     );
     assert_eq!(rules(&investigation), ["behaves_as = [\"truncate\"]"]);
@@ -66,10 +66,15 @@ fn records_make_a_cause_fit_and_only_new_inputs_confirm_it() {
 #[test]
 fn a_fit_that_two_outputs_decide_is_unknown() {
     let cases = [quantize(listed("x", F32, &[0.25, 0.4, 0.75, 0.1]), 0.5)];
-    let findings = found(&cases, quantizer(|steps, zero, _| steps.floor() + zero));
-    assert_eq!(cause(&findings), (String::new(), Certainty::Unknown));
+    let conclusions = found(&cases, quantizer(|steps, zero, _| steps.floor() + zero));
+    assert_eq!(cause(&conclusions), (String::new(), Certainty::Unknown));
     assert_eq!(
-        findings.parts[0].diagnosis.doubt.as_ref().unwrap().outputs,
+        conclusions.parts[0]
+            .diagnosis
+            .doubt
+            .as_ref()
+            .unwrap()
+            .outputs,
         2
     );
 }
@@ -84,7 +89,7 @@ fn a_cause_that_no_new_input_could_refute_is_not_confirmed() {
         false => Response::Declined,
     };
     let investigation = investigated(&cases, choosy);
-    assert_eq!(investigation.findings.certainty(), Certainty::Fits);
+    assert_eq!(investigation.conclusions.certainty(), Certainty::Fits);
     assert!(
         rules(&investigation)
             .iter()
@@ -104,7 +109,7 @@ fn a_path_is_confirmed_where_it_really_starts() {
     let investigation = investigated(&ties(&[40, 50, 60, 200, 210, 220]), kernel);
     let expected = "{ when = [\"length >= 75\"], then = [\"ties_away\"], otherwise = [] }";
     assert_eq!(
-        cause(&investigation.findings),
+        cause(&investigation.conclusions),
         (expected.into(), Certainty::Confirmed)
     );
 }
@@ -141,7 +146,7 @@ fn a_path_that_only_the_cases_suggest_is_refuted() {
         BehavesAs::When { .. }
     ));
     assert_eq!(
-        investigated(&cases, kernel()).findings.certainty(),
+        investigated(&cases, kernel()).conclusions.certainty(),
         Certainty::Unknown
     );
     // With two cases on a side, it does not even fit.
@@ -189,7 +194,7 @@ fn a_fused_sum_is_told_with_its_accumulator_first() {
         let cases = dots(dtype, &Vec::from_iter(20..60));
         let (fitted, confirmed) = (
             found(&cases, kernel()),
-            investigated(&cases, kernel()).findings,
+            investigated(&cases, kernel()).conclusions,
         );
         assert_eq!(effects(&fitted), [accumulator, "fused"]);
         assert_eq!(effects(&confirmed), effects(&fitted));
@@ -224,7 +229,7 @@ fn what_a_kernel_makes_of_nan_does_not_hide_its_order() {
         ["a", "b"].map(|name| listed(name, F32, &[f64::NAN])),
     ));
     let investigation = investigated(&cases, clamped);
-    let part = &investigation.findings.parts[0];
+    let part = &investigation.conclusions.parts[0];
     assert_ne!(part.cause.as_ref().unwrap().domain, Domain::Everything);
     assert_eq!(part.unexplained, ["2"]);
     assert_eq!(rules(&investigation), ["behaves_as = [\"f32_accumulate\"]"]);
@@ -245,13 +250,13 @@ fn a_bug_is_one_with_or_without_new_inputs_and_gets_no_rule() {
         (wraps, "[\"wrap\"]"),
         (scales, ""),
     ] {
-        let (findings, investigation) = (
+        let (conclusions, investigation) = (
             found(&cases, quantizer(code)),
             investigated(&cases, quantizer(code)),
         );
-        for findings in [&findings, &investigation.findings] {
+        for conclusions in [&conclusions, &investigation.conclusions] {
             assert_eq!(
-                (cause(findings).0.as_str(), findings.is_a_bug()),
+                (cause(conclusions).0.as_str(), conclusions.is_a_bug()),
                 (named, true)
             );
         }
@@ -283,7 +288,7 @@ fn a_crash_on_a_new_length_is_a_bug() {
     };
     let investigation = investigated(&ties(&[99]), fragile);
     assert_eq!(
-        investigation.findings.parts[0].bug,
+        investigation.conclusions.parts[0].bug,
         Some(Bug::Crash("it was killed".into()))
     );
     assert_eq!(rules(&investigation), [""; 0]);

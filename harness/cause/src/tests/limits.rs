@@ -125,7 +125,7 @@ fn a_fault_that_only_new_lengths_show_gets_no_limit() {
         Objection::TooFar(_) | Objection::Bug(_)
     ));
     assert!(
-        investigation.findings.parts[0]
+        investigation.conclusions.parts[0]
             .tried
             .as_ref()
             .unwrap()

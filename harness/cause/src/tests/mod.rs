@@ -13,7 +13,7 @@ use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 
 use crate::{
-    Context, Effort, Findings, Investigation, Observation, Oracle, Response, find, investigate,
+    Conclusions, Context, Effort, Investigation, Observation, Oracle, Response, find, investigate,
 };
 
 fn listed(name: &str, dtype: DType, values: &[f64]) -> Input {
@@ -132,7 +132,7 @@ impl Recorded {
     }
 }
 
-fn found(drafts: &[Draft], mut kernel: impl Oracle) -> Findings {
+fn found(drafts: &[Draft], mut kernel: impl Oracle) -> Conclusions {
     find(&Recorded::of(drafts, &mut kernel).observations(), ON_X86)
 }
 

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::context::{Context, Outcome};
 use super::shared_args::{FilterArgs, RecordArgs};
-use crate::report::finding;
+use crate::report::audit;
 use crate::terminal::{RED, paint};
 
 /// Find rules that are too loose and cases that are too weak; exit 1 on any finding
@@ -40,7 +40,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let of_sums = uses
         .iter()
         .filter(|usage| matches!(usage.limit, Limit::SumUlps | Limit::AnyOrder));
-    let mut lines: Vec<String> = of_sums.map(finding::usage_line).collect();
+    let mut lines: Vec<String> = of_sums.map(audit::usage_line).collect();
     lines.extend(findings.iter().map(line));
     lines.push(format!(
         "{} in {} on {}",
@@ -53,7 +53,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         json: json!(AuditJson {
             findings: findings
                 .iter()
-                .map(|found| FindingJson::new(found, finding::message(found)))
+                .map(|found| FindingJson::new(found, audit::message(found)))
                 .collect(),
             limits: uses.iter().map(LimitJson::new).collect(),
         }),
@@ -64,7 +64,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
 fn line(finding: &Finding<'_>) -> String {
     let kind = paint(RED, finding.kind());
     match finding.place() {
-        Some(place) => format!("{kind} {place}: {}", finding::message(finding)),
-        None => format!("{kind} {}", finding::message(finding)),
+        Some(place) => format!("{kind} {place}: {}", audit::message(finding)),
+        None => format!("{kind} {}", audit::message(finding)),
     }
 }

@@ -66,7 +66,7 @@ impl Console {
                     explain_command(failure),
                 ));
             } else {
-                lines.extend(labelled("cause", failure::cause_lines(failure).first()));
+                lines.extend(labelled("cause", failure::account_lines(failure).first()));
                 lines.extend(labelled("rerun", [failure.rerun(&self.flags)]));
             }
         }

@@ -7,6 +7,7 @@ use driftcheck_engine::analysis::spread::Spread;
 use itertools::Itertools;
 
 use super::behaviour::against_definition;
+use super::finding;
 use super::part::{self, under};
 use super::rule::Suggestion;
 
@@ -40,14 +41,14 @@ pub fn regions_in_words<'a>(counts: impl Iterator<Item = (&'a str, u64)>) -> Str
 }
 
 fn heading_of(explanation: &Explanation, part: &Part) -> Option<String> {
-    (explanation.findings.parts.len() > 1).then(|| part::heading(part))
+    (explanation.conclusions.parts.len() > 1).then(|| part::heading(part))
 }
 
 /// What the kernel does, if one cause fits all its outputs.
 pub fn cause_in_words(explanation: &Explanation) -> Option<String> {
-    let causes = explanation.findings.causes();
+    let causes = explanation.conclusions.causes();
     let parts = explanation
-        .findings
+        .conclusions
         .parts
         .iter()
         .filter_map(Part::departure);
@@ -72,7 +73,10 @@ pub fn summary(explanation: &Explanation) -> String {
         Some(heading) => format!("{heading}, {}", part::summary(part, &explanation.op)),
         None => part::summary(part, &explanation.op),
     };
-    explanation.parts().into_iter().map(of_part).join("; ")
+    let findings = finding::lines(&explanation.conclusions.findings).into_iter();
+    findings
+        .chain([explanation.parts().into_iter().map(of_part).join("; ")])
+        .join(" ")
 }
 
 /// What follows the summary.
@@ -90,7 +94,7 @@ pub fn details(explanation: &Explanation) -> Vec<String> {
 
 /// The summary and the details together, for a terminal.
 pub fn lines(explanation: &Explanation) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut lines = finding::lines(&explanation.conclusions.findings);
     for part in explanation.parts() {
         let own = part::lines(std::slice::from_ref(part), &explanation.op);
         lines.extend(under(heading_of(explanation, part).as_deref(), &own));

@@ -4,8 +4,8 @@ use driftcheck::internals::shell::Invocation;
 use driftcheck_engine::analysis::explain::{Experiment, Explanation};
 use driftcheck_engine::json::causes::ExplanationJson;
 
-use super::explanation;
-use super::probe::VARIES;
+use super::probe::varying;
+use super::{explanation, finding};
 use crate::terminal::{BOLD, paint};
 
 /// What one kernel does for one op, on the profiles where it does the same.
@@ -53,8 +53,8 @@ impl Account<'_> {
                 .push(format!("to confirm a cause by experiment: {probe}"));
         }
         if let Some(case) = &self.first.function_case
-            && self.first.findings.causes().is_empty()
-            && !self.first.findings.is_a_bug()
+            && self.first.conclusions.causes().is_empty()
+            && !self.first.conclusions.is_a_bug()
         {
             let sweep = Invocation::new("sweep")
                 .operand(case)
@@ -77,7 +77,7 @@ fn lines(explanation: &Explanation) -> Vec<String> {
     lines.extend(explanation::lines(explanation));
     match &explanation.experiment {
         Experiment::NotTried | Experiment::Made { varies: false, .. } => {}
-        Experiment::Made { varies: true, .. } => lines.push(VARIES.to_string()),
+        Experiment::Made { varies: true, .. } => lines.extend(varying(&explanation.conclusions)),
         Experiment::CannotRun(error) => {
             let why = error
                 .problems
@@ -104,7 +104,7 @@ fn lines(explanation: &Explanation) -> Vec<String> {
 pub fn to_json(explanations: &[Explanation]) -> Vec<ExplanationJson<'_>> {
     let of_one = |found| {
         let rule = explanation::suggestion(found).and_then(|suggestion| suggestion.text());
-        ExplanationJson::new(found, rule)
+        ExplanationJson::new(found, rule, finding::in_words)
     };
     explanations.iter().map(of_one).collect()
 }

@@ -1,11 +1,12 @@
 //! The trials that fail for one cause, in sentences. The terminal, the HTML page and the Markdown
 //! summary all use these.
 
+use driftcheck::internals::kernel::Reply;
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::Case;
 use driftcheck::internals::table::labelled;
 use driftcheck::internals::trial::WrongElement;
-use driftcheck_cause::Observation;
+use driftcheck_cause::{Bug, Observation};
 use driftcheck_core::ops::CUSTOM_PREFIX;
 use driftcheck_core::wording::{count, with_commas};
 use driftcheck_engine::analysis::failure::{Cause, Failure};
@@ -15,8 +16,9 @@ use itertools::Itertools;
 
 use super::behaviour::{against_definition, path_in_words, set_in_words};
 use super::explanation::some_of;
+use super::finding;
 use super::part::{doubt_in_words, verdict_lines};
-use super::rule::domain_in_words;
+use super::rule::{bug_in_words, domain_in_words};
 
 const WORST_SHOWN: usize = 3;
 const RULES_SHOWN: usize = 3;
@@ -45,10 +47,25 @@ pub fn heading(failure: &Failure<'_>) -> String {
     )
 }
 
-/// The cause, a sentence or so to a line. The first line can stand alone.
-pub fn cause_lines(failure: &Failure<'_>) -> Vec<String> {
+/// The findings and then the cause, a sentence or so to a line. The first line can stand alone.
+pub fn account_lines(failure: &Failure<'_>) -> Vec<String> {
+    [finding_lines(failure), cause_lines(failure)].concat()
+}
+
+fn finding_lines(failure: &Failure<'_>) -> Vec<String> {
+    let own = failure
+        .worst_trial()
+        .findings()
+        .into_iter()
+        .map(|(_, words)| words);
+    own.chain(failure.findings().into_iter().map(finding::in_words))
+        .collect()
+}
+
+fn cause_lines(failure: &Failure<'_>) -> Vec<String> {
     match &failure.cause {
         Cause::Behaviour { .. } => behaviour_lines(failure),
+        Cause::Found { .. } => found_lines(failure),
         Cause::Unexplained { op, .. } => unexplained_lines(failure, op),
         Cause::UnlikePeer(peer) => vec![format!(
             "Its outputs are not those of `{peer}`, which the rule's `same_as` names."
@@ -84,7 +101,7 @@ fn behaviour_lines(failure: &Failure<'_>) -> Vec<String> {
     let is_for_some = failure
         .explanations
         .iter()
-        .any(|found| found.findings.parts.len() > 1);
+        .any(|found| found.conclusions.parts.len() > 1);
     let of_what = if is_for_some { " of these types" } else { "" };
     lines.push(format!(
         "That fits {outputs}{of_what}. A rule calls it {fit}."
@@ -99,6 +116,24 @@ fn behaviour_lines(failure: &Failure<'_>) -> Vec<String> {
     }
     lines.extend(verdict_lines(failure.parts[0]));
     lines
+}
+
+/// What a symptom does to the outputs. No arithmetic is to blame for that.
+fn found_lines(failure: &Failure<'_>) -> Vec<String> {
+    let worst = failure.worst_trial();
+    match (&worst.reply, &worst.verdict.note) {
+        (Reply::Answer(_), Some(_)) => {
+            vec!["Its outputs are within their rule, but that is a bug.".into()]
+        }
+        (Reply::Answer(_), None) => {
+            let verdict = failure.is_a_bug().then(|| bug_in_words(&Bug::Found));
+            [size_of_errors(failure)]
+                .into_iter()
+                .chain(verdict)
+                .collect()
+        }
+        _ => note_lines(failure),
+    }
 }
 
 fn unexplained_lines(failure: &Failure<'_>, op: &str) -> Vec<String> {
@@ -186,7 +221,9 @@ fn note_lines(failure: &Failure<'_>) -> Vec<String> {
 
 /// For trials that have no elements to show: the types and shapes of the smallest cases.
 pub fn smallest_inputs(failure: &Failure<'_>) -> Vec<String> {
-    if !matches!(failure.cause, Cause::Noted { .. }) {
+    if !matches!(failure.cause, Cause::Noted { .. } | Cause::Found { .. })
+        || !worst_elements(failure).is_empty()
+    {
         return Vec::new();
     }
     let line = |case: &Case| {
@@ -228,6 +265,7 @@ pub fn body(failure: &Failure<'_>, flags: &[String], explain: Option<Invocation>
     let mut steps = failure.next_steps(flags);
     steps.extend(explain.map(|command| NextStep::run(Purpose::SeeEvidence, command.flags(flags))));
     let sections = [
+        labelled("finding", finding_lines(failure)),
         labelled("cause", cause_lines(failure)),
         labelled("worst", worst.iter().flat_map(WrongElement::lines)),
         labelled("inputs", smallest_inputs(failure)),

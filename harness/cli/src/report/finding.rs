@@ -1,97 +1,147 @@
-//! An audit's finding, in words.
+//! A finding, in words.
 
-use driftcheck_core::compare::Limit;
-use driftcheck_core::number::text::show_figure;
-use driftcheck_engine::analysis::finding::Finding;
-use driftcheck_engine::analysis::slack::LimitUse;
+use driftcheck_cause::{
+    Axis, Certainty, Dependence, Distortion, Element, Finding, Region, Shown, Span,
+};
+use driftcheck_core::wording::{count, with_commas};
 use itertools::Itertools;
 
-const OR_HEADROOM: &str = "or give a reason in `headroom`";
-
-pub fn message(finding: &Finding<'_>) -> String {
-    match finding {
-        Finding::LooseLimit {
-            limit,
-            bound,
-            observed,
-            enough,
-            ..
-        } => {
-            let (observed, enough) = match limit {
-                Limit::AnyOrder => (
-                    format!("{} of that", percent(*observed)),
-                    Limit::SumUlps.setting(*enough),
-                ),
-                _ => (show_figure(*observed), limit.setting(*enough)),
-            };
-            let stated = limit.setting(*bound);
-            format!(
-                "`{stated}`, but the most observed is {observed}; `{enough}` would do, \
-                 {OR_HEADROOM}"
-            )
-        }
-        Finding::IdleFlag { key, .. } => {
-            format!("no trial needs `{key} = true`; remove it, {OR_HEADROOM}")
-        }
-        Finding::UnusedRule { rule, trials } => {
-            let why = if *trials == 0 {
-                "this rule matches no trial, or a later one always wins"
-            } else {
-                "no trial needs this rule: all that it matches are exact"
-            };
-            format!("{why} ({}); remove it", rule.allows)
-        }
-        Finding::UnusedAccept(accept) => format!(
-            "nothing needs this `[[accept]]` ({}); remove it",
-            accept.reason
+/// One or two sentences, which can stand alone.
+pub fn in_words(finding: &Finding) -> String {
+    let sentence = match &finding.shown {
+        Shown::Symptom(symptom) => symptom.to_string(),
+        Shown::Law(law) => law.to_string(),
+        Shown::Dependence(dependence) => dependence_in_words(dependence),
+        Shown::Place(regions) => format!(
+            "Its errors lie only {}.",
+            regions.iter().map(region_in_words).join(", and only ")
         ),
-        Finding::Unanchored(_) => format!(
-            "`same_as` leads in a circle, so these kernels could all go wrong together; \
-             compare one of them with the golden, {OR_HEADROOM}"
-        ),
-        Finding::Blind {
-            op,
-            kernel,
-            profiles,
-            behaviour,
-            rules,
-        } => {
-            let mend = match behaviour.choice.trap {
-                Some((_, case)) if rules.is_empty() => {
-                    format!("The cases are to blame: none shows it. Add {case}")
-                }
-                _ => format!(
-                    "The rule is to blame ({}): state `behaves_as`, \
-                     or add `max_mismatch_fraction` or `max_bias`",
-                    rules.iter().join(", ")
-                ),
-            };
-            let profiles = profiles.join(", ");
-            format!(
-                "{op} on {profiles}: kernel `{kernel}` would still pass \
-                 with `{behaviour}`. {mend}"
-            )
-        }
-        Finding::MissingTrap {
-            op,
-            kernel,
-            profiles,
-            trap,
-            path,
-        } => format!(
-            "{op} on {}: no case gives kernel `{kernel}` {} on the path `{path}`. \
-             Add one, as the built-in cases of {op} do",
-            profiles.join(", "),
-            trap.in_words(),
-        ),
+        Shown::Distortion(distortion) => distortion_in_words(*distortion),
+    };
+    match (&finding.case, finding.certainty) {
+        (Some(case), _) => format!("{sentence} See {case}."),
+        (None, Certainty::Confirmed) => format!("{sentence} New inputs confirmed that."),
+        (None, _) => format!("{sentence} That fits these cases."),
     }
 }
 
-fn percent(share: f64) -> String {
-    format!("{}%", show_figure((share * 1e4).round() / 100.0))
+pub fn lines(findings: &[Finding]) -> Vec<String> {
+    findings
+        .iter()
+        .map(|finding| format!("finding: {}", in_words(finding)))
+        .collect()
 }
 
-pub fn usage_line(usage: &LimitUse<'_>) -> String {
-    let (share, stated) = (percent(usage.share()), usage.limit.setting(usage.bound));
-    format!("{}: the trials use {share} of `{stated}`", usage.rule.place)
+fn element_in_words(element: &Element) -> String {
+    match element.position[..] {
+        [] => element.tensor.clone(),
+        _ => format!("{}{:?}", element.tensor, element.position),
+    }
+}
+
+fn dependence_in_words(dependence: &Dependence) -> String {
+    let reads = |output, input| {
+        format!(
+            "{} changes with {}, which it should not read.",
+            element_in_words(output),
+            element_in_words(input)
+        )
+    };
+    match dependence {
+        Dependence::Reads { output, input } => reads(output, input),
+        Dependence::Misreads {
+            output,
+            input,
+            offset,
+            region,
+        } => {
+            let place = region
+                .as_ref()
+                .map_or("for every wrong output".to_string(), region_in_words);
+            let distance = count(offset.unsigned_abs(), "place");
+            let direction = if *offset < 0 { "early" } else { "late" };
+            let misread = format!(
+                "{place}, {} is read {distance} too {direction}",
+                input.tensor
+            );
+            format!(
+                "{}{}: {}",
+                misread[..1].to_uppercase(),
+                &misread[1..],
+                reads(output, input)
+            )
+        }
+        Dependence::Ignores { output, input } => {
+            format!(
+                "{} does not change with {}, which it should read.",
+                element_in_words(output),
+                element_in_words(input)
+            )
+        }
+    }
+}
+
+fn distortion_in_words(Distortion { factor, offset }: Distortion) -> String {
+    let mut sentence = "Its results are about the right ones".to_string();
+    if factor != 1.0 {
+        sentence += &format!(" times {}", factor as f32);
+    }
+    if offset != 0.0 {
+        let sign = if offset < 0.0 { "minus" } else { "plus" };
+        sentence += &format!(" {sign} {}", offset.abs() as f32);
+    }
+    sentence + "."
+}
+
+fn region_in_words(region: &Region) -> String {
+    match region {
+        Region::Along { axis, span } => along_in_words(*axis, *span),
+        Region::Border => "at the border, where the window overlaps the padding".into(),
+        Region::Size { name, span } => size_in_words(name, *span),
+        Region::Setting { name, word } => format!("where {name} is {word}"),
+        Region::InputIsNegative(true) => "where the input is negative".into(),
+        Region::InputIsNegative(false) => "where the input is not negative".into(),
+        Region::MagnitudeFrom(least) => format!("where the input's magnitude is at least {least}"),
+        Region::MagnitudeBelow(end) => format!("where the input's magnitude is below {end}"),
+    }
+}
+
+fn along_in_words(axis: Axis, span: Span) -> String {
+    let (noun, of_what) = match axis {
+        Axis::Element => ("element", String::new()),
+        Axis::Column => ("column", String::new()),
+        Axis::Row => ("row", String::new()),
+        Axis::Numbered(number) => ("position", format!(" along axis {number}")),
+    };
+    let place = match span {
+        Span::Last => format!("in the last {noun}"),
+        Span::Tail(width) => format!("in the {noun}s after the last whole run of {width}"),
+        Span::Body(width) => format!("in whole runs of {width} {noun}s"),
+        Span::From(first) => format!("from {noun} {} on", with_commas(first as u64)),
+        Span::Below(1) => format!("in the first {noun}"),
+        Span::Below(end) => format!("in the first {} {noun}s", with_commas(end as u64)),
+        Span::Residue { of, is } => {
+            format!("in {noun}s {is}, {}, {} and so on", is + of, is + 2 * of)
+        }
+        Span::NoMultipleOf(width) => format!("in {noun}s that are no multiple of {width}"),
+    };
+    place + &of_what
+}
+
+fn size_in_words(name: &str, span: Span) -> String {
+    let subject = match name {
+        "rows" | "columns" | "products" | "blocks" => format!("the number of {name}"),
+        _ => format!("the {name}"),
+    };
+    let test = match span {
+        Span::From(least) => format!("at least {}", with_commas(least as u64)),
+        Span::Below(end) => format!("below {}", with_commas(end as u64)),
+        Span::Residue { of, is: 0 } => format!("a multiple of {of}"),
+        Span::Residue { of, is } => format!("{is} modulo {of}"),
+        Span::NoMultipleOf(width) => format!("no multiple of {width}"),
+        Span::Last | Span::Tail(_) | Span::Body(_) => {
+            unreachable!("a size has no length to lie in")
+        }
+    };
+    format!("where {subject} is {test}")
 }

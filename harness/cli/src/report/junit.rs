@@ -15,7 +15,7 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 use quick_xml::writer::ElementWriter;
 
 use super::beyond_trials;
-use super::failure::cause_lines;
+use super::failure::account_lines;
 use super::shared::{Report, partial, visible};
 
 type Xml = Writer<Vec<u8>>;
@@ -143,7 +143,7 @@ fn causes<'a>(report: &'a Report<'_>) -> Causes<'a> {
     for failure in report.causes() {
         // For these, each trial's own account is the cause.
         if !matches!(failure.cause, Cause::Noted { .. } | Cause::Golden(_)) {
-            let words: Rc<str> = labelled("cause", cause_lines(&failure)).join("\n").into();
+            let words: Rc<str> = labelled("cause", account_lines(&failure)).join("\n").into();
             causes.extend(
                 failure
                     .trials

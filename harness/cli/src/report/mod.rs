@@ -1,6 +1,7 @@
 //! Runs and records, rendered for people and for CI.
 
 pub mod accuracy;
+pub mod audit;
 pub mod behaviour;
 pub mod beyond_trials;
 pub mod console;

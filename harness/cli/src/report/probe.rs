@@ -1,17 +1,28 @@
 //! What a probe found on one profile, in words and as JSON.
 
-use driftcheck_cause::{Part, Repetition};
+use driftcheck_cause::{Conclusions, Finding, Part, Repetition};
+use driftcheck_core::symptom::FindingKind;
 use driftcheck_core::wording::count;
 use driftcheck_engine::inquiry::Probed;
 use driftcheck_engine::json::probe::ProbedJson;
 
-use super::order;
 use super::part::{self, under};
 use super::rule::Suggestion;
+use super::{finding, order};
 use crate::report::saved_advice;
 use crate::terminal::{BOLD, RED, paint};
 
-pub const VARIES: &str = "its results vary between runs: the same input gave two answers";
+/// For a kernel that does not repeat its answers, unless a finding says what they move with.
+pub fn varying(conclusions: &Conclusions) -> Option<String> {
+    let says_why = |finding: &Finding| {
+        matches!(
+            finding.kind(),
+            FindingKind::Alignment | FindingKind::Threads
+        )
+    };
+    let sentence = "its results vary between runs: the same input gave two answers";
+    (!conclusions.findings.iter().any(says_why)).then(|| sentence.to_string())
+}
 
 fn suggestion(probed: &Probed) -> Suggestion<'_> {
     Suggestion {
@@ -26,9 +37,10 @@ fn suggestion(probed: &Probed) -> Suggestion<'_> {
 
 pub fn lines(probed: &Probed) -> Vec<String> {
     let inputs = count(probed.total(|tried| tried.inputs), "input");
-    let mut lines = Vec::new();
+    let conclusions = &probed.investigation.conclusions;
+    let mut lines = finding::lines(&conclusions.findings);
     match probed.total(|tried| tried.differing) {
-        0 if suggestion(probed).text().is_none() => {
+        0 if suggestion(probed).text().is_none() && lines.is_empty() => {
             lines.push(format!(
                 "it follows the definition on all {inputs}, so it needs no rule"
             ));
@@ -41,7 +53,7 @@ pub fn lines(probed: &Probed) -> Vec<String> {
         }
     }
     if probed.investigation.repetition != Repetition::Same {
-        lines.push(VARIES.to_string());
+        lines.extend(varying(conclusions));
     }
     if probed.investigation.declined > 0 {
         lines.push(format!(
@@ -69,7 +81,7 @@ pub fn lines(probed: &Probed) -> Vec<String> {
 }
 
 pub fn to_json(probed: &Probed) -> ProbedJson<'_> {
-    ProbedJson::new(probed, suggestion(probed).text())
+    ProbedJson::new(probed, suggestion(probed).text(), finding::in_words)
 }
 
 /// How profiles add differently, in one part of a kernel.

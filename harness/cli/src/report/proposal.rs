@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use super::behaviour::cause_in_words;
 use super::explanation::some_of;
+use super::finding;
 use super::rule::{evidence, headroom, objection_in_words, reason};
 use crate::terminal::{GREEN, RED, YELLOW, paint, quoted_rule};
 
@@ -133,14 +134,17 @@ fn obstacle_in_words(proposal: &Proposal<'_>, obstacle: &Obstacle, trial: &Trial
     match obstacle {
         Obstacle::Refused(objection @ Objection::Bug(_)) => {
             let cause = proposal
-                .findings
+                .conclusions
                 .part_of(&trial.case.id)
                 .and_then(|part| part.departure());
-            let cause = match cause {
-                Some(cause) => format!("The kernel {}.", cause_in_words(cause)),
-                None => "The cause is unknown.".to_string(),
-            };
-            format!("{cause} {}", objection_in_words(objection))
+            let mut sentences =
+                Vec::from_iter(proposal.conclusions.findings.iter().map(finding::in_words));
+            match cause {
+                Some(cause) => sentences.push(format!("The kernel {}.", cause_in_words(cause))),
+                None if sentences.is_empty() => sentences.push("The cause is unknown.".to_string()),
+                None => {}
+            }
+            format!("{} {}", sentences.join(" "), objection_in_words(objection))
         }
         Obstacle::Refused(objection) => objection_in_words(objection),
         Obstacle::Unsound => "The rule that it needs would fail another trial, or `audit`.".into(),
@@ -149,7 +153,13 @@ fn obstacle_in_words(proposal: &Proposal<'_>, obstacle: &Obstacle, trial: &Trial
                 .into()
         }
         Obstacle::OwnRule => "Its present rule expects something else, so edit that rule.".into(),
-        Obstacle::NothingToJudge => "No rule can allow this.".into(),
+        Obstacle::NothingToJudge => {
+            let findings = trial.findings().into_iter().map(|(_, words)| words);
+            findings
+                .filter(|words| Some(words) != trial.verdict.note.as_ref())
+                .chain(["No rule can allow this.".into()])
+                .join(" ")
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub fn reason(rule: &Rule, op: &str) -> String {
             }
         }
         Grounds::Varies => sentences.push(
-            "Its results vary between runs, by no more than a plain kernel's rounding.".into(),
+            "Its results vary between runs or with their surroundings, by no more than a plain kernel's rounding.".into(),
         ),
         Grounds::HardCases => sentences.push(
             "These cases have hard inputs, on which a plain kernel's errors are as large.".into(),
@@ -156,6 +156,7 @@ pub fn too_far_in_words(excess: &Excess) -> String {
 pub fn bug_in_words(bug: &Bug) -> String {
     match bug {
         Bug::Named => "That is a bug, and not another way to round.".into(),
+        Bug::Found => "That is a bug, as the findings show.".into(),
         Bug::Blank => "That is a bug: nearly every wrong output is unwritten or zero.".into(),
         Bug::TooFar(excess) => format!(
             "That is a bug, since it is too far off for any rounding: {}.",

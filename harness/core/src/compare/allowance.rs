@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::limits::Limits;
 use crate::behaviour::BehavesAs;
+use crate::symptom::FindingKind;
 
 /// Another trial of the same case, whose outputs stand in for the golden.
 #[derive(
@@ -48,6 +49,9 @@ pub struct Allowance {
     pub same_as: Option<Peer>,
     pub known_failure: bool,
     pub unsupported: bool,
+    /// The findings that do not fail a trial.
+    #[serde(default)]
+    pub excuses: Vec<FindingKind>,
 }
 
 impl Allowance {
@@ -74,6 +78,15 @@ impl Allowance {
             if is_set {
                 settings.push(format!("{key} = true"));
             }
+        }
+        if !self.excuses.is_empty() {
+            let listed = FindingKind::EXCUSABLE
+                .iter()
+                .filter(|(_, kind)| self.excuses.contains(kind));
+            settings.push(format!(
+                "excuses = {:?}",
+                Vec::from_iter(listed.map(|(name, _)| name))
+            ));
         }
         settings
     }

@@ -6,6 +6,7 @@
 
 use super::args::Args;
 use super::declaration::Built;
+use super::law::{BrokenLaw, Law, Results};
 use super::leeway::{self, APPROXIMATION, Leeways};
 use super::reference::{Formula, Reference};
 use crate::behaviour::{Behaviour, Behaviours};
@@ -36,6 +37,56 @@ pub struct Function {
     pub approximation: f64,
     /// Other formulas that are accepted in its place.
     pub forms: &'static [Form],
+    pub laws: Laws,
+}
+
+/// What a function promises of its results.
+#[derive(Clone, Copy)]
+pub struct Laws {
+    pub range: (f64, f64),
+    /// Whether the function reaches an end of that at a turning point. An approximation then
+    /// overshoots it by its own error, where one that only nears an end can be clamped.
+    pub turns: bool,
+    pub rises: bool,
+    pub keeps_sign: bool,
+}
+
+impl Laws {
+    pub const NONE: Self = Self::between(f64::NEG_INFINITY, f64::INFINITY);
+
+    pub const fn between(lowest: f64, highest: f64) -> Self {
+        Self {
+            range: (lowest, highest),
+            turns: false,
+            rises: false,
+            keeps_sign: false,
+        }
+    }
+
+    pub const fn at_least(lowest: f64) -> Self {
+        Self::between(lowest, f64::INFINITY)
+    }
+
+    pub const fn turning(self) -> Self {
+        Self {
+            turns: true,
+            ..self
+        }
+    }
+
+    pub const fn rising(self) -> Self {
+        Self {
+            rises: true,
+            ..self
+        }
+    }
+
+    pub const fn keeping_sign(self) -> Self {
+        Self {
+            keeps_sign: true,
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -66,7 +117,12 @@ impl Function {
             error_scale: ErrorScale::Result,
             approximation: APPROXIMATION,
             forms: &[],
+            laws: Laws::NONE,
         }
+    }
+
+    pub const fn promising(self, laws: Laws) -> Self {
+        Self { laws, ..self }
     }
 
     pub const fn erring_with(self, error_scale: ErrorScale) -> Self {
@@ -125,6 +181,25 @@ pub fn just_over_half(x: f64) -> Option<f64> {
     can_be_a_tie.then(|| x / 2.0 * (1.0 + NUDGE.copysign(x)))
 }
 
+/// The first result that is below that of a smaller input, by more than both may be off.
+fn first_fall(x: &Tensor, results: &Results<'_>, leeway: &Leeways<'_>) -> Option<BrokenLaw> {
+    let points = results
+        .judged()
+        .map(|(index, y)| (x.value(index), y, index));
+    let mut points = Vec::from_iter(points.filter(|(x, y, _)| x.is_finite() && y.is_finite()));
+    points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let mut highest = *points.first()?;
+    for point @ (x, y, index) in points {
+        let (its_x, its_y, its_index) = highest;
+        if y > its_y {
+            highest = point;
+        } else if x > its_x && y < its_y && its_y - y > leeway(index) + leeway(its_index) {
+            return Some(Law::Rises(its_index).broken_at(index, y));
+        }
+    }
+    None
+}
+
 struct Rounded {
     function: &'static Function,
     y: Spec,
@@ -171,6 +246,28 @@ impl Reference for Rounded {
             self.function
                 .leeway(inputs[0].value(index), working, output)
         }))
+    }
+
+    fn broken_law(&self, inputs: &[Tensor], results: &Results<'_>) -> Option<BrokenLaw> {
+        let (x, laws) = (&inputs[0], self.function.laws);
+        let leeway = self.leeways(inputs, results.working)?;
+        let slack = |index| {
+            if laws.turns {
+                leeway(index)
+            } else {
+                results.rounding_of_one()
+            }
+        };
+        let has_wrong_sign =
+            |&(index, y): &(usize, f64)| y * x.value(index) < 0.0 && y.abs() > leeway(index);
+        let wrong_sign = || {
+            let (index, y) = results.judged().find(has_wrong_sign)?;
+            Some(Law::SignOfInput.broken_at(index, y))
+        };
+        results
+            .outside(laws.range, slack)
+            .or_else(|| laws.keeps_sign.then(wrong_sign)?)
+            .or_else(|| laws.rises.then(|| first_fall(x, results, &leeway))?)
     }
 
     fn function(&self) -> Option<&'static Function> {

@@ -7,6 +7,7 @@ mod cached;
 mod declaration;
 pub mod function;
 mod grid;
+pub mod law;
 pub(crate) mod layer;
 pub mod leeway;
 pub(crate) mod norm;

@@ -2,6 +2,7 @@
 
 use super::args::Args;
 use super::declaration::Built;
+use super::law::{BrokenLaw, COARSEST_ROUNDING, Law, Results};
 use super::leeway::{self, Leeways};
 use super::param::{Param, ParamKind};
 use super::reference::{Formula, Reference};
@@ -12,6 +13,7 @@ use crate::compare::{Overflow, SumScale, SumScales, growth};
 use crate::number::{Accumulator, DType, Exact, Format, precise};
 use crate::spec::Spec;
 use crate::steps::float;
+use crate::steps::row_statistics::{self, ONE_PASS_VARIANCE, OnePass};
 use crate::tensor::Tensor;
 
 pub const PARAMS: &[Param] = &[Param::new("epsilon", ParamKind::Number)];
@@ -67,6 +69,9 @@ struct Row {
     /// What is taken from each element, as the nearest f64 and then what that leaves out.
     centre: [f64; 2],
     root: f64,
+    /// Whether `centre` and `root` come from rounded totals, and not from the exact sums.
+    is_rounded: bool,
+    one_pass: Option<OnePass>,
 }
 
 impl Row {
@@ -76,6 +81,11 @@ impl Row {
     }
 
     fn rounded(&self, position: usize, format: Format) -> f64 {
+        if let Some(one_pass) = self.one_pass {
+            return one_pass.scaled(self.estimate(position) * self.root, self.root * self.root);
+        } else if self.is_rounded {
+            return self.estimate(position);
+        }
         let quick = format.round_if_clear(self.estimate(position), MARGIN);
         quick.unwrap_or_else(|| self.rounded_slowly(position, format))
     }
@@ -98,6 +108,8 @@ impl Norm {
             spread: Exact::default(),
             centre: [0.0; 2],
             root: f64::NAN,
+            is_rounded: false,
+            one_pass: None,
             values,
         };
         let values = row.values.iter().copied();
@@ -120,6 +132,27 @@ impl Norm {
         row.spread = squares.times(&length) - row.total.times(&row.total)
             + length_squared.clone() * self.epsilon;
         row.root = row.spread.over(&length_squared, Format::F64).sqrt();
+        row
+    }
+
+    /// `row`, with the centre and the root that a kernel which behaves as `with` has.
+    fn gathered(&self, mut row: Row, with: &Behaviours) -> Row {
+        if !row.root.is_normal() {
+            return row;
+        }
+        let (values, length) = (row.values.iter().copied(), row.values.len() as f64);
+        if let Some(total) = row_statistics::narrow_total(values.clone(), with) {
+            let centre = if self.centre == Centre::Mean {
+                total / length
+            } else {
+                0.0
+            };
+            let squares = values.map(|value| (value - centre) * (value - centre));
+            let total = row_statistics::narrow_total(squares, with).unwrap_or(f64::NAN);
+            (row.centre, row.root) = ([centre, 0.0], (total / length + self.epsilon).sqrt());
+            row.is_rounded = true;
+        }
+        row.one_pass = OnePass::chosen(&row.values, Format::F32, with);
         row
     }
 
@@ -174,14 +207,22 @@ impl Reference for Norm {
     }
 
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
-        let prepare = |values| self.row(values);
+        let chosen = with.clone();
+        let prepare = move |values| self.gathered(self.row(values), &chosen);
         self.rows.formula(&inputs[0], with, prepare, Row::rounded)
     }
 
     /// No order of adding is offered. Every output of a row depends on one rounded root, so almost
     /// any order would fit by chance.
     fn behaviours(&self) -> Vec<Behaviour> {
-        float::behaviours(self.y.dtype)
+        let mut behaviours = [
+            float::behaviours(self.y.dtype),
+            row_statistics::narrow_totals(),
+        ]
+        .concat();
+        behaviours
+            .extend((self.centre == Centre::Mean).then(|| Behaviour::from(&ONE_PASS_VARIANCE)));
+        behaviours
     }
 
     fn facts(&self) -> Facts {
@@ -208,6 +249,33 @@ impl Reference for Norm {
             y.abs() * of_root + of_centre + of_underflow + leeway::of_storing(output, y)
         };
         Some(Box::new(self.rows.each(&inputs[0], prepare, leeway)))
+    }
+
+    fn broken_law(&self, inputs: &[Tensor], results: &Results<'_>) -> Option<BrokenLaw> {
+        let length = self.rows.length as f64;
+        let leeway = self.leeways(inputs, results.working)?;
+        self.rows.judged(results).find_map(|(number, y)| {
+            let row = self.row(self.rows.values(&inputs[0], number));
+            let right = 1.0 - self.epsilon / (row.root * row.root);
+            let mean = y.iter().sum::<f64>() / length;
+            let mean_square = y.iter().map(|y| y * y).sum::<f64>() / length;
+            let indices = (number * self.rows.length..).take(self.rows.length);
+            // A row that overflows or underflows in a plain kernel has no size to keep.
+            let has_a_size = (1e-3..=1.0).contains(&right)
+                && (row.root * row.root * length) < results.working.max();
+            let is_beyond = |error: f64| {
+                let excess = error.abs() - COARSEST_ROUNDING;
+                has_a_size
+                    && error.is_finite()
+                    && excess > 0.0
+                    && excess > indices.clone().map(&leeway).fold(0.0, f64::max)
+            };
+            if self.centre == Centre::Mean && is_beyond(mean) {
+                return Some(Law::RowMeanIsZero.broken_at(number, mean));
+            }
+            is_beyond(mean_square.sqrt() - right.sqrt())
+                .then(|| Law::RowMeanSquareIs(right).broken_at(number, mean_square))
+        })
     }
 
     fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {

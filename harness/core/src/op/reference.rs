@@ -2,6 +2,7 @@
 
 use super::function::Function;
 use super::grid::Grid;
+use super::law::{BrokenLaw, Results};
 use super::leeway::Leeways;
 use super::unrounded::Unrounded;
 use crate::answer::Answer;
@@ -129,9 +130,13 @@ pub trait Reference: Send + Sync {
         None
     }
 
-    /// Whether the first output `y` breaks a promise of the definition, by more than rounding in
-    /// `working` can.
-    fn breaks_a_law(&self, _inputs: &[Tensor], _y: &Tensor, _working: Format) -> bool {
+    /// The first promise of the definition that `results` break by more than rounding can.
+    fn broken_law(&self, _inputs: &[Tensor], _results: &Results<'_>) -> Option<BrokenLaw> {
+        None
+    }
+
+    /// Whether `value` only takes an element out of its row, so that it is no hard input.
+    fn is_a_mask(&self, _value: f64) -> bool {
         false
     }
 

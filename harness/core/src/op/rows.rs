@@ -2,6 +2,7 @@
 
 use super::args::Args;
 use super::cached::in_runs;
+use super::law::Results;
 use super::reference::{Along, Formula, fact, floats};
 use super::summation::Layout;
 use crate::behaviour::{Behaviours, Facts};
@@ -40,12 +41,25 @@ impl Rows {
         prepare: impl Fn(Vec<f64>) -> Row + 'a,
         element: impl Fn(&Row, usize) -> T + 'a,
     ) -> impl Fn(usize) -> T + 'a {
-        let values = move |row: usize| {
-            (0..self.length)
-                .map(|at| x.value(row * self.length + at))
-                .collect()
-        };
-        in_runs(self.length, move |row| prepare(values(row)), element)
+        in_runs(
+            self.length,
+            move |row| prepare(self.values(x, row)),
+            element,
+        )
+    }
+
+    /// The number and the values of each row of `results` that counts.
+    pub fn judged<'a>(
+        self,
+        results: &'a Results<'_>,
+    ) -> impl Iterator<Item = (usize, Vec<f64>)> + 'a {
+        let judged = (0..self.count).filter(move |row| (results.is_judged)(row * self.length));
+        judged.map(move |row| (row, self.values(results.y, row)))
+    }
+
+    pub fn values(self, tensor: &Tensor, row: usize) -> Vec<f64> {
+        let indices = (row * self.length..).take(self.length);
+        indices.map(|index| tensor.value(index)).collect()
     }
 
     /// An output with the type and shape of `x`. `rounded` gives the element at a position of a

@@ -1,5 +1,6 @@
 //! An op whose outputs are each a sum of floats, of their products, or their mean.
 
+use super::law::{BrokenLaw, COARSEST_ROUNDING, Law, Results};
 use super::leeway::{self, Leeways};
 use super::reference::{Along, Formula, Reference, Summed};
 use crate::behaviour::{Behaviour, Behaviours, Facts};
@@ -136,6 +137,23 @@ impl<L: Layout> Reference for Summation<L> {
     fn sources(&self, input: usize, index: usize) -> Option<Vec<usize>> {
         let terms = (0..self.layout.depth()).map(self.layout.terms(index));
         Some(terms.map(|indices| indices[input]).collect())
+    }
+
+    fn broken_law(&self, inputs: &[Tensor], results: &Results<'_>) -> Option<BrokenLaw> {
+        let depth = self.layout.depth();
+        let divisor = if self.kind == Kind::Mean {
+            depth as f64
+        } else {
+            1.0
+        };
+        let leeway = self.leeways(inputs, results.working)?;
+        results.judged().find_map(|(index, y)| {
+            let factors = (0..depth).map(self.factors(inputs, index));
+            let most = factors.map(|(a, b)| (a * b).abs()).sum::<f64>() / divisor;
+            let excess = y.abs() - most * (1.0 + COARSEST_ROUNDING);
+            let is_broken = y.is_finite() && excess > 0.0 && excess > leeway(index);
+            is_broken.then(|| Law::WithinMagnitudes(most).broken_at(index, y))
+        })
     }
 
     fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::{
     block_coding, block_sum, codes, conversion, division, float, float_sum, integer_sum, nan,
-    operands, placement, rescale, root, rounding, some_order, staged, terms,
+    operands, placement, rescale, root, rounding, row_statistics, some_order, staged, terms,
 };
 use crate::behaviour::{BehavesAs, Behaviour, Behaviours, Choice};
 use crate::wording::unknown;
@@ -24,6 +24,7 @@ static STEPS: &[&[&Choice]] = &[
     integer_sum::CHOICES,
     operands::CHOICES,
     float_sum::CHOICES,
+    row_statistics::CHOICES,
     some_order::CHOICES,
     block_coding::CHOICES,
     block_sum::CHOICES,

@@ -19,6 +19,7 @@ pub mod placement;
 pub(crate) mod rescale;
 pub(crate) mod root;
 pub(crate) mod rounding;
+pub mod row_statistics;
 pub mod some_order;
 pub(crate) mod staged;
 pub mod terms;

@@ -8,7 +8,7 @@ use driftcheck_core::wording::is_word;
 
 use super::{libtest, serve};
 use crate::error::{Error, Result};
-use crate::kernel::{Call, Outcome, REFERENCE, Registry};
+use crate::kernel::{Call, Needs, Outcome, REFERENCE, Registry};
 use crate::mistakes::refuse;
 use crate::shell;
 use crate::suite::find_root;
@@ -74,6 +74,48 @@ impl Harness {
             ));
         }
         self.register(REFERENCE, op, run)
+    }
+
+    /// Declares that the kernel which was offered last needs each tensor aligned to `bytes`, a
+    /// power of two. Otherwise a tensor is aligned only to its element.
+    ///
+    /// ```no_run
+    /// # fn scale(call: &mut driftcheck::Call<'_>) -> driftcheck::Outcome { Ok(()) }
+    /// # let _ =
+    /// driftcheck::Harness::new()
+    ///     .kernel("avx2", "custom.scale", scale)
+    ///     .alignment(32)
+    ///     .over_read(32)
+    ///     .run();
+    /// ```
+    pub fn alignment(mut self, bytes: usize) -> Self {
+        if !bytes.is_power_of_two() {
+            self.mistakes
+                .push(format!("`alignment` takes a power of two, not {bytes}"));
+        }
+        self.declare("alignment", bytes, |needs| &mut needs.alignment)
+    }
+
+    /// Declares that the kernel which was offered last may read `bytes` past the end of a tensor.
+    /// Its results must still not depend on them.
+    pub fn over_read(self, bytes: usize) -> Self {
+        self.declare("over_read", bytes, |needs| &mut needs.over_read)
+    }
+
+    fn declare(mut self, name: &str, bytes: usize, need: fn(&mut Needs) -> &mut usize) -> Self {
+        match self.registry.needs_of_last() {
+            None => self
+                .mistakes
+                .push(format!("`{name}` must follow the kernel that it is for")),
+            Some(_) if bytes > Needs::MOST => {
+                self.mistakes.push(format!(
+                    "`{name}` takes at most {} bytes, not {bytes}",
+                    Needs::MOST
+                ));
+            }
+            Some(needs) => *need(needs) = bytes,
+        }
+        self
     }
 
     fn register(

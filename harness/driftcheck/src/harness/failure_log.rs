@@ -20,7 +20,7 @@ impl FailureLog {
     /// Notes a failed trial, and returns the message for its test.
     pub fn record(&self, trial: &Trial<'_>) -> String {
         // A note, such as a panic's message, may be different for every trial.
-        if trial.verdict.note.is_some() {
+        if trial.verdict.note.is_some() && trial.symptoms.is_empty() {
             return trial.describe(Rerun::Cargo);
         }
         let key = (trial.kernel.clone(), trial.case.op.clone());

@@ -25,7 +25,13 @@ pub fn serve(mut registry: &Registry) -> io::Result<()> {
         match message {
             Message::Run(request) => {
                 read_inputs(&mut from, &request, &mut inputs)?;
-                protocol::write_reply(&mut to, &registry.call(&request, &inputs))?;
+                let mut written = Ok(());
+                registry.answer(&request, &inputs, |reply, breaches| {
+                    if written.is_ok() {
+                        written = protocol::write_reply(&mut to, reply, &breaches);
+                    }
+                });
+                written?;
             }
             Message::Sweep(json) => {
                 let (job, patterns): (Job, _) = serde_json::from_str(&json)?;

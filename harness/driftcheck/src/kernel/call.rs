@@ -58,6 +58,7 @@ pub struct Call<'a> {
     pub(super) inputs: &'a [&'a [u8]],
     /// An output becomes `None` once the kernel has taken it.
     pub(super) outputs: Vec<Option<&'a mut [u8]>>,
+    pub(super) threads: usize,
 }
 
 fn position(specs: &[Spec], kind: &str, name: &str) -> Result<usize, Stop> {
@@ -102,6 +103,11 @@ impl<'a> Call<'a> {
             Some(bytes) => Ok(bytemuck::cast_slice_mut(bytes)),
             None => Err(Stop::error(format!("the output `{name}` was taken twice"))),
         }
+    }
+
+    /// How many threads to use. It is 1, unless the profile's `threads` lists other counts.
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     fn spec(&self, name: &str) -> Result<&'a Spec, Stop> {

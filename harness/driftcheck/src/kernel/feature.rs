@@ -5,6 +5,10 @@
 pub enum Feature {
     /// It honours a request's `filler` line.
     Filler,
+    /// It calls a kernel in each surrounding that a request lists.
+    Surroundings,
+    /// In those, a tensor lies beside memory that cannot be touched unnoticed.
+    GuardPages,
     /// It names the modules that it imports in `file` lines.
     Files,
     /// It keeps what it has read beyond one request, so the next can be sent before it has replied.
@@ -16,8 +20,10 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::Filler,
+        Self::Surroundings,
+        Self::GuardPages,
         Self::Files,
         Self::Pipelining,
         Self::Blocks,
@@ -28,6 +34,8 @@ impl Feature {
     pub fn name(self) -> &'static str {
         match self {
             Self::Filler => "filler",
+            Self::Surroundings => "surroundings",
+            Self::GuardPages => "guard_pages",
             Self::Files => "files",
             Self::Pipelining => "pipelining",
             Self::Blocks => "blocks",
@@ -44,6 +52,10 @@ impl Feature {
     pub fn checks(self) -> Option<&'static str> {
         match self {
             Self::Filler => Some("that its kernels write every output"),
+            Self::Surroundings => Some(
+                "that they keep to their tensors and give the same results in any surroundings",
+            ),
+            Self::GuardPages => Some("that they read nothing outside their tensors"),
             Self::Files => Some("that the modules it imports stay unchanged"),
             Self::Pipelining | Self::Blocks | Self::Sweeps => None,
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftcheck_core::computation::Computation;
 use driftcheck_core::tensor::Tensor;
 
-use super::{Feature, Reply, Request};
+use super::{Feature, Reply, Request, Returns};
 use crate::suite::Case;
 
 /// The kernel name under which a custom op's reference is called.
@@ -15,7 +15,13 @@ pub const REFERENCE: &str = "@reference";
 pub trait Kernels {
     fn offers(&self) -> &Offers;
 
-    fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply;
+    /// Calls the kernel in each of the request's surroundings, if its source can.
+    fn call_in_each(&mut self, request: &Request, inputs: &[Tensor]) -> Returns;
+
+    /// Calls the kernel once. A write outside its tensors is an error.
+    fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply {
+        self.call_in_each(request, inputs).into_reply()
+    }
 
     /// Calls `kernel` on the case's own inputs.
     fn run_case(&mut self, case: &Computation, kernel: &str) -> Reply {

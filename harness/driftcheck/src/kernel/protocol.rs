@@ -6,9 +6,11 @@ use std::io::{self, BufRead, Read, Write};
 use driftcheck_core::answer::Answer;
 use driftcheck_core::number::parse_dtype;
 use driftcheck_core::spec::Spec;
+use driftcheck_core::symptom::{ModePart, Side, Symptom};
 use driftcheck_core::tensor::{Tensor, element_count};
 
-use super::{Feature, Offers, REFERENCE, Reply, Request};
+use super::surrounding::{Placement, Surrounding, USUAL_FILLER};
+use super::{Feature, Offers, REFERENCE, Reply, Request, Returns};
 
 const VERSION: &str = "1";
 /// A request's header holds every scale, so only the headers that a driver sends are kept short.
@@ -163,6 +165,20 @@ pub fn write_request(to: &mut impl Write, request: &Request, inputs: &[Tensor]) 
     if let Some(filler) = request.filler {
         writeln!(to, "filler {filler}")?;
     }
+    for Surrounding {
+        placement,
+        around,
+        filler,
+        threads,
+    } in &request.surroundings
+    {
+        let (place, room) = match placement {
+            Placement::Start => ("start", 0),
+            Placement::Shifted => ("shifted", 0),
+            Placement::End(room) => ("end", *room),
+        };
+        writeln!(to, "surrounding {place} {room} {around} {filler} {threads}")?;
+    }
     writeln!(to)?;
     for input in inputs {
         to.write_all(input.bytes())?;
@@ -203,6 +219,22 @@ fn parse_spec(line: &str, words: &[&str]) -> io::Result<Spec> {
     Ok(Spec::new(name, dtype, &shape))
 }
 
+fn parse_surrounding(words: &[&str]) -> Option<Surrounding> {
+    let [place, room, around, filler, threads, ..] = words else {
+        return None;
+    };
+    Some(Surrounding {
+        placement: match *place {
+            "shifted" => Placement::Shifted,
+            "end" => Placement::End(room.parse().ok()?),
+            _ => Placement::Start,
+        },
+        around: around.parse().ok()?,
+        filler: filler.parse().ok()?,
+        threads: threads.parse().ok()?,
+    })
+}
+
 /// Reads a message's header. Returns `None` at the end of input.
 pub(crate) fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message>> {
     if from.fill_buf()?.is_empty() {
@@ -226,45 +258,142 @@ pub(crate) fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message
             ("output", words) => request.outputs.push(parse_spec(&line, words)?),
             ("block", _) => request.block = rest.parse().ok().filter(|&block| block > 0),
             ("filler", _) => request.filler = rest.parse().ok(),
+            ("surrounding", words) => {
+                let surrounding =
+                    parse_surrounding(words).ok_or_else(|| garbage(excerpt(&line)))?;
+                request.surroundings.push(surrounding);
+            }
             _ => {}
         }
     }
     Ok(Some(Message::Run(request)))
 }
 
-pub(crate) fn write_reply(to: &mut impl Write, reply: &Reply) -> io::Result<()> {
+const SIDES: [(&str, Side); 2] = [("before", Side::Before), ("after", Side::After)];
+const MODE_PARTS: [(&str, ModePart); 2] = [
+    ("rounding", ModePart::Rounding),
+    ("flushing", ModePart::Flushing),
+];
+
+fn word_for<T: PartialEq>(table: &[(&'static str, T)], value: &T) -> &'static str {
+    let row = table.iter().find(|(_, known)| known == value);
+    row.expect("each has a word").0
+}
+
+fn meaning_of<T: Copy>(table: &[(&str, T)], word: &str) -> Option<T> {
+    Some(table.iter().find(|(known, _)| *known == word)?.1)
+}
+
+fn write_breach(to: &mut impl Write, breach: &Symptom) -> io::Result<()> {
+    match breach {
+        Symptom::ReadsOutside { tensor, side, .. } => {
+            writeln!(to, "breach read {tensor} {}", word_for(&SIDES, side))
+        }
+        Symptom::WritesOutside { tensor, side } => {
+            writeln!(to, "breach write {tensor} {}", word_for(&SIDES, side))
+        }
+        Symptom::ChangesInput { tensor } => writeln!(to, "breach write {tensor} inside"),
+        Symptom::LeavesMode(part) => writeln!(to, "breach mode {}", word_for(&MODE_PARTS, part)),
+        _ => unreachable!("one call shows no other symptom"),
+    }
+}
+
+fn parse_breach(words: &str) -> Option<Symptom> {
+    Some(match Vec::from_iter(words.split_whitespace())[..] {
+        ["read", tensor, side] => Symptom::ReadsOutside {
+            tensor: tensor.into(),
+            side: meaning_of(&SIDES, side)?,
+            room: None,
+        },
+        ["write", tensor, "inside"] => Symptom::ChangesInput {
+            tensor: tensor.into(),
+        },
+        ["write", tensor, side] => Symptom::WritesOutside {
+            tensor: tensor.into(),
+            side: meaning_of(&SIDES, side)?,
+        },
+        ["mode", part] => Symptom::LeavesMode(meaning_of(&MODE_PARTS, part)?),
+        _ => return None,
+    })
+}
+
+/// With no `reply`, it is the same as the request's first.
+pub(crate) fn write_reply(
+    to: &mut impl Write,
+    reply: Option<&Reply>,
+    breaches: &[Symptom],
+) -> io::Result<()> {
     match reply {
-        Reply::Answer(Answer::Outputs(outputs)) => {
-            write!(to, "ok\n\n")?;
-            for output in outputs {
-                to.write_all(output.bytes())?;
-            }
+        None => writeln!(to, "same")?,
+        Some(Reply::Answer(Answer::Outputs(_))) => writeln!(to, "ok")?,
+        Some(Reply::Answer(Answer::Refused(kind))) => writeln!(to, "refused {}", one_line(kind))?,
+        Some(Reply::Unsupported(why)) => writeln!(to, "unsupported {}", one_line(why))?,
+        Some(Reply::Error(why) | Reply::Crashed(why) | Reply::TimedOut(why)) => {
+            writeln!(to, "error {}", one_line(why))?
         }
-        Reply::Answer(Answer::Refused(kind)) => write!(to, "refused {}\n\n", one_line(kind))?,
-        Reply::Unsupported(why) => write!(to, "unsupported {}\n\n", one_line(why))?,
-        Reply::Error(why) | Reply::Crashed(why) | Reply::TimedOut(why) => {
-            write!(to, "error {}\n\n", one_line(why))?;
-        }
+    }
+    breaches
+        .iter()
+        .try_for_each(|breach| write_breach(to, breach))?;
+    writeln!(to)?;
+    for output in reply
+        .and_then(Reply::answer)
+        .map_or(&[][..], Answer::tensors)
+    {
+        to.write_all(output.bytes())?;
     }
     to.flush()
 }
 
-/// Adds the paths of the reply's `file` lines to `files`.
-pub fn read_reply(
-    from: &mut impl BufRead,
+/// Reads every reply to `request`, and adds the paths of their `file` lines to `files`. `on_reply`
+/// is called after each.
+pub fn read_returns<R: BufRead>(
+    from: &mut R,
     request: &Request,
     files: &mut Vec<String>,
-) -> io::Result<Reply> {
+    on_reply: impl Fn(&mut R),
+) -> io::Result<Returns> {
+    let (mut replies, mut breaches) = (Vec::new(), Vec::new());
+    while replies.len() < request.surroundings.len().max(1) {
+        let header = read_header(&mut from.take(LONGEST_REPLY_HEADER))?;
+        for line in &header {
+            match split(line) {
+                ("file", path) => files.push(path.to_string()),
+                ("breach", words) => {
+                    let malformed = || garbage(format!("the malformed line {}", excerpt(line)));
+                    breaches.push(parse_breach(words).ok_or_else(malformed)?);
+                }
+                _ => {}
+            }
+        }
+        let status = status_line(&header, replies.is_empty())?;
+        replies.push(match status {
+            ("same", _) => None,
+            ("ok", _) => Some(read_outputs(from, request)?),
+            ("refused", kind) => Some(Reply::Answer(Answer::Refused(kind.to_string()))),
+            ("unsupported", why) => Some(Reply::Unsupported(why.to_string())),
+            (_, why) => Some(Reply::Error(why.to_string())),
+        });
+        on_reply(from);
+        if !matches!(status, ("ok" | "same", _)) {
+            break;
+        }
+    }
+    let first = replies.remove(0).expect("the first reply is never `same`");
+    Ok(Returns {
+        first,
+        others: replies,
+        breaches,
+    })
+}
+
+/// The first word of the line that says how a call ended, and the rest of that line.
+fn status_line(header: &[String], is_first: bool) -> io::Result<(&str, &str)> {
     let misplaced = |line: &str| garbage(format!("{} where a reply should start", excerpt(line)));
-    let header = read_header(&mut from.take(LONGEST_REPLY_HEADER))?;
-    let paths = header.iter().filter_map(|line| line.strip_prefix("file "));
-    files.extend(paths.map(String::from));
-    for line in &header {
+    for line in header {
         match split(line.trim_end()) {
-            ("ok", "") => return read_outputs(from, request),
-            ("refused", kind) => return Ok(Reply::Answer(Answer::Refused(kind.to_string()))),
-            ("unsupported", why) => return Ok(Reply::Unsupported(why.to_string())),
-            ("error", why) => return Ok(Reply::Error(why.to_string())),
+            status @ (("ok", "") | ("refused" | "unsupported" | "error", _)) => return Ok(status),
+            status @ ("same", "") if !is_first => return Ok(status),
             // An unknown line is skipped, but raw bytes that happen to end in a newline are not a
             // line.
             _ if !is_text(line) => return Err(misplaced(line)),
@@ -283,7 +412,7 @@ fn is_text(line: &str) -> bool {
 }
 
 fn read_outputs(from: &mut impl Read, request: &Request) -> io::Result<Reply> {
-    let mut outputs = request.junk_outputs();
+    let mut outputs = request.outputs_filled_with(USUAL_FILLER);
     for output in &mut outputs {
         from.read_exact(output.bytes_mut())?;
     }
@@ -306,14 +435,16 @@ mod tests {
     use super::*;
 
     fn reply_to_two_bytes(mut bytes: &[u8]) -> io::Result<Reply> {
-        read_reply(
+        read_returns(
             &mut bytes,
             &Request {
                 outputs: vec![Spec::new("y", DType::U8, &[2])],
                 ..Request::default()
             },
             &mut Vec::new(),
+            |_| (),
         )
+        .map(Returns::into_reply)
     }
 
     #[test]

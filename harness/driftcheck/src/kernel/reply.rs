@@ -3,6 +3,7 @@
 use driftcheck_core::answer::Answer;
 use driftcheck_core::number::DType;
 use driftcheck_core::spec::Spec;
+use driftcheck_core::symptom::Symptom;
 use driftcheck_core::tensor::Tensor;
 
 #[derive(Clone, Debug)]
@@ -14,6 +15,40 @@ pub enum Reply {
     Error(String),
     Crashed(String),
     TimedOut(String),
+}
+
+/// What comes back from one request.
+pub struct Returns {
+    pub first: Reply,
+    /// One for each later surrounding that the kernel got to. `None` is the same as the first.
+    pub others: Vec<Option<Reply>>,
+    pub breaches: Vec<Symptom>,
+}
+
+impl From<Reply> for Returns {
+    fn from(first: Reply) -> Self {
+        Self {
+            first,
+            others: Vec::new(),
+            breaches: Vec::new(),
+        }
+    }
+}
+
+impl Returns {
+    /// Whether every surrounding gave the first reply, and nothing else happened.
+    pub fn is_uneventful(&self) -> bool {
+        self.breaches.is_empty() && self.others.iter().all(Option::is_none)
+    }
+
+    pub fn into_reply(self) -> Reply {
+        for breach in self.breaches {
+            if let Symptom::WritesOutside { tensor, side } = breach {
+                return Reply::Error(format!("the kernel wrote {side} {tensor}"));
+            }
+        }
+        self.first
+    }
 }
 
 impl Reply {
@@ -38,6 +73,21 @@ impl Reply {
         match (self, other) {
             (Self::Answer(ours), Self::Answer(theirs)) => ours.equals(theirs),
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+
+    pub fn has_outputs(&self) -> bool {
+        matches!(self, Self::Answer(Answer::Outputs(_)))
+    }
+
+    /// Like `is_like`, but down to the bits of NaNs.
+    pub fn has_bytes_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Answer(Answer::Outputs(ours)), Self::Answer(Answer::Outputs(theirs))) => ours
+                .iter()
+                .map(Tensor::bytes)
+                .eq(theirs.iter().map(Tensor::bytes)),
+            _ => self.is_like(other),
         }
     }
 

@@ -4,6 +4,8 @@ use driftcheck_core::computation::Computation;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 
+use super::surrounding::{Surrounding, USUAL_FILLER};
+
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub kernel: String,
@@ -17,6 +19,8 @@ pub struct Request {
     pub block: Option<usize>,
     /// The byte to fill the outputs with beforehand, in place of the usual one.
     pub filler: Option<u8>,
+    /// The kernel is called in each of these. With none, it is called once, in the usual one.
+    pub surroundings: Vec<Surrounding>,
 }
 
 impl Request {
@@ -31,14 +35,31 @@ impl Request {
             outputs: case.outputs.iter().map(unquantized).collect(),
             block: None,
             filler: None,
+            surroundings: Vec::new(),
         }
     }
 
+    /// `threads` are the profile's further thread counts.
+    pub fn of_a_trial(case: &Computation, kernel: &str, threads: &[usize]) -> Self {
+        Self {
+            surroundings: Surrounding::of_a_trial(threads),
+            ..Self::new(case, kernel)
+        }
+    }
+
+    pub(super) fn first_surrounding(&self) -> Surrounding {
+        let usual = Surrounding {
+            filler: self.filler.unwrap_or(USUAL_FILLER),
+            ..Surrounding::USUAL
+        };
+        self.surroundings.first().copied().unwrap_or(usual)
+    }
+
     /// The outputs as they are before a kernel writes them.
-    pub(crate) fn junk_outputs(&self) -> Vec<Tensor> {
+    pub(super) fn outputs_filled_with(&self, filler: u8) -> Vec<Tensor> {
         let junk = |spec: &Spec| {
             let mut tensor = Tensor::junk(spec.dtype, &spec.shape);
-            if let Some(filler) = self.filler {
+            if filler != USUAL_FILLER {
                 tensor.bytes_mut().fill(filler);
             }
             tensor

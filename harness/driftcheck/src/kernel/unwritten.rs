@@ -4,13 +4,12 @@
 use driftcheck_core::answer::Answer;
 use driftcheck_core::tensor::Tensor;
 
+use super::surrounding::USUAL_FILLER;
 use super::{Feature, Kernels, Request};
 use crate::suite::Case;
 
-/// The byte that outputs start with.
-const USUAL: u8 = 0x5a;
 /// It differs from the usual filler in every bit.
-const OTHER: u8 = !USUAL;
+const OTHER: u8 = !USUAL_FILLER;
 
 /// The kernel's answer to `case`, unless it has none or it left part of an output unwritten.
 pub fn written_answer(
@@ -50,8 +49,9 @@ fn try_another_filler(
         let Some(&first_moved) = moved.peek() else {
             continue;
         };
-        let is_filler =
-            |&at: &usize| is_all(first_output, at, USUAL) && is_all(second_output, at, OTHER);
+        let is_filler = |&at: &usize| {
+            is_all(first_output, at, USUAL_FILLER) && is_all(second_output, at, OTHER)
+        };
         if let Some(index) = moved.find(is_filler) {
             return Err(format!("{}[{index}] was never written", spec.name));
         }

@@ -149,6 +149,7 @@ impl NewCase {
                 (Some(file), _) => vec![format!("file = {}", toml_string(file))],
                 (None, Content::Given(tensor)) => vec![data_key(tensor)],
                 (None, Content::Generated(generator)) => generator_keys(generator, spec),
+                (None, Content::Planted(..)) => unreachable!("only a case file plants values"),
             };
             lines.push(tensor_line("inputs", spec, keys));
         }

@@ -25,6 +25,8 @@ pub struct Profile {
     pub is_extended: bool,
     pub runner: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// The thread counts other than one that each trial is run with too.
+    pub threads: Vec<usize>,
     pub cargo: Option<CargoTest>,
     /// What `require` lists, as pairs of a kernel and an op.
     pub required: Vec<(String, String)>,
@@ -68,6 +70,7 @@ impl Profile {
             is_extended: false,
             runner: Vec::new(),
             env: BTreeMap::new(),
+            threads: Vec::new(),
             cargo: None,
             required: Vec::new(),
             drivers: Vec::new(),

@@ -16,12 +16,13 @@ use crate::error::{Place, Result, all, both};
 use crate::targets::{BUILD_HOST, architecture};
 
 const FOLDER: &str = "arch-configs";
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "target",
     "default",
     "extends",
     "runner",
     "env",
+    "threads",
     "cargo",
     "require",
     "driver",
@@ -29,6 +30,7 @@ const KEYS: [&str; 10] = [
     "skip",
 ];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const MOST_THREADS: usize = 1024;
 const LONGEST_TIMEOUT_SECONDS: f64 = 1e6;
 
 /// What one file says, apart from what it inherits.
@@ -37,6 +39,7 @@ struct ProfileFile {
     extends: Option<(String, Place)>,
     /// An empty `runner` overrides an inherited one, and an absent one does not.
     sets_runner: bool,
+    threads: Option<Vec<usize>>,
 }
 
 /// The profiles that can run, x86 first. A file with no target is only a table for others to
@@ -116,6 +119,9 @@ fn inherit(file: &ProfileFile, by_name: &BTreeMap<&str, &ProfileFile>) -> Result
         if ancestor.sets_runner {
             profile.runner.clone_from(&own.runner);
         }
+        if let Some(threads) = &ancestor.threads {
+            profile.threads.clone_from(threads);
+        }
         if own.cargo.is_some() {
             profile.cargo.clone_from(&own.cargo);
         }
@@ -141,6 +147,7 @@ fn read_file(root: &Path, name: &str, is_case_id: &dyn Fn(&str) -> bool) -> Resu
         let runner = top.optional("runner", read_words)?;
         Ok(ProfileFile {
             sets_runner: runner.is_some(),
+            threads: top.optional("threads", read_threads)?,
             own: Profile {
                 name: name.to_string(),
                 place: top.place(),
@@ -149,6 +156,7 @@ fn read_file(root: &Path, name: &str, is_case_id: &dyn Fn(&str) -> bool) -> Resu
                 is_extended: false,
                 runner: runner.unwrap_or_default(),
                 env: read_env(top)?,
+                threads: Vec::new(),
                 cargo: top.optional("cargo", read_cargo)?,
                 required: top.optional("require", read_required)?.unwrap_or_default(),
                 drivers,
@@ -165,6 +173,12 @@ fn read_file(root: &Path, name: &str, is_case_id: &dyn Fn(&str) -> bool) -> Resu
 
 fn read_words(node: Node<'_>) -> Result<Vec<String>> {
     node.list(Node::string)
+}
+
+fn read_threads(node: Node<'_>) -> Result<Vec<usize>> {
+    let mut counts = node.one_or_list(|count| count.integer(1..=MOST_THREADS))?;
+    counts.retain(|&count| count > 1);
+    Ok(counts)
 }
 
 fn read_command(node: Node<'_>) -> Result<Vec<String>> {

@@ -4,6 +4,7 @@ use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours, Condition, Sp
 use driftcheck_core::compare::{Allowance, Limit, Limits, Peer};
 use driftcheck_core::computation::fact_names;
 use driftcheck_core::max_size::TENSOR_ELEMENTS;
+use driftcheck_core::symptom::FindingKind;
 use driftcheck_core::wording::unknown;
 
 use crate::document::Node;
@@ -17,6 +18,7 @@ pub fn keys() -> Vec<&'static str> {
         "same_as",
         "known_failure",
         "unsupported",
+        "excuses",
     ];
     let mut keys = Limit::ALL.map(Limit::key).to_vec();
     keys.dedup();
@@ -36,7 +38,12 @@ pub fn read(rule: Node<'_>) -> Result<Allowance> {
         same_as: rule.optional("same_as", read_peer)?,
         known_failure: rule.flag("known_failure")?,
         unsupported: rule.flag("unsupported")?,
+        excuses: rule.optional("excuses", read_excuses)?.unwrap_or_default(),
     })
+}
+
+fn read_excuses(node: Node<'_>) -> Result<Vec<FindingKind>> {
+    node.one_or_list(|kind| kind.choice("finding to excuse", &FindingKind::EXCUSABLE))
 }
 
 fn read_peer(node: Node<'_>) -> Result<Peer> {

@@ -1,12 +1,14 @@
 //! The keys of an input that say how to generate it.
 
+use driftcheck_core::draft::Plant;
 use driftcheck_core::generate::{Generator, Kind};
 use driftcheck_core::number::DType;
+use driftcheck_core::spec::Spec;
 
 use crate::document::Node;
 use crate::error::Result;
 
-pub const KEYS: [&str; 5] = ["generate", "seed", "range", "mean", "deviation"];
+pub const KEYS: [&str; 6] = ["generate", "seed", "range", "mean", "deviation", "plant"];
 
 /// `None` for an input that is not generated.
 pub fn read_generator(table: Node<'_>, dtype: DType) -> Result<Option<Generator>> {
@@ -36,6 +38,22 @@ pub fn read_generator(table: Node<'_>, dtype: DType) -> Result<Option<Generator>
         mean: table.optional("mean", read_mean)?,
         deviation: table.optional("deviation", Node::amount)?,
     }))
+}
+
+/// A value to put at one index of a generated tensor, or at several in a row.
+pub fn read_plant(table: Node<'_>, spec: &Spec) -> Result<Plant> {
+    table.table(&["at", "count", "value"])?;
+    let length = spec.element_count() as i64;
+    let start = table
+        .require("at")?
+        .integer(-length..=length - 1)?
+        .rem_euclid(length) as usize;
+    let room = length as usize - start;
+    let count = table.optional("count", |count| count.integer(1..=room))?;
+    Ok(Plant {
+        indices: start..start + count.unwrap_or(1),
+        bits: table.require("value")?.element(spec.dtype)?,
+    })
 }
 
 fn read_range(node: Node<'_>, dtype: DType) -> Result<(f64, f64)> {

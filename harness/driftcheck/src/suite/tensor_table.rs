@@ -15,7 +15,7 @@ use driftcheck_core::tensor::{Tensor, element_count};
 use driftcheck_core::wording::is_word;
 
 use super::npy::Npy;
-use super::read_generator::{self, read_generator};
+use super::read_generator::{self, read_generator, read_plant};
 use super::read_params::{Floats, locate, read_value};
 use super::weights::{RowChoice, Weights};
 use crate::document::Node;
@@ -274,7 +274,11 @@ impl<'a> TensorTable<'a> {
     /// An input's elements, or the generator of them.
     pub fn content(&self) -> Result<Content> {
         if let Elements::Generated(generator) = self.elements {
-            return Ok(Content::Generated(generator));
+            let read = |plants: Node<'_>| plants.list(|plant| read_plant(plant, &self.spec));
+            return Ok(match self.node.optional("plant", read)? {
+                Some(plants) => Content::Planted(generator, plants),
+                None => Content::Generated(generator),
+            });
         }
         let tensor = self
             .stated()?

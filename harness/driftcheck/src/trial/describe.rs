@@ -2,6 +2,7 @@
 
 use driftcheck_core::compare::{Allowance, Limit};
 use driftcheck_core::number::text::show_figure;
+use driftcheck_core::symptom::FindingKind;
 
 use super::{Check, Contrast, Rerun, Status, Trial, WrongElement, allowances};
 use crate::suite::Rule;
@@ -46,7 +47,10 @@ impl Trial<'_> {
     /// The whole account of a trial that did not pass.
     pub fn describe(&self, rerun: Rerun<'_>) -> String {
         let mut lines = vec![self.heading()];
+        let findings = Vec::from_iter(self.findings().into_iter().map(|(_, words)| words));
+        lines.extend(labelled("finding", &findings));
         match &self.verdict.note {
+            Some(note) if findings.contains(note) => {}
             Some(note) => lines.extend(labelled("cause", note.lines())),
             None => lines.extend(labelled("found", [self.headline()])),
         }
@@ -61,6 +65,19 @@ impl Trial<'_> {
         lines.extend(labelled("case", [&self.case.place]));
         lines.extend(self.rerun_lines(rerun));
         lines.join("\n")
+    }
+
+    /// What its surroundings showed, and a law that its limits let through.
+    pub fn findings(&self) -> Vec<(FindingKind, String)> {
+        let symptoms = self
+            .unexcused()
+            .map(|symptom| (symptom.kind(), symptom.to_string()));
+        let law = self.verdict.broken_law.map(|law| {
+            format!("{law} No limit allows that, unless its rule has `excuses = \"range\"`.")
+        });
+        symptoms
+            .chain(law.map(|words| (FindingKind::Range, words)))
+            .collect()
     }
 
     /// One line, for a trial that fails like another which has been described in full.

@@ -1,10 +1,11 @@
 //! Running one trial, and judging its reply.
 
 use driftcheck_core::compare::Allowance;
+use driftcheck_core::symptom::{FindingKind, Symptom};
 
 use super::verdict::NO_LONGER_FAILS;
 use super::{PeerReply, Precisions, Status, Verdict};
-use crate::kernel::{Kernels, REFERENCE, Reply};
+use crate::kernel::{Kernels, REFERENCE, Replies, Reply, examine};
 use crate::suite::{Case, Profile, Rule};
 
 pub struct Trial<'a> {
@@ -15,7 +16,11 @@ pub struct Trial<'a> {
     pub precision: Option<u32>,
     /// The rule for each output.
     pub rules: Vec<Option<&'a Rule>>,
+    /// Of its replies in several surroundings, the one that the verdict is about.
     pub reply: Reply,
+    /// Those that differ from it.
+    pub other_replies: Vec<Reply>,
+    pub symptoms: Vec<Symptom>,
     /// What the kernels that its rules' `same_as` name gave.
     pub peers: Vec<PeerReply>,
     pub verdict: Verdict,
@@ -41,7 +46,7 @@ impl<'a> Trial<'a> {
         elsewhere: &mut dyn FnMut(&str, &str) -> Option<Reply>,
     ) -> Self {
         let precision = precisions.for_trial(profile, case, kernel, kernels);
-        let reply = kernels.run_case(case, kernel);
+        let replies = examine(kernels, case, kernel, &profile.threads);
         let mut peers = Vec::new();
         for peer in profile.peers_for(case, kernel, precision) {
             let (peer_profile, peer_kernel) = peer.of(&profile.name, kernel);
@@ -55,7 +60,7 @@ impl<'a> Trial<'a> {
             let peer = peer.clone();
             peers.extend(reply.map(|reply| PeerReply { peer, reply }));
         }
-        let mut trial = Self::judge(profile, case, kernel, precision, reply, peers);
+        let mut trial = Self::judge(profile, case, kernel, precision, replies, peers);
         if let Err(cause) = check_custom_reference(profile, case, kernels) {
             trial.verdict = Verdict::failed(cause);
         }
@@ -67,14 +72,20 @@ impl<'a> Trial<'a> {
         case: &'a Case,
         kernel: &str,
         precision: Option<u32>,
-        reply: Reply,
+        replies: impl Into<Replies>,
         peers: Vec<PeerReply>,
     ) -> Self {
         let rules = profile.rules_for(case, kernel, precision);
-        let mut verdict = match case.golden() {
-            Ok(golden) => Verdict::of(case, golden, &reply, &allowances(&rules), &peers),
-            Err(cause) => Verdict::failed(cause.to_string()),
+        let allows = allowances(&rules);
+        let Replies {
+            mut distinct,
+            symptoms,
+        } = replies.into();
+        let (worst, mut verdict) = match case.golden() {
+            Ok(golden) => Verdict::of_worst(case, golden, &distinct, &allows, &peers),
+            Err(cause) => (0, Verdict::failed(cause.to_string())),
         };
+        verdict.heed(&symptoms, &allows);
         if verdict.status == Status::KnownFailure
             && let Some(rule) = expired_known_failure(&rules, &verdict)
         {
@@ -87,10 +98,44 @@ impl<'a> Trial<'a> {
             kernel: kernel.to_string(),
             precision,
             rules,
-            reply,
+            reply: distinct.remove(worst),
+            other_replies: distinct,
+            symptoms,
             peers,
             verdict,
         }
+    }
+
+    /// `reply`, and then the others.
+    pub fn all_replies(&self) -> impl Iterator<Item = &Reply> {
+        [&self.reply].into_iter().chain(&self.other_replies)
+    }
+
+    /// What it takes to judge the trial again.
+    pub fn replies(&self) -> Replies {
+        Replies {
+            distinct: self.all_replies().cloned().collect(),
+            symptoms: self.symptoms.clone(),
+        }
+    }
+
+    pub fn excuses(&self, kind: FindingKind) -> bool {
+        self.allowed().any(|allows| allows.excuses.contains(&kind))
+    }
+
+    /// The symptoms that no rule excuses.
+    pub fn unexcused(&self) -> impl Iterator<Item = &Symptom> {
+        self.symptoms
+            .iter()
+            .filter(|symptom| !self.excuses(symptom.kind()))
+    }
+
+    /// The case that has to come before this one for it to fail, if one does.
+    pub fn earlier_case(&self) -> Option<&str> {
+        self.symptoms.iter().find_map(|symptom| match symptom {
+            Symptom::MovesAfterOthers { earlier } => earlier.as_deref(),
+            _ => None,
+        })
     }
 
     pub fn name(&self) -> String {

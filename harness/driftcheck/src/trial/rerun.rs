@@ -1,5 +1,7 @@
 //! The commands that run one trial again.
 
+use driftcheck_core::symptom::Symptom;
+
 use super::Trial;
 use crate::shell::{self, Invocation};
 use crate::table::labelled;
@@ -35,9 +37,18 @@ impl Trial<'_> {
         lines
     }
 
-    /// The `driftcheck run` that runs this trial and no other.
+    /// The `driftcheck run` that runs this trial, and no other that its failure does not need.
     pub fn run_command(&self) -> Invocation {
-        let run = Invocation::new("run").exact(&self.name());
+        let mut run = Invocation::new("run");
+        if let Some(earlier) = self.earlier_case() {
+            run = run.exact(&format!("{earlier}::{}", self.kernel));
+        } else if self
+            .symptoms
+            .contains(&Symptom::MovesAfterOthers { earlier: None })
+        {
+            return run.profile(&self.profile.name);
+        }
+        let run = run.exact(&self.name());
         run.profile(&self.profile.name)
     }
 

@@ -3,6 +3,8 @@
 use driftcheck_core::answer::Answer;
 use driftcheck_core::compare::{Allowance, Comparison, Yardstick};
 use driftcheck_core::computation::Computation;
+use driftcheck_core::op::law::BrokenLaw;
+use driftcheck_core::symptom::{FindingKind, Symptom};
 use serde::{Deserialize, Serialize};
 
 use super::expected::{Expected, PeerReply};
@@ -78,6 +80,8 @@ pub struct Verdict {
     /// Whether the golden or the kernel accepted what the other refused, or they refused for
     /// different reasons.
     pub decision_differs: bool,
+    /// A law of the op that fails it, though its limits are met.
+    pub broken_law: Option<BrokenLaw>,
 }
 
 pub(super) const NO_LONGER_FAILS: &str =
@@ -90,6 +94,7 @@ impl Verdict {
             note,
             checks: Vec::new(),
             decision_differs: false,
+            broken_law: None,
         }
     }
 
@@ -146,7 +151,68 @@ impl Verdict {
                 from_expected,
             });
         }
-        Self::of_checks(checks, allows)
+        let mut verdict = Self::of_checks(checks, allows);
+        let first = &allows[0];
+        let rests_on_a_limit =
+            verdict.status == Status::Tolerated && first.limits.given().next().is_some();
+        if rests_on_a_limit && !first.excuses.contains(&FindingKind::Range) {
+            verdict.broken_law = case.broken_law(actual, &|_| true);
+        }
+        if verdict.broken_law.is_some() {
+            verdict.status = Status::Failed;
+        }
+        verdict
+    }
+
+    /// Judges each of `replies`, and returns the position and the verdict of the one that stands
+    /// for the trial: the worst, and among equals the first.
+    pub fn of_worst(
+        case: &Computation,
+        golden: &Answer,
+        replies: &[Reply],
+        allows: &[Allowance],
+        peers: &[PeerReply],
+    ) -> (usize, Self) {
+        let judge = |reply| Self::of(case, golden, reply, allows, peers);
+        let mut worst = (0, judge(&replies[0]));
+        for (position, reply) in replies.iter().enumerate().skip(1) {
+            let verdict = judge(reply);
+            if verdict.severity() > worst.1.severity() {
+                worst = (position, verdict);
+            }
+        }
+        worst
+    }
+
+    fn severity(&self) -> (u8, f64) {
+        match self.status {
+            // Declining in one surrounding leaves the others checked.
+            Status::Unsupported => (0, 0.0),
+            Status::Exact | Status::Tolerated => (1, self.max_error()),
+            // A failure that is known need not show in every surrounding.
+            Status::Failed if self.note.as_deref() == Some(NO_LONGER_FAILS) => (2, 0.0),
+            Status::KnownFailure => (3, 0.0),
+            Status::Failed | Status::Crashed | Status::TimedOut => (4, 0.0),
+        }
+    }
+
+    /// Fails a trial that would pass, if one of `symptoms` is a breach that no rule excuses.
+    pub fn heed(&mut self, symptoms: &[Symptom], allows: &[Allowance]) {
+        let is_excused = |symptom: &Symptom| {
+            allows
+                .iter()
+                .any(|allows| allows.excuses.contains(&symptom.kind()))
+        };
+        let mut breaches = symptoms.iter().filter(|symptom| symptom.is_a_breach());
+        match breaches.clone().find(|breach| !is_excused(breach)) {
+            Some(breach) if self.status.passes() => {
+                (self.status, self.note) = (Status::Failed, Some(breach.to_string()))
+            }
+            None if self.status == Status::Exact && breaches.next().is_some() => {
+                self.status = Status::Tolerated
+            }
+            _ => {}
+        }
     }
 
     /// Judges a reply that is not an answer.

@@ -89,7 +89,7 @@ fn blind_spots<'a>(
     let explanations = explain(runs, &Filter::default());
     let mut suspects = HashMap::new();
     for explanation in &explanations {
-        suspects.insert(explanation.key(), explanation.findings.suspects());
+        suspects.insert(explanation.key(), explanation.conclusions.suspects());
     }
     let found = in_parallel(groups, |group| {
         let suspects = suspects.get(&group.key());

@@ -8,7 +8,7 @@ use driftcheck::internals::suite::{Filter, Suite, in_parallel};
 use driftcheck::internals::trial::{Status, Trial};
 use driftcheck_cause::rules::Choices;
 use driftcheck_cause::{
-    Effort, Findings, Investigation, Observation, Part, Repetition, find, is_plain_sum,
+    Conclusions, Effort, Investigation, Observation, Part, Repetition, find, is_plain_sum,
 };
 use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::digest::Digest;
@@ -50,7 +50,7 @@ pub struct Explanation {
     pub definition: Behaviours,
     pub outputs: u64,
     pub mismatches: u64,
-    pub findings: Findings,
+    pub conclusions: Conclusions,
     pub experiment: Experiment,
     /// The errors of the cases that nothing reproduces.
     pub spread: Spread,
@@ -68,7 +68,7 @@ impl Explanation {
     /// The parts in which the kernel differs from the definition.
     pub fn parts(&self) -> Vec<&Part> {
         let differs = |part: &&Part| part.cause.is_none() || part.departure().is_some();
-        let parts = self.findings.parts.iter();
+        let parts = self.conclusions.parts.iter();
         if parts.clone().any(|part| differs(&part)) {
             parts.filter(differs).collect()
         } else {
@@ -83,7 +83,7 @@ impl Explanation {
         };
         // `probe` knows far more orders of a sum than can be tried on recorded outputs.
         !matches!(self.experiment, Experiment::Made { .. })
-            && (self.sums_floats || self.findings.parts.iter().any(has_a_lead))
+            && (self.sums_floats || self.conclusions.parts.iter().any(has_a_lead))
     }
 }
 
@@ -130,12 +130,15 @@ pub fn explain_by_experiment(
             Some(Err(error)) => Experiment::CannotRun(error),
             Some(Ok(found)) if found.repetition == Repetition::Changed => Experiment::KernelChanged,
             Some(Ok(mut found)) => {
-                found.findings.parts.retain(|part| !part.cases.is_empty());
+                found
+                    .conclusions
+                    .parts
+                    .retain(|part| !part.cases.is_empty());
                 let experiment = Experiment::Made {
                     choices: found.choices,
                     varies: found.repetition == Repetition::Varies,
                 };
-                explanations.push(subject.explanation(found.findings, experiment));
+                explanations.push(subject.explanation(found.conclusions, experiment));
                 continue;
             }
         };
@@ -183,7 +186,7 @@ fn from_records(subjects: &[&Subject<'_>], effort: Effort) -> Vec<Explanation> {
         let context = context(subject.group.run.profile, effort);
         (digest, find(&subject.observations, context))
     });
-    let found: HashMap<&String, Findings> = found.into_iter().collect();
+    let found: HashMap<&String, Conclusions> = found.into_iter().collect();
     let mut explanations = Vec::new();
     for (subject, digest) in subjects.iter().zip(&digests) {
         explanations.push(subject.explanation(found[digest].clone(), Experiment::NotTried));
@@ -200,7 +203,12 @@ struct Subject<'a> {
 }
 
 fn is_wrong(trial: &Trial<'_>) -> bool {
-    trial.verdict.mismatches() > 0 && !trial.verdict.status.passes()
+    departs(trial) && !trial.verdict.status.passes()
+}
+
+/// Whether there is anything to explain.
+fn departs(trial: &Trial<'_>) -> bool {
+    trial.verdict.mismatches() > 0 || trial.unexcused().next().is_some()
 }
 
 impl<'a> Subject<'a> {
@@ -215,7 +223,7 @@ impl<'a> Subject<'a> {
             .trials
             .retain(|trial| filter.takes_trial(&trial.case.id, &trial.kernel));
         let needs_explaining = |trial: &&Trial<'_>| match effort {
-            Effort::Full => trial.verdict.mismatches() > 0,
+            Effort::Full => departs(trial),
             Effort::Failures => is_wrong(trial),
         };
         if !group.trials.iter().any(needs_explaining) {
@@ -251,7 +259,7 @@ impl<'a> Subject<'a> {
         self.group.trials.iter().any(|trial| is_wrong(trial))
     }
 
-    /// The same for subjects that must get the same findings.
+    /// The same for subjects that must get the same conclusions.
     fn digest(&self) -> String {
         let architecture = context(self.group.run.profile, Effort::Full).architecture;
         let mut digest = Digest::default().with([architecture as u8]);
@@ -260,6 +268,7 @@ impl<'a> Subject<'a> {
                 .with(observation.id)
                 .with([u8::from(observation.nan_bits)]);
             digest = digest.with(observation.actual.decision());
+            digest = digest.with(format!("{:?}", Vec::from_iter(observation.symptoms())));
             for tensor in observation.actual.tensors() {
                 digest = digest.with(tensor.bytes());
             }
@@ -267,10 +276,10 @@ impl<'a> Subject<'a> {
         digest.finish()
     }
 
-    fn explanation(&self, findings: Findings, experiment: Experiment) -> Explanation {
+    fn explanation(&self, conclusions: Conclusions, experiment: Experiment) -> Explanation {
         let group = &self.group;
         let observations = || self.observations.iter();
-        let unexplained = findings.parts.iter().flat_map(|part| &part.unexplained);
+        let unexplained = conclusions.parts.iter().flat_map(|part| &part.unexplained);
         let unexplained: HashSet<&str> = unexplained.map(String::as_str).collect();
         let declined = group
             .trials
@@ -296,7 +305,7 @@ impl<'a> Subject<'a> {
                 .flat_map(|trial| &trial.case.outputs)
                 .map(|spec| spec.dtype)
                 .collect(),
-            findings,
+            conclusions,
             experiment,
         }
     }

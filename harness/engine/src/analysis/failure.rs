@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use driftcheck::internals::kernel::Reply;
 use driftcheck::internals::trial::{Status, Trial, WrongElement};
-use driftcheck_cause::{Domain, Part};
+use driftcheck_cause::{Domain, Finding, Part, Shown};
 use driftcheck_core::behaviour::{BehavesAs, Behaviours};
 use driftcheck_core::compare::Peer;
+use driftcheck_core::symptom::FindingKind;
 use itertools::Itertools;
 
 use super::explain::Explanation;
@@ -22,6 +23,13 @@ pub enum Cause<'a> {
         fit: &'a BehavesAs,
         rivals: &'a [BehavesAs],
         domain: Domain,
+        is_a_bug: bool,
+    },
+    /// Their surroundings show this, and no behaviour reproduces their outputs.
+    Found {
+        kernel: &'a str,
+        op: &'a str,
+        kind: FindingKind,
         is_a_bug: bool,
     },
     /// Nothing shows that two kernels or two ops are wrong for the same reason, so they stay apart.
@@ -101,6 +109,8 @@ pub fn failures<'a>(runs: &'a [Run<'a>], explanations: &'a [Explanation]) -> Vec
         let trials = &mut failure.trials;
         trials.sort_by_key(|trial| trial.case.element_count());
         trials.sort_by(|a, b| distance_from_rule(b).total_cmp(&distance_from_rule(a)));
+        // The command that runs it again has to name what comes before it.
+        trials.sort_by_key(|trial| trial.earlier_case().is_none());
         let worst = &failure.trials[0].case.id;
         failure
             .parts
@@ -143,6 +153,27 @@ impl<'a> Failure<'a> {
         names.unique().sorted().collect()
     }
 
+    /// What the explanations found, other than the symptoms that the trials have themselves.
+    pub fn findings(&self) -> Vec<&'a Finding> {
+        let is_about_outputs = matches!(
+            self.cause,
+            Cause::Behaviour { .. } | Cause::Found { .. } | Cause::Unexplained { .. }
+        );
+        let worst = self.worst_trial();
+        let key = [&*worst.profile.name, &*worst.kernel, &*worst.case.op];
+        let own = self
+            .explanations
+            .iter()
+            .filter(|found| is_about_outputs && found.key() == key);
+        let is_told = |finding: &&Finding| match finding.shown {
+            Shown::Symptom(_) => true,
+            _ => finding.kind() == FindingKind::Range && worst.verdict.broken_law.is_some(),
+        };
+        own.flat_map(|found| &found.conclusions.findings)
+            .filter(|finding| !is_told(finding))
+            .collect()
+    }
+
     pub fn definition(&self) -> Behaviours {
         let each = self.explanations.iter().map(|found| &found.definition);
         each.fold(Behaviours::NONE, |all, more| all.union(more))
@@ -151,7 +182,9 @@ impl<'a> Failure<'a> {
     /// Whether the kernel is plainly wrong, so that no rule should allow what it does.
     pub fn is_a_bug(&self) -> bool {
         match &self.cause {
-            Cause::Behaviour { is_a_bug, .. } | Cause::Unexplained { is_a_bug, .. } => *is_a_bug,
+            Cause::Behaviour { is_a_bug, .. }
+            | Cause::Found { is_a_bug, .. }
+            | Cause::Unexplained { is_a_bug, .. } => *is_a_bug,
             Cause::Noted { status, .. } => *status != Status::Failed,
             Cause::UnlikePeer(_) | Cause::OutdatedRule(_) | Cause::Golden(_) => false,
         }
@@ -175,7 +208,7 @@ fn parts_by_case(explanation: Option<&Explanation>) -> HashMap<&str, (&Part, boo
     let mut parts = HashMap::new();
     for part in explanation
         .iter()
-        .flat_map(|explanation| &explanation.findings.parts)
+        .flat_map(|explanation| &explanation.conclusions.parts)
     {
         parts.extend(part.cases.iter().map(|id| (id.as_str(), (part, false))));
         parts.extend(
@@ -204,6 +237,16 @@ impl<'a> Cause<'a> {
         }
         let is_a_bug = part.is_some_and(|(part, _)| part.bug.is_some());
         let reproduced = part.and_then(|(part, is_left)| part.departure().filter(|_| !is_left));
+        if let Some(symptom) = trial.unexcused().next()
+            && (reproduced.is_none() || verdict.note.is_some())
+        {
+            return Self::Found {
+                kernel: &trial.kernel,
+                op: &trial.case.op,
+                kind: symptom.kind(),
+                is_a_bug: is_a_bug || !symptom.may_be_rounding(),
+            };
+        }
         // A behaviour can account for a wrong refusal, but for nothing else that a note tells of.
         if let Some(note) = &verdict.note
             && !(verdict.decision_differs && reproduced.is_some())

@@ -84,6 +84,7 @@ impl Failure<'_> {
                 let purpose = Purpose::AcceptIfCloseEnough;
                 vec![step(purpose, self.propose()), look_closer]
             }
+            Cause::Found { .. } => vec![step(Purpose::AcceptIfCloseEnough, self.propose())],
             Cause::UnlikePeer(_) => vec![NextStep::by_hand(Purpose::MatchPeer)],
             Cause::OutdatedRule(_) => vec![step(Purpose::UpdateRules, self.propose())],
             Cause::Golden(_) => self.blessing_steps(),

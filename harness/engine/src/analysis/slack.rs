@@ -138,6 +138,10 @@ impl Usage {
         self.is_needed |= !is_exact
             || rule.allows.same_as.is_some()
             || self.saw_a_nan
+            || trial
+                .symptoms
+                .iter()
+                .any(|symptom| rule.allows.excuses.contains(&symptom.kind()))
             || overrides_to_exact(rule, trial, output);
         self.saw_a_decline |= trial.verdict.status == Status::Unsupported;
         self.comparisons

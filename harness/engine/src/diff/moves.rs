@@ -59,14 +59,14 @@ impl<'a> Moves<'a> {
             };
             moves.compared += 1;
             if !stored.has_reply(&now.reply) {
-                let before = stored.reply(now.case).map(|reply| {
+                let before = stored.replies(now.case).map(|replies| {
                     let peers = now.peers.clone();
                     Trial::judge(
                         now.profile,
                         now.case,
                         &now.kernel,
                         now.precision,
-                        reply,
+                        replies,
                         peers,
                     )
                 });

@@ -40,12 +40,11 @@ pub struct CargoBuild<'a> {
 impl CargoBuild<'_> {
     /// Builds the test binary, and returns how to start it as a driver.
     pub fn run(&self) -> Result<Program> {
-        let own_folder = self.own_folder()?;
         let mut program = Program {
             place: self.profile.place.clone(),
             runner: Vec::new(),
-            command: self.test_command(own_folder.is_some()),
-            env: self.env(own_folder),
+            command: self.test_command(),
+            env: self.env(self.own_folder()?),
             folder: self.root.to_owned(),
             timeout: self.test.timeout,
             sources: Vec::new(),
@@ -68,7 +67,7 @@ impl CargoBuild<'_> {
         Ok(on_this_machine(program, &self.profile.target))
     }
 
-    fn test_command(&self, has_own_folder: bool) -> Vec<String> {
+    fn test_command(&self) -> Vec<String> {
         let tool = if self.in_container { "cross" } else { "cargo" };
         let mut words = vec![tool, "test", "--test", &self.test.test];
         if let Some(package) = &self.test.package {
@@ -80,7 +79,7 @@ impl CargoBuild<'_> {
         }
         if self.release {
             words.push("--release");
-        } else if has_own_folder || self.profile.target != TRIPLE {
+        } else {
             words.extend(UNOPTIMISED_LIBRARY);
         }
         words.into_iter().map(String::from).collect()

@@ -5,12 +5,12 @@ use std::io::{self, BufReader, BufWriter};
 
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::kernel::protocol::{self, Greeting};
-use driftcheck::internals::kernel::{Feature, REFERENCE, Reply, Request};
+use driftcheck::internals::kernel::{Feature, REFERENCE, Reply, Request, Returns};
 use driftcheck::internals::shell;
 use driftcheck::internals::targets::{TRIPLE, architecture};
 use driftcheck_core::tensor::Tensor;
 
-use super::process::{Batch, Fault, FaultKind, Process};
+use super::process::{Batch, Fault, FaultKind, Process, read_returns};
 use super::program::Program;
 use super::used_files::UsedFiles;
 use super::wire::Wire;
@@ -39,6 +39,14 @@ impl LateFault {
         }
         account + stderr
     }
+}
+
+/// A driver that knows no surroundings would send only one reply.
+fn as_understood(mut request: Request, greeting: &Greeting) -> Request {
+    if !greeting.declares(Feature::Surroundings) {
+        request.surroundings.clear();
+    }
+    request
 }
 
 pub struct Driver {
@@ -87,18 +95,22 @@ impl Driver {
             && self.greeting.target.as_deref() == Some(architecture(TRIPLE))
     }
 
-    pub fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply {
+    pub fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Returns {
+        if !request.surroundings.is_empty() && !self.greeting.declares(Feature::Surroundings) {
+            return self.call(&as_understood(request.clone(), &self.greeting), inputs);
+        }
         let exchanged = self.exchange(
             |to| protocol::write_request(to, request, inputs),
-            |from| {
+            |from, program| {
                 let mut files = Vec::new();
-                Ok((protocol::read_reply(from, request, &mut files)?, files))
+                Ok((read_returns(from, program, request, &mut files)?, files))
             },
         );
         if request.kernel != REFERENCE {
             self.last_kernel.clone_from(&request.kernel);
         }
-        let (reply, files) = exchanged.unwrap_or_else(|fault| (fault.into_reply(), Vec::new()));
+        let (reply, files) =
+            exchanged.unwrap_or_else(|fault| (fault.into_reply().into(), Vec::new()));
         self.note_files(std::slice::from_ref(request), &files);
         reply
     }
@@ -156,7 +168,7 @@ impl Driver {
     pub(super) fn call_ahead<'a>(
         &mut self,
         calls: impl Iterator<Item = (Request, &'a [Tensor])>,
-    ) -> Vec<Reply> {
+    ) -> Vec<Returns> {
         if !self.greeting.declares(Feature::Pipelining) {
             return Vec::new();
         }
@@ -165,6 +177,8 @@ impl Driver {
         };
         let offers = &self.greeting.offers;
         let own_calls = calls.take_while(|(request, _)| offers.has(&request.kernel, &request.op));
+        let own_calls =
+            own_calls.map(|(request, inputs)| (as_understood(request, &self.greeting), inputs));
         let mut batch = Batch::default();
         let outcome = process.exchange_many(&self.program, own_calls, &mut batch);
 
@@ -181,7 +195,9 @@ impl Driver {
         match outcome {
             Ok(process) => self.process = Some(process),
             Err(fault) if replies.len() == requests.len() => self.note_late(fault),
-            Err(fault) if fault.kind == FaultKind::Silent => replies.push(fault.into_reply()),
+            Err(fault) if fault.kind == FaultKind::Silent => {
+                replies.push(fault.into_reply().into())
+            }
             Err(fault) => self.suspect = Some(fault),
         }
         self.note_files(answered, &files);
@@ -192,7 +208,7 @@ impl Driver {
     pub fn sweep<T: serde::de::DeserializeOwned>(&mut self, json: &str) -> Result<T, Reply> {
         let result = self.exchange(
             |to| protocol::write_sweep(to, json),
-            |from| Ok(serde_json::from_str(&protocol::read_sweep_reply(from)?)?),
+            |from, _| Ok(serde_json::from_str(&protocol::read_sweep_reply(from)?)?),
         );
         result.map_err(Fault::into_reply)
     }
@@ -212,22 +228,23 @@ impl Driver {
     fn exchange<T>(
         &mut self,
         send: impl Fn(&mut BufWriter<&mut Wire>) -> io::Result<()>,
-        receive: impl Fn(&mut BufReader<Wire>) -> io::Result<T>,
+        receive: impl Fn(&mut BufReader<Wire>, &Program) -> io::Result<T>,
     ) -> Result<T, Fault> {
         let mut suspect = self.suspect.take();
         loop {
             let process = self.ready_process()?;
-            let fault = match process.exchange(&self.program, &send, &receive) {
-                Ok((process, answer)) => {
-                    if let Some(fault) = suspect {
-                        self.note_late(fault);
+            let fault =
+                match process.exchange(&self.program, &send, |from| receive(from, &self.program)) {
+                    Ok((process, answer)) => {
+                        if let Some(fault) = suspect {
+                            self.note_late(fault);
+                        }
+                        self.process = Some(process);
+                        self.has_answered = true;
+                        return Ok(answer);
                     }
-                    self.process = Some(process);
-                    self.has_answered = true;
-                    return Ok(answer);
-                }
-                Err(fault) => fault,
-            };
+                    Err(fault) => fault,
+                };
             // A second try at a request that was read and never answered would only double the wait.
             let hung_on_request = fault.kind == FaultKind::Silent && !fault.left_request_unread;
             if !self.has_answered || hung_on_request {

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
 use std::time::Duration;
 
 use driftcheck::internals::kernel::protocol::{self, Greeting};
-use driftcheck::internals::kernel::{Reply, Request};
+use driftcheck::internals::kernel::{Reply, Request, Returns};
 use driftcheck_core::tensor::Tensor;
 
 use super::program::Program;
@@ -49,7 +49,7 @@ impl Fault {
 #[derive(Default)]
 pub struct Batch {
     pub requests: Vec<Request>,
-    pub replies: Vec<Reply>,
+    pub replies: Vec<Returns>,
     /// The files that those replies name.
     pub files: Vec<String>,
 }
@@ -114,7 +114,7 @@ impl Process {
             }
             for request in &batch.requests {
                 self.wire.get_mut().allow(program.timeout);
-                let reply = protocol::read_reply(&mut self.wire, request, &mut batch.files)?;
+                let reply = read_returns(&mut self.wire, program, request, &mut batch.files)?;
                 batch.replies.push(reply);
             }
             Ok(())
@@ -209,6 +209,18 @@ impl Process {
             left_request_unread: wire.has_unread_input(),
         }
     }
+}
+
+/// Each call of the kernel gets the whole timeout.
+pub fn read_returns(
+    wire: &mut BufReader<Wire>,
+    program: &Program,
+    request: &Request,
+    files: &mut Vec<String>,
+) -> io::Result<Returns> {
+    protocol::read_returns(wire, request, files, |wire| {
+        wire.get_mut().allow(program.timeout)
+    })
 }
 
 /// Sends requests and adds them to `sent`, but no more than the pipe holds. Otherwise we might wait for the driver to

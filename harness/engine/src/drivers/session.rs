@@ -2,7 +2,7 @@
 
 use driftcheck::internals::build_facts;
 use driftcheck::internals::error::{Error, Result};
-use driftcheck::internals::kernel::{Feature, Kernels, Offers, REFERENCE, Reply, Request};
+use driftcheck::internals::kernel::{Feature, Kernels, Offers, REFERENCE, Reply, Request, Returns};
 use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::Profile;
 use driftcheck::internals::targets::{architecture, contradicts};
@@ -140,7 +140,7 @@ impl Session {
     pub fn call_ahead<'a>(
         &mut self,
         calls: impl Iterator<Item = (Request, &'a [Tensor])>,
-    ) -> Vec<Reply> {
+    ) -> Vec<Returns> {
         let mut calls = calls.peekable();
         match calls.peek().and_then(|(first, _)| self.driver_for(first)) {
             Some(at) => self.drivers[at].call_ahead(calls),
@@ -160,11 +160,11 @@ impl Kernels for Session {
         &self.offers
     }
 
-    fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Reply {
+    fn call_in_each(&mut self, request: &Request, inputs: &[Tensor]) -> Returns {
         let Request { kernel, op, .. } = request;
         match self.driver_for(request) {
             Some(at) => self.drivers[at].call(request, inputs),
-            None => Reply::Error(format!("no driver offers {op} as kernel `{kernel}`")),
+            None => Reply::Error(format!("no driver offers {op} as kernel `{kernel}`")).into(),
         }
     }
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use driftcheck_cause::{Certainty, Domain, Part};
+use driftcheck::internals::suite::NewCase;
+use driftcheck_cause::{Certainty, Domain, Finding, Part, Shown};
+use driftcheck_core::draft::Draft;
+use driftcheck_core::symptom::FindingKind;
 use serde::Serialize;
 
 use crate::analysis::explain::Explanation;
@@ -28,6 +31,7 @@ pub struct ExplanationJson<'a> {
     #[cfg_attr(test, schemars(with = "String"))]
     certainty: Certainty,
     is_bug: bool,
+    findings: Vec<FindingJson<'a>>,
     parts: Vec<PartJson<'a>>,
     /// What reproduces every output, best first.
     causes: Vec<BehavesAsJson>,
@@ -45,6 +49,57 @@ pub struct ExplanationJson<'a> {
     unexplained: Vec<&'a String>,
     histogram: BTreeMap<String, u64>,
     regions: &'a BTreeMap<&'static str, u64>,
+}
+
+/// Something that an experiment or a law shows, with no list of behaviours.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct FindingJson<'a> {
+    /// One of the kinds in docs/findings.md.
+    #[cfg_attr(test, schemars(with = "String"))]
+    kind: FindingKind,
+    message: String,
+    /// "confirmed" or "fits".
+    #[cfg_attr(test, schemars(with = "String"))]
+    certainty: Certainty,
+    /// The case that shows it, unless it is about them all.
+    case: Option<&'a str>,
+    /// That case as a `[[case]]` table, if the suite lacks it and it is small.
+    witness: Option<String>,
+    /// What the message says, as data. Its keys may change.
+    #[cfg_attr(test, schemars(with = "serde_json::Value"))]
+    details: &'a Shown,
+}
+
+/// Puts a finding into words.
+pub type FindingWording = fn(&Finding) -> String;
+
+impl<'a> FindingJson<'a> {
+    pub fn all(findings: &'a [Finding], wording: FindingWording) -> Vec<Self> {
+        const MOST_ELEMENTS_SHOWN: usize = 4096;
+        let as_case = |draft: &Draft| {
+            let elements: usize = draft
+                .inputs
+                .iter()
+                .map(|input| input.spec.element_count())
+                .sum();
+            let case = NewCase {
+                name: "witness".to_string(),
+                draft: draft.clone(),
+                ..NewCase::default()
+            };
+            (elements <= MOST_ELEMENTS_SHOWN).then(|| case.to_toml())
+        };
+        let to_json = |finding: &'a Finding| Self {
+            kind: finding.kind(),
+            message: wording(finding),
+            certainty: finding.certainty,
+            case: finding.case.as_deref(),
+            witness: finding.witness.as_ref().and_then(as_case),
+            details: &finding.shown,
+        };
+        findings.iter().map(to_json).collect()
+    }
 }
 
 /// What is known of the cases of some types.
@@ -91,14 +146,18 @@ fn partial_fit(part: &Part) -> Option<(BehavesAsJson, Vec<&String>)> {
 }
 
 impl<'a> ExplanationJson<'a> {
-    pub fn new(explanation: &'a Explanation, rule: Option<String>) -> Self {
-        let (findings, parts) = (&explanation.findings, explanation.parts());
+    pub fn new(
+        explanation: &'a Explanation,
+        rule: Option<String>,
+        wording: FindingWording,
+    ) -> Self {
+        let (conclusions, parts) = (&explanation.conclusions, explanation.parts());
         let diagnoses = || parts.iter().map(|part| &part.diagnosis);
-        let mut causes = findings.causes();
+        let mut causes = conclusions.causes();
         let lacking_a_cause = parts.iter().copied().filter(|_| causes.is_empty());
         let (partial, partial_cases) = lacking_a_cause.filter_map(partial_fit).unzip();
         // A fit that may be chance is listed too, and `doubtful` marks it.
-        if let ([], [only]) = (&causes[..], &findings.parts[..])
+        if let ([], [only]) = (&causes[..], &conclusions.parts[..])
             && only.cause.is_none()
         {
             causes.clone_from(&only.diagnosis.fits);
@@ -112,9 +171,10 @@ impl<'a> ExplanationJson<'a> {
             trials: explanation.trials,
             outputs: explanation.outputs,
             mismatches: explanation.mismatches,
-            certainty: findings.certainty(),
-            is_bug: findings.is_a_bug(),
-            parts: findings.parts.iter().map(PartJson::new).collect(),
+            certainty: conclusions.certainty(),
+            is_bug: conclusions.is_a_bug(),
+            findings: FindingJson::all(&conclusions.findings, wording),
+            parts: conclusions.parts.iter().map(PartJson::new).collect(),
             causes: causes.iter().map(Into::into).collect(),
             alternatives: alternatives.map(Into::into).collect(),
             doubtful: diagnoses().any(|diagnosis| diagnosis.doubt.is_some()),

@@ -7,7 +7,7 @@ use driftcheck_core::steps::float::FUSED;
 use driftcheck_core::steps::float_sum::accumulator;
 use serde::Serialize;
 
-use super::causes::PartJson;
+use super::causes::{FindingJson, FindingWording, PartJson};
 use crate::inquiry::Probed;
 use crate::json_values::{BehavesAsJson, spelled};
 
@@ -31,6 +31,7 @@ pub struct ProbedJson<'a> {
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     certainty: Option<Certainty>,
     is_bug: bool,
+    findings: Vec<FindingJson<'a>>,
     parts: Vec<PartJson<'a>>,
     /// One or more `[[tolerance]]` tables.
     rule: Option<String>,
@@ -73,7 +74,7 @@ enum ObstacleJson {
 }
 
 impl<'a> ProbedJson<'a> {
-    pub fn new(probed: &'a Probed, rule: Option<String>) -> Self {
+    pub fn new(probed: &'a Probed, rule: Option<String>, wording: FindingWording) -> Self {
         let parts = || probed.parts().iter();
         let causes = || parts().flat_map(|part| &part.cause);
         let survivors = parts()
@@ -84,7 +85,8 @@ impl<'a> ProbedJson<'a> {
             kernel: &probed.kernel,
             op: &probed.op,
             certainty: parts().map(Part::certainty).min(),
-            is_bug: probed.investigation.findings.is_a_bug(),
+            is_bug: probed.investigation.conclusions.is_a_bug(),
+            findings: FindingJson::all(&probed.investigation.conclusions.findings, wording),
             parts: parts().map(PartJson::new).collect(),
             rule,
             inputs: probed.total(|tried| tried.inputs),

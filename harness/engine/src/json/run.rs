@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use driftcheck::internals::trial::{Status, Trial};
+use driftcheck_core::symptom::FindingKind;
 use serde::Serialize;
 
 use super::causes::ExplanationJson;
@@ -51,6 +52,16 @@ struct TrialJson<'a> {
     rule: Option<String>,
     precision: Option<u32>,
     message: Option<&'a str>,
+    /// What its surroundings showed, and a law that fails it.
+    findings: Vec<TrialFindingJson>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct TrialFindingJson {
+    #[cfg_attr(test, schemars(with = "String"))]
+    kind: FindingKind,
+    message: String,
 }
 
 impl<'a> RunJson<'a> {
@@ -85,6 +96,7 @@ impl<'a> TrialName<'a> {
 impl<'a> TrialJson<'a> {
     fn new(trial: &'a Trial<'a>) -> Self {
         let verdict = &trial.verdict;
+        let findings = trial.findings().into_iter();
         let first_rule = trial.rules.iter().flatten().next();
         Self {
             name: TrialName::of(trial),
@@ -94,6 +106,9 @@ impl<'a> TrialJson<'a> {
             rule: first_rule.map(|rule| rule.place.to_string()),
             precision: trial.precision,
             message: verdict.note.as_deref(),
+            findings: findings
+                .map(|(kind, message)| TrialFindingJson { kind, message })
+                .collect(),
         }
     }
 }

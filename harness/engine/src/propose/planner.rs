@@ -8,7 +8,7 @@ use driftcheck::internals::kernel::Reply;
 use driftcheck::internals::suite::{Filter, Rule};
 use driftcheck::internals::trial::Trial;
 use driftcheck_cause::rules::{self, Choices, Reach};
-use driftcheck_cause::{Findings, Investigation, Observation};
+use driftcheck_cause::{Conclusions, Investigation, Observation};
 use driftcheck_core::compare::Allowance;
 use itertools::Itertools;
 
@@ -77,16 +77,16 @@ pub fn propose<'a>(
     task: &Task<'a>,
     investigate: &dyn Fn(&[Observation<'_>]) -> Result<Investigation>,
 ) -> Result<Proposal<'a>> {
-    let (mut findings, mut choices) = (Findings::default(), Choices::default());
+    let (mut conclusions, mut choices) = (Conclusions::default(), Choices::default());
     if task.failed().any(has_wrong_answer) {
         let investigation = investigate(&observe_each(&task.group.trials))?;
-        (findings, choices) = (investigation.findings, investigation.choices);
+        (conclusions, choices) = (investigation.conclusions, investigation.choices);
     }
     let outdated = task.outdated(&choices);
     let mut removed = outdated.clone();
     removed.retain(|rule| task.owns(rule));
     let plan = |removed: &[&'a Rule]| {
-        let rehearsal = Rehearsal::new(task.group, &outdated, removed, findings.suspects());
+        let rehearsal = Rehearsal::new(task.group, &outdated, removed, conclusions.suspects());
         Planner::new(task, rehearsal, &choices).run()
     };
     let mut planner = plan(&removed)?;
@@ -94,7 +94,7 @@ pub fn propose<'a>(
     if planner.has_broken_a_trial() {
         planner = plan(&[])?;
     }
-    Ok(planner.finish(findings.clone()))
+    Ok(planner.finish(conclusions.clone()))
 }
 
 struct Planner<'a, 'p> {
@@ -286,7 +286,7 @@ impl<'a, 'p> Planner<'a, 'p> {
         }
     }
 
-    fn finish(mut self, findings: Findings) -> Proposal<'a> {
+    fn finish(mut self, conclusions: Conclusions) -> Proposal<'a> {
         let mut removals: Vec<Removal<'a>> = self
             .rehearsal
             .vacated()
@@ -336,7 +336,7 @@ impl<'a, 'p> Planner<'a, 'p> {
             profile: group.run.profile,
             kernel: group.kernel,
             op: group.op,
-            findings,
+            conclusions,
             rules: self.rules,
             removals,
             unfixed,
@@ -348,6 +348,9 @@ impl<'a, 'p> Planner<'a, 'p> {
         let mut refusals = self.choices.refusals.iter();
         match refusals.find(|refusal| refusal.cases.contains(&trial.case.id)) {
             Some(refusal) if has_wrong_answer(trial) => Obstacle::Refused(refusal.why.clone()),
+            _ if trial.unexcused().any(|symptom| !symptom.may_be_rounding()) => {
+                Obstacle::NothingToJudge
+            }
             _ if observe(trial).is_some()
                 && (has_deliberate_rule(trial) || trial.verdict.note.is_none()) =>
             {

@@ -3,7 +3,7 @@
 use driftcheck::internals::error::Place;
 use driftcheck::internals::suite::{Profile, Rule};
 use driftcheck::internals::trial::Trial;
-use driftcheck_cause::Findings;
+use driftcheck_cause::Conclusions;
 use driftcheck_cause::rules::{self, Objection};
 use driftcheck_core::behaviour::Behaviour;
 use driftcheck_core::compare::Allowance;
@@ -15,7 +15,7 @@ pub struct Proposal<'a> {
     pub profile: &'a Profile,
     pub kernel: &'a str,
     pub op: &'a str,
-    pub findings: Findings,
+    pub conclusions: Conclusions,
     /// In the order in which they go into the profile.
     pub rules: Vec<ProposedRule<'a>>,
     pub removals: Vec<Removal<'a>>,

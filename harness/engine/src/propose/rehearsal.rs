@@ -262,13 +262,13 @@ impl<'a> Rehearsal<'a> {
         'a: 'p,
     {
         let judge = |trial: &&'a Trial<'a>| {
-            let (reply, peers) = (trial.reply.clone(), trial.peers.clone());
+            let (replies, peers) = (trial.replies(), trial.peers.clone());
             Trial::judge(
                 profile,
                 trial.case,
                 &trial.kernel,
                 trial.precision,
-                reply,
+                replies,
                 peers,
             )
         };

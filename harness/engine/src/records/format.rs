@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
-use driftcheck::internals::kernel::{Offers, Reply};
+use driftcheck::internals::kernel::{Offers, Replies, Reply};
 use driftcheck::internals::suite::golden::WHOLE_UP_TO;
 use driftcheck::internals::suite::{Case, Filter, Profile, Rule};
 use driftcheck::internals::trial::{PeerReply, Status, Trial, allowances};
@@ -15,6 +15,7 @@ use driftcheck_core::answer::Answer;
 use driftcheck_core::compare::Peer;
 use driftcheck_core::digest::Digest;
 use driftcheck_core::spec::Spec;
+use driftcheck_core::symptom::Symptom;
 use driftcheck_core::tensor::Tensor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -65,6 +66,11 @@ pub struct StoredTrial {
     pub status: Status,
     pub note: Option<String>,
     reply: StoredReply,
+    /// What it gave in other surroundings, where that differs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    other_replies: Vec<StoredReply>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    symptoms: Vec<Symptom>,
     /// What the kernels that its rules' `same_as` name gave.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     peers: Vec<(Peer, StoredReply)>,
@@ -110,14 +116,17 @@ pub fn profile_digest(profile: &Profile) -> String {
         ])
     });
     let launching = json!([profile.runner, cargo, Vec::from_iter(drivers)]);
-    target_and_env(profile).with(launching.to_string()).finish()
+    let digest = target_and_env(profile).with(launching.to_string());
+    let counts = profile.threads.iter().map(usize::to_string);
+    counts.fold(digest, Digest::with).finish()
 }
 
 /// Whether a record or a sweep's shard that holds `digest` was made by this profile as it is now.
 pub fn is_same_profile(digest: &str, profile: &Profile) -> bool {
     // The first release digested only the target and `env`, and its records stay as fresh as they
     // were.
-    digest == profile_digest(profile) || digest == target_and_env(profile).finish()
+    digest == profile_digest(profile)
+        || (profile.threads.is_empty() && digest == target_and_env(profile).finish())
 }
 
 fn target_and_env(profile: &Profile) -> Digest {
@@ -207,6 +216,12 @@ impl StoredTrial {
             kernel: kernel.clone(),
             case_digest: case.digest().to_string(),
             reply: StoredReply::new(&trial.reply, golden),
+            other_replies: trial
+                .other_replies
+                .iter()
+                .map(|reply| StoredReply::new(reply, golden))
+                .collect(),
+            symptoms: trial.symptoms.clone(),
             peers: trial.peers.iter().map(store_peer).collect(),
             golden_digest: case.golden_digest().map(String::from),
             rule_digest: rule_digest(&trial.rules),
@@ -222,11 +237,17 @@ impl StoredTrial {
     }
 
     /// `None` if the outputs are damaged, or were a golden that the case no longer has.
-    pub fn reply(&self, case: &Case) -> Option<Reply> {
-        self.reply.revive(case)
+    pub fn replies(&self, case: &Case) -> Option<Replies> {
+        let stored = [&self.reply].into_iter().chain(&self.other_replies);
+        Some(Replies {
+            distinct: stored
+                .map(|reply| reply.revive(case))
+                .collect::<Option<_>>()?,
+            symptoms: self.symptoms.clone(),
+        })
     }
 
-    /// `None` in the same cases as for `reply`.
+    /// `None` in the same cases as for `replies`.
     pub fn peers(&self, case: &Case) -> Option<Vec<PeerReply>> {
         let revive = |(peer, reply): &(Peer, StoredReply)| {
             Some(PeerReply {

@@ -49,19 +49,20 @@ fn refuse_moved_peers(runs: &[Run<'_>]) -> Result<()> {
     if trials().all(|trial| trial.peers.is_empty()) {
         return Ok(());
     }
-    let replies: HashMap<[&str; 3], &Reply> = trials()
+    let by_name: HashMap<[&str; 3], &Trial<'_>> = trials()
         .map(|trial| {
             (
                 [&*trial.profile.name, &*trial.kernel, &*trial.case.id],
-                &trial.reply,
+                trial,
             )
         })
         .collect();
     for trial in trials() {
         for compared in &trial.peers {
             let (profile, kernel) = compared.peer.of(&trial.profile.name, &trial.kernel);
-            let recorded = replies.get(&[profile, kernel, &trial.case.id]);
-            if recorded.is_some_and(|reply| !reply.is_like(&compared.reply)) {
+            let recorded = by_name.get(&[profile, kernel, &trial.case.id]);
+            let is_compared = |reply: &Reply| reply.is_like(&compared.reply);
+            if recorded.is_some_and(|peer| !peer.all_replies().any(is_compared)) {
                 let (name, here) = (trial.name(), &trial.profile.name);
                 return Err(Error::new(format!(
                     "the record of {name} on {here} is stale: \
@@ -97,7 +98,7 @@ impl<'a> Reader<'a, '_> {
         if let Some(stale) = files.iter().find(is_stale) {
             return Err(stale.place.error(format!(
                 "this record is stale: the profile's runner, `cargo`, drivers, \
-                 `target` or `env` has changed; {rerun}"
+                 `threads`, `target` or `env` has changed; {rerun}"
             )));
         }
         for RecordFile { place, record } in files {
@@ -184,11 +185,11 @@ impl<'a> Reader<'a, '_> {
         if !offers.has(kernel, &case.op) {
             return Err("is stale: a later run found that its kernel no longer offers the op");
         }
-        let (reply, peers) = stored
-            .reply(case)
+        let (replies, peers) = stored
+            .replies(case)
             .zip(stored.peers(case))
             .ok_or("is damaged: its outputs do not match their digest")?;
-        let mut trial = Trial::judge(profile, case, kernel, stored.precision, reply, peers);
+        let mut trial = Trial::judge(profile, case, kernel, stored.precision, replies, peers);
         let lacks_precision = stored.unmeasured && profile.asks_precision(case, kernel);
         if lacks_precision || stored.rule_digest != rule_digest(&trial.rules) {
             return Err("is stale: its rule has changed");

@@ -136,13 +136,15 @@ export class Call {
    * @param {Params} params
    * @param {Map<string, Tensor>} inputs
    * @param {Map<string, TensorSpec>} outputs
+   * @param {number} threads It is 1, unless the profile's `threads` lists other counts.
    */
-  constructor(kernel, op, params, inputs, outputs) {
+  constructor(kernel, op, params, inputs, outputs, threads = 1) {
     this.kernel = kernel;
     this.op = op;
     this.params = params;
     this.inputs = inputs;
     this.outputs = outputs;
+    this.threads = threads;
   }
 
   /**

@@ -1,19 +1,23 @@
 // Registers kernels, and answers the harness's calls with them.
 
+import { Buffer } from "node:buffer";
 import console from "node:console";
 import process from "node:process";
 
-import { Refused, STORAGE, Unsupported } from "./call.js";
+import { Call, Refused, STORAGE, Unsupported } from "./call.js";
 import { findModules, takeFileLines } from "./files.js";
+import { Placed, bytesOf } from "./surroundings.js";
 import { ProtocolError, RequestReader, encodeMessage } from "./wire.js";
 
-/** @import { Call, Data } from "./call.js" */
+/** @import { Data } from "./call.js" */
+/** @import { Surrounding } from "./surroundings.js" */
 /** @typedef {Data | Record<string, Data> | void} Outputs */
 /** @typedef {(call: Call) => Outputs | Promise<Outputs>} Kernel */
 
 const REFERENCE = "@reference";
-// A kernel makes its own outputs, so there is nothing to fill.
-const FEATURES = ["filler", "files", "pipelining"];
+// A kernel makes its own outputs, so there is nothing to fill, and its arrays check their own bounds.
+const FEATURES = ["filler", "surroundings", "guard_pages", "files", "pipelining"];
+const MOST_ALIGNMENT = 4096;
 const FIND_MODULES_EVERY_MS = 5000;
 const TARGETS = new Map([
   ["x64", "x86_64"],
@@ -28,6 +32,8 @@ export class Driver {
   #target;
   /** @type {Map<string, Kernel>} By the kernel's name, a space, and the op. */
   #kernels = new Map();
+  /** @type {Map<string, number>} */
+  #alignments = new Map();
   #facts = new Map([["node", process.versions.node]]);
   /** @type {Map<string, number>} When modules were last looked for after each kernel and op. */
   #lastLooks = new Map();
@@ -43,11 +49,16 @@ export class Driver {
    * @param {string} name
    * @param {string} op
    * @param {Kernel} compute
+   * @param {{ alignment?: number }} needs `alignment` is what each input's `byteOffset` must be a multiple of.
    */
-  kernel(name, op, compute) {
+  kernel(name, op, compute, { alignment = 1 } = {}) {
     const key = `${word(name)} ${word(op)}`;
     if (this.#kernels.has(key)) throw new Error(`${name} offers ${op} twice`);
+    if (!Number.isInteger(Math.log2(alignment)) || alignment < 1 || alignment > MOST_ALIGNMENT) {
+      throw new RangeError(`alignment takes a power of two up to ${MOST_ALIGNMENT}`);
+    }
     this.#kernels.set(key, compute);
+    this.#alignments.set(key, alignment);
   }
 
   /**
@@ -75,10 +86,11 @@ export class Driver {
     // An import may have left half a line on stdout, so the greeting starts a new one.
     await send(encodeMessage(["", ...this.#greeting()], []));
     try {
-      for (let call; (call = await requests.read()); ) {
-        const { status, arrays } = await this.#answer(call);
-        this.#findModulesAfter(call);
-        await send(encodeMessage([status, ...takeFileLines()], arrays));
+      for (let request; (request = await requests.read()); ) {
+        for await (const { lines, arrays } of this.#replies(request.call, request.surroundings)) {
+          this.#findModulesAfter(request.call);
+          await send(encodeMessage([...lines, ...takeFileLines()], arrays));
+        }
       }
     } catch (error) {
       if (!(error instanceof ProtocolError)) throw error;
@@ -108,6 +120,39 @@ export class Driver {
     if (Date.now() - (this.#lastLooks.get(key) ?? 0) < FIND_MODULES_EVERY_MS) return;
     findModules();
     this.#lastLooks.set(key, Date.now());
+  }
+
+  /**
+   * A reply for each surrounding, for as long as the kernel gives outputs.
+   * @param {Call} call
+   * @param {Surrounding[]} surroundings
+   */
+  async *#replies(call, surroundings) {
+    const { kernel, op, params, outputs } = call;
+    const alignment = this.#alignments.get(`${kernel} ${op}`) ?? 1;
+    if (surroundings.length === 0) {
+      const { status, arrays } = await this.#answer(call);
+      yield { lines: [status], arrays };
+    }
+    let first;
+    for (const surrounding of surroundings) {
+      const placed = [...call.inputs].map(([name, given], number) => ({
+        name,
+        copy: new Placed(given, number, alignment, surrounding),
+      }));
+      const inputs = new Map(placed.map(({ name, copy }) => [name, copy.tensor]));
+      const { status, arrays } = await this.#answer(new Call(kernel, op, params, inputs, outputs, surrounding.threads));
+      if (status !== "ok") {
+        yield { lines: [status], arrays };
+        return;
+      }
+      const breaches = placed.flatMap(({ name, copy }) =>
+        copy.writtenPlaces().map((place) => `breach write ${name} ${place}`),
+      );
+      const bytes = Buffer.concat(arrays.map(bytesOf));
+      yield first?.equals(bytes) ? { lines: ["same", ...breaches], arrays: [] } : { lines: ["ok", ...breaches], arrays };
+      first ??= bytes;
+    }
   }
 
   /** @param {Call} call */

@@ -242,7 +242,7 @@ fn failure(failure: &Failure<'_>) -> Value {
     json!({
         "status": worst.verdict.status,
         "heading": failure::heading(failure),
-        "cause": failure::cause_lines(failure),
+        "cause": failure::account_lines(failure),
         "is_note": matches!(failure.cause, Cause::Noted { .. }),
         "behaviours": behaviours,
         "worst": Value::from_iter(elements),

@@ -3,7 +3,7 @@
 use crate::behaviour::Behaviour;
 use crate::number::{DType, precise};
 use crate::op::Op;
-use crate::op::function::{ErrorScale, Function};
+use crate::op::function::{ErrorScale, Function, Laws};
 use crate::steps::float::{self, FLUSHING};
 
 pub static OP: Op = Op {
@@ -17,7 +17,9 @@ pub static OP: Op = Op {
 
 static FUNCTION: Function = Function {
     behaviours,
-    ..Function::new(libm::cos, precise::cos).erring_with(ErrorScale::ResultOrOne)
+    ..Function::new(libm::cos, precise::cos)
+        .promising(Laws::between(-1.0, 1.0).turning())
+        .erring_with(ErrorScale::ResultOrOne)
 };
 
 /// No result is subnormal, and a subnormal input gives 1 as zero does, so flushing changes nothing.

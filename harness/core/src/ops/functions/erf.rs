@@ -2,7 +2,7 @@
 
 use crate::number::precise;
 use crate::op::Op;
-use crate::op::function::{ErrorScale, Function};
+use crate::op::function::{ErrorScale, Function, Laws};
 
 pub static OP: Op = Op {
     name: "erf",
@@ -14,5 +14,6 @@ pub static OP: Op = Op {
 };
 
 static FUNCTION: Function = Function::new(libm::erf, precise::erf)
+    .promising(Laws::between(-1.0, 1.0).rising().keeping_sign())
     .monotone()
     .erring_with(ErrorScale::ResultOrOne);

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use crate::number::{Exact, precise};
 use crate::op::Op;
-use crate::op::function::{ErrorScale, Form, Function, just_over_half};
+use crate::op::function::{ErrorScale, Form, Function, Laws, just_over_half};
 
 pub static OP: Op = Op {
     name: "gelu",
@@ -24,7 +24,9 @@ static FUNCTION: Function = Function {
     }],
     // The tanh form is the coarsest in use, and has its own entry.
     approximation: 1e-4,
-    ..Function::new(estimate, precise_gelu).erring_with(ErrorScale::Input)
+    ..Function::new(estimate, precise_gelu)
+        .promising(Laws::at_least(-0.171).turning().keeping_sign())
+        .erring_with(ErrorScale::Input)
 };
 
 fn estimate(x: f64) -> f64 {

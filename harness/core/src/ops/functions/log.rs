@@ -2,7 +2,7 @@
 
 use crate::number::precise;
 use crate::op::Op;
-use crate::op::function::{ErrorScale, Function};
+use crate::op::function::{ErrorScale, Function, Laws};
 
 pub static OP: Op = Op {
     name: "log",
@@ -14,5 +14,6 @@ pub static OP: Op = Op {
 };
 
 static FUNCTION: Function = Function::new(libm::log, precise::log)
+    .promising(Laws::NONE.rising())
     .monotone()
     .erring_with(ErrorScale::ResultOrOne);

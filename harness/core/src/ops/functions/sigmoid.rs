@@ -2,7 +2,7 @@
 
 use crate::number::precise;
 use crate::op::Op;
-use crate::op::function::{ErrorScale, Function};
+use crate::op::function::{ErrorScale, Function, Laws};
 
 pub static OP: Op = Op {
     name: "sigmoid",
@@ -14,5 +14,6 @@ pub static OP: Op = Op {
 };
 
 static FUNCTION: Function = Function::new(|x| 1.0 / (1.0 + libm::exp(-x)), precise::sigmoid)
+    .promising(Laws::between(0.0, 1.0).rising())
     .monotone()
     .erring_with(ErrorScale::ResultOrOne);

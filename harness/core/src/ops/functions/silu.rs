@@ -2,7 +2,7 @@
 
 use crate::number::{Exact, precise};
 use crate::op::Op;
-use crate::op::function::{ErrorScale, Function, just_over_half};
+use crate::op::function::{ErrorScale, Function, Laws, just_over_half};
 
 pub static OP: Op = Op {
     name: "silu",
@@ -13,7 +13,9 @@ pub static OP: Op = Op {
     build: |args| FUNCTION.build(args),
 };
 
-static FUNCTION: Function = Function::new(estimate, precise_silu).erring_with(ErrorScale::Input);
+static FUNCTION: Function = Function::new(estimate, precise_silu)
+    .promising(Laws::at_least(-0.279).turning().keeping_sign())
+    .erring_with(ErrorScale::Input);
 
 fn estimate(x: f64) -> f64 {
     if x == f64::NEG_INFINITY {

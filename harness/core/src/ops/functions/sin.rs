@@ -2,7 +2,7 @@
 
 use crate::number::precise;
 use crate::op::Op;
-use crate::op::function::{ErrorScale, Function};
+use crate::op::function::{ErrorScale, Function, Laws};
 
 pub static OP: Op = Op {
     name: "sin",
@@ -13,5 +13,6 @@ pub static OP: Op = Op {
     build: |args| FUNCTION.build(args),
 };
 
-static FUNCTION: Function =
-    Function::new(libm::sin, precise::sin).erring_with(ErrorScale::ResultOrOne);
+static FUNCTION: Function = Function::new(libm::sin, precise::sin)
+    .promising(Laws::between(-1.0, 1.0).turning())
+    .erring_with(ErrorScale::ResultOrOne);

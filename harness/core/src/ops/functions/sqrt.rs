@@ -2,7 +2,7 @@
 
 use crate::number::precise;
 use crate::op::Op;
-use crate::op::function::Function;
+use crate::op::function::{Function, Laws};
 
 pub static OP: Op = Op {
     name: "sqrt",
@@ -13,4 +13,6 @@ pub static OP: Op = Op {
     build: |args| FUNCTION.build(args),
 };
 
-static FUNCTION: Function = Function::new(f64::sqrt, precise::sqrt).monotone();
+static FUNCTION: Function = Function::new(f64::sqrt, precise::sqrt)
+    .promising(Laws::at_least(0.0).rising())
+    .monotone();

@@ -5,12 +5,13 @@ use std::cell::OnceCell;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::compare::{Overflow, SumScale, SumScales, growth};
 use crate::number::{Accumulator, Exact, Format, precise};
+use crate::op::law::{BrokenLaw, Law, Results};
 use crate::op::leeway::{self, APPROXIMATION, Leeways};
 use crate::op::rows::Rows;
 use crate::op::summation::Layout;
 use crate::op::{Args, Built, Formula, Op, Reference};
 use crate::spec::Spec;
-use crate::steps::float;
+use crate::steps::{float, row_statistics};
 use crate::tensor::Tensor;
 
 /// Bounds the relative error in f64. An exponent of up to 104 is itself rounded, in both the
@@ -68,6 +69,23 @@ impl Row {
             total,
             precise_total: OnceCell::new(),
         }
+    }
+
+    /// The row, with the total that a kernel which behaves as `with` has.
+    fn gathered(mut self, with: &Behaviours) -> Self {
+        let powers = self
+            .values
+            .iter()
+            .map(|value| libm::exp(value - self.largest));
+        if row_statistics::starts_from_infinity(&self.values, with) {
+            self.total = f64::NAN;
+        } else if let Some(total) =
+            row_statistics::narrow_total(powers, with).filter(|total| total.is_finite())
+        {
+            self.total = total;
+            self.precise_total = Exact::from(total).into();
+        }
+        self
     }
 
     fn exponent(&self, position: usize) -> f64 {
@@ -153,11 +171,18 @@ impl Reference for Softmax {
     }
 
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
-        self.rows.formula(&inputs[0], with, Row::new, Row::rounded)
+        let chosen = with.clone();
+        let prepare = move |values| Row::new(values).gathered(&chosen);
+        self.rows.formula(&inputs[0], with, prepare, Row::rounded)
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {
-        float::behaviours(self.y.dtype)
+        [
+            float::behaviours(self.y.dtype),
+            row_statistics::narrow_totals(),
+            row_statistics::running_maxima(),
+        ]
+        .concat()
     }
 
     fn facts(&self) -> Facts {
@@ -185,15 +210,21 @@ impl Reference for Softmax {
     }
 
     /// Each row totals one, however coarse the kernel's exponential is.
-    fn breaks_a_law(&self, inputs: &[Tensor], y: &Tensor, working: Format) -> bool {
+    fn broken_law(&self, inputs: &[Tensor], results: &Results<'_>) -> Option<BrokenLaw> {
         let output = self.y.dtype.float_format();
-        (0..self.rows.count).any(|number| {
-            let indices = number * self.rows.length..(number + 1) * self.rows.length;
-            let row = Row::new(indices.clone().map(|at| inputs[0].value(at)).collect());
-            let results = indices.map(|at| y.value(at));
-            let of_storing: f64 = results.clone().map(|y| output.spacing(y)).sum();
-            (results.sum::<f64>() - 1.0).abs() > row.leeway_of_total(working) + of_storing
-        })
+        let wrong_total = self.rows.judged(results).find_map(|(number, y)| {
+            let total: f64 = y.iter().sum();
+            let of_storing: f64 = y.iter().map(|&y| output.spacing(y)).sum();
+            let excess = (total - 1.0).abs() - of_storing;
+            let row = || Row::new(self.rows.values(&inputs[0], number));
+            let is_broken = excess > 0.0 && excess > row().leeway_of_total(results.working);
+            is_broken.then(|| Law::RowTotalsOne.broken_at(number, total))
+        });
+        wrong_total.or_else(|| results.outside((0.0, f64::INFINITY), |_| results.rounding_of_one()))
+    }
+
+    fn is_a_mask(&self, value: f64) -> bool {
+        value == f64::NEG_INFINITY
     }
 
     fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {

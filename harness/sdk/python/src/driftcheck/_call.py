@@ -105,13 +105,17 @@ class Params:
 
 @dataclass(frozen=True)
 class Call:
-    """One request: the op, its parameters, and its tensors' dtypes and shapes."""
+    """One request: the op, its parameters, and its tensors' dtypes and shapes.
+
+    `threads` is 1, unless the profile's `threads` lists other counts.
+    """
 
     kernel: str
     op: str
     params: Params
     inputs: Mapping[str, TensorSpec]
     outputs: Mapping[str, TensorSpec]
+    threads: int = 1
 
     def only(self, tensor: str, *dtypes: str) -> None:
         """Declines unless the named input or output has one of these dtypes."""

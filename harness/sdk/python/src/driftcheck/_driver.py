@@ -5,13 +5,15 @@ import platform
 import struct
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from ._call import Array, Call, Refused, Unsupported
 from ._files import READ_FILES
+from ._surroundings import Needs, Placed, SavedMode, Surrounding
 from ._wire import ProtocolError, read_request, write_message
 
 Outputs: TypeAlias = Array | np.generic | Mapping[str, Array | np.generic] | None
@@ -19,7 +21,7 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Outputs])
 
 REFERENCE = "@reference"
 # A kernel makes its own outputs, so there is nothing to fill.
-FEATURES = ["filler", "files", "pipelining"]
+FEATURES = ["filler", "surroundings", "guard_pages", "files", "pipelining"]
 # By the machine's name and the process's width: 32-bit Python may run on a 64-bit Arm kernel.
 TARGETS = {
     ("x86_64", 64): "x86_64",
@@ -39,22 +41,27 @@ class Driver:
 
     def __init__(self) -> None:
         self._functions: dict[tuple[str, str], Callable[..., Outputs]] = {}
+        self._needs: dict[tuple[str, str], Needs] = {}
         self._facts = {"python": platform.python_version(), "numpy": np.__version__}
         if libc := " ".join(platform.libc_ver()).strip():
             self._facts["libc"] = libc
 
-    def kernel(self, name: str, op: str) -> Callable[[Kernel], Kernel]:
+    def kernel(self, name: str, op: str, *, alignment: int = 1, over_read: int = 0) -> Callable[[Kernel], Kernel]:
         """Offers the decorated function as `op` of the kernel `name`.
 
         It is called with the `Call`, and each input as a keyword argument. It returns the op's one
         output, a dict of several, or None for none, in exactly the requested dtype and shape.
+
+        An input is aligned only to its element, and nothing past its end may be read, unless
+        `alignment` and `over_read` declare more bytes.
         """
         key = _checked_word(name), _checked_word(op)
+        needs = Needs(alignment, over_read)
 
         def register(function: Kernel) -> Kernel:
             if key in self._functions:
                 raise ValueError(f"{name} offers {op} twice")
-            self._functions[key] = function
+            self._functions[key], self._needs[key] = function, needs
             return function
 
         return register
@@ -75,10 +82,10 @@ class Driver:
             write_message(replies, self._greeting(), [])
             try:
                 while request := read_request(requests):
-                    status, arrays = self._answer(*request)
-                    # So that what a kernel printed is logged with its own trial.
-                    sys.stdout.flush()
-                    write_message(replies, [status, *READ_FILES.take_lines()], arrays)
+                    for lines, arrays in self._replies(*request):
+                        # So that what a kernel printed is logged with its own trial.
+                        sys.stdout.flush()
+                        write_message(replies, [*lines, *READ_FILES.take_lines()], arrays)
             except ProtocolError as error:
                 print(f"driftcheck: {error}", file=sys.stderr)
                 sys.exit(2)
@@ -95,6 +102,35 @@ class Driver:
         for name, op in self._functions:
             lines.append(f"reference {op}" if name == REFERENCE else f"kernel {name} {op}")
         return lines
+
+    def _replies(
+        self, call: Call, inputs: Mapping[str, Array], surroundings: list[Surrounding]
+    ) -> Iterator[tuple[list[str], list[Array]]]:
+        """A reply for each surrounding, for as long as the kernel gives outputs."""
+        needs = self._needs.get((call.kernel, call.op), Needs())
+        # Such a request may carry a model's largest tensors, which are not worth copying.
+        if not surroundings and needs == Needs():
+            status, arrays = self._answer(call, inputs)
+            yield [status], arrays
+            return
+        first = None
+        for surrounding in surroundings or [Surrounding()]:
+            placed = {
+                name: Placed(given, number, needs, surrounding)
+                for number, (name, given) in enumerate(inputs.items())
+            }
+            mode = SavedMode()
+            copies = {name: tensor.array for name, tensor in placed.items()}
+            status, arrays = self._answer(replace(call, threads=surrounding.threads), copies)
+            breaches = [f"breach mode {part}" for part in mode.restore()]
+            if status != "ok":
+                yield [status], []
+                return
+            for name, tensor in placed.items():
+                breaches += [f"breach write {name} {place}" for place in tensor.written_places()]
+            outputs = [array.tobytes() for array in arrays]
+            yield (["same", *breaches], []) if outputs == first else (["ok", *breaches], arrays)
+            first = outputs if first is None else first
 
     def _answer(self, call: Call, inputs: Mapping[str, Array]) -> tuple[str, list[Array]]:
         if not call.kernel:

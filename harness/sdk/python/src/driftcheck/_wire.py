@@ -7,20 +7,22 @@ from urllib.parse import unquote
 import numpy as np
 
 from ._call import STORAGE, Array, Call, Params, TensorSpec
+from ._surroundings import Surrounding
 
 
 class ProtocolError(Exception):
     """A fault after which the two sides cannot find each other's place in the stream."""
 
 
-def read_request(stream: BufferedIOBase) -> tuple[Call, dict[str, Array]] | None:
-    """The next call and its inputs, or None at the end of input."""
+def read_request(stream: BufferedIOBase) -> tuple[Call, dict[str, Array], list[Surrounding]] | None:
+    """The next call, its inputs and its surroundings, or None at the end of input."""
     header = _read_header(stream)
     if not header:
         return None
     kernel = op = ""
     params: dict[str, list[str]] = {}
     specs: dict[str, dict[str, TensorSpec]] = {"input": {}, "output": {}}
+    surroundings = []
     for words in header:
         match words:
             case ["run", name, offered, *_]:
@@ -29,8 +31,10 @@ def read_request(stream: BufferedIOBase) -> tuple[Call, dict[str, Array]] | None
                 params[key] = [unquote(value) for value in values]
             case ["input" | "output" as kind, name, *description]:
                 specs[kind][name] = _parse_spec(name, description)
+            case ["surrounding", placement, room, around, _, threads, *_]:
+                surroundings.append(Surrounding(placement, int(room), int(around), int(threads)))
     arrays = {name: _read_array(stream, name, spec) for name, spec in specs["input"].items()}
-    return Call(kernel, op, Params(params), specs["input"], specs["output"]), arrays
+    return Call(kernel, op, Params(params), specs["input"], specs["output"]), arrays, surroundings
 
 
 def write_message(stream: BufferedIOBase, lines: Iterable[str], arrays: Iterable[Array]) -> None:

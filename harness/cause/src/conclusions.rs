@@ -6,6 +6,7 @@ use driftcheck_core::number::DType;
 use itertools::Itertools;
 
 use crate::diagnosis::Diagnosis;
+use crate::findings::Finding;
 use crate::order::Revealed;
 use crate::ordinary::Domain;
 use crate::paths::{Path, by_path};
@@ -60,6 +61,8 @@ impl Cause {
 pub enum Bug {
     /// Its cause is something that no kernel does on purpose.
     Named,
+    /// A finding shows something that no sound kernel does.
+    Found,
     /// Nearly every wrong output is unwritten or zero.
     Blank,
     /// On an ordinary input, it is further off than even a 16-bit kernel would be.
@@ -151,11 +154,12 @@ impl Part {
 }
 
 #[derive(Clone, Default)]
-pub struct Findings {
+pub struct Conclusions {
+    pub findings: Vec<Finding>,
     pub parts: Vec<Part>,
 }
 
-impl Findings {
+impl Conclusions {
     pub fn part_of(&self, case_id: &str) -> Option<&Part> {
         let has_case = |part: &&Part| part.cases.iter().any(|id| id == case_id);
         self.parts.iter().find(has_case)
