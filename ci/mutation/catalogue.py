@@ -70,14 +70,14 @@ class Kernel:
             "after": after.strip(),
         }
 
-    def build(self, driver: Path, folder: Path) -> bool:
+    def build(self, driver: Path, folder: Path, more_flags: str = "") -> bool:
         """Puts the driver and the kernel in the folder, and says whether the kernel compiled."""
         folder.mkdir(parents=True, exist_ok=True)
         command = f"gcc {FLAGS} -DTYPE_{self.dtype} -include kernel.h -shared -fPIC kernel.c -lm"
-        command += " -o kernel.so"
+        command += f" -o kernel.so {more_flags}".rstrip()
         (folder / "kernel.c").write_text(f"{self.source}\n/* Built with: {command} */\n")
         shutil.copy(HERE / "kernel.h", folder)
-        shutil.copy(driver, folder)
+        shutil.copy(driver, folder / "driver")
         compiler = subprocess.run(command.split(), cwd=folder, capture_output=True, check=False)
         return compiler.returncode == 0
 
@@ -96,8 +96,8 @@ def sound_kernels() -> list[Kernel]:
     return kernels
 
 
-def build_driver(folder: Path) -> Path:
-    driver, header_folder = folder / "driver", HERE.parents[1] / "harness/sdk/c"
+def build_driver(folder: Path, name: str = "driver", more_flags: str = "") -> Path:
+    driver, header_folder = folder / name, HERE.parents[1] / "harness/sdk/c"
     command = ["gcc", "-O1", f"-I{header_folder}", f"{HERE}/driver.c", "-ldl", f"-o{driver}"]
-    subprocess.run(command, check=True)
+    subprocess.run([*command, *more_flags.split()], check=True)
     return driver

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 static void *kernel;
+static dc_kernel glue;
 static const char *dtype;
 
 #define KERNEL(...) ((void (*)(__VA_ARGS__))kernel)
@@ -35,11 +36,16 @@ static void norm(dc_call *call) {
 static void reduce_mean(dc_call *call) {
     const dc_tensor *x = dc_input(call, "x");
     const char *from = input(call, "x");
-    char *gathered = dc_scratch(call, x->bytes);
+    char *gathered;
     size_t means = dc_output(call, "y")->count;
     unsigned reduced = 0;
     void *y = output(call);
     if (x->count == 0) return;
+    if (x->rank == 2 && dc_length(call, "axes") == 1 && dc_int(call, "axes") == 1) {
+        KERNEL(const void *, void *, size_t, size_t)(from, y, means, x->shape[1]);
+        return;
+    }
+    gathered = dc_scratch(call, x->bytes);
     for (size_t i = 0; i < dc_length(call, "axes"); i++)
         reduced |= 1u << (dc_int_at(call, "axes", i) + x->rank) % x->rank;
     size_t size = x->bytes / x->count, terms = x->count / means;
@@ -109,6 +115,24 @@ static dc_kernel glue_of(const char *op) {
     return function;
 }
 
+/* Under AddressSanitizer each tensor gets a block of its own size, so that it sees every stray access. */
+static void serve(dc_call *call) {
+#ifdef __SANITIZE_ADDRESS__
+    void *own[call->line_count];
+    for (size_t i = 0; i < call->line_count; i++) {
+        dc_tensor *tensor = &call->lines[i].tensor;
+        if (!dc_is_tensor_(&call->lines[i])) continue;
+        own[i] = tensor->data;
+        tensor->data = memcpy(malloc(tensor->bytes), own[i], tensor->bytes);
+    }
+    glue(call);
+    for (size_t i = 0; i < call->line_count; i++)
+        if (dc_is_tensor_(&call->lines[i])) call->lines[i].tensor.data = own[i];
+#else
+    glue(call);
+#endif
+}
+
 int main(int argc, char **argv) {
     void *library = argc == 4 ? dlopen(argv[1], RTLD_NOW) : NULL;
     if (!library || !(kernel = dlsym(library, "kernel"))) {
@@ -117,6 +141,7 @@ int main(int argc, char **argv) {
     }
     dtype = argv[3];
     dc_driver *driver = dc_open();
-    dc_offer(driver, "mine", argv[2], glue_of(argv[2]));
+    glue = glue_of(argv[2]);
+    dc_offer(driver, "mine", argv[2], serve);
     return dc_serve(driver);
 }

@@ -213,6 +213,30 @@ def change_loop(tokens: list[Token], at: int) -> Replacements:
         yield at, "+= 2 *"
 
 
+def indices(tokens: list[Token], at: int) -> list[str]:
+    """The `size_t` variables that have been declared before a token."""
+    names = (tokens[index + 1].text for index in range(at - 1) if tokens[index].text == "size_t")
+    return list(dict.fromkeys(names))
+
+
+def is_an_index_read(tokens: list[Token], at: int) -> bool:
+    is_written = tokens[at + 1].text in {"++", *ASSIGNMENTS}
+    return tokens[at].text in indices(tokens, at) and not is_written
+
+
+def replace_index(tokens: list[Token], at: int) -> Replacements:
+    """One that is out of scope does not compile."""
+    if is_an_index_read(tokens, at):
+        for other in [*indices(tokens, at), "0"]:
+            yield at, other
+
+
+def shift_index(tokens: list[Token], at: int) -> Replacements:
+    if is_an_index_read(tokens, at):
+        for change in ("+ 1", "- 1", "/ 2", "& ~7"):
+            yield at, f"({tokens[at].text} {change})"
+
+
 OPERATORS: dict[str, tuple[Role, Operator]] = {
     "arithmetic": (Role.ARITHMETIC, swapping(ARITHMETIC)),
     "comparison": (Role.ARITHMETIC, swapping(COMPARISONS)),
@@ -231,6 +255,13 @@ OPERATORS: dict[str, tuple[Role, Operator]] = {
     "negate": (Role.ARITHMETIC, prefixing_operands("-")),
     "off by one": (Role.ARITHMETIC, prefixing_operands("1 + ")),
     "loop": (Role.LOOP, change_loop),
+    "bound, past the end": (Role.LOOP, swapping({"<": "<=", "<=": "<"})),
+    "bound, another": (Role.LOOP, replace_index),
+    "bound, shifted": (Role.LOOP, shift_index),
+    "index, arithmetic": (Role.INDEX, swapping({"+": "- *", "*": "+", "-": "+"})),
+    "index, constant": (Role.INDEX, changing_constants(lambda value: [], [1, -1])),
+    "index, another": (Role.INDEX, replace_index),
+    "index, shifted": (Role.INDEX, shift_index),
 }
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import causes
-from catalogue import BenchmarkError, Kernel
+from catalogue import BenchmarkError, Kernel, build_driver
+from findings import SANITIZER, Examiner
 from oracle import Standard
 from protocol import Call
-from suite import Suite, built_in_calls, toml
+from suite import Json, Suite, built_in_calls, toml
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,14 @@ class Outcome:
     acceptances: list[str]
     has_cause: bool
     false_causes: list[str]
+    findings: list[str]
+    false_findings: list[str]
 
 
 class Bench:
     def __init__(self, binary: Path, driver: Path, ops: list[str], keep: Path | None) -> None:
         self.binary, self.driver, self.keep = binary, driver, keep
+        self.sanitized_driver = build_driver(driver.parent, "sanitized", SANITIZER)
         self.initial = driver.parent / "initial"
         init = f"init --lang c --profile x86_64 --cases {','.join(ops)}"
         Suite(binary, self.initial).command(*init.split())
@@ -139,10 +143,41 @@ class Bench:
             if refuted := causes.refutation(claim, mutant, sound.calls, held_out):
                 false_causes.append(f"{' and '.join(commands)}: {refuted}")
 
-        self.put_away(suite, bool(acceptances or false_causes) or not is_caught or not wrong)
+        examiner = Examiner(mutant, suite.folder, self.sanitized_driver)
+        findings, false_findings = [], []
+        for finding in (each for found in explanations for each in found.get("findings", [])):
+            witness = sound.calls.get(finding["case"]) or self.witness(finding, mutant, suite)
+            # One whose case is too large to be printed cannot be checked, and does not count.
+            if witness or not finding["case"]:
+                findings.append(finding["message"])
+                if not examiner.is_true(finding, witness):
+                    false_findings.append(finding["message"])
+
+        is_misjudged = bool(acceptances or false_causes or false_findings)
+        self.put_away(suite, is_misjudged or not is_caught or not wrong)
         return Outcome(
-            mutant, is_caught, bool(wrong), after.passes, acceptances, bool(claims), false_causes
+            mutant,
+            is_caught,
+            bool(wrong),
+            after.passes,
+            acceptances,
+            bool(claims),
+            false_causes,
+            findings,
+            false_findings,
         )
+
+    def witness(self, finding: Json, mutant: Kernel, beside: Suite) -> Call | None:
+        """The call of a finding's case, if that is one that `explain` made up."""
+        if not finding["witness"]:
+            return None
+        suite = self.built(mutant.sound, beside.folder / "witness")
+        (suite.folder / "cases").mkdir(exist_ok=True)
+        (suite.folder / f"cases/{mutant.op}.toml").write_text(finding["witness"])
+        suite.set_profile(mutant.command)
+        suite.command("bless")
+        (suite.folder / "requests").unlink(missing_ok=True)
+        return next(iter(built_in_calls(suite, mutant).values()), None)
 
 
 def summary(rule_text: str) -> str:

@@ -17,6 +17,7 @@ class Call:
     params: dict[str, str]
     inputs: dict[str, Tensor]
     output: Layout
+    filler: int = 0x5A
 
     def numbers(self, key: str) -> list[float]:
         return [float(word) for word in self.params[key].split()]
@@ -31,7 +32,7 @@ class Call:
         lines = [f"run mine {self.op}"]
         lines += [f"param {key} {value}" for key, value in self.params.items()]
         lines += [line("input", name, tensor.layout) for name, tensor in self.inputs.items()]
-        lines += [line("output", "y", self.output), "\n"]
+        lines += [line("output", "y", self.output), f"filler {self.filler}", "\n"]
         return "\n".join(lines).encode() + b"".join(tensor.data for tensor in self.inputs.values())
 
 

@@ -15,6 +15,8 @@ COUNTS: list[tuple[str, str, Callable[[Outcome], bool]]] = [
     ("accepted", "accepted", lambda outcome: bool(outcome.acceptances)),
     ("given_a_cause", "given a cause", lambda outcome: outcome.has_cause),
     ("false_cause", "false cause", lambda outcome: bool(outcome.false_causes)),
+    ("told", "told", lambda outcome: outcome.has_cause or bool(outcome.findings)),
+    ("false_finding", "false finding", lambda outcome: bool(outcome.false_findings)),
 ]
 
 
@@ -27,7 +29,9 @@ def make_report(sample: Sample, baselines: list[Baseline], outcomes: list[Outcom
     ops = sorted({outcome.kernel.op for outcome in outcomes})
     return {
         "passed": not any(baseline.complaints for baseline in baselines)
-        and not any(outcome.acceptances or outcome.false_causes for outcome in outcomes),
+        and not any(
+            each.acceptances or each.false_causes or each.false_findings for each in outcomes
+        ),
         "edits": {verdict.value: sample.verdicts[verdict] for verdict in Verdict},
         "totals": counts(outcomes),
         "ops": {
@@ -47,6 +51,8 @@ def make_report(sample: Sample, baselines: list[Baseline], outcomes: list[Outcom
                 "accepted": outcome.acceptances,
                 "given_a_cause": outcome.has_cause,
                 "false_causes": outcome.false_causes,
+                "findings": outcome.findings,
+                "false_findings": outcome.false_findings,
             }
             for outcome in outcomes
         ],
@@ -65,6 +71,7 @@ def print_report(report: Report) -> None:
     for mutant in report["mutants"]:
         faults = [("accepted", text) for text in mutant["accepted"]]
         faults += [("false cause", text) for text in mutant["false_causes"]]
+        faults += [("not true", text) for text in mutant["false_findings"]]
         if not mutant["caught"]:
             faults.append(("not caught", "It passes under the sound kernel's rules."))
         if not mutant["shown"]:

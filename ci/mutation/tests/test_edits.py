@@ -57,3 +57,10 @@ def test_a_seed_fixes_the_order_and_shards_do_not_overlap():
 
     assert names(1, (1, 1)) == names(1, (1, 1)) != names(2, (1, 1))
     assert sorted(names(1, (1, 2)) + names(2, (2, 2))) == sorted(names(3, (1, 1)))
+
+
+def test_an_index_or_a_bound_gives_way_to_another_or_is_shifted():
+    assert "for (size_t i = 0; i < n; i++) total += expf(load(x[n + 1])) * 0.5f;" in changed_lines(
+        "index, another"
+    )
+    assert any("i < (n & ~7)" in line for line in changed_lines("bound, shifted"))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from catalogue import build_driver, sound_kernels
 from causes import Claim, refutation
+from findings import Examiner
 from measures import Bench
 
 QUANTIZE = next(kernel for kernel in sound_kernels() if kernel.name == "quantize.plain.i8")
@@ -62,3 +63,29 @@ def test_a_bug_that_no_case_meets_is_not_shown(bench):
     rare = edited(TANH, "tanhf(value)", "value == 1.2345f ? 0 : tanhf(value)")
     outcome = bench.measure(rare, sound)
     assert not (outcome.is_caught or outcome.is_shown or outcome.acceptances)
+
+
+def test_a_true_finding_holds_and_a_false_one_does_not(bench, tmp_path):
+    calls = bench.calls_of_op(TANH)
+    witness = calls["tanh::uniform"]
+    element = {"tensor": "x", "index": 4}
+    over_read = {"kind": "over_read", "details": {"symptom": "uses_bytes_outside"}}
+    reads = {"details": {"dependence": {"reads": {"output": {"index": 3}, "input": element}}}}
+    doubled = {"details": {"distortion": {"factor": 2, "offset": 0}}}
+    above_one = {"details": {"law": {"law": {"at_most": 1}, "index": int(peak(witness))}}}
+    in_the_last = {"details": {"place": [{"along": {"axis": "element", "span": "last"}}]}}
+    findings = [over_read, reads, doubled, above_one, in_the_last]
+    for number, (old, new, true_ones) in enumerate(
+        [
+            ("x[i]", "x[i + 1]", [over_read, reads]),
+            ("tanhf(value)", "2 * tanhf(value)", [doubled, above_one]),
+            ("tanhf(value)", "i + 1 < n ? tanhf(value) : 0", [in_the_last]),
+        ]
+    ):
+        mutant, folder = edited(TANH, old, new), tmp_path / str(number)
+        examiner = Examiner(mutant, bench.built(mutant, folder).folder, bench.sanitized_driver)
+        assert [each for each in findings if examiner.is_true(each, witness)] == true_ones
+
+
+def peak(call):
+    return call.inputs["x"].values().argmax()

@@ -2,7 +2,7 @@
 //! combination of types, or for the inputs that are not hard.
 
 use driftcheck_core::behaviour::BehavesAs;
-use driftcheck_core::symptom::Symptom;
+use driftcheck_core::symptom::{FindingKind, Symptom};
 use itertools::Itertools;
 
 use crate::conclusions::{Bug, Cause, Conclusions, Part, Tried};
@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::diagnosis::{Diagnosis, diagnose};
 use crate::effect::by_effect;
 use crate::findings::{self, Finding};
-use crate::observation::Observation;
+use crate::observation::{Observation, shares_sums};
 use crate::ordinary::Domain;
 use crate::partial::partial_cause;
 use crate::paths::{Path, paths_of, takes_any};
@@ -148,7 +148,11 @@ fn findings_of(source: &mut dyn Source, part: &Part) -> Vec<Finding> {
             .all(|own| own.choice.is_arithmetic)
     };
     let is_explained = part.is_explained() && part.cause.as_ref().is_some_and(is_only_arithmetic);
-    if !is_explained && (part.excess.is_some() || !part.unexplained.is_empty()) {
+    // An answer that moves by itself would seem to follow any input or shape.
+    let is_steady = findings
+        .iter()
+        .all(|finding| finding.kind() != FindingKind::EarlierCall);
+    if is_steady && !is_explained && (part.excess.is_some() || !part.unexplained.is_empty()) {
         findings.extend(source.look_into(&part.paths));
     }
     findings
@@ -191,7 +195,13 @@ fn in_narrower_domains(
     budget: &Budget,
 ) -> Part {
     let widest = part(source, paths, Domain::Everything, everywhere);
-    if widest.cause.is_some() || widest.bug.is_some() || !widest.diagnosis.fits.is_empty() {
+    // A kernel that is far off is worth a further search only where there are few behaviours to try.
+    let is_hopeless = widest.bug.is_some()
+        && !source
+            .known(paths)
+            .iter()
+            .any(|seen| shares_sums(seen.case));
+    if widest.cause.is_some() || is_hopeless || !widest.diagnosis.fits.is_empty() {
         return widest;
     }
     let differing = |source: &dyn Source, domain| {

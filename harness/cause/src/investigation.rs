@@ -7,7 +7,7 @@ use std::rc::Rc;
 use driftcheck_core::behaviour::BehavesAs;
 use driftcheck_core::computation::Computation;
 use driftcheck_core::draft::Draft;
-use driftcheck_core::symptom::{FindingKind, Symptom};
+use driftcheck_core::symptom::Symptom;
 
 use crate::conclusions::{Conclusions, Tried};
 use crate::confirm::Trying;
@@ -204,13 +204,6 @@ impl Source for Inquiry<'_> {
     }
 
     fn look_into(&mut self, paths: &[Path]) -> Vec<Finding> {
-        // An answer that moves by itself would seem to move with any input.
-        if self
-            .lab
-            .has_symptom(|symptom| symptom.kind() == FindingKind::EarlierCall)
-        {
-            return Vec::new();
-        }
         self.lab.focus(paths, Domain::Everything);
         findings::by_experiment(&mut self.lab, &mut self.variants)
     }

@@ -79,6 +79,7 @@ impl<'a> Observation<'a> {
             matches!(
                 symptom,
                 Symptom::UsesOldOutput { .. }
+                    | Symptom::LeavesUnwritten { .. }
                     | Symptom::UsesBytesOutside
                     | Symptom::MovesAfterOthers { .. }
             )

@@ -8,7 +8,7 @@ use driftcheck_core::tensor::{Tensor, coordinates};
 
 /// One axis of one of a draft's tensors. Those are numbered with the inputs first, and then the
 /// outputs of a custom op.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct TensorAxis {
     tensor: usize,
     axis: usize,
@@ -18,6 +18,12 @@ pub struct TensorAxis {
 pub struct AxisGroup {
     pub length: usize,
     axes: Vec<TensorAxis>,
+}
+
+impl AxisGroup {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.axes.iter().any(|axis| other.axes.contains(axis))
+    }
 }
 
 /// How many elements along `axis` count as one place. A block stays whole.

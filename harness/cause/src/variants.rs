@@ -92,19 +92,22 @@ impl Variants {
         built(draft)
     }
 
-    /// The same, with `length` along `group`. It may be large, and keeps its scales.
-    pub fn alike_with_length(
+    /// The same, with the given length along each of some groups of axes. It may be large, and keeps
+    /// its scales.
+    pub fn alike_with(
         &mut self,
         origin: &Experiment,
-        group: &AxisGroup,
-        length: usize,
+        lengths: &[(&AxisGroup, usize)],
     ) -> Option<Variant> {
         let most = MOST_ELEMENTS.max(2 * largest_input(&origin.draft));
-        if group.length == 0 || largest_input(&origin.draft) / group.length * length > most {
-            return None;
+        let mut draft = origin.draft.clone();
+        for &(group, length) in lengths {
+            if group.length == 0 || largest_input(&draft) / group.length * length > most {
+                return None;
+            }
+            let places: Vec<usize> = (0..group.length).cycle().take(length).collect();
+            draft = reshape::select(&draft, group, &places);
         }
-        let places: Vec<usize> = (0..group.length).cycle().take(length).collect();
-        let draft = reshape::select(&origin.draft, group, &places);
         let draft = self.refilled(draft, origin, &Ordinary::of(&origin.case, &origin.golden))?;
         let case = draft.build().ok()?;
         Some((draft, case))

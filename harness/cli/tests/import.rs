@@ -298,7 +298,7 @@ fn every_unreadable_test_is_named_and_nothing_is_written() {
         "has 1 bytes, but i4 [3] needs 2",
         "has the shape [-3]",
         "has no type",
-        "input 1 of QuantizeLinear has no value",
+        "an operand of QuantizeLinear has no value",
     ] {
         assert_has(&complaints, cause);
     }

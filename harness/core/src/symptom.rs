@@ -65,10 +65,12 @@ pub enum Symptom {
     /// For a driver that cannot survive touching a guard page.
     CrashesAtTheEnd,
     UsesBytesOutside,
+    /// `element` is the first that shows it, such as `y[3]`.
     UsesOldOutput {
-        /// An output that it moves, such as `y[3]`.
         element: String,
-        is_unwritten: bool,
+    },
+    LeavesUnwritten {
+        element: String,
     },
     LeavesMode(ModePart),
     NeedsAlignment,
@@ -90,7 +92,7 @@ impl Symptom {
             Self::ReadsOutside { .. } | Self::CrashesAtTheEnd | Self::UsesBytesOutside => {
                 FindingKind::OverRead
             }
-            Self::UsesOldOutput { .. } => FindingKind::OldOutput,
+            Self::UsesOldOutput { .. } | Self::LeavesUnwritten { .. } => FindingKind::OldOutput,
             Self::LeavesMode(_) => FindingKind::FpMode,
             Self::NeedsAlignment | Self::MovesWithAddresses => FindingKind::Alignment,
             Self::MovesWhenRepeated | Self::MovesAfterOthers { .. } => FindingKind::EarlierCall,
@@ -106,6 +108,7 @@ impl Symptom {
                 | Self::ChangesInput { .. }
                 | Self::ReadsOutside { .. }
                 | Self::LeavesMode(_)
+                | Self::LeavesUnwritten { .. }
         )
     }
 
@@ -121,17 +124,9 @@ impl Symptom {
         )
     }
 
-    /// Whether it accounts for differing outputs, so that no arithmetic is to blame for those. An
-    /// unwritten output does not hide how the others were computed.
+    /// Whether it accounts for differing outputs, so that no arithmetic is to blame for those.
     pub fn accounts_for_outputs(&self) -> bool {
-        let is_unwritten = matches!(
-            self,
-            Self::UsesOldOutput {
-                is_unwritten: true,
-                ..
-            }
-        );
-        !self.is_a_breach() && !self.is_a_crash() && !is_unwritten
+        !self.is_a_breach() && !self.is_a_crash()
     }
 }
 
@@ -177,11 +172,8 @@ impl fmt::Display for Symptom {
                 declaration("over_read", VECTOR)
             ),
             Self::UsesBytesOutside => "Its result depends on the bytes around its tensors.".into(),
-            Self::UsesOldOutput {
-                element,
-                is_unwritten: true,
-            } => format!("It never writes {element}."),
-            Self::UsesOldOutput { element, .. } => {
+            Self::LeavesUnwritten { element } => format!("It never writes {element}."),
+            Self::UsesOldOutput { element } => {
                 format!("{element} depends on what the output held before the call.")
             }
             Self::LeavesMode(ModePart::Rounding) => "It leaves the rounding mode changed.".into(),

@@ -45,6 +45,9 @@ options.intra_op_num_threads = options.inter_op_num_threads = 1
 # The node itself must run, not whatever the optimiser would put in its place.
 options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
 
+# What a session was made from, and that session. A trial's calls share it, as an application's would.
+last_session: list[Any] = []
+
 driver = Driver()
 driver.fact("onnxruntime", onnxruntime.__version__)
 onnxruntime_models.offer(driver)
@@ -102,10 +105,13 @@ def to_array(value: Any, spec: TensorSpec) -> Array:
 
 
 def run_all(call: Call, op: str, inputs: Sequence[Constant], **attributes: Any) -> list[Array]:
-    model = one_node_model(call, op, inputs, attributes)
+    key = op, list(inputs), attributes, call.outputs
     try:
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        values = session.run_with_ort_values(list(call.outputs), {})
+        if not last_session or last_session[0] != key:
+            model = one_node_model(call, op, inputs, attributes)
+            session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            last_session[:] = key, session
+        values = last_session[1].run_with_ort_values(list(call.outputs), {})
     except REJECTIONS as rejection:
         raise Unsupported(str(rejection)) from None
     return list(map(to_array, values, call.outputs.values()))

@@ -33,6 +33,20 @@ class Client:
             return status, None
         return status, {name: self._read_like(array) for name, (_, array) in outputs.items()}
 
+    def run_in(self, kernel, *surroundings):
+        """The lines of each reply to an `abs` of three f32 values that has one output element."""
+        lines = [f"run {kernel} abs", "input x f32 3", "output y f32 1"]
+        lines += [f"surrounding {surrounding}" for surrounding in surroundings]
+        self._process.stdin.write("\n".join(lines).encode() + b"\n\n")
+        self._process.stdin.write(np.float32([1, 2, 3]).tobytes())
+        self._process.stdin.flush()
+        replies = []
+        for _ in surroundings:
+            replies.append([line for line in self._read_header() if not line.startswith("file ")])
+            if "ok" in replies[-1]:
+                self._process.stdout.read(4)
+        return replies
+
     def ask(self, request):
         self._process.stdin.write(request)
         self._process.stdin.flush()

@@ -99,7 +99,10 @@ pub(super) fn find(lab: &mut Lab<'_>) -> Option<Finding> {
             };
             if let Some(dependence) = probe.stray_read(output, input, &sources) {
                 return Some(finding(dependence));
-            } else if ignoring.is_none() && witness.is_ordinary {
+            } else if ignoring.is_none()
+                && witness.is_ordinary
+                && !witness.experiment.observation().has_stray_outputs()
+            {
                 ignoring = probe.ignored(output, input, &sources).map(finding);
             }
         }

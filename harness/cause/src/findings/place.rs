@@ -231,14 +231,13 @@ impl Search<'_, '_> {
         failing
     }
 
-    /// Runs a case like `origin` with another `length` along `group`, if the op takes one.
+    /// Runs a case like `origin` with other `lengths`, if the op takes one.
     fn run(
         &mut self,
         origin: &Experiment,
-        group: &AxisGroup,
-        length: usize,
+        lengths: &[(&AxisGroup, usize)],
     ) -> Option<Rc<Experiment>> {
-        let (draft, case) = self.variants.alike_with_length(origin, group, length)?;
+        let (draft, case) = self.variants.alike_with(origin, lengths)?;
         let is_answered = self.lab.run_new(Provenance::Drawn, draft, case);
         self.lab.experiments.last().filter(|_| is_answered).cloned()
     }
@@ -254,7 +253,7 @@ impl Search<'_, '_> {
             let (mut passing, mut failing) = (0, group.length);
             while failing - passing > 1 {
                 let length = passing.midpoint(failing);
-                match self.run(&origin, group, length) {
+                match self.run(&origin, &[(group, length)]) {
                     Some(shorter) if self.fails(&shorter) => {
                         (failing, smallest) = (length, shorter)
                     }
@@ -266,12 +265,11 @@ impl Search<'_, '_> {
         }
     }
 
-    /// Half of them are near a failing shape, since the place may be one that few shapes have.
+    /// Two in three are near a failing shape, since the place may be one that few shapes have.
     fn run_new_shapes(&mut self) {
-        const STEPS: [isize; 14] = [-16, -8, -4, -2, -1, 0, 0, 1, 2, 4, 8, 16, 32, 64];
         let (origins, failing) = (self.lab.origins(), self.failing());
         let mut answered = 0;
-        for _ in 0..20 * SHAPES_TO_CONFIRM {
+        for draw in 0..20 * SHAPES_TO_CONFIRM {
             if answered == SHAPES_TO_CONFIRM
                 || failing.is_empty()
                 || origins.is_empty()
@@ -279,25 +277,41 @@ impl Search<'_, '_> {
             {
                 break;
             }
-            let is_answered = if answered % 2 == 0 {
-                let origin = &failing[self
-                    .variants
-                    .below(failing.len().min(SHAPES_TO_CONFIRM / 4))];
-                let groups = reshape::axis_groups(&origin.draft);
-                let Some(group) = groups.get(self.variants.below(groups.len().max(1))) else {
-                    return;
-                };
-                let length = group
-                    .length
-                    .saturating_add_signed(STEPS[self.variants.below(STEPS.len())]);
-                self.run(origin, group, length.max(1)).is_some()
-            } else {
+            let is_answered = if answered % 3 == 0 {
                 let origin = &origins[self.variants.below(origins.len())];
                 let variant = self.variants.alike(origin);
                 variant
                     .is_some_and(|(draft, case)| self.lab.run_new(Provenance::Drawn, draft, case))
+            } else {
+                let origin = &failing[self
+                    .variants
+                    .below(failing.len().min(SHAPES_TO_CONFIRM / 4))];
+                // An op with one axis has nothing to trade.
+                let trades = answered % 3 == 1 && draw % 8 != 0;
+                self.run_near(origin, trades).is_some()
             };
             answered += usize::from(is_answered);
         }
+    }
+
+    /// Changes one length of `origin` a little, or `trades` part of it for more of another. That
+    /// keeps the amount of work, and so tells a threshold of one length from one of their product.
+    fn run_near(&mut self, origin: &Experiment, trades: bool) -> Option<Rc<Experiment>> {
+        const STEPS: [isize; 14] = [-16, -8, -4, -2, -1, 0, 0, 1, 2, 4, 8, 16, 32, 64];
+        let groups = reshape::axis_groups(&origin.draft);
+        let [group, other] = [(); 2].map(|()| groups.get(self.variants.below(groups.len().max(1))));
+        let (group, other) = (group?, other?);
+        if !trades {
+            let length = group
+                .length
+                .saturating_add_signed(STEPS[self.variants.below(STEPS.len())]);
+            return self.run(origin, &[(group, length.max(1))]);
+        }
+        let factor = 2 << self.variants.below(4);
+        let lengths = [
+            (group, group.length.div_ceil(factor)),
+            (other, other.length * factor),
+        ];
+        (!group.overlaps(other)).then(|| self.run(origin, &lengths))?
     }
 }

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::marked::Marked;
+use crate::observation::shares_sums;
 
 /// The widths of vectors and of unrolled loops.
 const WIDTHS: [usize; 6] = [2, 4, 8, 16, 32, 64];
@@ -97,7 +98,7 @@ impl<'a> Layout<'a> {
                 sizes.insert(name.clone(), height.max(width) as usize);
             }
         }
-        if let (Some(depth), false) = (case.depth(), crate::observation::shares_sums(case)) {
+        if let (Some(depth), false) = (case.depth(), shares_sums(case)) {
             sizes.insert(
                 "products".to_string(),
                 depth * case.outputs[0].element_count(),
@@ -241,7 +242,10 @@ pub(super) fn holding_every_error(cases: &[(&Marked<'_>, Layout<'_>)]) -> Vec<Re
         add_first(&mut WIDTHS.into_iter().map(Span::Tail).map(along));
         add_first(&mut WIDTHS.into_iter().rev().map(Span::Body).map(along));
         add_first(&mut [Span::From(least)].into_iter().map(along));
-        add_first(&mut residues(least).map(along));
+        // The remainder of a last index is better told as that of the length.
+        if !errors().all(|(layout, index)| along(Span::Last).has(layout, index)) {
+            add_first(&mut residues(least).map(along));
+        }
     }
     add_first(&mut [Region::Border].into_iter());
 
@@ -269,7 +273,16 @@ pub(super) fn holding_every_error(cases: &[(&Marked<'_>, Layout<'_>)]) -> Vec<Re
         add_first(&mut below.map(Span::From).into_iter().map(sized));
         add_first(&mut above.map(Span::Below).into_iter().map(sized));
         add_first(&mut WIDTHS.into_iter().map(Span::NoMultipleOf).map(sized));
-        add_first(&mut residues(example).map(sized));
+        // One or two sizes share some remainder by chance.
+        if failing
+            .iter()
+            .filter_map(|(_, layout)| size_of(layout))
+            .unique()
+            .count()
+            > 2
+        {
+            add_first(&mut residues(example).map(sized));
+        }
     }
     for (name, word) in first_layout.settings.clone() {
         add_first(&mut [Region::Setting { name, word }].into_iter());

@@ -58,7 +58,7 @@ fn dependence_in_words(dependence: &Dependence) -> String {
             let place = region
                 .as_ref()
                 .map_or("for every wrong output".to_string(), region_in_words);
-            let distance = count(offset.unsigned_abs(), "place");
+            let distance = count(with_commas(offset.unsigned_abs() as u64), "place");
             let direction = if *offset < 0 { "early" } else { "late" };
             let misread = format!(
                 "{place}, {} is read {distance} too {direction}",

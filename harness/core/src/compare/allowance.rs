@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::limits::Limits;
 use crate::behaviour::BehavesAs;
-use crate::symptom::FindingKind;
+use crate::symptom::{FindingKind, Symptom};
 
 /// Another trial of the same case, whose outputs stand in for the golden.
 #[derive(
@@ -89,6 +89,14 @@ impl Allowance {
             ));
         }
         settings
+    }
+
+    pub fn excuses(&self, symptom: &Symptom) -> bool {
+        // Such a rule has already said that some outputs are wrong, and perhaps which.
+        let states_a_fault =
+            || self.known_failure || self.behaves_as.as_ref().is_some_and(BehavesAs::has_a_bug);
+        self.excuses.contains(&symptom.kind())
+            || (matches!(symptom, Symptom::LeavesUnwritten { .. }) && states_a_fault())
     }
 
     /// False for a bare known failure, which may give any wrong answer.

@@ -4,7 +4,8 @@ use driftcheck_core::computation::Computation;
 use driftcheck_core::symptom::{Side, Symptom};
 use driftcheck_core::tensor::Tensor;
 
-use super::surrounding::{Needs, Placement, Surrounding};
+use super::surrounding::{Needs, Placement, Surrounding, USUAL_FILLER};
+use super::unwritten::is_all;
 use super::{Feature, Kernels, Reply, Request, Returns};
 
 /// What a kernel gave for one case, in all its surroundings.
@@ -78,6 +79,17 @@ impl Examination<'_> {
             let Some(reply) = reply.filter(is_new) else {
                 continue;
             };
+            // This is the usual reply again, so a rule that states the gaps has only that to fit.
+            if let Some(element) = self.only_unwritten([
+                (&replies.distinct[0], USUAL_FILLER),
+                (&reply, surrounding.filler),
+            ]) {
+                let symptom = Symptom::LeavesUnwritten { element };
+                if !replies.symptoms.contains(&symptom) {
+                    replies.symptoms.push(symptom);
+                }
+                continue;
+            }
             let is_told =
                 |symptom: &Symptom| symptom.is_a_crash() || *symptom == Symptom::MovesWhenRepeated;
             // A kernel may decline pointers that it cannot take.
@@ -168,7 +180,11 @@ impl Examination<'_> {
                 _ if after == moved && !reply.has_outputs() => Symptom::NeedsAlignment,
                 _ if after == moved => Symptom::MovesWithAddresses,
                 _ if after == padded => Symptom::UsesBytesOutside,
-                _ => self.old_output([(usual, before.filler), (&reply, after.filler)]),
+                _ => Symptom::UsesOldOutput {
+                    element: self
+                        .first_difference(usual, &reply)
+                        .unwrap_or_else(|| "Its reply".into()),
+                },
             };
         }
         match other.threads {
@@ -178,27 +194,43 @@ impl Examination<'_> {
         }
     }
 
-    /// Each reply comes with the byte that its outputs started with.
-    fn old_output(&self, replies: [(&Reply, u8); 2]) -> Symptom {
-        let [ours, theirs] =
-            replies.map(|(reply, _)| reply.answer().map_or(&[][..], |answer| answer.tensors()));
-        let mut outputs = self.request.outputs.iter().zip(ours.iter().zip(theirs));
-        let moved = outputs.find_map(|(spec, (ours, theirs))| {
-            let index = ours.differences(theirs).next()?;
-            let holds = |tensor: &Tensor, filler: u8| {
-                let size = tensor.dtype().size();
-                tensor.bytes()[index * size..][..size] == vec![filler; size]
-            };
-            Some((
-                format!("{}[{index}]", spec.name),
-                holds(ours, replies[0].1) && holds(theirs, replies[1].1),
-            ))
+    /// Such as `y[3]`.
+    fn first_difference(&self, ours: &Reply, theirs: &Reply) -> Option<String> {
+        let pairs = ours
+            .answer()?
+            .tensors()
+            .iter()
+            .zip(theirs.answer()?.tensors());
+        self.request
+            .outputs
+            .iter()
+            .zip(pairs)
+            .find_map(|(spec, (ours, theirs))| {
+                Some(format!(
+                    "{}[{}]",
+                    spec.name,
+                    ours.differences(theirs).next()?
+                ))
+            })
+    }
+
+    /// The first difference between two replies, if at each they hold the bytes that their outputs
+    /// started with.
+    fn only_unwritten(
+        &self,
+        [(ours, our_filler), (theirs, their_filler)]: [(&Reply, u8); 2],
+    ) -> Option<String> {
+        let mut pairs = ours
+            .answer()?
+            .tensors()
+            .iter()
+            .zip(theirs.answer()?.tensors());
+        let is_unwritten = pairs.all(|(ours, theirs)| {
+            let mut differences = ours.bit_differences(theirs);
+            differences
+                .all(|index| is_all(ours, index, our_filler) && is_all(theirs, index, their_filler))
         });
-        let (element, is_unwritten) = moved.unwrap_or(("Its reply".to_string(), false));
-        Symptom::UsesOldOutput {
-            element,
-            is_unwritten,
-        }
+        is_unwritten.then(|| self.first_difference(ours, theirs))?
     }
 
     /// Measures how far the kernel reads past its tensors. Such a read may meet any bytes, so no

@@ -14,6 +14,8 @@ mod registry;
 mod reply;
 mod request;
 mod surrounding;
+#[cfg(test)]
+mod tests;
 mod unwritten;
 
 pub use self::call::{Call, Outcome, Stop};

@@ -25,7 +25,7 @@ pub fn written_answer(
     Ok(answer)
 }
 
-fn is_all(tensor: &Tensor, index: usize, filler: u8) -> bool {
+pub(super) fn is_all(tensor: &Tensor, index: usize, filler: u8) -> bool {
     let size = tensor.dtype().size();
     let element = &tensor.bytes()[index * size..][..size];
     element.iter().all(|&byte| byte == filler)

@@ -1,7 +1,7 @@
 //! Running one trial, and judging its reply.
 
 use driftcheck_core::compare::Allowance;
-use driftcheck_core::symptom::{FindingKind, Symptom};
+use driftcheck_core::symptom::Symptom;
 
 use super::verdict::NO_LONGER_FAILS;
 use super::{PeerReply, Precisions, Status, Verdict};
@@ -119,15 +119,11 @@ impl<'a> Trial<'a> {
         }
     }
 
-    pub fn excuses(&self, kind: FindingKind) -> bool {
-        self.allowed().any(|allows| allows.excuses.contains(&kind))
-    }
-
     /// The symptoms that no rule excuses.
     pub fn unexcused(&self) -> impl Iterator<Item = &Symptom> {
         self.symptoms
             .iter()
-            .filter(|symptom| !self.excuses(symptom.kind()))
+            .filter(|symptom| !self.allowed().any(|allows| allows.excuses(symptom)))
     }
 
     /// The case that has to come before this one for it to fail, if one does.

@@ -198,11 +198,7 @@ impl Verdict {
 
     /// Fails a trial that would pass, if one of `symptoms` is a breach that no rule excuses.
     pub fn heed(&mut self, symptoms: &[Symptom], allows: &[Allowance]) {
-        let is_excused = |symptom: &Symptom| {
-            allows
-                .iter()
-                .any(|allows| allows.excuses.contains(&symptom.kind()))
-        };
+        let is_excused = |symptom: &Symptom| allows.iter().any(|allows| allows.excuses(symptom));
         let mut breaches = symptoms.iter().filter(|symptom| symptom.is_a_breach());
         match breaches.clone().find(|breach| !is_excused(breach)) {
             Some(breach) if self.status.passes() => {

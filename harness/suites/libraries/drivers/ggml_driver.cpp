@@ -108,14 +108,20 @@ static void softmax(dc_call *call) {
     }
 }
 
+// Blocks travel as bytes, and some have an f32 in them.
+static void offer_for_blocks(dc_driver *driver, const char *op, dc_kernel function) {
+    dc_offer(driver, "ggml", op, function);
+    dc_alignment(driver, alignof(float));
+}
+
 int main() {
     dc_driver *driver = dc_open();
     for (int bits = 0; bits < 1 << 16; bits++) ggml_table_f32_f16[bits] = GGML_COMPUTE_FP16_TO_FP32(bits);
     for (int bits = 0; bits < 1 << 8; bits++) ggml_table_f32_e8m0_half[bits] = GGML_E8M0_TO_FP32_HALF(bits);
     dc_fact(driver, "ggml", GGML_SOURCE);
-    dc_offer(driver, "ggml", "block_quantize", block_quantize);
-    dc_offer(driver, "ggml", "block_dequantize", block_dequantize);
-    dc_offer(driver, "ggml", "block_dot", block_dot);
+    offer_for_blocks(driver, "block_quantize", block_quantize);
+    offer_for_blocks(driver, "block_dequantize", block_dequantize);
+    offer_for_blocks(driver, "block_dot", block_dot);
     dc_offer(driver, "ggml", "dot", dot);
     dc_offer(driver, "ggml", "silu", silu);
     dc_offer(driver, "ggml", "softmax", softmax);

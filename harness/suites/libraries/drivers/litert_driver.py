@@ -1,7 +1,7 @@
 """LiteRT's optimized built-in operators as the kernel `litert`, and some of its reference kernels
 as `litert_ref`.
 
-Each call builds and runs a model that has one operator.
+Each trial builds and runs a model that has one operator.
 """
 
 from collections.abc import Mapping
@@ -41,6 +41,10 @@ RESOLVERS = {
     "litert": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
     "litert_ref": OpResolverType.BUILTIN_REF,
 }
+
+# What an interpreter was made from, and that interpreter. A trial's calls share it, as an
+# application's would.
+last_interpreter: list[Any] = []
 
 driver = Driver()
 driver.fact("litert", version("ai-edge-litert"))
@@ -95,17 +99,13 @@ def serialize(op: str, options: Any, tensors: list[Any], buffers: list[Any]) -> 
     return bytes(builder.Output())
 
 
-def run(
-    call: Call,
-    op: str,
-    inputs: Mapping[str, Array],
-    constants: Mapping[str, Array] | None = None,
-    options: Any = None,
-) -> Array:
+def build(
+    call: Call, op: str, inputs: Mapping[str, Array], constants: Mapping[str, Array], options: Any
+) -> Any:
     """Constants are stored in the model, as a converter stores weights and axes."""
     tensors = [describe(call, name, call.inputs[name]) for name in inputs]
     buffers = [schema.BufferT()]
-    for name, array in (constants or {}).items():
+    for name, array in constants.items():
         # A constant that is not among the inputs is a list of axes.
         spec = call.inputs.get(name, TensorSpec("i32", array.shape))
         tensors.append(describe(call, name, spec))
@@ -113,19 +113,33 @@ def run(
         data = nibbles.pack(array) if spec.dtype in nibbles.DTYPES else array.ravel().view(np.uint8)
         buffers.append(schema.BufferT(data=data))
     tensors.append(describe(call, "output", call.outputs["y"]))
-    model = serialize(op, options, tensors, buffers)
+    interpreter = Interpreter(
+        model_content=serialize(op, options, tensors, buffers),
+        num_threads=call.threads,
+        experimental_op_resolver_type=RESOLVERS[call.kernel],
+    )
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def run(
+    call: Call,
+    op: str,
+    inputs: Mapping[str, Array],
+    constants: Mapping[str, Array] | None = None,
+    options: Any = None,
+) -> Array:
+    constants = constants or {}
+    key = call, op, [array.tobytes() for array in constants.values()]
     try:
-        interpreter = Interpreter(
-            model_content=model,
-            num_threads=1,
-            experimental_op_resolver_type=RESOLVERS[call.kernel],
-        )
-        interpreter.allocate_tensors()
+        if not last_interpreter or last_interpreter[0] != key:
+            last_interpreter[:] = key, build(call, op, inputs, constants, options)
+        interpreter = last_interpreter[1]
         for index, (name, array) in enumerate(inputs.items()):
             is_bf16 = call.inputs[name].dtype == "bf16"
             interpreter.set_tensor(index, array.view(ml_dtypes.bfloat16) if is_bf16 else array)
         interpreter.invoke()
-        y: Array = interpreter.get_tensor(len(tensors) - 1)
+        y: Array = interpreter.get_tensor(len(inputs) + len(constants))
     except (RuntimeError, ValueError) as rejection:
         raise Unsupported(str(rejection)) from None
     return y.view(np.uint16) if y.dtype == ml_dtypes.bfloat16 else y

@@ -67,7 +67,7 @@ async function inPage(browser, flags) {
 async function offer(driver, kernel, backend) {
   for (const [op, operation, names] of OPS) {
     driver.kernel(kernel, op, async (call) => {
-      const operands = names.map((name) => [...new Uint32Array(call.input(name, "f32").buffer)]);
+      const operands = names.map((name) => [...new Uint32Array(call.input(name, "f32").slice().buffer)]);
       const bits = await backend(compute, { operation, operands });
       return new Float32Array(Uint32Array.from(bits).buffer);
     });

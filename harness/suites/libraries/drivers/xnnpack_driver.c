@@ -187,6 +187,11 @@ static void conv2d(dc_call *call) {
     }
 }
 
+static void offer(dc_driver *driver, const char *op, dc_kernel function) {
+    dc_offer(driver, "xnnpack", op, function);
+    dc_over_read(driver, XNN_EXTRA_BYTES);
+}
+
 int main(void) {
     dc_driver *driver = dc_open();
     if (xnn_initialize(NULL) != xnn_status_success) {
@@ -194,14 +199,14 @@ int main(void) {
         return 1;
     }
     dc_fact(driver, "xnnpack", XNNPACK_VERSION);
-    dc_offer(driver, "xnnpack", "quantize", quantize);
-    dc_offer(driver, "xnnpack", "dequantize", dequantize);
-    dc_offer(driver, "xnnpack", "cast", cast);
-    dc_offer(driver, "xnnpack", "abs", absolute);
-    dc_offer(driver, "xnnpack", "divide", divide);
-    dc_offer(driver, "xnnpack", "reduce_mean", reduce_mean);
-    dc_offer(driver, "xnnpack", "add", add);
-    dc_offer(driver, "xnnpack", "fully_connected", fully_connected);
-    dc_offer(driver, "xnnpack", "conv2d", conv2d);
+    offer(driver, "quantize", quantize);
+    offer(driver, "dequantize", dequantize);
+    offer(driver, "cast", cast);
+    offer(driver, "abs", absolute);
+    offer(driver, "divide", divide);
+    offer(driver, "reduce_mean", reduce_mean);
+    offer(driver, "add", add);
+    offer(driver, "fully_connected", fully_connected);
+    offer(driver, "conv2d", conv2d);
     return dc_serve(driver);
 }

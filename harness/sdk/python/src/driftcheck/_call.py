@@ -61,6 +61,12 @@ class Params:
     def __init__(self, values: Mapping[str, list[str]]) -> None:
         self._values = values
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Params) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._values))
+
     def __contains__(self, key: str) -> bool:
         return key in self._values
 

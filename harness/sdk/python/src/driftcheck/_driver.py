@@ -46,7 +46,9 @@ class Driver:
         if libc := " ".join(platform.libc_ver()).strip():
             self._facts["libc"] = libc
 
-    def kernel(self, name: str, op: str, *, alignment: int = 1, over_read: int = 0) -> Callable[[Kernel], Kernel]:
+    def kernel(
+        self, name: str, op: str, *, alignment: int = 1, over_read: int = 0
+    ) -> Callable[[Kernel], Kernel]:
         """Offers the decorated function as `op` of the kernel `name`.
 
         It is called with the `Call`, and each input as a keyword argument. It returns the op's one

@@ -80,6 +80,8 @@ class SavedMode:
         return [part for part, result in results.items() if result != self._results[part]]
 
 
-def _telling_results(one: float = 1.0, tiny: float = 1e-30, subnormal: float = 1e-310) -> dict[str, object]:
+def _telling_results(
+    one: float = 1.0, tiny: float = 1e-30, subnormal: float = 1e-310
+) -> dict[str, object]:
     """The operands are arguments, so that Python does not work the results out as it compiles."""
     return {"rounding": (one + tiny, one - tiny), "flushing": subnormal * one > 0}
