@@ -3,6 +3,7 @@
 use driftcheck_core::behaviour::{Architecture, BehavesAs, Behaviour, Behaviours, Facts};
 use driftcheck_core::steps::float_sum::is_an_order;
 use driftcheck_core::steps::some_order::SOME_ORDER;
+use itertools::Itertools;
 
 use crate::conditions::{self, Candidate, has_a_threshold};
 use crate::context::Context;
@@ -92,12 +93,25 @@ impl<'a> Guessing<'a> {
         let fits = self.search(self.observations, self.vocabulary, shares);
         self.diagnosis.extent = fits.extent;
         let is_concluded = self.conclude(fits.found)
+            || self.conclude(self.stated_fits())
             || self.conclude(self.bounded_fits())
             || self.conclude(self.fits_with_two_paths(&BehavesAs::DEFINITION))
             || self.conclude(self.fits_in_some_order());
         if !is_concluded && let Some(first_path) = self.widest_fit() {
             self.conclude(self.fits_with_two_paths(&first_path));
         }
+    }
+
+    /// Those of the descriptions in the cases' rules that reproduce every output.
+    fn stated_fits(&self) -> Vec<BehavesAs> {
+        let stated = self.failing.iter().filter_map(Observation::stated).unique();
+        let fits = stated.filter(|stated| {
+            let is_possible = |behaviour: &Behaviour| self.context.is_possible(behaviour);
+            let is_reproduced = |seen: &Observation<'_>| seen.is_reproduced_by(stated);
+            stated.behaviours().iter().all(|own| is_possible(own))
+                && self.observations.iter().all(is_reproduced)
+        });
+        fits.cloned().collect()
     }
 
     /// Searches with one of `shares` equal parts of the budget that is left.

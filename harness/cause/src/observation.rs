@@ -30,6 +30,8 @@ pub struct Observation<'a> {
     symptoms: &'a [Symptom],
     /// The kinds of finding that the case's rule excuses.
     pub(crate) excuses: &'a [FindingKind],
+    /// What the case's rule says that the kernel does.
+    stated: Option<&'a BehavesAs>,
     /// Whether it is one of the caller's cases, and not one that was added here.
     pub(crate) is_given: bool,
     /// The sign of a zero sum depends on how the accumulators start, which no behaviour states.
@@ -46,6 +48,7 @@ impl<'a> Observation<'a> {
             nan_bits: false,
             symptoms: &[],
             excuses: &[],
+            stated: None,
             is_given: true,
             ignores_zero_signs: is_plain_sum(case),
         }
@@ -54,6 +57,16 @@ impl<'a> Observation<'a> {
     #[must_use]
     pub fn with_nan_bits(self, nan_bits: bool) -> Self {
         Self { nan_bits, ..self }
+    }
+
+    /// A rule may state what only experiments can find, so the search tries that too.
+    #[must_use]
+    pub fn with_stated(self, stated: Option<&'a BehavesAs>) -> Self {
+        Self { stated, ..self }
+    }
+
+    pub fn stated(&self) -> Option<&'a BehavesAs> {
+        self.stated
     }
 
     #[must_use]

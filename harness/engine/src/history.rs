@@ -72,10 +72,14 @@ pub fn blame_earlier_calls(session: &mut Session, trials: &mut [Trial<'_>]) {
         {
             continue;
         }
-        for at in group.into_iter().take(MOST_TRIALS_OF_A_GROUP) {
+        let (first, rest) = group.split_at(group.len().min(MOST_TRIALS_OF_A_GROUP));
+        for &at in first {
             if let Some(symptom) = symptom_of(session, &trials[..at], &trials[at]) {
                 trials[at].symptoms.push(symptom);
             }
+        }
+        if first.iter().any(|&at| trials[at].earlier_case().is_some()) {
+            blame_without_a_culprit(session, trials, rest);
         }
     }
     session.end_processes();
@@ -83,8 +87,29 @@ pub fn blame_earlier_calls(session: &mut Session, trials: &mut [Trial<'_>]) {
     session.take_late_faults();
 }
 
+/// Any other history will do to show that an answer depends on it, so the trials at `suspects` share
+/// a process for as long as they give new answers in it.
+fn blame_without_a_culprit(session: &mut Session, trials: &mut [Trial<'_>], suspects: &[usize]) {
+    let mut new_processes = 0..MOST_TRIALS_OF_A_GROUP;
+    session.end_processes();
+    for &at in suspects {
+        let trial = &mut trials[at];
+        if moves(session, trial)
+            || (new_processes.next().is_some() && moves_when_alone(session, trial))
+        {
+            trial
+                .symptoms
+                .push(Symptom::MovesAfterOthers { earlier: None });
+        }
+    }
+}
+
 fn moves_when_alone(session: &mut Session, trial: &Trial<'_>) -> bool {
     session.end_processes();
+    moves(session, trial)
+}
+
+fn moves(session: &mut Session, trial: &Trial<'_>) -> bool {
     let replies = examine(session, trial.case, &trial.kernel, &[]).distinct;
     replies
         .iter()

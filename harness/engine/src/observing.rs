@@ -19,6 +19,11 @@ pub fn observe<'a>(trial: &'a Trial<'a>) -> Option<Observation<'a>> {
         .map(|allows| &allows.excuses[..])
         .max_by_key(|kinds| kinds.len());
     let seen = Observation::new(&trial.case.id, trial.case, golden, actual).with_nan_bits(nan_bits);
+    let seen = seen.with_stated(
+        trial
+            .allowed()
+            .find_map(|allows| allows.behaves_as.as_ref()),
+    );
     Some(seen.with_symptoms(&trial.symptoms, excuses.unwrap_or_default()))
 }
 

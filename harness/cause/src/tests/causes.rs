@@ -1,4 +1,4 @@
-use driftcheck_core::behaviour::BehavesAs;
+use driftcheck_core::behaviour::{BehavesAs, Behaviour};
 use driftcheck_core::number::DType::{F16, F32};
 use driftcheck_core::quantization::Quantization;
 
@@ -311,4 +311,24 @@ fn a_cause_that_fits_only_some_cases_is_not_stated() {
     };
     let part = &found(&cases, kernel).parts[0];
     assert!(part.cause.is_none() && part.partial.is_none());
+}
+
+#[test]
+fn what_a_rule_states_is_a_cause_only_if_it_reproduces_the_outputs() {
+    let in_lanes = |accumulators: usize| {
+        let order = format!("in_lanes(lanes=4, accumulators={accumulators}, merge=halves)");
+        let names = ["fused", "f32_accumulate", &order];
+        Behaviours::of(names.map(|name| name.parse::<Behaviour>().unwrap()))
+    };
+    let mut kernel = |case: &Computation| Response::Answer(case.compute(&in_lanes(16)).unwrap());
+    let lengths = Vec::from_iter((200..600).step_by(17));
+    let recorded = Recorded::of(&dots(F32, &lengths), &mut kernel);
+    let causes_given = |stated: Behaviours| {
+        let stated = BehavesAs::Whole(stated);
+        let observations = recorded.observations().into_iter();
+        let observations = observations.map(|seen| seen.with_stated(Some(&stated)));
+        cause(&find(&Vec::from_iter(observations), ON_X86)).0
+    };
+    assert!(causes_given(in_lanes(16)).contains("accumulators=16"));
+    assert_eq!(causes_given(in_lanes(8)), "");
 }

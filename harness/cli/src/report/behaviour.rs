@@ -38,8 +38,9 @@ pub fn in_order_of(behaves_as: &BehavesAs, order: &[Behaviour]) -> String {
         BehavesAs::Split { split, body, tail } => {
             let of_what = if split.per_row { " of each row" } else { "" };
             let [body, tail] = [body, tail].map(|set| set_in_words(set, order));
+            let article = if split.lanes == 8 { "an" } else { "a" };
             format!(
-                "has a {}-lane body{of_what} that {body}, and a tail that {tail}",
+                "has {article} {}-lane body{of_what} that {body}, and a tail that {tail}",
                 split.lanes
             )
         }

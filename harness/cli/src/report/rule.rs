@@ -156,7 +156,7 @@ pub fn too_far_in_words(excess: &Excess) -> String {
 pub fn bug_in_words(bug: &Bug) -> String {
     match bug {
         Bug::Named => "That is a bug, and not another way to round.".into(),
-        Bug::Found => "That is a bug, as the findings show.".into(),
+        Bug::Found => "The findings show a bug.".into(),
         Bug::Blank => "That is a bug: nearly every wrong output is unwritten or zero.".into(),
         Bug::TooFar(excess) => format!(
             "That is a bug, since it is too far off for any rounding: {}.",

@@ -168,7 +168,8 @@ fn a_first_output_that_is_found_without_the_stride() {
 #[ignore = "it runs every built-in case of its op"]
 fn a_sum_that_peels_terms_until_it_is_aligned() {
     let case = "inputs.x = { dtype = 'f32', shape = [9, 1024], generate = 'normal' }";
-    let order = "behaves_as = ['f32_accumulate', 'in_lanes(lanes=4, fold=neighbours, tail=padded)']";
+    let order =
+        "behaves_as = ['f32_accumulate', 'in_lanes(lanes=4, fold=neighbours, tail=padded)']";
     let explanation = told("sum", "peels", case, order);
     assert_has(
         &messages(&explanation, "alignment"),

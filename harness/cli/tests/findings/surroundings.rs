@@ -133,3 +133,14 @@ fn a_failure_that_needs_an_earlier_case_is_reproduced_with_it() {
         "2 trials: 1 exact, 1 failed",
     );
 }
+
+#[test]
+fn every_failure_that_one_earlier_case_causes_is_told_as_one() {
+    let lengths: Vec<usize> = [64].into_iter().chain((1..60).step_by(2)).collect();
+    let cases = SUMS.replace("[4, 8, 1, 5]", &format!("{lengths:?}"));
+    let suite = suite_of("sum", "stale_padding", &cases);
+    let printed = suite.driftcheck(1, &["run"]).stdout;
+    assert_has(&printed, "30 of 31 trials");
+    assert_eq!(printed.matches("  finding ").count(), 1, "{printed}");
+    assert_eq!(printed.matches("  rerun ").count(), 1, "{printed}");
+}

@@ -269,6 +269,7 @@ impl<'a> Subject<'a> {
                 .with([u8::from(observation.nan_bits)]);
             digest = digest.with(observation.actual.decision());
             digest = digest.with(format!("{:?}", Vec::from_iter(observation.symptoms())));
+            digest = digest.with(format!("{:?}", observation.stated()));
             for tensor in observation.actual.tensors() {
                 digest = digest.with(tensor.bytes());
             }

@@ -70,13 +70,15 @@ export class Call {
      * @param {Params} params
      * @param {Map<string, Tensor>} inputs
      * @param {Map<string, TensorSpec>} outputs
+     * @param {number} threads It is 1, unless the profile's `threads` lists other counts.
      */
-    constructor(kernel: string, op: string, params: Params, inputs: Map<string, Tensor>, outputs: Map<string, TensorSpec>);
+    constructor(kernel: string, op: string, params: Params, inputs: Map<string, Tensor>, outputs: Map<string, TensorSpec>, threads?: number);
     kernel: string;
     op: string;
     params: Params;
     inputs: Map<string, Tensor>;
     outputs: Map<string, TensorSpec>;
+    threads: number;
     /**
      * An input's elements in row-major order. It declines any other dtype.
      * @template {DType} D

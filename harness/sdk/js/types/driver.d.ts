@@ -10,8 +10,11 @@ export class Driver {
      * @param {string} name
      * @param {string} op
      * @param {Kernel} compute
+     * @param {{ alignment?: number }} needs `alignment` is what each input's `byteOffset` must be a multiple of.
      */
-    kernel(name: string, op: string, compute: Kernel): void;
+    kernel(name: string, op: string, compute: Kernel, { alignment }?: {
+        alignment?: number;
+    }): void;
     /**
      * Offers `compute` as the function that makes the goldens of a `custom.*` op.
      * @param {string} op
@@ -31,4 +34,4 @@ export class Driver {
 export type Outputs = Data | Record<string, Data> | void;
 export type Kernel = (call: Call) => Outputs | Promise<Outputs>;
 import type { Data } from "./call.js";
-import type { Call } from "./call.js";
+import { Call } from "./call.js";

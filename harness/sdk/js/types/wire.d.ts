@@ -10,8 +10,15 @@ export class ProtocolError extends Error {
 export class RequestReader {
     /** @param {AsyncIterable<Buffer>} stream */
     constructor(stream: AsyncIterable<Buffer>);
-    /** The next call, or nothing at the end of input. */
-    read(): Promise<Call | undefined>;
+    /** The next call and its surroundings, or nothing at the end of input. */
+    read(): Promise<{
+        call: Call;
+        surroundings: {
+            placement: string;
+            around: number;
+            threads: number;
+        }[];
+    } | undefined>;
     #private;
 }
 import type { Data } from "./call.js";
