@@ -108,7 +108,7 @@ impl<'a> Guessing<'a> {
         let fits = stated.filter(|stated| {
             let is_possible = |behaviour: &Behaviour| self.context.is_possible(behaviour);
             let is_reproduced = |seen: &Observation<'_>| seen.is_reproduced_by(stated);
-            stated.behaviours().iter().all(|own| is_possible(own))
+            stated.behaviours().iter().all(is_possible)
                 && self.observations.iter().all(is_reproduced)
         });
         fits.cloned().collect()
