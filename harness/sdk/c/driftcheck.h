@@ -266,7 +266,9 @@ typedef struct {
 static inline dc_mode_ dc_read_mode_(void) {
     volatile float one = 1, tiny = 1e-10f, subnormal = 1e-40f, above, below, kept;
     dc_mode_ mode = {0, 0, 0, 0, 0};
-    above = one + tiny, below = one - tiny, kept = subnormal * one;
+    above = one + tiny;
+    below = one - tiny;
+    kept = subnormal * one;
     mode.rounding = (above > one) + 2u * (below < one);
     mode.flushing = !(kept > 0);
 #if defined(__x86_64__) || defined(__i386__)

@@ -50,8 +50,10 @@ class Client:
     def ask(self, request):
         self._process.stdin.write(request)
         self._process.stdin.flush()
-        status, *self.file_lines = self._read_header()
-        assert all(line.startswith("file ") for line in self.file_lines)
+        status, *lines = self._read_header()
+        self.file_lines = [line for line in lines if line.startswith("file ")]
+        self.breach_lines = [line for line in lines if line.startswith("breach ")]
+        assert len(self.file_lines) + len(self.breach_lines) == len(lines)
         return status
 
     def close(self, last_input=b""):

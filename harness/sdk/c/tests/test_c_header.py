@@ -20,9 +20,9 @@ def test_elements_never_written_are_junk_though_the_buffer_is_reused(driver):
     assert driver.run("sample fill", {"count": 1}, outputs=Y)[1]["y"].tolist() == [1, 0x5A, 0x5A]
 
 
-def test_writing_past_an_output_is_an_error(driver):
+def test_writing_past_an_output_is_a_breach(driver):
     status, _ = driver.run("sample fill", {"count": 4}, outputs=Y)
-    assert status == "error the kernel wrote past the end of y"
+    assert (status, driver.breach_lines) == ("ok", ["breach write y after"])
 
 
 def test_buffers_are_aligned(driver):
