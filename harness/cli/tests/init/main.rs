@@ -293,3 +293,15 @@ fn the_onnx_suite_loads_and_has_every_file_that_its_drivers_need() {
         );
     }
 }
+
+#[test]
+fn a_python_suite_gets_every_module_of_the_package() {
+    let suite = Folder::empty();
+    suite.driftcheck(0, &["init", "--lang", "python"]);
+    let package = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/python/*.py");
+    for module in glob::glob(package).unwrap().map(Result::unwrap) {
+        let name = module.file_name().unwrap().to_str().unwrap();
+        let copy = suite.read(&format!("driftcheck/{name}"));
+        assert_eq!(copy, std::fs::read_to_string(&module).unwrap());
+    }
+}

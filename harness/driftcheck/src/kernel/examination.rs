@@ -80,10 +80,7 @@ impl Examination<'_> {
                 continue;
             };
             // This is the usual reply again, so a rule that states the gaps has only that to fit.
-            if let Some(element) = self.only_unwritten([
-                (&replies.distinct[0], USUAL_FILLER),
-                (&reply, surrounding.filler),
-            ]) {
+            if let Some(element) = self.left_unwritten(&replies.distinct[0], &reply, surrounding) {
                 let symptom = Symptom::LeavesUnwritten { element };
                 if !replies.symptoms.contains(&symptom) {
                     replies.symptoms.push(symptom);
@@ -212,6 +209,23 @@ impl Examination<'_> {
                     ours.differences(theirs).next()?
                 ))
             })
+    }
+
+    /// An element that the kernel does not write, if only such elements make `other` differ.
+    fn left_unwritten(
+        &mut self,
+        usual: &Reply,
+        other: &Reply,
+        surrounding: Surrounding,
+    ) -> Option<String> {
+        let filler = surrounding.filler;
+        self.only_unwritten([(usual, USUAL_FILLER), (other, filler)])?;
+        // A copy of the bytes around a tensor looks the same, until the filler alone changes.
+        let refilled = self.call_in(Surrounding {
+            filler,
+            ..Surrounding::USUAL
+        });
+        self.only_unwritten([(usual, USUAL_FILLER), (&refilled.first, filler)])
     }
 
     /// The first difference between two replies, if at each they hold the bytes that their outputs

@@ -124,3 +124,10 @@ fn a_changed_rounding_mode_shows_and_is_put_back() {
     });
     assert_eq!(std::hint::black_box(1.0_f32) - 1e-10, 1.0);
 }
+
+#[test]
+fn a_copy_of_the_bytes_past_an_input_is_not_taken_for_an_unwritten_output() {
+    let found = symptoms(Needs::default(), |x, y, _| write(y, 0, read(x, 5)));
+    assert!(found.iter().any(|said| said.contains("past the end of x")));
+    assert!(found.iter().all(|said| !said.contains("y[0]")), "{found:?}");
+}
