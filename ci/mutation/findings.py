@@ -146,7 +146,8 @@ def sizes(call: Call) -> dict[str, int]:
 
 
 def is_in_span(span: Json, number: Array | int, length: int) -> Array:
-    ((name, value),) = span.items() if isinstance(span, dict) else [(span, 1)]
+    named: Json = span if isinstance(span, dict) else {span: 1}
+    ((name, value),) = named.items()
     tests: dict[str, Callable[[], object]] = {
         "last": lambda: number == length - 1,
         "tail": lambda: number >= length - length % value,

@@ -89,13 +89,14 @@ static void layer_norm(dc_call *call) {
     float *y = dc_output_f32(call, "y");
     size_t n = length(call, "x", -1);
     for (size_t row = 0; row < dc_input(call, "x")->count / n; row++, x += n, y += n) {
-        float mean = 0, squares = 0;
-        double variance = 0;
-        for (size_t i = 0; i < n; i++) mean += x[i];
-        mean /= n;
-        for (size_t i = 0; i < n; i++) squares += x[i] * x[i], variance += pow(x[i] - mean, 2) / n;
-        if (has("one_pass")) variance = squares / n - mean * mean;
-        for (size_t i = 0; i < n; i++) y[i] = (x[i] - mean) / sqrt(variance + dc_float(call, "epsilon"));
+        double mean = 0, variance = 0, epsilon = dc_float(call, "epsilon");
+        float total = 0, squares = 0;
+        for (size_t i = 0; i < n; i++) mean += x[i], total += x[i], squares += x[i] * x[i];
+        mean /= n, total /= n;
+        for (size_t i = 0; i < n; i++) variance += pow(x[i] - mean, 2) / n;
+        for (size_t i = 0; i < n; i++)
+            y[i] = has("one_pass") ? (x[i] - total) / sqrtf(squares / n - total * total + (float)epsilon)
+                                   : (x[i] - mean) / sqrt(variance + epsilon);
     }
 }
 
