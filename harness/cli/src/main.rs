@@ -25,6 +25,7 @@ Examples:
   driftcheck run                Run every profile, and print the matrix
   driftcheck diff               See where the architectures disagree
   driftcheck explain            See why
+  driftcheck locate CASE ...    Find the line, and the flag that mends it
   driftcheck propose            Get the tightest rules that accept it
 
 Exit status: 0 all is well, 1 a check failed, 2 the input or set-up is wrong.";

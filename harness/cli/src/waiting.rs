@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use driftcheck_engine::progress::{Activity, Listener, Notice, Pass, Watcher};
+use driftcheck_engine::progress::{Activity, Listener, Notice, Pass, Stage, Watcher};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::terminal;
@@ -101,6 +101,12 @@ fn in_words(activity: Activity<'_>) -> String {
         Activity::Auditing => "trying wrong kernels".to_string(),
         Activity::Sweeping { profile } => format!("sweeping on {profile}"),
         Activity::Shrinking { profile } => format!("shrinking on {profile}"),
+        Activity::Locating { side, stage } => match stage {
+            Stage::Watching => format!("{side}: watching each instruction"),
+            Stage::Intervening => format!("{side}: changing results, to see if the outputs follow"),
+            Stage::Rebuilding => format!("{side}: trying other flags"),
+            Stage::ChangingCpu => format!("{side}: trying other CPUs"),
+        },
         Activity::StartingRuntimes => "starting the runtimes".to_string(),
         Activity::Tracing { profile, pass } => match pass {
             Pass::Untraced => format!("{profile}: running the model untraced"),

@@ -16,6 +16,7 @@ mod history;
 pub mod inquiry;
 pub mod json;
 mod json_values;
+pub mod locate;
 pub mod new_rule;
 pub mod observing;
 pub mod onnx;

@@ -13,11 +13,21 @@ pub enum Activity<'a> {
     Auditing,
     Sweeping { profile: &'a str },
     Shrinking { profile: &'a str },
+    Locating { side: &'a str, stage: Stage },
     StartingRuntimes,
     Tracing { profile: &'a str, pass: Pass },
     ComparingTraces,
     ExplainingNodes,
     CuttingDown { node: &'a str },
+}
+
+/// What `locate` is doing with one side.
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Watching,
+    Intervening,
+    Rebuilding,
+    ChangingCpu,
 }
 
 /// What one profile is doing with a model. Nodes are counted from 1.

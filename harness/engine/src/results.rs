@@ -1,4 +1,4 @@
-//! Everything that a report covers, which is trials, sweeps and traces, and whether it all passes.
+//! Everything that a report covers, which is trials, sweeps, traces and places, and whether it all passes.
 
 use std::path::Path;
 
@@ -6,6 +6,8 @@ use driftcheck::internals::error::{Result, all};
 use driftcheck::internals::shell;
 use driftcheck::internals::suite::{Filter, Suite};
 
+use crate::locate::located::Located;
+use crate::locate::stored::StoredPlaces;
 use crate::records::Run;
 use crate::sweep::Swept;
 use crate::sweep::progress::Subject;
@@ -99,12 +101,21 @@ impl LastTrace {
     }
 }
 
+/// What `locate` found. It explains a difference and judges none, so it is no part of a verdict.
+pub struct LastPlaces {
+    pub located: Located,
+    /// What has changed since, if anything has.
+    pub change: Option<String>,
+}
+
 pub struct Results<'a> {
+    pub suite: &'a Suite,
     pub runs: Vec<Run<'a>>,
     /// The worst come first, here and among the traces.
     pub sweeps: Vec<LastSweep<'a>>,
     pub sweeps_filtered_out: usize,
     pub traces: Vec<LastTrace>,
+    pub places: Vec<LastPlaces>,
 }
 
 impl<'a> Results<'a> {
@@ -141,7 +152,25 @@ impl<'a> Results<'a> {
             }
         }
         traces.sort_by_key(LastTrace::standing);
+
+        let mut places = Vec::new();
+        for stored in StoredPlaces::read_all(records)? {
+            let Located { case, sides, .. } = &stored.located;
+            if sides.iter().all(|side| takes_profile(&side.profile))
+                && sides
+                    .iter()
+                    .any(|side| filter.takes_trial(case, &side.kernel))
+            {
+                places.push(LastPlaces {
+                    change: stored.change(suite),
+                    located: stored.located,
+                });
+            }
+        }
+        places.sort_by(|a, b| a.located.case.cmp(&b.located.case));
         Ok(Self {
+            suite,
+            places,
             runs: Vec::new(),
             sweeps_filtered_out: unfiltered - sweeps.len(),
             sweeps,

@@ -391,6 +391,7 @@ struct dc_call {
     jmp_buf stop; /* where C code jumps to, to end the call */
 #endif
     bool catching; /* whether C++ code can throw instead */
+    bool is_marked;
 };
 
 static inline bool dc_equal_(const char *a, const char *b) { return strcmp(a, b) == 0; }
@@ -502,6 +503,7 @@ static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
     size_t i, j;
     char *text;
     call->pool.used = call->surrounding_count = 0;
+    call->is_marked = false;
     call->line_count = dc_read_header_(reader, &call->header);
     call->lines = (dc_line_ *)dc_take_(&call->pool, call->line_count * sizeof *call->lines);
     call->surroundings = (dc_surrounding_ *)dc_take_(&call->pool, (call->line_count + 1) * sizeof usual);
@@ -521,6 +523,8 @@ static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
             line->kept = (char *)dc_take_(&call->pool, line->tensor.bytes);
         } else if (dc_equal_(line->kind, "filler")) {
             usual.filler = (int)strtol(line->name, NULL, 10);
+        } else if (dc_equal_(line->kind, "mark")) {
+            call->is_marked = true;
         } else if (dc_equal_(line->kind, "surrounding")) {
             call->surroundings[call->surrounding_count++] = dc_parse_surrounding_(line);
         }
@@ -952,6 +956,12 @@ static inline dc_driver *dc_open(void) {
 #endif
     dc_greet_(driver, "feature", "files", "");
     dc_greet_(driver, "feature", "pipelining", "");
+#ifndef __wasi__
+    char process[24];
+    snprintf(process, sizeof process, "%ld", (long)getpid());
+    dc_greet_(driver, "feature", "marks", "");
+    dc_greet_(driver, "process", process, "");
+#endif
     return driver;
 }
 
@@ -969,6 +979,15 @@ static inline const dc_offer_ *dc_asked_for_(dc_driver *driver) {
     dc_fail(call, "the request names no kernel and op");
 }
 
+/* `driftcheck locate` watches from one mark to the next, and keeps the signal from being delivered. */
+static inline void dc_mark_(const dc_call *call) {
+#ifdef __wasi__
+    (void)call;
+#else
+    if (call->is_marked) raise(SIGUSR2);
+#endif
+}
+
 static inline void dc_dispatch_(dc_driver *driver) {
     dc_call *call = &driver->call;
     size_t i;
@@ -976,6 +995,7 @@ static inline void dc_dispatch_(dc_driver *driver) {
     for (i = 0; i < call->line_count; i++)
         if (dc_is_tensor_(&call->lines[i])) dc_place_(call, &call->lines[i]);
     call->mode = dc_read_mode_();
+    dc_mark_(call);
     if (dc_catcher_) {
         dc_catcher_(call->offer->function, call);
     } else {
@@ -993,6 +1013,7 @@ static inline void dc_run_(dc_driver *driver) {
 #else
     if (setjmp(driver->call.stop) == 0) dc_dispatch_(driver);
 #endif
+    dc_mark_(&driver->call);
 }
 
 /* Whether the outputs are those of the request's first call. */

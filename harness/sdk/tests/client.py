@@ -12,6 +12,7 @@ class Client:
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, env=env
         )
+        self.pid = self._process.pid
         self.banner = b""
         for line in self._process.stdout:
             if line == b"driftcheck 1\n":

@@ -1,5 +1,7 @@
 """What the C header and the Python and JavaScript packages must all do."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,14 @@ def test_greeting_names_the_target_kernels_references_and_facts(driver, flavour,
     assert {"python": "python", "js": "node"}.get(flavour, "compiler") in facts
     assert "libc" in facts or flavour == "js" or "wasm32" in flavour
     assert not any("@reference" in line for line in driver.greeting)
+
+
+def test_a_marked_call_raises_the_signal_that_a_debugger_waits_for(driver, flavour):
+    has_marks = flavour != "js" and "wasm32" not in flavour
+    assert ("feature marks" in driver.greeting) == has_marks
+    assert (f"process {driver.pid}" in driver.greeting) == has_marks
+    status, _, _ = driver.close(b"run sample copy\nmark\ninput x u8 1\noutput y u8 1\n\nx")
+    assert status == (-signal.SIGUSR2 if has_marks else 0)
 
 
 def test_every_dtype_and_shape_keeps_its_bits(driver):

@@ -11,6 +11,7 @@ mod eval;
 mod explain;
 mod import;
 mod init;
+mod locate;
 mod probe;
 mod propose;
 mod report;
@@ -22,6 +23,7 @@ mod test_args;
 mod trace;
 
 use driftcheck::internals::error::Result;
+use driftcheck_engine::locate::remedy::compiler::SUBCOMMAND;
 
 pub use self::context::{Context, Outcome};
 
@@ -31,6 +33,7 @@ pub enum Command {
     Diff(diff::Args),
     Explain(explain::Args),
     Probe(probe::Args),
+    Locate(locate::Args),
     Propose(propose::Args),
     Audit(audit::Args),
     Sweep(sweep::Args),
@@ -43,6 +46,8 @@ pub enum Command {
     Import(import::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
+    #[command(name = SUBCOMMAND, hide = true)]
+    Compile(locate::CompileArgs),
 }
 
 impl Command {
@@ -52,6 +57,8 @@ impl Command {
             Self::Diff(args) => diff::run(args, context),
             Self::Explain(args) => explain::run(args, context),
             Self::Probe(args) => probe::run(args, context),
+            Self::Locate(args) => locate::run(args, context),
+            Self::Compile(args) => locate::compile(args),
             Self::Propose(args) => propose::run(args, context),
             Self::Audit(args) => audit::run(args, context),
             Self::Sweep(args) => sweep::run(args, context),

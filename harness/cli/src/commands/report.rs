@@ -65,7 +65,10 @@ impl Args {
         let takes_profile = |name: &str| self.records.takes(name);
         let mut results = Results::of_sweeps_and_traces(suite, &folder, &filter, takes_profile)?;
         let needs_trials = self.strict || self.junit.is_some() || self.markdown.is_some();
-        if needs_trials || !results.has_sweeps_or_traces() || records::has_any(&folder)? {
+        if needs_trials
+            || (!results.has_sweeps_or_traces() && results.places.is_empty())
+            || records::has_any(&folder)?
+        {
             results.runs = self.records.read(suite)?;
         }
         results.runs = records::narrow(results.runs, &filter)?;
@@ -76,10 +79,12 @@ impl Args {
     fn pages(&self, suite: &Suite, report: &Report<'_>) -> Result<Vec<Page>> {
         let takes_profile = |name: &str| self.records.takes(name);
         let traces = html::traces::page(suite, &self.records.folder(suite), takes_profile)?;
-        Ok(html::sweeps::page(report)
-            .into_iter()
-            .chain(traces)
-            .collect())
+        let pages = [
+            html::places::page(report),
+            html::sweeps::page(report),
+            traces,
+        ];
+        Ok(pages.into_iter().flatten().collect())
     }
 }
 

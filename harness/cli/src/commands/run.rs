@@ -60,7 +60,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let explanations = explain_failures(&runs, &chosen.filter);
     let mut lines = Vec::new();
     if !context.json {
-        lines = console.causes(&failures(&runs, &explanations));
+        lines = console.causes(&failures(&chosen.suite, &runs, &explanations));
     }
     if let Err(error) = ran {
         // A profile that cannot run must not hide what the others found.

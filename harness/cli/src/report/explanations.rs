@@ -44,6 +44,11 @@ impl Account<'_> {
             profile,
             ..
         } = self.first;
+        if let Some(locate) = &self.first.locate {
+            self.lines.push(format!(
+                "to find the line at which it parts from another: {locate}"
+            ));
+        }
         if self.first.is_worth_probing() {
             let probe = Invocation::new("probe")
                 .option("--kernel", kernel)

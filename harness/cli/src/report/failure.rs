@@ -6,7 +6,8 @@ use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::Case;
 use driftcheck::internals::table::labelled;
 use driftcheck::internals::trial::WrongElement;
-use driftcheck_cause::{Bug, Observation};
+use driftcheck_cause::{Bug, Observation, Part};
+use driftcheck_core::compare::Peer;
 use driftcheck_core::ops::CUSTOM_PREFIX;
 use driftcheck_core::wording::{count, with_commas};
 use driftcheck_engine::analysis::failure::{Cause, Failure};
@@ -14,7 +15,7 @@ use driftcheck_engine::analysis::next_steps::{NextStep, Purpose};
 use driftcheck_engine::observing::observe_each;
 use itertools::Itertools;
 
-use super::behaviour::{against_definition, path_in_words, set_in_words};
+use super::behaviour::{against_definition, cause_in_words, path_in_words, set_in_words};
 use super::explanation::some_of;
 use super::finding;
 use super::part::{doubt_in_words, verdict_lines};
@@ -67,9 +68,7 @@ fn cause_lines(failure: &Failure<'_>) -> Vec<String> {
         Cause::Behaviour { .. } => behaviour_lines(failure),
         Cause::Found { .. } => found_lines(failure),
         Cause::Unexplained { op, .. } => unexplained_lines(failure, op),
-        Cause::UnlikePeer(peer) => vec![format!(
-            "Its outputs are not those of `{peer}`, which the rule's `same_as` names."
-        )],
+        Cause::UnlikePeer { peer, .. } => peer_lines(failure, peer),
         Cause::OutdatedRule(stated) => vec![format!(
             "It gives the golden here, but its rule says that it {}.",
             path_in_words(stated)
@@ -77,6 +76,43 @@ fn cause_lines(failure: &Failure<'_>) -> Vec<String> {
         Cause::Golden(problem) => vec![failure.worst_trial().case.needs_blessing(problem)],
         Cause::Noted { .. } => note_lines(failure),
     }
+}
+
+fn peer_lines(failure: &Failure<'_>, peer: &Peer) -> Vec<String> {
+    let mut lines = vec![format!(
+        "Its outputs are not those of `{peer}`, which the rule's `same_as` names."
+    )];
+    let worst = failure.worst_trial();
+    let own = (worst.profile.name.as_str(), worst.kernel.as_str());
+    let theirs = failure
+        .peer_conclusions
+        .as_ref()
+        .and_then(|found| found.part_of(&worst.case.id));
+    let their_answer = worst
+        .peers
+        .iter()
+        .find(|known| known.peer == *peer)
+        .and_then(|known| known.reply.answer());
+    let sides = [
+        (own, worst.reply.answer(), failure.parts.first().copied()),
+        (peer.of(own.0, own.1), their_answer, theirs),
+    ];
+    for ((profile, kernel), answer, part) in sides {
+        let is_golden = answer
+            .zip(worst.case.golden().ok())
+            .is_some_and(|(answer, golden)| answer.equals(golden));
+        let cause = part
+            .filter(|part| !part.unexplained.contains(&worst.case.id))
+            .and_then(Part::departure);
+        let does = match cause {
+            Some(cause) if cause.rivals.is_empty() => cause_in_words(cause),
+            Some(cause) => format!("perhaps {}", cause_in_words(cause)),
+            None if is_golden => format!("gives the golden of {}", worst.case.id),
+            None => "differs from the golden, for no known cause".to_string(),
+        };
+        lines.push(format!("On {profile}, {kernel} {does}."));
+    }
+    lines
 }
 
 fn behaviour_lines(failure: &Failure<'_>) -> Vec<String> {
@@ -298,6 +334,7 @@ pub fn purpose_in_words(purpose: Purpose) -> &'static str {
         Purpose::RevealOrder => "see how it adds",
         Purpose::MeasureEveryInput => "measure it on every input",
         Purpose::Shrink => "find the smallest input that fails",
+        Purpose::Locate => "find the line at which two sides part",
         Purpose::AcceptIfCloseEnough => "if that is close enough, get the tightest rule",
         Purpose::MatchPeer => "make the two agree, or change the rule",
         Purpose::UpdateRules => "if the kernel was meant to change, bring its rules up to date",

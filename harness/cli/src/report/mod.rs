@@ -14,6 +14,7 @@ pub mod finding;
 pub mod html;
 mod hunk;
 pub mod junit;
+pub mod located;
 pub mod markdown;
 mod matrix;
 pub mod order;

@@ -109,7 +109,7 @@ impl<'a> Report<'a> {
 
     /// The failed trials, grouped by cause.
     pub(super) fn causes(&self) -> Vec<Failure<'_>> {
-        failures(self.runs, self.explanations())
+        failures(self.results.suite, self.runs, self.explanations())
     }
 }
 

@@ -7,8 +7,9 @@ CFLAGS ?= -O2 -Wall -Wextra
 # has changed, and a stale driver would pass for the new code. If that gets slow, set CC to "ccache cc".
 .PHONY: always
 
+# -g changes no result, and lets `driftcheck locate` name a line.
 # driver.d lists the sources and headers, so that a record goes stale when one of them is edited.
 target/%/driver: always
 	mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(SOURCES) -o $@.$$$$ $(LDFLAGS) $(LDLIBS) -lm && mv $@.$$$$ $@
+	$(CC) -g $(CPPFLAGS) $(CFLAGS) $(SOURCES) -o $@.$$$$ $(LDFLAGS) $(LDLIBS) -lm && mv $@.$$$$ $@
 	{ echo '$@: Makefile' && $(CC) $(CPPFLAGS) $(CFLAGS) -MM $(SOURCES); } >$@.d.$$$$ && mv $@.d.$$$$ $@.d

@@ -100,16 +100,17 @@ fn type_in(folder: &Folder, place: &Path, line: &str) -> String {
 
 /// Files are written in `folder`, and commands are run in `place`.
 fn follow(steps: &[Step], folder: &Folder, place: &Path) {
+    let mut mismatches = String::new();
     for step in steps {
         match step {
             Step::Run { command, shown } => {
                 let printed = type_in(folder, place, command);
                 let [printed_lines, shown_lines] =
                     [&printed, shown].map(|text| Vec::from_iter(text.lines()));
-                assert!(
-                    is_shown_by(&printed_lines, &shown_lines),
-                    "$ {command}\nThe page shows:\n{shown}\nIt printed:\n{printed}"
-                );
+                if !is_shown_by(&printed_lines, &shown_lines) {
+                    mismatches +=
+                        &format!("$ {command}\nThe page shows:\n{shown}\nIt printed:\n{printed}\n");
+                }
             }
             Step::Write { file, text } => folder.write(file, text),
             Step::Edit { file, changes } => {
@@ -121,6 +122,7 @@ fn follow(steps: &[Step], folder: &Folder, place: &Path) {
             }
         }
     }
+    assert!(mismatches.is_empty(), "{mismatches}");
 }
 
 #[test]
@@ -162,7 +164,8 @@ fn the_examples_from_the_bundled_suite_show_real_output() {
     let folder = Folder::empty();
     let run = "driftcheck run --profile x86_64 --profile aarch64 --profile armv7";
     type_in(&folder, checkout(), run);
-    for page in ["docs/floats.md", "docs/incidents.md"] {
-        follow(&steps_of(page), &folder, checkout());
-    }
+    let steps = ["docs/floats.md", "docs/incidents.md"]
+        .into_iter()
+        .flat_map(steps_of);
+    follow(&Vec::from_iter(steps), &folder, checkout());
 }

@@ -55,6 +55,7 @@ fn greeting(registry: &Registry) -> Greeting {
         facts: build_facts::of_this_binary(),
         features: Feature::ALL.into(),
         files: Vec::new(),
+        process: Some(std::process::id()),
     }
 }
 

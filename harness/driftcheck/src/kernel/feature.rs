@@ -13,6 +13,8 @@ pub enum Feature {
     Files,
     /// It keeps what it has read beyond one request, so the next can be sent before it has replied.
     Pipelining,
+    /// It names its process, and marks the start and end of a kernel for a debugger.
+    Marks,
     /// It takes many blocks of a sweep in one request.
     Blocks,
     /// It runs a piece of a sweep by itself.
@@ -20,12 +22,13 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Filler,
         Self::Surroundings,
         Self::GuardPages,
         Self::Files,
         Self::Pipelining,
+        Self::Marks,
         Self::Blocks,
         Self::Sweeps,
     ];
@@ -38,6 +41,7 @@ impl Feature {
             Self::GuardPages => "guard_pages",
             Self::Files => "files",
             Self::Pipelining => "pipelining",
+            Self::Marks => "marks",
             Self::Blocks => "blocks",
             // A sweep's job is private, so both sides must have the same release and layout of it.
             Self::Sweeps => concat!("sweep ", env!("CARGO_PKG_VERSION"), " layout 2"),
@@ -48,7 +52,7 @@ impl Feature {
         Self::ALL.into_iter().find(|feature| feature.name() == name)
     }
 
-    /// What cannot be checked of a driver that lacks it. `None` if it only saves time.
+    /// What cannot be checked of a driver that lacks it. `None` if every check can do without it.
     pub fn checks(self) -> Option<&'static str> {
         match self {
             Self::Filler => Some("that its kernels write every output"),
@@ -57,7 +61,7 @@ impl Feature {
             ),
             Self::GuardPages => Some("that they read nothing outside their tensors"),
             Self::Files => Some("that the modules it imports stay unchanged"),
-            Self::Pipelining | Self::Blocks | Self::Sweeps => None,
+            Self::Pipelining | Self::Marks | Self::Blocks | Self::Sweeps => None,
         }
     }
 }

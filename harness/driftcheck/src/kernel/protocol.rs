@@ -68,6 +68,8 @@ pub struct Greeting {
     pub features: BTreeSet<Feature>,
     /// The files that the driver has read so far.
     pub files: Vec<String>,
+    /// The id of the process that calls the kernels.
+    pub process: Option<u32>,
 }
 
 impl Greeting {
@@ -85,6 +87,9 @@ impl Greeting {
         }
         for (key, text) in &self.facts {
             writeln!(to, "fact {key} {}", one_line(text))?;
+        }
+        if let Some(id) = self.process {
+            writeln!(to, "process {id}")?;
         }
         for feature in &self.features {
             writeln!(to, "feature {}", feature.name())?;
@@ -134,6 +139,7 @@ impl Greeting {
             }
             ("feature", _) => self.features.extend(Feature::named(rest.trim())),
             ("file", _) => self.files.push(rest.to_string()),
+            ("process", [id]) => self.process = id.parse().ok(),
             _ => {}
         }
         Ok(())
@@ -164,6 +170,9 @@ pub fn write_request(to: &mut impl Write, request: &Request, inputs: &[Tensor]) 
     }
     if let Some(filler) = request.filler {
         writeln!(to, "filler {filler}")?;
+    }
+    if request.is_marked {
+        writeln!(to, "mark")?;
     }
     for Surrounding {
         placement,
@@ -258,6 +267,7 @@ pub(crate) fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message
             ("output", words) => request.outputs.push(parse_spec(&line, words)?),
             ("block", _) => request.block = rest.parse().ok().filter(|&block| block > 0),
             ("filler", _) => request.filler = rest.parse().ok(),
+            ("mark", _) => request.is_marked = true,
             ("surrounding", words) => {
                 let surrounding =
                     parse_surrounding(words).ok_or_else(|| garbage(excerpt(&line)))?;

@@ -119,6 +119,14 @@ fn panic_message(panic: &dyn Any) -> &str {
     }
 }
 
+#[allow(unsafe_code, reason = "Rust's library cannot raise a signal")]
+fn mark(request: &Request) {
+    if request.is_marked {
+        // SAFETY: it touches no memory, and the debugger keeps the signal from being delivered.
+        unsafe { libc::raise(libc::SIGUSR2) };
+    }
+}
+
 impl Kernel {
     fn call(
         &self,
@@ -145,7 +153,10 @@ impl Kernel {
     }
 
     fn run(&self, mut call: Call<'_>) -> Outcome {
-        catch_unwind(AssertUnwindSafe(|| (self.run)(&mut call))).unwrap_or_else(|panic| {
+        mark(call.request);
+        let outcome = catch_unwind(AssertUnwindSafe(|| (self.run)(&mut call)));
+        mark(call.request);
+        outcome.unwrap_or_else(|panic| {
             Err(Stop::error(format_args!(
                 "it panicked: {}",
                 panic_message(&*panic)

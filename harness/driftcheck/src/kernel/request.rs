@@ -21,6 +21,8 @@ pub struct Request {
     pub filler: Option<u8>,
     /// The kernel is called in each of these. With none, it is called once, in the usual one.
     pub surroundings: Vec<Surrounding>,
+    /// Whether a debugger is waiting for the start and the end of the kernel to be marked.
+    pub is_marked: bool,
 }
 
 impl Request {
@@ -36,6 +38,7 @@ impl Request {
             block: None,
             filler: None,
             surroundings: Vec::new(),
+            is_marked: false,
         }
     }
 

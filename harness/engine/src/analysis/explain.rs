@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use driftcheck::DType;
 use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Filter, Suite, in_parallel};
 use driftcheck::internals::trial::{Status, Trial};
 use driftcheck_cause::rules::Choices;
@@ -14,6 +15,7 @@ use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::digest::Digest;
 
 use super::groups::{Group, groups};
+use super::other_side::{locating, unmatched_peer};
 use super::spread::Spread;
 use crate::drivers::Launch;
 use crate::inquiry;
@@ -21,6 +23,9 @@ use crate::new_rule::RuleScope;
 use crate::observing::{context, observe_each};
 use crate::progress::{Activity, Ongoing};
 use crate::records::Run;
+
+/// For each of these trials, all the records are searched for another answer.
+const MOST_TRIED_TO_LOCATE: usize = 32;
 
 /// Whether the kernel was run on new inputs.
 pub enum Experiment {
@@ -57,6 +62,8 @@ pub struct Explanation {
     pub scope: RuleScope,
     /// The types of output of the cases that the kernel may decline.
     pub declined_dtypes: Vec<DType>,
+    /// The `locate` for a trial that has no cause, or that is unlike its peer.
+    pub locate: Option<Invocation>,
 }
 
 impl Explanation {
@@ -171,7 +178,7 @@ fn subjects<'a>(
 ) -> Vec<Subject<'a>> {
     let mut subjects: Vec<Subject<'_>> = groups(runs)
         .into_iter()
-        .filter_map(|group| Subject::new(group, filter, runs_are_unfiltered, effort))
+        .filter_map(|group| Subject::new(group, runs, filter, runs_are_unfiltered, effort))
         .collect();
     subjects.sort_by_key(|subject| subject.group.op);
     subjects
@@ -197,6 +204,7 @@ fn from_records(subjects: &[&Subject<'_>], effort: Effort) -> Vec<Explanation> {
 /// A group that has something to explain, less the trials that a filter leaves out.
 struct Subject<'a> {
     group: Group<'a>,
+    runs: &'a [Run<'a>],
     observations: Vec<Observation<'a>>,
     /// Whether these are known to be all the trials that the kernel has for the op.
     is_complete: bool,
@@ -214,6 +222,7 @@ fn departs(trial: &Trial<'_>) -> bool {
 impl<'a> Subject<'a> {
     fn new(
         mut group: Group<'a>,
+        runs: &'a [Run<'a>],
         filter: &Filter,
         run_is_unfiltered: bool,
         effort: Effort,
@@ -236,6 +245,7 @@ impl<'a> Subject<'a> {
                 && group.run.filtered_out == 0
                 && group.trials.len() == recorded,
             group,
+            runs,
         })
     }
 
@@ -286,7 +296,16 @@ impl<'a> Subject<'a> {
             .trials
             .iter()
             .filter(|trial| trial.verdict.status == Status::Unsupported);
+        let needs_a_place = |trial: &&&Trial<'_>| {
+            unexplained.contains(trial.case.id.as_str()) || unmatched_peer(trial).is_some()
+        };
+        let mut to_locate = Vec::from_iter(group.trials.iter().filter(needs_a_place));
+        to_locate.sort_by_key(|trial| (trial.verdict.status.passes(), trial.case.element_count()));
         Explanation {
+            locate: to_locate
+                .iter()
+                .take(MOST_TRIED_TO_LOCATE)
+                .find_map(|trial| locating(trial, self.runs)),
             profile: group.run.profile.name.clone(),
             kernel: group.kernel.to_string(),
             op: group.op.to_string(),

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use driftcheck::internals::kernel::Reply;
+use driftcheck::internals::suite::Suite;
 use driftcheck::internals::trial::{Status, Trial, WrongElement};
-use driftcheck_cause::{Domain, Finding, Part, Shown};
+use driftcheck_cause::{Conclusions, Domain, Finding, Part, Shown};
 use driftcheck_core::behaviour::{BehavesAs, Behaviours};
 use driftcheck_core::compare::Peer;
 use driftcheck_core::symptom::FindingKind;
@@ -12,6 +13,7 @@ use itertools::Itertools;
 
 use super::explain::Explanation;
 use super::groups::groups;
+use super::other_side::{peer_conclusions, unmatched_peer};
 use crate::records::Run;
 
 /// Trials share a `Failure` when their causes are equal.
@@ -38,8 +40,13 @@ pub enum Cause<'a> {
         op: &'a str,
         is_a_bug: bool,
     },
-    /// The outputs are not those of the trial that `same_as` names.
-    UnlikePeer(&'a Peer),
+    /// The outputs are not those of the trial that `same_as` names. Each side has a cause of its own.
+    UnlikePeer {
+        peer: &'a Peer,
+        profile: &'a str,
+        kernel: &'a str,
+        op: &'a str,
+    },
     /// The outputs are the golden's, and the rule's `behaves_as` expects others.
     OutdatedRule(&'a BehavesAs),
     /// The golden has this problem, which blessing mends.
@@ -64,10 +71,17 @@ pub struct Failure<'a> {
     pub explanations: Vec<&'a Explanation>,
     /// The parts of those that `trials` are in, starting with the worst trial's.
     pub parts: Vec<&'a Part>,
+    /// Why the peer differs from the goldens, if the cause is that they are unlike it.
+    pub peer_conclusions: Option<Conclusions>,
+    pub(super) runs: &'a [Run<'a>],
 }
 
 /// Every failed trial of `runs` is in one of these. Those with the most trials come first.
-pub fn failures<'a>(runs: &'a [Run<'a>], explanations: &'a [Explanation]) -> Vec<Failure<'a>> {
+pub fn failures<'a>(
+    suite: &Suite,
+    runs: &'a [Run<'a>],
+    explanations: &'a [Explanation],
+) -> Vec<Failure<'a>> {
     let explained: HashMap<_, _> = explanations
         .iter()
         .map(|found| (found.key(), found))
@@ -87,7 +101,11 @@ pub fn failures<'a>(runs: &'a [Run<'a>], explanations: &'a [Explanation]) -> Vec
             let cause = Cause::of(trial, part);
             let position = *positions.entry(cause.clone()).or_insert(failures.len());
             if position == failures.len() {
-                failures.push(Failure::new(cause));
+                let mut failure = Failure::new(cause, runs);
+                if let Cause::UnlikePeer { peer, .. } = failure.cause {
+                    failure.peer_conclusions = Some(peer_conclusions(suite, &group, peer));
+                }
+                failures.push(failure);
             }
             let failure = &mut failures[position];
             failure.trials.push(trial);
@@ -121,13 +139,15 @@ pub fn failures<'a>(runs: &'a [Run<'a>], explanations: &'a [Explanation]) -> Vec
 }
 
 impl<'a> Failure<'a> {
-    fn new(cause: Cause<'a>) -> Self {
+    fn new(cause: Cause<'a>, runs: &'a [Run<'a>]) -> Self {
         Self {
             cause,
             trials: Vec::new(),
             out_of: 0,
             explanations: Vec::new(),
             parts: Vec::new(),
+            peer_conclusions: None,
+            runs,
         }
     }
 
@@ -186,7 +206,7 @@ impl<'a> Failure<'a> {
             | Cause::Found { is_a_bug, .. }
             | Cause::Unexplained { is_a_bug, .. } => *is_a_bug,
             Cause::Noted { status, .. } => *status != Status::Failed,
-            Cause::UnlikePeer(_) | Cause::OutdatedRule(_) | Cause::Golden(_) => false,
+            Cause::UnlikePeer { .. } | Cause::OutdatedRule(_) | Cause::Golden(_) => false,
         }
     }
 
@@ -263,12 +283,14 @@ impl<'a> Cause<'a> {
                 },
             };
         }
-        let broken = trial.broken_outputs().into_iter();
-        let rules = broken.filter_map(|(output, _)| trial.rules[output]);
-        let allowances: Vec<_> = rules.map(|rule| &rule.allows).collect();
         // How the kernel departs from the golden says nothing of how it departs from its peer.
-        if let Some(peer) = allowances.iter().find_map(|allows| allows.same_as.as_ref()) {
-            return Self::UnlikePeer(peer);
+        if let Some(peer) = unmatched_peer(trial) {
+            return Self::UnlikePeer {
+                peer,
+                profile: &trial.profile.name,
+                kernel: &trial.kernel,
+                op: &trial.case.op,
+            };
         }
         if let Some(cause) = reproduced {
             return Self::Behaviour {
@@ -278,10 +300,8 @@ impl<'a> Cause<'a> {
                 is_a_bug,
             };
         }
-        match allowances
-            .iter()
-            .find_map(|allows| allows.behaves_as.as_ref())
-        {
+        let mut broken = trial.broken_outputs().into_iter();
+        match broken.find_map(|(output, _)| trial.rules[output]?.allows.behaves_as.as_ref()) {
             Some(stated) if verdict.mismatches() == 0 => Self::OutdatedRule(stated),
             _ => Self::Unexplained {
                 kernel: &trial.kernel,

@@ -9,6 +9,7 @@ pub mod failure;
 pub mod finding;
 pub mod groups;
 pub mod next_steps;
+mod other_side;
 mod paths;
 pub mod slack;
 pub mod spread;

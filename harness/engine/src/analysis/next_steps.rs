@@ -6,6 +6,7 @@ use driftcheck_cause::is_plain_sum;
 use itertools::Itertools;
 
 use super::failure::{Cause, Failure};
+use super::other_side::locating;
 
 /// With more cases than this to bless, the command names only one.
 const MOST_CASES_NAMED: usize = 8;
@@ -19,6 +20,7 @@ pub enum Purpose {
     RevealOrder,
     MeasureEveryInput,
     Shrink,
+    Locate,
     AcceptIfCloseEnough,
     MatchPeer,
     UpdateRules,
@@ -50,6 +52,21 @@ impl Failure<'_> {
     /// What to do, best first. `flags` are those that a command needs to run the kernels in the
     /// same way.
     pub fn next_steps(&self, flags: &[String]) -> Vec<NextStep> {
+        let needs_a_place = matches!(
+            self.cause,
+            Cause::Unexplained { .. } | Cause::UnlikePeer { .. }
+        );
+        let locate = needs_a_place
+            .then(|| locating(self.worst_trial(), self.runs))
+            .flatten();
+        let locate = locate.map(|command| NextStep::run(Purpose::Locate, command.flags(flags)));
+        locate
+            .into_iter()
+            .chain(self.steps_of_cause(flags))
+            .collect()
+    }
+
+    fn steps_of_cause(&self, flags: &[String]) -> Vec<NextStep> {
         let step = |purpose, command: Invocation| NextStep::run(purpose, command.flags(flags));
         let worst = self.worst_trial();
         if self.is_a_bug() {
@@ -85,7 +102,7 @@ impl Failure<'_> {
                 vec![step(purpose, self.propose()), look_closer]
             }
             Cause::Found { .. } => vec![step(Purpose::AcceptIfCloseEnough, self.propose())],
-            Cause::UnlikePeer(_) => vec![NextStep::by_hand(Purpose::MatchPeer)],
+            Cause::UnlikePeer { .. } => vec![NextStep::by_hand(Purpose::MatchPeer)],
             Cause::OutdatedRule(_) => vec![step(Purpose::UpdateRules, self.propose())],
             Cause::Golden(_) => self.blessing_steps(),
             Cause::Noted { .. } if matches!(worst.reply, Reply::Unsupported(_)) => {

@@ -37,14 +37,25 @@ pub struct CargoBuild<'a> {
     pub release: bool,
 }
 
+/// Where the target folders of single profiles are kept.
+pub fn builds_folder(root: &Path, profile: &Profile) -> PathBuf {
+    let chosen = variable(&profile.env, "CARGO_TARGET_DIR");
+    root.join(chosen.as_deref().unwrap_or("target"))
+        .join("driftcheck-build")
+}
+
 impl CargoBuild<'_> {
     /// Builds the test binary, and returns how to start it as a driver.
-    pub fn run(&self) -> Result<Program> {
+    pub fn run(&self, folder: Option<&Path>) -> Result<Program> {
+        let folder = match folder {
+            Some(folder) => Some(folder.to_owned()),
+            None => self.own_folder()?,
+        };
         let mut program = Program {
             place: self.profile.place.clone(),
             runner: Vec::new(),
             command: self.test_command(),
-            env: self.env(self.own_folder()?),
+            env: self.env(folder),
             folder: self.root.to_owned(),
             timeout: self.test.timeout,
             sources: Vec::new(),
@@ -122,10 +133,7 @@ impl CargoBuild<'_> {
     /// Cargo notices only the variables that a build script declares, and never a new C compiler.
     /// So the folder is named for those, and a change to any of them starts a new one.
     fn own_folder(&self) -> Result<Option<PathBuf>> {
-        let chosen = variable(&self.profile.env, "CARGO_TARGET_DIR");
-        let target_folder = self.root.join(chosen.as_deref().unwrap_or("target"));
-        let builds = target_folder.join("driftcheck-build");
-
+        let builds = builds_folder(self.root, self.profile);
         let mut settings = self.profile.env.clone();
         settings.retain(|name, _| name != "CARGO_TARGET_DIR" && !name.starts_with("QEMU_"));
         if settings.is_empty() && self.has_first_compiler(&builds)? {

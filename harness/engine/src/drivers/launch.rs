@@ -10,7 +10,7 @@ use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets::TRIPLE;
 
 use super::build::run_build;
-use super::cargo::CargoBuild;
+use super::cargo::{CargoBuild, builds_folder};
 use super::program::Program;
 use super::toolchain::{CCompiler, CompilerFacts};
 use super::used_files::possible_paths;
@@ -56,14 +56,29 @@ impl Launch {
     }
 
     pub fn build<'a>(&self, root: &Path, profile: &'a Profile) -> Result<Built<'a>> {
+        let _ongoing = Ongoing::begin(Activity::Building {
+            profile: &profile.name,
+        });
+        self.build_in(root, profile, None)
+    }
+
+    /// A target folder in which the profile can be built in other ways, and no run will use the result.
+    pub(crate) fn scratch_cargo_folder(&self, root: &Path, profile: &Profile) -> PathBuf {
+        builds_folder(root, profile).join(format!("{}.scratch", folder_name(profile)))
+    }
+
+    /// `cargo_folder` takes the place of the target folder that the profile would get.
+    pub(crate) fn build_in<'a>(
+        &self,
+        root: &Path,
+        profile: &'a Profile,
+        cargo_folder: Option<&Path>,
+    ) -> Result<Built<'a>> {
         if profile.cargo.is_none() && profile.drivers.is_empty() {
             return Err(profile.place.error(
                 "this profile has neither `cargo` nor a `[[driver]]`, so it has no kernels",
             ));
         }
-        let _ongoing = Ongoing::begin(Activity::Building {
-            profile: &profile.name,
-        });
         let in_container = self.cross && profile.cargo.is_some() && profile.target != TRIPLE;
         let compiler = if in_container {
             None
@@ -81,7 +96,7 @@ impl Launch {
                 in_container,
                 release: self.release,
             };
-            programs.push(cargo.run()?);
+            programs.push(cargo.run(cargo_folder)?);
         }
         for driver in &profile.drivers {
             programs.push(build_driver(root, profile, driver)?);

@@ -16,8 +16,10 @@ pub mod toolchain;
 mod used_files;
 mod wire;
 
-pub use driver::LateFault;
+pub use driver::{Driver, LateFault};
 pub use golden_sources::GoldenSources;
 pub use launch::{Built, Launch};
 pub use pool::SessionPool;
+pub(crate) use process::Process;
+pub use program::Program;
 pub use session::Session;

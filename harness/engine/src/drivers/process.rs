@@ -98,6 +98,22 @@ impl Process {
         }
     }
 
+    /// For a caller that has something to do before the reply can come.
+    pub fn send(
+        &mut self,
+        program: &Program,
+        request: &Request,
+        inputs: &[Tensor],
+    ) -> io::Result<()> {
+        self.wire.get_mut().allow(program.timeout);
+        protocol::write_request(&mut BufWriter::new(self.wire.get_mut()), request, inputs)
+    }
+
+    pub fn receive(&mut self, program: &Program, request: &Request) -> io::Result<Reply> {
+        self.wire.get_mut().allow(program.timeout);
+        Ok(read_returns(&mut self.wire, program, request, &mut Vec::new())?.first)
+    }
+
     /// Sends as many of the first `calls` as fit in the pipe, and then adds the reply to each to `batch`.
     pub fn exchange_many<'a>(
         mut self,

@@ -42,7 +42,7 @@ fn check_label(driver: &Driver, profile: &Profile) -> Result<(), String> {
 }
 
 impl Session {
-    pub(super) fn start<'a>(
+    pub(crate) fn start<'a>(
         profile: &Profile,
         programs: impl Iterator<Item = &'a Program>,
     ) -> Result<Self> {

@@ -43,6 +43,15 @@ pub fn host_cpu() -> String {
         .to_string()
 }
 
+/// Whether it is a name such as `cc`, `clang-16` or `aarch64-linux-gnu-g++`, and not `gcc-ar`.
+pub fn is_compiler(program: &str) -> bool {
+    let is_version = |part: &str| part.starts_with(|letter: char| letter.is_ascii_digit());
+    let name = program
+        .rsplit('-')
+        .find(|part| !is_version(part) && !["posix", "win32"].contains(part));
+    name.is_some_and(|name| ["cc", "c++", "gcc", "g++", "clang", "clang++"].contains(&name))
+}
+
 /// The C compiler that a build uses.
 pub struct CCompiler {
     /// One or more words, such as `ccache gcc`.
@@ -95,8 +104,7 @@ impl CCompiler {
         env.extend(driver.env.clone());
 
         let program = build[0].rsplit('/').next().unwrap_or_default();
-        let compilers = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
-        let command = if program.split('-').any(|part| compilers.contains(&part)) {
+        let command = if is_compiler(program) {
             build[0].clone()
         } else if let Some(argument) = build.iter().rev().find_map(|word| word.strip_prefix("CC="))
         {

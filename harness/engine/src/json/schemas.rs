@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
 use super::{audit, causes, diff, other, probe, propose, run, sweep};
+use crate::locate::located::Located;
 use crate::shrink::Shrunk;
 
 fn keep_up_to_date<T: JsonSchema>(name: &str) {
@@ -35,6 +36,7 @@ fn the_generated_schemas_are_up_to_date() {
     keep_up_to_date::<audit::AuditJson<'_>>("audit");
     keep_up_to_date::<sweep::SweepJson<'_>>("sweep");
     keep_up_to_date::<Shrunk>("shrink");
+    keep_up_to_date::<Located>("locate");
     keep_up_to_date::<other::TraceJson<'_>>("trace");
     keep_up_to_date::<other::BlessJson<'_>>("bless");
     keep_up_to_date::<other::EvalJson<'_>>("eval");

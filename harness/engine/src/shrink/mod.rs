@@ -17,6 +17,7 @@ use driftcheck_core::symptom::{FindingKind, Symptom};
 use itertools::Itertools;
 use serde::Serialize;
 
+pub(crate) use self::simplify::cut_shapes;
 use crate::chosen::ChosenKernel;
 use crate::drivers::Session;
 use crate::history::Fresh;

@@ -44,6 +44,17 @@ pub fn shrink(draft: Draft, fails: impl FnMut(&Draft) -> bool) -> Draft {
     }
 }
 
+/// Like [`shrink`], but the values that are left stay as they were.
+pub fn cut_shapes(draft: Draft, fails: impl FnMut(&Draft) -> bool) -> Draft {
+    let mut shrinker = Shrinker {
+        best: draft,
+        fails,
+        tries: 0,
+    };
+    shrinker.cut_shapes();
+    shrinker.best
+}
+
 /// Halves, then quarters, and so on down to single places.
 fn stretches(length: usize) -> impl Iterator<Item = Range<usize>> {
     let sizes = std::iter::successors(Some(length.div_ceil(2)), |&size| {

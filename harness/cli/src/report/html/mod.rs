@@ -4,6 +4,7 @@ mod binades;
 mod comparison;
 mod data;
 pub mod page;
+pub mod places;
 pub mod sweeps;
 mod trace_plot;
 pub mod traces;

@@ -3,6 +3,7 @@
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::table::{self, labelled};
 use driftcheck_core::wording::count;
+use driftcheck_engine::locate;
 use driftcheck_engine::trace::findings::{Findings, Kind};
 use driftcheck_engine::trace::saving::{GoldenConflict, Saved};
 
@@ -156,6 +157,16 @@ fn saved_facts(saved: &[Saved], findings: &Findings) -> Vec<Fact> {
         let run = Invocation::new("run").operand("traced/");
         next.push(format!(
             "`{run}` fails on {second} until a rule allows the difference"
+        ));
+    }
+    if let Some(id) = kept.first().and_then(|saved| saved.case.as_ref()) {
+        let sides = findings
+            .profiles
+            .each_ref()
+            .map(|profile| (profile.name.as_str(), profile.kernel.as_str()));
+        next.push(format!(
+            "`{}` names the instruction",
+            locate::command(id, sides)
         ));
     }
     facts.push(Fact::new("next", next));

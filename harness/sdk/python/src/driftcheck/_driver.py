@@ -2,6 +2,7 @@
 
 import os
 import platform
+import signal
 import struct
 import sys
 import traceback
@@ -14,14 +15,14 @@ import numpy as np
 from ._call import Array, Call, Refused, Unsupported
 from ._files import READ_FILES
 from ._surroundings import Needs, Placed, SavedMode, Surrounding
-from ._wire import ProtocolError, read_request, write_message
+from ._wire import ProtocolError, Request, read_request, write_message
 
 Outputs: TypeAlias = Array | np.generic | Mapping[str, Array | np.generic] | None
 Kernel = TypeVar("Kernel", bound=Callable[..., Outputs])
 
 REFERENCE = "@reference"
 # A kernel makes its own outputs, so there is nothing to fill.
-FEATURES = ["filler", "surroundings", "guard_pages", "files", "pipelining"]
+FEATURES = ["filler", "surroundings", "guard_pages", "files", "pipelining", "marks"]
 # By the machine's name and the process's width: 32-bit Python may run on a 64-bit Arm kernel.
 TARGETS = {
     ("x86_64", 64): "x86_64",
@@ -84,7 +85,7 @@ class Driver:
             write_message(replies, self._greeting(), [])
             try:
                 while request := read_request(requests):
-                    for lines, arrays in self._replies(*request):
+                    for lines, arrays in self._replies(request):
                         # So that what a kernel printed is logged with its own trial.
                         sys.stdout.flush()
                         write_message(replies, [*lines, *READ_FILES.take_lines()], arrays)
@@ -100,19 +101,18 @@ class Driver:
             lines.append(f"target {target}")
         lines += [f"fact {key} {text}" for key, text in self._facts.items()]
         lines += [f"feature {feature}" for feature in FEATURES]
-        lines += READ_FILES.take_lines()
+        lines += [f"process {os.getpid()}", *READ_FILES.take_lines()]
         for name, op in self._functions:
             lines.append(f"reference {op}" if name == REFERENCE else f"kernel {name} {op}")
         return lines
 
-    def _replies(
-        self, call: Call, inputs: Mapping[str, Array], surroundings: list[Surrounding]
-    ) -> Iterator[tuple[list[str], list[Array]]]:
+    def _replies(self, request: Request) -> Iterator[tuple[list[str], list[Array]]]:
         """A reply for each surrounding, for as long as the kernel gives outputs."""
+        call, inputs, surroundings = request.call, request.inputs, request.surroundings
         needs = self._needs.get((call.kernel, call.op), Needs())
         # Such a request may carry a model's largest tensors, which are not worth copying.
         if not surroundings and needs == Needs():
-            status, arrays = self._answer(call, inputs)
+            status, arrays = self._answer(call, inputs, request.is_marked)
             yield [status], arrays
             return
         first = None
@@ -123,7 +123,8 @@ class Driver:
             }
             mode = SavedMode()
             copies = {name: tensor.array for name, tensor in placed.items()}
-            status, arrays = self._answer(replace(call, threads=surrounding.threads), copies)
+            in_threads = replace(call, threads=surrounding.threads)
+            status, arrays = self._answer(in_threads, copies, request.is_marked)
             breaches = [f"breach mode {part}" for part in mode.restore()]
             if status != "ok":
                 yield [status], []
@@ -134,14 +135,21 @@ class Driver:
             yield (["same", *breaches], []) if outputs == first else (["ok", *breaches], arrays)
             first = outputs if first is None else first
 
-    def _answer(self, call: Call, inputs: Mapping[str, Array]) -> tuple[str, list[Array]]:
+    def _answer(
+        self, call: Call, inputs: Mapping[str, Array], is_marked: bool
+    ) -> tuple[str, list[Array]]:
         if not call.kernel:
             return "error the request names no kernel and op", []
         function = self._functions.get((call.kernel, call.op))
         if function is None:
             return f"error {call.kernel} does not offer {call.op}", []
         try:
-            return "ok", _checked_outputs(call, function(call, **inputs))
+            _mark(is_marked)
+            try:
+                returned = function(call, **inputs)
+            finally:
+                _mark(is_marked)
+            return "ok", _checked_outputs(call, returned)
         except Refused as refusal:
             return f"refused {refusal}", []
         except Unsupported as reason:
@@ -149,6 +157,12 @@ class Driver:
         except Exception as error:  # noqa: BLE001 - any fault must fail its own call only.
             traceback.print_exc()
             return f"error {type(error).__name__}: {error}", []
+
+
+def _mark(is_marked: bool) -> None:
+    """`driftcheck locate` watches from one mark to the next, and keeps the signal from arriving."""
+    if is_marked:
+        signal.raise_signal(signal.SIGUSR2)
 
 
 def _checked_word(name: str) -> str:

@@ -1,6 +1,7 @@
 """The protocol's messages as bytes."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from io import BufferedIOBase
 from urllib.parse import unquote
 
@@ -14,8 +15,16 @@ class ProtocolError(Exception):
     """A fault after which the two sides cannot find each other's place in the stream."""
 
 
-def read_request(stream: BufferedIOBase) -> tuple[Call, dict[str, Array], list[Surrounding]] | None:
-    """The next call, its inputs and its surroundings, or None at the end of input."""
+@dataclass(frozen=True)
+class Request:
+    call: Call
+    inputs: dict[str, Array]
+    surroundings: list[Surrounding]
+    is_marked: bool
+
+
+def read_request(stream: BufferedIOBase) -> Request | None:
+    """The next request, or None at the end of input."""
     header = _read_header(stream)
     if not header:
         return None
@@ -34,7 +43,8 @@ def read_request(stream: BufferedIOBase) -> tuple[Call, dict[str, Array], list[S
             case ["surrounding", placement, room, around, _, threads, *_]:
                 surroundings.append(Surrounding(placement, int(room), int(around), int(threads)))
     arrays = {name: _read_array(stream, name, spec) for name, spec in specs["input"].items()}
-    return Call(kernel, op, Params(params), specs["input"], specs["output"]), arrays, surroundings
+    call = Call(kernel, op, Params(params), specs["input"], specs["output"])
+    return Request(call, arrays, surroundings, is_marked=["mark"] in header)
 
 
 def write_message(stream: BufferedIOBase, lines: Iterable[str], arrays: Iterable[Array]) -> None:

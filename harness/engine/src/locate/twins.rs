@@ -1,0 +1,455 @@
+//! Finding the operation on the other side that computes the same thing from the same values.
+//!
+//! One side leads: its flow is known, and is left as it was. The other follows: it runs again, and
+//! takes the leader's result wherever it has a twin with another one. So the follower always holds
+//! the leader's values, and each twin that differs does so on its own account.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use driftcheck_core::answer::Answer;
+
+use super::flow::{Argument, Flow, Operation, Region, SiteId, Spot};
+use super::instruction::Family;
+use super::value::{Magnitude, Value};
+
+/// The largest relative difference between two forms of one number. bf16 and Arm's estimates are within it.
+const NEAR: f64 = 1.0 / 64.0;
+const MOST_CANDIDATES: usize = 4096;
+/// Two numbers with this many significant bits are not equal by chance.
+const TELLING_BITS: u32 = 16;
+
+/// How much may differ between twins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Likeness {
+    /// They have the same leaves.
+    Strict,
+    /// Each may have constants of its own, as an estimate and a division do.
+    Loose,
+}
+
+/// What a change of one result can be said to confirm.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Instruction,
+    /// The line, of which the instruction is the last.
+    Line,
+    /// The call of a function with no lines, of which the instruction is the last.
+    Call,
+}
+
+/// An untouched call of a kernel, indexed.
+pub struct Trace {
+    pub flow: Flow,
+    pub answer: Answer,
+    consumers: HashMap<Magnitude, Vec<usize>>,
+    /// Each operation's family, arguments and result.
+    computed: HashSet<(Family, BTreeSet<Magnitude>, Magnitude)>,
+    /// The sites whose results leave their spot.
+    exits: HashSet<SiteId>,
+    /// For each spot, the arguments that each family was given there. Every choice counts as a comparison.
+    given: HashMap<(Spot, Family), HashSet<BTreeSet<Magnitude>>>,
+}
+
+fn computed(operation: &Operation) -> (Family, BTreeSet<Magnitude>, Magnitude) {
+    (
+        operation.family,
+        operation.magnitudes(),
+        operation.result.magnitude(),
+    )
+}
+
+fn role(operation: &Operation) -> (Spot, Family) {
+    (
+        operation.site.spot(),
+        if operation.chooses() {
+            Family::Compare
+        } else {
+            operation.family
+        },
+    )
+}
+
+impl Trace {
+    pub fn new(flow: Flow, answer: Answer) -> Self {
+        let (mut consumers, mut exits, mut given) = (
+            HashMap::<_, Vec<_>>::new(),
+            HashSet::new(),
+            HashMap::<_, HashSet<_>>::new(),
+        );
+        for (at, operation) in flow.operations.iter().enumerate() {
+            for magnitude in operation.magnitudes() {
+                consumers.entry(magnitude).or_default().push(at);
+            }
+            let producers = operation
+                .arguments
+                .iter()
+                .filter_map(|argument| argument.producer);
+            let sites = producers.map(|at| &flow.operations[at].site);
+            exits.extend(
+                sites
+                    .filter(|site| site.spot() != operation.site.spot())
+                    .map(|site| site.id()),
+            );
+            given
+                .entry(role(operation))
+                .or_default()
+                .insert(operation.magnitudes());
+        }
+        let outputs = answer
+            .tensors()
+            .iter()
+            .flat_map(|tensor| Value::each_in(tensor.bytes(), tensor.dtype()));
+        exits.extend(outputs.filter_map(|value| Some(flow.producer_of(value)?.site.id())));
+        Self {
+            computed: flow.operations.iter().map(computed).collect(),
+            flow,
+            answer,
+            consumers,
+            exits,
+            given,
+        }
+    }
+
+    /// Whether it has just such an operation.
+    pub fn has(&self, operation: &Operation) -> bool {
+        self.computed.contains(&computed(operation))
+    }
+
+    pub fn is_exit(&self, operation: &Operation) -> bool {
+        self.exits.contains(&operation.site.id())
+    }
+
+    /// Whether it does the like of `operation` on the same line, but never to these values. The sides have then parted before.
+    pub fn has_other_arguments_for(&self, operation: &Operation) -> bool {
+        let given = self
+            .given
+            .get(&role(operation))
+            .filter(|_| matches!(operation.site.spot(), Spot::Line(_)));
+        given.is_some_and(|given| !given.contains(&operation.magnitudes()))
+    }
+
+    pub fn consumers_of(&self, value: Value) -> impl Iterator<Item = &Operation> {
+        let positions = self.consumers.get(&value.magnitude()).into_iter().flatten();
+        positions.map(|&at| &self.flow.operations[at])
+    }
+
+    /// The operations that are made from the most telling of `leaves`, through values that `follower` lacks.
+    fn made_from<'a>(
+        &self,
+        leaves: impl Iterator<Item = &'a Argument>,
+        follower: &Flow,
+    ) -> Vec<&Operation> {
+        let uses =
+            leaves.filter_map(|leaf| Some((leaf, self.consumers.get(&leaf.value.magnitude())?)));
+        let Some((_, first)) =
+            uses.min_by_key(|(leaf, uses)| (!leaf.is_data, leaf.value.is_plain(), uses.len()))
+        else {
+            return Vec::new();
+        };
+        let mut found = BTreeSet::from_iter(first.iter().copied());
+        let mut pending = first.clone();
+        while let Some(at) = pending.pop().filter(|_| found.len() < MOST_CANDIDATES) {
+            let operation = &self.flow.operations[at];
+            let may_be_fused =
+                operation.family == Family::Product && first.binary_search(&at).is_ok();
+            if may_be_fused || !follower.holds(operation.result) || passes_on(operation) {
+                let uses = self
+                    .consumers
+                    .get(&operation.result.magnitude())
+                    .into_iter()
+                    .flatten();
+                pending.extend(uses.filter(|&&later| later > at && found.insert(later)));
+            }
+        }
+        let operations = found.into_iter().map(|at| &self.flow.operations[at]);
+        operations
+            .filter(|operation| !operation.compares())
+            .collect()
+    }
+}
+
+/// Whether it gives the number that it was given, as a widening does.
+fn passes_on(operation: &Operation) -> bool {
+    operation.family == Family::ToFloat
+        && operation
+            .values()
+            .all(|value| value.magnitude() == operation.result.magnitude())
+}
+
+/// The regions of `head` that end at values which `other` holds. A product that both sides hold may
+/// still be fused on one, so each one that feeds a sum gives a further region.
+pub fn regions<'a>(
+    flow: &'a Flow,
+    head: &'a Operation,
+    other: &Flow,
+    may_end: impl Fn(&Argument) -> bool,
+) -> Vec<Region<'a>> {
+    let is_held_product = |&at: &usize| {
+        let producer = &flow.operations[at];
+        head.adds() && producer.family == Family::Product && other.holds(producer.result)
+    };
+    let products = head
+        .arguments
+        .iter()
+        .filter_map(|argument| argument.producer)
+        .filter(is_held_product);
+    let region = |opened: Option<usize>| {
+        let is_inner = |_: &Operation, argument: &Argument| {
+            !other.holds(argument.value) || argument.producer == opened
+        };
+        flow.region(head, is_inner, &may_end)
+    };
+    [None]
+        .into_iter()
+        .chain(products.map(Some))
+        .filter_map(region)
+        .collect()
+}
+
+pub fn are_near(a: f64, b: f64, scale: f64) -> bool {
+    (a.abs() - b.abs()).abs() <= NEAR * scale.max(a.abs()).max(b.abs()) && (a - b).is_finite()
+}
+
+/// The size against which a sum's error is measured, since its terms may cancel.
+fn scale<'a>(operations: impl Iterator<Item = &'a Operation>) -> f64 {
+    let sums = operations.filter(|operation| operation.adds());
+    let terms = sums.flat_map(|sum| {
+        let mut sizes = Vec::from_iter(sum.values().map(|value| value.number().abs()));
+        sizes.sort_by(f64::total_cmp);
+        // Of three, one is a term and two are factors. Where they cancel, the term is as large as the product.
+        if let [small, middle, large] = sizes[..] {
+            sizes = vec![middle.max(large.min(small * middle))];
+        }
+        sizes
+    });
+    terms.filter(|size| size.is_finite()).fold(0.0, f64::max)
+}
+
+/// Whether the results of two operations may be forms of one number. `scale` is that of their terms.
+fn may_be_one_number(ours: &Operation, theirs: &Operation, scale: f64) -> bool {
+    let (a, b) = (ours.result.number(), theirs.result.number());
+    let rounds =
+        |operation: &Operation| matches!(operation.family, Family::Round | Family::ToInteger);
+    let are_neighbours = a.fract() == 0.0 && b.fract() == 0.0 && (a - b).abs() <= 1.0;
+    let is_odd = |operation: &Operation| {
+        operation.result.is_zero()
+            || operation.result.is_special()
+            || operation.values().any(Value::is_special)
+    };
+    let is_same_family = ours.family == theirs.family || (ours.adds() && theirs.adds());
+    match ours.family {
+        Family::Integer if is_same_family => are_neighbours || are_near(a, b, 0.0),
+        Family::Minimum
+        | Family::Maximum
+        | Family::Round
+        | Family::ToInteger
+        | Family::Estimate
+            if is_same_family =>
+        {
+            true
+        }
+        _ if (rounds(ours) || rounds(theirs)) && are_neighbours => true,
+        _ if is_same_family && (is_odd(ours) || is_odd(theirs)) => true,
+        _ => are_near(a, b, if is_same_family { scale } else { 0.0 }),
+    }
+}
+
+/// Two regions that compute the same thing.
+pub struct Twins<'a> {
+    pub ours: Region<'a>,
+    pub theirs: Region<'a>,
+}
+
+impl Twins<'_> {
+    fn both(&self) -> [&Region<'_>; 2] {
+        [&self.ours, &self.theirs]
+    }
+
+    fn own_leaves(&self) -> [Vec<Argument>; 2] {
+        [[&self.ours, &self.theirs], [&self.theirs, &self.ours]].map(|[one, other]| {
+            let own = one
+                .leaves
+                .iter()
+                .filter(|(magnitude, _)| !other.leaves.contains_key(magnitude));
+            own.map(|(_, &leaf)| leaf).collect()
+        })
+    }
+
+    fn are_alike(&self, likeness: Likeness) -> bool {
+        let [ours, theirs] = self.own_leaves();
+        if ours.is_empty() && theirs.is_empty() {
+            return true;
+        }
+        let is_telling = |leaf: &Argument| !leaf.value.is_plain();
+        let are_forms =
+            |a: &Argument, b: &Argument| are_near(a.value.number(), b.value.number(), 0.0);
+        // The same steps on other values show only that those values differ.
+        likeness == Likeness::Loose
+            && ours.len() < self.ours.leaves.len()
+            && self.ours.families() != self.theirs.families()
+            && !ours
+                .iter()
+                .chain(&theirs)
+                .any(|leaf| leaf.is_data && is_telling(leaf))
+            && !ours.iter().any(|a| theirs.iter().any(|b| are_forms(a, b)))
+    }
+
+    fn agree(&self) -> bool {
+        self.ours.head.result.magnitude() == self.theirs.head.result.magnitude()
+    }
+
+    /// The leader's result, in the follower's type and sign.
+    pub fn result(&self) -> Option<Value> {
+        let (ours, theirs) = (self.ours.head.result, self.theirs.head.result);
+        let is_opposite = ours.number() * theirs.number() < 0.0
+            && ours.dtype.is_float()
+            && are_near(ours.number(), theirs.number(), 0.0);
+        if is_opposite {
+            theirs.negated()
+        } else {
+            theirs
+        }
+        .cast(ours.dtype)
+    }
+
+    /// What the follower's place can be said to be. `None` if the difference may have arisen on another line.
+    pub fn reach(&self) -> Option<Reach> {
+        let is_fusing = self
+            .both()
+            .iter()
+            .any(|region| region.head.arguments.len() == 3);
+        let is_compact = |region: &&Region<'_>| {
+            let feeds_head = |other: &&Operation| {
+                region
+                    .head
+                    .values()
+                    .any(|value| value.magnitude() == other.result.magnitude())
+            };
+            region
+                .others
+                .iter()
+                .all(|other| is_fusing && other.family == Family::Product && feeds_head(other))
+        };
+        let only_add = self.both().iter().all(|region| {
+            region.head.adds()
+                && region
+                    .operations()
+                    .all(|operation| operation.adds() || operation.family == Family::Product)
+        });
+        let is_reordered = only_add
+            && self.are_alike(Likeness::Strict)
+            && self.both().iter().all(|region| {
+                // A product of a sum is a step of a polynomial, and no term.
+                let is_factor = |sum: &&Operation| {
+                    let mut products = region
+                        .operations()
+                        .filter(|operation| operation.family == Family::Product);
+                    products.any(|product| product.magnitudes().contains(&sum.result.magnitude()))
+                };
+                !region
+                    .others
+                    .iter()
+                    .filter(|other| other.adds())
+                    .any(is_factor)
+            });
+        let has_no_line = self
+            .ours
+            .operations()
+            .all(|operation| operation.site.line().is_none());
+        if self.both().iter().all(is_compact) || (is_reordered && has_no_line) {
+            return Some(Reach::Instruction);
+        }
+        let is_another_way =
+            self.ours.head.family != self.theirs.head.family && !has_copy(&self.theirs);
+        let is_contained = self.theirs.is_on_one_spot() || is_reordered || is_another_way;
+        reach_of(&self.ours).filter(|_| is_contained)
+    }
+}
+
+/// What a region can be said to be, if it is all on one line.
+pub fn reach_of(region: &Region<'_>) -> Option<Reach> {
+    let site = &region.head.site;
+    match site.spot() {
+        Spot::Line(_) if region.is_on_one_spot() => Some(if site.line().is_some() {
+            Reach::Line
+        } else {
+            Reach::Call
+        }),
+        _ => None,
+    }
+}
+
+/// Whether a line before the head's gives a slightly changed copy of a leaf, as a rounding to f16 does.
+fn has_copy(region: &Region<'_>) -> bool {
+    let earlier = region
+        .others
+        .iter()
+        .filter(|other| other.site.spot() != region.head.site.spot());
+    earlier.into_iter().any(|other| {
+        let mut data = region.leaves.values().filter(|leaf| leaf.is_data);
+        other.family != Family::Estimate
+            && data.any(|leaf| are_near(leaf.value.number(), other.result.number(), 0.0))
+    })
+}
+
+/// The twin of the follower's `operation`, if it has one and that has another result.
+pub fn differing_twin<'a>(
+    leader: &'a Trace,
+    follower: &'a Flow,
+    operation: &'a Operation,
+    likeness: Likeness,
+) -> Option<Twins<'a>> {
+    let is_found_there =
+        operation.result.significant_bits() >= TELLING_BITS && leader.flow.holds(operation.result);
+    if operation.compares()
+        || leader.has(operation)
+        || (likeness == Likeness::Loose && is_found_there)
+    {
+        return None;
+    }
+    let mut found = Vec::new();
+    for ours in regions(follower, operation, &leader.flow, |_| true) {
+        let our_scale = scale(ours.operations());
+        let may_end = |leaf: &Argument| {
+            ours.leaves.contains_key(&leaf.value.magnitude())
+                || (likeness == Likeness::Loose && (!leaf.is_data || leaf.value.is_plain()))
+        };
+        for candidate in leader.made_from(ours.leaves.values(), follower) {
+            let is_fit = may_be_one_number(
+                operation,
+                candidate,
+                our_scale.max(scale([candidate].into_iter())),
+            ) && (likeness == Likeness::Strict || leader.is_exit(candidate));
+            for theirs in is_fit
+                .then(|| regions(&leader.flow, candidate, follower, may_end))
+                .into_iter()
+                .flatten()
+            {
+                found.extend(
+                    Some(Twins {
+                        ours: ours.clone(),
+                        theirs,
+                    })
+                    .filter(|twins| twins.are_alike(likeness)),
+                );
+            }
+        }
+    }
+    let distance = |twins: &Twins<'_>| {
+        (twins.theirs.head.result.number().abs() - operation.result.number().abs()).abs()
+    };
+    let size = |twins: &Twins<'_>| twins.ours.others.len() + twins.theirs.others.len();
+    let are_only_integers = |twins: &Twins<'_>| {
+        operation.family == Family::Integer && twins.theirs.head.family == Family::Integer
+    };
+    if found.iter().any(Twins::agree) {
+        return None;
+    }
+    // Integers that are near each other are everywhere, so they count only where they leave their line.
+    found.retain(|twins| likeness == Likeness::Loose || !are_only_integers(twins));
+    found.into_iter().min_by(|a, b| {
+        size(a)
+            .cmp(&size(b))
+            .then(distance(a).abs().total_cmp(&distance(b).abs()))
+    })
+}
