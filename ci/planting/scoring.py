@@ -33,7 +33,8 @@ def describe(place: Place) -> str:
 
 
 def judge(kernel: Kernel, places: list[Place]) -> Result:
-    confirmed = [place for place in places if place["confirmed"]]
+    # A place that the compiler has moved claims no line, so it is neither right nor wrong.
+    confirmed = [place for place in places if place["confirmed"] and not place.get("near_line")]
     if not confirmed:
         return Result(kernel, "missed", f"unconfirmed places: {len(places)}", places)
     if strays := [describe(place) for place in confirmed if not is_on_line(place, kernel.line)]:

@@ -98,6 +98,9 @@ pub fn whereabouts(code: &CodePlace) -> String {
         .trim_end()
         .to_string();
     }
+    if let (Some(file), Some(line)) = (&code.file, code.near_line) {
+        return format!("{file}, near line {line}, to which the compiler has moved it");
+    }
     let binary = code
         .binary
         .as_deref()
@@ -126,7 +129,10 @@ fn remark(step: &Executed, steps: &[Executed]) -> &'static str {
 }
 
 fn parting_lines(located: &Located, places: &[LocatedPlace]) -> Vec<String> {
-    let first = &places[0];
+    let first = places
+        .iter()
+        .find(|place| place.code.near_line.is_none())
+        .unwrap_or(&places[0]);
     let mut lines = vec![whereabouts(&first.code)];
     let mut rows = Vec::new();
     for place in places {
@@ -143,7 +149,9 @@ fn parting_lines(located: &Located, places: &[LocatedPlace]) -> Vec<String> {
                 (Role::Comparison, _) => {
                     format!("with {}'s values", located.side_name(1 - place.side))
                 }
-                (_, Some(line)) if step.line != place.code.line => format!("on line {line}"),
+                (_, Some(line)) if step.line != place.code.line.or(place.code.near_line) => {
+                    format!("on line {line}")
+                }
                 _ => remark(step, &place.steps).to_string(),
             };
             let values = format!("{} -> {}", some_of(&step.operands, ", "), step.result);
@@ -156,7 +164,7 @@ fn parting_lines(located: &Located, places: &[LocatedPlace]) -> Vec<String> {
         }
     }
     lines.extend(table::lines(&rows));
-    for other in places[1..]
+    for other in places
         .iter()
         .filter(|other| whereabouts(&other.code) != whereabouts(&first.code))
     {

@@ -92,6 +92,10 @@ impl Operation {
         matches!(self.family, Family::Sum | Family::Fused)
     }
 
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.family == other.family || (self.adds() && other.adds())
+    }
+
     pub fn compares(&self) -> bool {
         matches!(self.family, Family::Compare | Family::Mask)
     }
@@ -115,6 +119,10 @@ impl<'a> Region<'a> {
     /// The head comes last.
     pub fn operations(&self) -> impl Iterator<Item = &'a Operation> + Clone {
         self.others.iter().copied().chain([self.head])
+    }
+
+    pub fn owned(&self) -> Vec<Operation> {
+        self.operations().cloned().collect()
     }
 
     pub fn is_on_one_spot(&self) -> bool {
@@ -188,6 +196,29 @@ impl Flow {
             value,
             producer: source.and_then(|(_, producer)| producer),
             is_data: source.is_some(),
+        }
+    }
+
+    /// Lanes often hold equal values, and then the producer is likeliest to be in the reader's own.
+    pub fn in_own_lane(&self, argument: Argument, lane: usize) -> Argument {
+        let producer = argument.producer.map(|last| {
+            let found = &self.operations[last];
+            let is_beside = |at: &usize| {
+                (self.operations[*at].site.id(), self.operations[*at].turn.0)
+                    == (found.site.id(), found.turn.0)
+            };
+            let is_own = |at: &usize| {
+                (self.operations[*at].turn.1, self.operations[*at].result) == (lane, found.result)
+            };
+            (0..last)
+                .rev()
+                .take_while(is_beside)
+                .find(is_own)
+                .unwrap_or(last)
+        });
+        Argument {
+            producer,
+            ..argument
         }
     }
 

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::flow::{Argument, Flow, Operation, Region, Spot};
+use super::flow::{Argument, Flow, Operation, Spot};
 use super::instruction::{Family, Relation};
+use super::line::LineRuns;
 use super::located::Experiment;
 use super::twins::{Likeness, Reach, Trace, are_near, differing_twin, reach_of};
 use super::value::Value;
@@ -17,10 +18,12 @@ pub enum Delicacy {
     Equal,
     Subnormal,
     Infinite,
+    /// Those that lie above a constant with which the other side does not compare them.
+    Above,
+    Below,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Hypothesis {
+pub enum Hypothesis<'a> {
     /// Twins with the same leaves differ, anywhere.
     Strict,
     /// So do looser twins, on this spot or on any.
@@ -29,6 +32,8 @@ pub enum Hypothesis {
     Needless(Spot),
     /// The choices on this line go the other way for such values. A comparison is made to find this relation.
     Reversed(Spot, Delicacy, Relation),
+    /// This line gives another result for the same values. It has the follower's runs, and the leader's.
+    OtherLine(Spot, Box<[LineRuns<'a>; 2]>),
 }
 
 /// One result that was changed.
@@ -49,11 +54,7 @@ impl Patch {
     }
 }
 
-fn owned(region: &Region<'_>) -> Vec<Operation> {
-    region.operations().cloned().collect()
-}
-
-fn delicacy(operation: &Operation) -> Option<Delicacy> {
+fn delicacy(operation: &Operation, leader: &Trace) -> Option<Delicacy> {
     let mut numbers = Vec::from_iter(operation.values().map(Value::number));
     // An immediate is always zero.
     numbers.resize(2, 0.0);
@@ -61,11 +62,23 @@ fn delicacy(operation: &Operation) -> Option<Delicacy> {
         [a, b] if a.is_nan() || b.is_nan() => Some(Delicacy::Unordered),
         [a, b] if a == b => Some(Delicacy::Equal),
         _ if operation.values().any(Value::is_subnormal) => Some(Delicacy::Subnormal),
-        _ => operation
-            .values()
-            .any(Value::is_special)
-            .then_some(Delicacy::Infinite),
+        _ if operation.values().any(Value::is_special) => Some(Delicacy::Infinite),
+        [a, b] if counterpart(leader, operation).is_none() => {
+            let (_, is_first) = compared(operation)?;
+            Some(if (a > b) == is_first {
+                Delicacy::Above
+            } else {
+                Delicacy::Below
+            })
+        }
+        _ => None,
     }
+}
+
+/// The leader's choice between the same values.
+fn counterpart<'a>(leader: &'a Trace, choice: &Operation) -> Option<&'a Operation> {
+    let mut alike = leader.consumers_of(choice.arguments[0].value);
+    alike.find(|theirs| theirs.chooses() && theirs.magnitudes() == choice.magnitudes())
 }
 
 /// Whether the sides had not yet parted in any of the data that `operation` reads.
@@ -76,8 +89,8 @@ pub fn reads_common_values(operation: &Operation, other: &Trace) -> bool {
 }
 
 /// The guesses that leave one line out or reverse its choices, the earliest first.
-pub fn without_twins(follower: &Trace, leader: &Trace) -> Vec<Hypothesis> {
-    let mut hypotheses = Vec::new();
+pub fn without_twins(follower: &Trace, leader: &Trace) -> Vec<Hypothesis<'static>> {
+    let mut guesses = Vec::new();
     for operation in follower
         .flow
         .operations
@@ -85,26 +98,52 @@ pub fn without_twins(follower: &Trace, leader: &Trace) -> Vec<Hypothesis> {
         .filter(|operation| reads_common_values(operation, leader))
     {
         let spot = operation.site.spot();
-        if let Some(delicacy) = delicacy(operation).filter(|_| operation.chooses()) {
+        if let Some(delicacy) = operation
+            .chooses()
+            .then(|| delicacy(operation, leader))
+            .flatten()
+        {
             let relations = match operation.family {
                 Family::Compare => &[Relation::Less, Relation::Greater, Relation::Equal][..],
                 _ => &[Relation::Less],
             };
-            let others = relations
-                .iter()
-                .filter(|&&relation| Value::of_relation(relation) != operation.result);
-            hypotheses.extend(
-                others.map(|&relation| Hypothesis::Reversed(spot.clone(), delicacy, relation)),
-            );
+            let is_new = |relation| {
+                operation.family != Family::Compare
+                    || Value::of_relation(relation) != operation.result
+            };
+            let others = relations.iter().filter(|&&relation| is_new(relation));
+            guesses.extend(others.map(|&relation| (spot.clone(), Some((delicacy, relation)))));
         }
         if !operation.compares() && !leader.has(operation) && matches!(spot, Spot::Line(_)) {
-            hypotheses.push(Hypothesis::Needless(spot));
+            guesses.push((spot, None));
         }
     }
-    hypotheses.into_iter().unique().collect()
+    let hypothesis = |(spot, reversal)| match reversal {
+        Some((delicacy, relation)) => Hypothesis::Reversed(spot, delicacy, relation),
+        None => Hypothesis::Needless(spot),
+    };
+    guesses.into_iter().unique().map(hypothesis).collect()
 }
 
-impl Hypothesis {
+/// A guess for each line that does something of its own to values that both sides hold, the earliest first.
+pub fn other_lines<'a>(follower: &'a Trace, leader: &'a Trace) -> Vec<Hypothesis<'a>> {
+    let is_its_own =
+        |operation: &&Operation| !leader.has(operation) && reads_common_values(operation, leader);
+    let spots = follower
+        .flow
+        .operations
+        .iter()
+        .filter(is_its_own)
+        .map(|operation| operation.site.spot());
+    let lines = spots.unique().filter(|spot| matches!(spot, Spot::Line(_)));
+    let hypothesis = |spot: Spot| {
+        let runs = [follower, leader].map(|trace| LineRuns::of(trace, &spot));
+        Hypothesis::OtherLine(spot, Box::new(runs))
+    };
+    lines.map(hypothesis).collect()
+}
+
+impl Hypothesis<'_> {
     /// What to change of the result that `operation` has just given. `own` is the follower's untouched trace.
     pub fn patch(
         &self,
@@ -120,8 +159,8 @@ impl Hypothesis {
                     .reach()
                     .filter(|&reach| reach != Reach::Call || likeness == Likeness::Loose)?,
                 result: twins.result()?,
-                ours: owned(&twins.ours),
-                theirs: owned(&twins.theirs),
+                ours: twins.ours.owned(),
+                theirs: twins.theirs.owned(),
                 experiment: Experiment::TookResult,
             })
         };
@@ -136,15 +175,34 @@ impl Hypothesis {
                 of_twin(Likeness::Loose).or_else(|| of_twin(Likeness::Strict))
             }
             Self::Loose(only) => only.is_none().then(|| of_twin(Likeness::Strict))?,
-            Self::Needless(only) if *only == spot && own.is_exit(operation) => {
+            Self::Needless(only)
+                if *only == spot && (own.is_exit(operation) || operation.result.is_zero()) =>
+            {
                 left_out(leader, flow, operation)
             }
             Self::Reversed(only, values, relation)
-                if *only == spot && delicacy(operation) == Some(*values) =>
+                if *only == spot
+                    && operation.chooses()
+                    && delicacy(operation, leader) == Some(*values) =>
             {
                 reversed(leader, operation, *relation)
             }
-            Self::Needless(_) | Self::Reversed(..) => None,
+            Self::OtherLine(only, runs) if *only == spot && own.is_exit(operation) => {
+                let ([ours, theirs], result) = runs[0].other_result(&runs[1], flow, operation)?;
+                let reach = if operation.site.line().is_some() {
+                    Reach::Line
+                } else {
+                    Reach::Call
+                };
+                Some(Patch {
+                    ours,
+                    theirs,
+                    result,
+                    reach,
+                    experiment: Experiment::TookResult,
+                })
+            }
+            Self::Needless(_) | Self::Reversed(..) | Self::OtherLine(..) => None,
         };
         patch.filter(|patch| patch.result != operation.result)
     }
@@ -182,7 +240,7 @@ fn left_out(leader: &Trace, flow: &Flow, operation: &Operation) -> Option<Patch>
     Some(Patch {
         result: given.cast(result.dtype)?,
         reach: reach_of(&region)?,
-        ours: owned(&region),
+        ours: region.owned(),
         theirs: Vec::new(),
         experiment: Experiment::LeftOut,
     })
@@ -216,9 +274,7 @@ fn reversed(leader: &Trace, operation: &Operation, relation: Relation) -> Option
         }
         _ => return None,
     };
-    let mut alike = leader.consumers_of(operation.arguments[0].value);
-    let twin =
-        alike.find(|theirs| theirs.chooses() && theirs.magnitudes() == operation.magnitudes());
+    let twin = counterpart(leader, operation);
     reads_common_values(operation, leader).then(|| of_choice(operation, twin, result))
 }
 
@@ -229,10 +285,7 @@ fn compared(operation: &Operation) -> Option<(Value, bool)> {
         .iter()
         .enumerate()
         .filter(|(_, argument)| argument.is_data && !argument.value.is_plain());
-    let (at, argument) = data
-        .exactly_one()
-        .ok()
-        .filter(|_| operation.family == Family::Compare)?;
+    let (at, argument) = data.exactly_one().ok()?;
     Some((argument.value, at == 0))
 }
 
@@ -241,7 +294,7 @@ fn against_another_constant(leader: &Trace, operation: &Operation) -> Option<Pat
     let (value, is_first) = compared(operation)?;
     let theirs = leader
         .consumers_of(value)
-        .filter(|theirs| compared(theirs).is_some());
+        .filter(|theirs| theirs.family == Family::Compare && compared(theirs).is_some());
     let by_arguments: HashMap<_, _> = theirs.map(|theirs| (theirs.magnitudes(), theirs)).collect();
     let twin = by_arguments.into_values().exactly_one().ok()?;
     let relation = match (twin.result.relation(), compared(twin)?.1 == is_first) {

@@ -77,6 +77,8 @@ pub struct CodePlace {
     /// The source file, from the suite's folder if it is near that. It is null without debug information.
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// The line that the compiler gives the instruction, if that has no such arithmetic. `line` is then null.
+    pub near_line: Option<u32>,
     /// The text of that line, if the file is here.
     pub source: Option<String>,
     /// The program or library.

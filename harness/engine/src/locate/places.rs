@@ -11,6 +11,7 @@ use super::hypothesis::{Patch, reads_common_values};
 use super::instruction::Family;
 use super::located::{CodePlace, Executed, Experiment, LocatedPlace, NamedSide, Role};
 use super::search::Mend;
+use super::symbols::SourceLine;
 use super::twins::{Reach, Trace};
 use super::value::Value;
 
@@ -43,25 +44,17 @@ impl Places<'_> {
         name_from(self.root, path)
     }
 
-    fn code(&self, site: &Site) -> CodePlace {
-        let (position, line) = (&site.position, site.line());
-        let source = line.and_then(|line| {
-            let text = std::fs::read(&line.file).ok()?;
-            let text = text
-                .split(|&byte| byte == b'\n')
-                .nth((line.line as usize).checked_sub(1)?)?;
-            Some(
-                String::from_utf8_lossy(text)
-                    .trim()
-                    .chars()
-                    .take(LONGEST_SOURCE_SHOWN)
-                    .collect(),
-            )
-        });
+    /// `family` is the instruction's, if it is arithmetic.
+    fn code(&self, site: &Site, family: Option<Family>) -> CodePlace {
+        let (position, given) = (&site.position, site.line());
+        let line = given.filter(|line| !family.is_some_and(|family| line.lacks(family)));
         CodePlace {
-            file: line.map(|line| self.name_of(&line.file)),
+            file: given.map(|line| self.name_of(&line.file)),
             line: line.map(|line| line.line),
-            source,
+            near_line: given.filter(|_| line.is_none()).map(|line| line.line),
+            source: line
+                .and_then(SourceLine::text)
+                .map(|text| text.chars().take(LONGEST_SOURCE_SHOWN).collect()),
             binary: position.binary.as_deref().map(|path| self.name_of(path)),
             symbol: position.symbol.as_ref().map(|(name, _)| name.clone()),
             is_in_symbol: position.is_in_symbol,
@@ -82,12 +75,9 @@ impl Places<'_> {
         operations: &[Operation],
         reach: Reach,
     ) -> &mut LocatedPlace {
-        let site = &operations[operations.len() - 1].site;
-        let site = site
-            .call
-            .as_ref()
-            .filter(|_| reach == Reach::Call)
-            .unwrap_or(site);
+        let head = &operations[operations.len() - 1];
+        let call = head.site.call.as_ref().filter(|_| reach == Reach::Call);
+        let (site, family) = call.map_or((&head.site, Some(head.family)), |call| (call, None));
         let earlier_steps = operations.len().saturating_sub(MOST_STEPS_SHOWN);
         self.list.push(LocatedPlace {
             profile: self.sides[side].profile.clone(),
@@ -96,12 +86,12 @@ impl Places<'_> {
             role: Role::Origin,
             confirmed: false,
             experiment: None,
-            code: self.code(site),
+            code: self.code(site, family),
             called_from: site
                 .call
                 .as_ref()
                 .filter(|_| site.line().is_none())
-                .map(|call| self.code(call)),
+                .map(|call| self.code(call, None)),
             steps: operations[earlier_steps..].iter().map(executed).collect(),
             earlier_steps,
         });
@@ -117,8 +107,8 @@ impl Places<'_> {
     }
 
     /// Reports the mend with the fewest places. The other side's counterparts are confirmed if its own mend is just those.
-    pub fn add_mends(&mut self, mends: &[Option<Mend>; 2]) {
-        let rank = |mend: &Mend| {
+    pub fn add_mends(&mut self, mends: &[Option<Mend<'_>>; 2]) {
+        let rank = |mend: &Mend<'_>| {
             let reach = mend.patches.iter().map(|patch| patch.reach).max();
             (
                 reach == Some(Reach::Call),
@@ -237,14 +227,21 @@ impl Places<'_> {
                 });
             unfused.sorted().collect_vec()
         };
-        let are_long = first.others.len() + second.others.len() > 0;
+        // Lines that both sides run are one algorithm, however they were compiled.
+        let has_own_lines = |(region, other): (&Region<'_>, &Trace)| {
+            let spots = region.operations().map(|operation| operation.site.spot());
+            spots.filter(|spot| !other.runs(spot)).unique().count() > 1
+        };
+        let are_apart = [(first, traces[1]), (second, traces[0])]
+            .into_iter()
+            .any(has_own_lines);
         let is_shaped_alike = steps(first) == steps(second) && shape(first) == shape(second);
-        (are_long && !is_shaped_alike)
+        (are_apart && !is_shaped_alike)
             .then(|| [first, second].map(|region| self.functions(region.operations())))
     }
 
     /// The functions of each side of a mend that had to take a whole call as one step.
-    pub fn algorithms(&self, mends: &[Option<Mend>; 2]) -> Option<[Vec<String>; 2]> {
+    pub fn algorithms(&self, mends: &[Option<Mend<'_>>; 2]) -> Option<[Vec<String>; 2]> {
         (0..2).find_map(|side| {
             let patches = &mends[side].as_ref()?.patches;
             let patch = patches

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use driftcheck_core::computation::Computation;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::flow::{Flow, Operation, Spot};
-use super::hypothesis::{Hypothesis, Patch, without_twins};
+use super::hypothesis::{Hypothesis, Patch, other_lines, without_twins};
 use super::smallest::smallest;
 use super::twins::Trace;
 use super::watch::{Amend, Stops};
@@ -17,13 +17,14 @@ use crate::progress::{Activity, Ongoing, Stage};
 const MOST_HYPOTHESES: usize = 24;
 
 /// Changes to one side after which its outputs were the other's. None of their places can be left out.
-pub struct Mend {
+pub struct Mend<'a> {
+    hypothesis: Hypothesis<'a>,
     pub patches: Vec<Patch>,
     /// The first comparison whose outcome they changed: as it was, and as it became.
     pub comparison: Option<[Operation; 2]>,
 }
 
-impl Mend {
+impl Mend<'_> {
     pub fn spots(&self) -> Vec<Spot> {
         spots(&self.patches)
     }
@@ -38,42 +39,41 @@ fn spots(patches: &[Patch]) -> Vec<Spot> {
 }
 
 /// One side, which is made to follow the other.
-pub struct Follower<'a> {
-    pub name: &'a str,
-    pub watched: &'a mut Watched,
+pub struct Follower<'w, 'a> {
+    pub name: &'w str,
+    pub watched: &'w mut Watched,
     pub own: &'a Trace,
     pub leader: &'a Trace,
     pub case: &'a Computation,
-    pub ongoing: &'a Ongoing,
+    pub ongoing: &'w Ongoing,
     /// Where hypotheses have changed results so far.
     pub patched: Vec<Spot>,
 }
 
+/// The kinds of hypothesis, the plainest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Boldness {
+    StrictTwins,
+    LooseTwins,
+    /// One wrong pairing spoils all the right ones, so each spot is tried by itself.
+    TwinsOnOneSpot,
+    NoTwins,
+    WholeLines,
+}
+
 /// What each side's search found. It stops at the plainest kind of hypothesis that holds for either.
-pub fn search(sides: &mut [Follower<'_>; 2], may_guess_blindly: bool) -> [Option<Mend>; 2] {
-    let kinds: [&dyn Fn(&Follower<'_>) -> Vec<Hypothesis>; 4] = [
-        &|_| vec![Hypothesis::Strict],
-        &|_| vec![Hypothesis::Loose(None)],
-        // One wrong pairing spoils all the right ones.
-        &|side| {
-            side.patched
-                .iter()
-                .filter(|_| side.patched.len() > 1)
-                .map(|spot| Hypothesis::Loose(Some(spot.clone())))
-                .collect()
-        },
-        &|side| {
-            if may_guess_blindly {
-                without_twins(side.own, side.leader)
-            } else {
-                Vec::new()
-            }
-        },
-    ];
-    for hypotheses_of in kinds {
+pub fn search<'a>(sides: &mut [Follower<'_, 'a>; 2], boldest: Boldness) -> [Option<Mend<'a>>; 2] {
+    use Boldness::{LooseTwins, NoTwins, StrictTwins, TwinsOnOneSpot, WholeLines};
+    let kinds = [StrictTwins, LooseTwins, TwinsOnOneSpot, NoTwins, WholeLines];
+    for kind in kinds.into_iter().filter(|&kind| kind <= boldest) {
         let mends = sides.each_mut().map(|side| {
-            let mut hypotheses = hypotheses_of(side).into_iter().take(MOST_HYPOTHESES);
-            hypotheses.find_map(|hypothesis| side.test(&hypothesis))
+            let (own, leader, case) = (side.own, side.leader, side.case);
+            let hypotheses = side.hypotheses(kind).into_iter();
+            let worth_a_call =
+                hypotheses.filter(|hypothesis| would_patch(hypothesis, own, leader, case));
+            worth_a_call
+                .take(MOST_HYPOTHESES)
+                .find_map(|hypothesis| side.test(hypothesis))
         });
         if mends.iter().any(Option::is_some) {
             return mends;
@@ -82,7 +82,22 @@ pub fn search(sides: &mut [Follower<'_>; 2], may_guess_blindly: bool) -> [Option
     [None, None]
 }
 
-impl Follower<'_> {
+/// Up to its first change, a call is the one that was traced.
+fn would_patch(
+    hypothesis: &Hypothesis<'_>,
+    own: &Trace,
+    leader: &Trace,
+    case: &Computation,
+) -> bool {
+    let mut flow = Flow::of_inputs(&case.inputs);
+    own.flow.operations.iter().any(|operation| {
+        let patch = hypothesis.patch(own, leader, &flow, operation);
+        flow.push(operation.clone());
+        patch.is_some()
+    })
+}
+
+impl<'a> Follower<'_, 'a> {
     /// The flow of a call, if that gave the leader's outputs.
     fn agreeing_call(&mut self, stops: &Stops, amend: Amend<'_>) -> Option<Flow> {
         let pass = self.watched.call(self.case, stops, amend).ok()?;
@@ -92,20 +107,55 @@ impl Follower<'_> {
             .then_some(pass.flow)
     }
 
-    /// Whether a call would change anything. Up to its first change, it is the one that was traced.
-    fn would_patch(&self, hypothesis: &Hypothesis) -> bool {
-        let mut flow = Flow::of_inputs(&self.case.inputs);
-        self.own.flow.operations.iter().any(|operation| {
-            let patch = hypothesis.patch(self.own, self.leader, &flow, operation);
-            flow.push(operation.clone());
-            patch.is_some()
+    fn hypotheses(&self, kind: Boldness) -> Vec<Hypothesis<'a>> {
+        match kind {
+            Boldness::StrictTwins => vec![Hypothesis::Strict],
+            Boldness::LooseTwins => vec![Hypothesis::Loose(None)],
+            Boldness::TwinsOnOneSpot if self.patched.len() < 2 => Vec::new(),
+            Boldness::TwinsOnOneSpot => self
+                .patched
+                .iter()
+                .cloned()
+                .map(Some)
+                .map(Hypothesis::Loose)
+                .collect(),
+            Boldness::NoTwins => without_twins(self.own, self.leader),
+            Boldness::WholeLines => other_lines(self.own, self.leader),
+        }
+    }
+
+    /// Whether a mend that was found on a part of this case leaves alone the outputs that agree. On few outputs, a wrong one may hold by chance.
+    pub fn bears(&mut self, mend: &Mend<'_>) -> bool {
+        let (own, leader, spots) = (self.own, self.leader, mend.spots());
+        let amend = &mut |flow: &Flow, operation: &Operation| {
+            let is_blamed = spots.contains(&operation.site.own_spot());
+            Some(
+                is_blamed
+                    .then(|| mend.hypothesis.patch(own, leader, flow, operation))??
+                    .result,
+            )
+        };
+        let pass = self.watched.call(
+            self.case,
+            &Stops::At(Flow::addresses(own.flow.sites())),
+            amend,
+        );
+        let Some(mended) = pass.ok().and_then(|pass| pass.reply.into_answer().ok()) else {
+            return false;
+        };
+        let mut tensors = izip!(
+            own.answer.tensors(),
+            mended.tensors(),
+            leader.answer.tensors()
+        );
+        tensors.all(|(before, after, wanted)| {
+            after
+                .differences(wanted)
+                .all(|index| before.differs_at(wanted, index))
         })
     }
 
-    fn test(&mut self, hypothesis: &Hypothesis) -> Option<Mend> {
-        if !self.would_patch(hypothesis) {
-            return None;
-        }
+    fn test(&mut self, hypothesis: Hypothesis<'a>) -> Option<Mend<'a>> {
         self.ongoing.turn_to(Activity::Locating {
             side: self.name,
             stage: Stage::Intervening,
@@ -139,6 +189,7 @@ impl Follower<'_> {
         };
         let needed = smallest(spots(&patches), |spots| self.agrees_after(&at(spots)));
         Some(Mend {
+            hypothesis,
             patches: at(&needed),
             comparison: changed_comparison(&own.flow, &flow),
         })

@@ -46,8 +46,9 @@ pub struct Trace {
     computed: HashSet<(Family, BTreeSet<Magnitude>, Magnitude)>,
     /// The sites whose results leave their spot.
     exits: HashSet<SiteId>,
-    /// For each spot, the arguments that each family was given there. Every choice counts as a comparison.
-    given: HashMap<(Spot, Family), HashSet<BTreeSet<Magnitude>>>,
+    /// The values that are read on each spot, and the families that read them. Every choice counts as a comparison.
+    given: HashSet<(Spot, Magnitude)>,
+    roles: HashSet<(Spot, Family)>,
 }
 
 fn computed(operation: &Operation) -> (Family, BTreeSet<Magnitude>, Magnitude) {
@@ -71,14 +72,12 @@ fn role(operation: &Operation) -> (Spot, Family) {
 
 impl Trace {
     pub fn new(flow: Flow, answer: Answer) -> Self {
-        let (mut consumers, mut exits, mut given) = (
-            HashMap::<_, Vec<_>>::new(),
-            HashSet::new(),
-            HashMap::<_, HashSet<_>>::new(),
-        );
+        let (mut consumers, mut exits) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        let mut given = HashSet::new();
         for (at, operation) in flow.operations.iter().enumerate() {
             for magnitude in operation.magnitudes() {
                 consumers.entry(magnitude).or_default().push(at);
+                given.insert((operation.site.spot(), magnitude));
             }
             let producers = operation
                 .arguments
@@ -90,10 +89,6 @@ impl Trace {
                     .filter(|site| site.spot() != operation.site.spot())
                     .map(|site| site.id()),
             );
-            given
-                .entry(role(operation))
-                .or_default()
-                .insert(operation.magnitudes());
         }
         let outputs = answer
             .tensors()
@@ -102,6 +97,7 @@ impl Trace {
         exits.extend(outputs.filter_map(|value| Some(flow.producer_of(value)?.site.id())));
         Self {
             computed: flow.operations.iter().map(computed).collect(),
+            roles: flow.operations.iter().map(role).collect(),
             flow,
             answer,
             consumers,
@@ -115,17 +111,27 @@ impl Trace {
         self.computed.contains(&computed(operation))
     }
 
+    /// Whether it computes anything on `spot`.
+    pub fn runs(&self, spot: &Spot) -> bool {
+        matches!(spot, Spot::Line(_)) && self.roles.iter().any(|(own, _)| own == spot)
+    }
+
     pub fn is_exit(&self, operation: &Operation) -> bool {
         self.exits.contains(&operation.site.id())
     }
 
     /// Whether it does the like of `operation` on the same line, but never to these values. The sides have then parted before.
     pub fn has_other_arguments_for(&self, operation: &Operation) -> bool {
-        let given = self
-            .given
-            .get(&role(operation))
-            .filter(|_| matches!(operation.site.spot(), Spot::Line(_)));
-        given.is_some_and(|given| !given.contains(&operation.magnitudes()))
+        let spot = operation.site.spot();
+        let is_unseen = |argument: &Argument| {
+            argument.is_data
+                && !self
+                    .given
+                    .contains(&(spot.clone(), argument.value.magnitude()))
+        };
+        matches!(spot, Spot::Line(_))
+            && self.roles.contains(&role(operation))
+            && operation.arguments.iter().any(is_unseen)
     }
 
     pub fn consumers_of(&self, value: Value) -> impl Iterator<Item = &Operation> {
@@ -236,7 +242,7 @@ fn may_be_one_number(ours: &Operation, theirs: &Operation, scale: f64) -> bool {
             || operation.result.is_special()
             || operation.values().any(Value::is_special)
     };
-    let is_same_family = ours.family == theirs.family || (ours.adds() && theirs.adds());
+    let is_same_family = ours.is_like(theirs);
     match ours.family {
         Family::Integer if is_same_family => are_neighbours || are_near(a, b, 0.0),
         Family::Minimum
@@ -419,7 +425,8 @@ pub fn differing_twin<'a>(
                 operation,
                 candidate,
                 our_scale.max(scale([candidate].into_iter())),
-            ) && (likeness == Likeness::Strict || leader.is_exit(candidate));
+            ) && (leader.is_exit(candidate)
+                || (likeness == Likeness::Strict && operation.is_like(candidate)));
             for theirs in is_fit
                 .then(|| regions(&leader.flow, candidate, follower, may_end))
                 .into_iter()

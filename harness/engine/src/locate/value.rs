@@ -54,6 +54,15 @@ impl Value {
         .to_bits()
     }
 
+    /// Like its magnitude, but with its sign.
+    pub fn signed(self) -> u64 {
+        if self.number() < 0.0 {
+            self.number().to_bits()
+        } else {
+            self.magnitude()
+        }
+    }
+
     pub fn is_zero(self) -> bool {
         self.magnitude() == 0
     }

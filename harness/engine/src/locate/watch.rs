@@ -275,6 +275,10 @@ impl Watch<'_> {
         self.arithmetic += 1;
         let by_lane = arithmetic.by_lane(&sources, results.len());
         for (lane, (arguments, result)) in by_lane.into_iter().zip(results).enumerate() {
+            let arguments = arguments
+                .into_iter()
+                .map(|argument| self.flow.in_own_lane(argument, lane))
+                .collect();
             let operation = Operation {
                 site: site.clone(),
                 turn: (execution, lane),

@@ -5,7 +5,7 @@ use driftcheck_core::computation::Computation;
 
 use super::located::{Located, Obstacle, Unwatched, WatchedPart};
 use super::places::Places;
-use super::search::{Follower, search};
+use super::search::{Boldness, Follower, Mend, search};
 use super::sides::{Sides, differing, output_count};
 use super::twins::Trace;
 use super::watch::Stops;
@@ -119,16 +119,12 @@ impl Watching<'_, '_> {
         }
     }
 
-    /// Returns whether it confirmed any. It adds suspects if not.
-    fn look_at(
+    fn followers<'t>(
         &mut self,
-        case: &Computation,
-        traces: &[Trace; 2],
-        may_guess_blindly: bool,
-        located: &mut Located,
-    ) -> bool {
+        (case, traces): &'t (Computation, [Trace; 2]),
+    ) -> [Follower<'_, 't>; 2] {
         let [first, second] = &mut self.watched;
-        let mut followers = [(0, first), (1, second)].map(|(side, watched): (usize, _)| Follower {
+        [(0, first), (1, second)].map(|(side, watched): (usize, _)| Follower {
             name: &self.names[side],
             watched,
             own: &traces[side],
@@ -136,20 +132,48 @@ impl Watching<'_, '_> {
             case,
             ongoing: self.ongoing,
             patched: Vec::new(),
-        });
-        let mends = search(&mut followers, may_guess_blindly);
-        let is_mended = mends.iter().any(Option::is_some);
-        if !is_mended && !may_guess_blindly {
-            return false;
+        })
+    }
+
+    fn find_places(&mut self, case: Computation, located: &mut Located) -> Result<(), Unwatched> {
+        let whole = self.traces(case)?;
+        let mends = search(&mut self.followers(&whole), Boldness::WholeLines);
+        self.report(&whole, &mends, located);
+        if mends.iter().any(Option::is_some) {
+            return Ok(());
         }
+        // Some outputs may differ for a reason that can be found, though others do not. So few
+        // outputs could not refute a guess, so only twins count there.
+        let smallest = self.sides.cut(&whole.0, 0);
+        if smallest.element_count() < whole.0.element_count()
+            && let Ok(part) = self.traces(smallest)
+        {
+            let mut mends = search(&mut self.followers(&part), Boldness::TwinsOnOneSpot);
+            for (mend, mut follower) in mends.iter_mut().zip(self.followers(&whole)) {
+                mend.take_if(|mend| !follower.bears(mend));
+            }
+            if mends.iter().any(Option::is_some) {
+                self.report(&part, &mends, located);
+            }
+        }
+        Ok(())
+    }
+
+    /// With no mend, it reports suspects.
+    fn report(
+        &self,
+        (case, traces): &(Computation, [Trace; 2]),
+        mends: &[Option<Mend<'_>>; 2],
+        located: &mut Located,
+    ) {
         let mut places = Places {
             root: &self.sides.suite.root,
             sides: &located.sides,
             list: Vec::new(),
         };
-        places.add_mends(&mends);
-        located.algorithms = if is_mended {
-            places.algorithms(&mends)
+        places.add_mends(mends);
+        located.algorithms = if mends.iter().any(Option::is_some) {
+            places.algorithms(mends)
         } else {
             places.add_suspects(traces.each_ref())
         };
@@ -164,21 +188,5 @@ impl Watching<'_, '_> {
                 outputs: output_count(case),
                 differing: differing(traces.each_ref().map(|trace| &trace.answer)),
             });
-        is_mended
-    }
-
-    fn find_places(&mut self, case: Computation, located: &mut Located) -> Result<(), Unwatched> {
-        let (case, traces) = self.traces(case)?;
-        if self.look_at(&case, &traces, true, located) {
-            return Ok(());
-        }
-        // Some outputs may differ for a reason that can be found, though others do not. So few
-        // outputs could not refute a blind guess, so only twins count there.
-        let smallest = self.sides.cut(&case, 0);
-        if smallest.element_count() < case.element_count() {
-            let (smallest, traces) = self.traces(smallest)?;
-            self.look_at(&smallest, &traces, false, located);
-        }
-        Ok(())
     }
 }

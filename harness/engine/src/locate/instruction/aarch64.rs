@@ -32,7 +32,7 @@ const FLOAT_FAMILIES: [(&str, Family); 15] = [
 ];
 
 const INTEGER: &str = "add sub and bic orr orn eor neg mvn mul madd msub mla mls lsl lsr asr shl shrn rshrn \
-                       ubfx sbfx ubfiz sbfiz bfi bfxil sqrdmulh sqdmulh sqadd sqsub sqshl sqrshl sqrshrn usdot";
+                       sxtb sxth uxtb uxth ubfx sbfx ubfiz sbfiz bfi bfxil sqrdmulh sqdmulh sqadd sqsub sqshl sqrshl sqrshrn usdot";
 /// These follow an `s` or a `u`.
 const SIGNED_OR_NOT: &str =
     "mul madd mla mls add sub adalp dot mmla shr shl rshr rshl sra rsra min max hadd rhadd";

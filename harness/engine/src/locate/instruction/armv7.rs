@@ -31,8 +31,7 @@ const FLOAT_FAMILIES: [(&str, Family); 13] = [
 const BITWISE: &str = "vand vbic vorr vorn veor";
 const PACKED_INTEGER: &str =
     "vadd vsub vmul vml vpad vshl vshr vrshl vrshr vsra vqadd vqsub vqrdmulh vqdmulh vmin vmax";
-const GENERAL_INTEGER: &str =
-    "add sub rsb and bic orr orn eor mvn mul mla mls smul smla lsl lsr asr ubfx sbfx bfi bfc";
+const GENERAL_INTEGER: &str = "add sub rsb and bic orr orn eor mvn mul mla mls smul smla lsl lsr asr ubfx sbfx bfi bfc sxtb sxth uxtb uxth";
 
 /// Where a register starts, and its size. `d3[1]` gives the index too.
 fn register(text: &str) -> Option<(Register, usize, usize, Option<usize>)> {

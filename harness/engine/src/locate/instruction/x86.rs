@@ -268,6 +268,16 @@ fn packed_integer(name: &str, operands: &[Untyped], sources: &[Untyped]) -> Opti
 
 /// `count` is the number of operands, immediates included.
 fn general_integer(name: &str, operands: &[Untyped], count: usize) -> Option<Arithmetic> {
+    if let ("movsx" | "movzx", [target, source]) = (name, operands) {
+        let is_narrowing = matches!(source.storage, Storage::Register(..));
+        let whole = Untyped {
+            bytes: 4,
+            ..*source
+        }
+        .as_integer();
+        return is_narrowing
+            .then(|| Arithmetic::new(Family::Integer, target.as_integer(), vec![whole]));
+    }
     let is_known = is_any(
         name,
         "add sub and andn or xor not neg inc dec shl shr sar shlx shrx sarx",
