@@ -15,7 +15,7 @@ import onnxruntime
 import onnxruntime_models
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-from driftcheck import Array, Call, Driver, TensorSpec, Unsupported
+from driftcheck import Array, Call, Driver, TensorSpec, Unsupported, watched
 
 # ONNX's name for each of our types.
 TYPE_NAMES = {
@@ -38,7 +38,7 @@ TYPE_NAMES = {
 }
 MICROSOFT = "com.microsoft"
 OPSETS = {"": 21, MICROSOFT: 1}
-REJECTIONS = (errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.NotImplemented)
+REJECTIONS = (RuntimeError, errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.NotImplemented)
 
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -111,10 +111,15 @@ def run_all(call: Call, op: str, inputs: Sequence[Constant], **attributes: Any) 
             model = one_node_model(call, op, inputs, attributes)
             session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
             last_session[:] = key, session
-        values = last_session[1].run_with_ort_values(list(call.outputs), {})
+        session = last_session[1]
+        binding = session.io_binding()
+        for name in call.outputs:
+            binding.bind_output(name)
+        with watched():
+            session.run_with_iobinding(binding)
     except REJECTIONS as rejection:
         raise Unsupported(str(rejection)) from None
-    return list(map(to_array, values, call.outputs.values()))
+    return list(map(to_array, binding.get_outputs(), call.outputs.values()))
 
 
 def run(call: Call, op: str, inputs: Sequence[Constant], **attributes: Any) -> Array:

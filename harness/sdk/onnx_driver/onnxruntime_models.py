@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-from driftcheck import Array, Call, Driver, Unsupported
+from driftcheck import Array, Call, Driver, Unsupported, watched
 
 KERNEL = "onnxruntime"
 PROVIDERS = ["CPUExecutionProvider"]
@@ -75,9 +75,12 @@ def as_value(array: Array, onnx_type: str) -> Any:
     return onnxruntime.OrtValue.ortvalue_from_numpy(array.view(np.bool_) if is_boolean else array)
 
 
-def as_array(value: Any) -> Array:
-    array = np.asarray(value.numpy())
+def storable(array: Array) -> Array:
     return array.view(np.uint8) if array.dtype == np.bool_ else array
+
+
+def as_array(value: Any) -> Array:
+    return storable(np.asarray(value.numpy()))
 
 
 def type_number(value: Any) -> int:
@@ -188,28 +191,50 @@ class Models:
         options.add_session_config_entry("session.use_env_allocators", "1")
 
 
-def saved_graph(call: Call, **inputs: Array) -> dict[str, Array]:
-    """Runs a case that `trace --save` wrote. Its `model` has no weights: the case gives them."""
-    # Under qemu this import takes longer than most traces, which do not need it.
-    import onnx
+class SavedGraphs:
+    """Runs the cases that `trace --save` wrote. Their `model` has no weights: the inputs give them.
 
-    model = onnx.load_from_string(base64.b64decode(call.params.text("model")))
-    constants = call.params.texts("constants")
-    feeds = {}
-    for position, declared in enumerate(list(model.graph.input)):
-        key = f"in{position}"
-        is_boolean = declared.type.tensor_type.elem_type == onnx.TensorProto.BOOL
-        array = inputs[key].view(np.bool_) if is_boolean else inputs[key]
-        if key in constants:
-            # The runtime packs constant weights ahead of time, and may then take another kernel.
-            model.graph.initializer.append(onnx.numpy_helper.from_array(array, declared.name))
-            model.graph.input.remove(declared)
-        else:
-            feeds[declared.name] = onnxruntime.OrtValue.ortvalue_from_numpy(array)
-    options = session_options(optimise=call.params.flag("optimise"))
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, PROVIDERS)
-    values = session.run_with_ort_values(None, feeds)
-    return {f"out{position}": as_array(value).copy() for position, value in enumerate(values)}
+    It keeps the last session, so that `locate` need not watch one being made.
+    """
+
+    def __init__(self) -> None:
+        self._key: object = None
+        self._session: Any = None
+        # For each input of the session: its name there, its name in the case, and its type.
+        self._feeds: list[tuple[str, str, Any]] = []
+
+    def run(self, call: Call, **inputs: Array) -> dict[str, Array]:
+        constants = {key: inputs[key] for key in call.params.texts("constants")}
+        weights = [(array.shape, array.tobytes()) for array in constants.values()]
+        key = call.params.text("model"), call.params.flag("optimise"), call.threads, weights
+        if key != self._key:
+            self._load(call, inputs, constants)
+            self._key = key
+        feeds = {name: inputs[given].view(dtype) for name, given, dtype in self._feeds}
+        with watched():
+            arrays = self._session.run(None, feeds)
+        return {f"out{position}": storable(array) for position, array in enumerate(arrays)}
+
+    def _load(self, call: Call, inputs: dict[str, Array], constants: dict[str, Array]) -> None:
+        # Under qemu this import takes longer than most traces, which do not need it.
+        import onnx
+
+        model = onnx.load_from_string(base64.b64decode(call.params.text("model")))
+        feeds = []
+        for position, declared in enumerate(list(model.graph.input)):
+            given = f"in{position}"
+            is_boolean = declared.type.tensor_type.elem_type == onnx.TensorProto.BOOL
+            array = inputs[given].view(np.bool_) if is_boolean else inputs[given]
+            if given in constants:
+                # The runtime packs constant weights ahead of time, and may then take another kernel.
+                model.graph.initializer.append(onnx.numpy_helper.from_array(array, declared.name))
+                model.graph.input.remove(declared)
+            else:
+                feeds.append((declared.name, given, array.dtype))
+        options = session_options(optimise=call.params.flag("optimise"))
+        options.intra_op_num_threads = call.threads
+        self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, PROVIDERS)
+        self._feeds = feeds
 
 
 def offer(driver: Driver) -> None:
@@ -219,4 +244,4 @@ def offer(driver: Driver) -> None:
     driver.kernel(KERNEL, "model.optimise")(models.optimise)
     driver.kernel(KERNEL, "model.run")(models.run)
     driver.kernel(KERNEL, "model.outputs")(models.outputs)
-    driver.kernel(KERNEL, "custom.onnx_graph")(saved_graph)
+    driver.kernel(KERNEL, "custom.onnx_graph")(SavedGraphs().run)

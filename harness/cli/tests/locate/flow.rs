@@ -56,3 +56,37 @@ fn the_html_report_shows_the_line_as_text_until_the_source_changes() {
         "not shown, because blend.c has changed",
     );
 }
+
+#[test]
+fn a_failed_same_as_tells_each_sides_cause() {
+    let suite = Folder::empty();
+    suite.driftcheck(0, &["init", "--lang", "c", "--profile", "x86_64", "--cases", "dot"]);
+    suite.write(
+        "driver.c",
+        r#"#include "driftcheck.h"
+        static void dot(dc_call *call) {
+            const float *a = dc_input_f32(call, "a"), *b = dc_input_f32(call, "b");
+            float sum = 0;
+            for (size_t i = 0; i < dc_input(call, "a")->count; i++) sum += a[i] * b[i];
+            *dc_output_f32(call, "y") = sum;
+        }
+        int main(void) { dc_driver *driver = dc_open(); dc_offer(driver, "mine", "dot", dot); return dc_serve(driver); }"#,
+    );
+    let rule = "[[tolerance]]\nsame_as = { profile = 'x86_64' }\nunsupported = true\nreason = 'They must agree.'";
+    let flags = "env = { CFLAGS = '-O2 -mfma -ffp-contract=fast' }";
+    suite.write("arch-configs/tuned.toml", format!("extends = 'x86_64'\n{flags}\n{rule}"));
+    let text = suite.driftcheck(1, &["run", "dot::", "--profile", "tuned"]).stdout;
+    let about = |profile: &str| text.lines().find(|line| line.contains(&format!("On {profile}, mine "))).expect(&text);
+    assert_has(about("tuned"), "a multiply and an add once");
+    assert_has(about("x86_64"), "adds");
+    assert!(!about("x86_64").contains("a multiply and an add once"));
+}
+
+/// Every later version must still read it.
+#[test]
+fn places_of_format_1_open() {
+    let suite = project(MAKE, "-mfma");
+    suite.write("target/driftcheck/places/old.places.json", include_str!("format-1.places.json"));
+    suite.driftcheck(0, &["report", "--html", "report.html"]);
+    assert_has(&suite.read("report.html"), "mine each::random: plain against tuned");
+}

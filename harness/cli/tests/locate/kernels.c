@@ -60,6 +60,12 @@ KERNEL(overflow) {
     return code * 0.7f;
 }
 
+KERNEL(wrapped) {
+    float v = x * 99.7f;
+    v = EITHER((int)(v > 127 ? 127 : v < -128 ? -128 : v), (int8_t)(int)v); /* wrapped */
+    return v * 0.7f;
+}
+
 KERNEL(shortened) {
     union { float number; uint32_t bits; } v = {x * 1.7f};
     v.bits = EITHER(v.bits, (v.bits + 0x1000) & 0xffffe000); /* shortened */
@@ -132,8 +138,9 @@ static void each(dc_call *call) {
 }
 
 #define ALL(X)                                                                                          \
-    X(same) X(fused) X(twice) X(estimate) X(order) X(ties) X(overflow) X(shortened) X(flushed)          \
-    X(with_nan) X(steered) X(threshold) X(algorithms) X(by_series) X(by_ratio) X(threads) X(endless) X(unsteady)
+    X(same) X(fused) X(twice) X(estimate) X(order) X(ties) X(overflow) X(wrapped) X(shortened)          \
+    X(flushed) X(with_nan) X(steered) X(threshold) X(algorithms) X(by_series) X(by_ratio)         \
+    X(threads) X(endless) X(unsteady)
 #define DEFINE(name) static void call_##name(dc_call *call) { chosen = name, each(call); }
 #define OFFER(name) dc_offer(driver, #name, "custom.each", call_##name);
 ALL(DEFINE)

@@ -11,13 +11,14 @@ use crate::support::{Folder, assert_has, checkout, exits};
 use crate::{bare_suite, confirmed_lines, host_profile, list, marked_lines};
 
 const SOURCE: &str = include_str!("kernels.c");
-const PLANTED: [&str; 11] = [
+const PLANTED: [&str; 12] = [
     "fused",
     "twice",
     "estimate",
     "order",
     "ties",
     "overflow",
+    "wrapped",
     "shortened",
     "flushed",
     "with_nan",

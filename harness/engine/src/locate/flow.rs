@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
+use driftcheck::DType;
 use driftcheck_core::tensor::Tensor;
 
 use super::instruction::Family;
@@ -92,6 +93,23 @@ impl Operation {
         matches!(self.family, Family::Sum | Family::Fused)
     }
 
+    /// Whether it multiplies by a constant power of two. That is exact, and a compiler may fold it into the next step.
+    pub fn scales(&self) -> bool {
+        self.arguments
+            .iter()
+            .any(|argument| self.is_scaled_by(argument))
+    }
+
+    fn is_scaled_by(&self, argument: &Argument) -> bool {
+        let is_exact = !self.result.is_special()
+            && !self.result.is_zero()
+            && !self.values().any(Value::is_special);
+        self.family == Family::Product
+            && !argument.is_data
+            && argument.value.significant_bits() == 1
+            && is_exact
+    }
+
     pub fn is_like(&self, other: &Self) -> bool {
         self.family == other.family || (self.adds() && other.adds())
     }
@@ -112,6 +130,7 @@ pub struct Region<'a> {
     /// In the order in which they ran.
     pub others: Vec<&'a Operation>,
     /// Zeros are left out, since one side may start a sum from zero and the other from its first term.
+    /// So are exact scales.
     pub leaves: BTreeMap<Magnitude, Argument>,
 }
 
@@ -143,6 +162,8 @@ pub struct Flow {
     /// By their bits, the values that are data, each with the operation that last gave it.
     sources: HashMap<u64, (Value, Option<usize>)>,
     held: HashSet<Magnitude>,
+    /// The bits that each site has read as a constant. Data that later has them is taken for that too.
+    constants: HashSet<(SiteId, u64)>,
 }
 
 impl Flow {
@@ -199,8 +220,15 @@ impl Flow {
         }
     }
 
-    /// Lanes often hold equal values, and then the producer is likeliest to be in the reader's own.
-    pub fn in_own_lane(&self, argument: Argument, lane: usize) -> Argument {
+    /// Tells which of several equal values `site` has read in `lane`.
+    pub fn as_read_at(&self, site: &Site, lane: usize, argument: Argument) -> Argument {
+        if self.constants.contains(&(site.id(), argument.value.bits)) {
+            return Argument {
+                producer: None,
+                is_data: false,
+                ..argument
+            };
+        }
         let producer = argument.producer.map(|last| {
             let found = &self.operations[last];
             let is_beside = |at: &usize| {
@@ -224,10 +252,44 @@ impl Flow {
 
     pub fn push(&mut self, operation: Operation) {
         self.held.extend(operation.values().map(Value::magnitude));
+        let constants = operation
+            .arguments
+            .iter()
+            .filter(|argument| !argument.is_data && argument.value.dtype.is_float());
+        self.constants
+            .extend(constants.map(|constant| (operation.site.id(), constant.value.bits)));
         if !operation.compares() {
             self.note(operation.result, Some(self.operations.len()));
         }
         self.operations.push(operation);
+    }
+
+    /// Gives a float's type to the results of each site whose integers are later read as floats.
+    pub fn find_floats_made_of_integers(&mut self) {
+        let readers = self
+            .operations
+            .iter()
+            .filter(|reader| reader.family != Family::Integer);
+        let read = readers
+            .flat_map(|reader| &reader.arguments)
+            .filter_map(|argument| {
+                Some((&self.operations[argument.producer?], argument.value.dtype))
+            });
+        let is_assembled = |(producer, dtype): &(&Operation, DType)| {
+            producer.family == Family::Integer
+                && dtype.is_float()
+                && producer.result.dtype.size() == dtype.size()
+        };
+        let dtypes: HashMap<_, _> = read
+            .filter(is_assembled)
+            .map(|(producer, dtype)| (producer.site.id(), dtype))
+            .collect();
+        for operation in &mut self.operations {
+            if let Some(&dtype) = dtypes.get(&operation.site.id()) {
+                operation.result.dtype = dtype;
+                self.held.insert(operation.result.magnitude());
+            }
+        }
     }
 
     pub fn producer_of(&self, value: Value) -> Option<&Operation> {
@@ -248,7 +310,7 @@ impl Flow {
             for argument in operation
                 .arguments
                 .iter()
-                .filter(|argument| !argument.value.is_zero())
+                .filter(|argument| !argument.value.is_zero() && !operation.is_scaled_by(argument))
             {
                 match argument.producer.filter(|_| is_inner(operation, argument)) {
                     Some(at) if inner.insert(at) => pending.push(&self.operations[at]),

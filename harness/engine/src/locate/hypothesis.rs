@@ -8,7 +8,7 @@ use super::flow::{Argument, Flow, Operation, Spot};
 use super::instruction::{Family, Relation};
 use super::line::LineRuns;
 use super::located::Experiment;
-use super::twins::{Likeness, Reach, Trace, are_near, differing_twin, reach_of};
+use super::twins::{Likeness, Reach, Trace, are_near, differing_twin, in_form_of, reach_of};
 use super::value::Value;
 
 /// The values on which comparisons are most often written to differ.
@@ -30,8 +30,8 @@ pub enum Hypothesis<'a> {
     Loose(Option<Spot>),
     /// This line changes a value, and the other side has no such step.
     Needless(Spot),
-    /// The choices on this line go the other way for such values. A comparison is made to find this relation.
-    Reversed(Spot, Delicacy, Relation),
+    /// The choices of this family on this line go the other way for such values. A comparison is made to find this relation.
+    Reversed(Spot, Family, Delicacy, Relation),
     /// This line gives another result for the same values. It has the follower's runs, and the leader's.
     OtherLine(Spot, Box<[LineRuns<'a>; 2]>),
 }
@@ -112,14 +112,19 @@ pub fn without_twins(follower: &Trace, leader: &Trace) -> Vec<Hypothesis<'static
                     || Value::of_relation(relation) != operation.result
             };
             let others = relations.iter().filter(|&&relation| is_new(relation));
-            guesses.extend(others.map(|&relation| (spot.clone(), Some((delicacy, relation)))));
+            guesses.extend(
+                others
+                    .map(|&relation| (spot.clone(), Some((operation.family, delicacy, relation)))),
+            );
         }
         if !operation.compares() && !leader.has(operation) && matches!(spot, Spot::Line(_)) {
             guesses.push((spot, None));
         }
     }
     let hypothesis = |(spot, reversal)| match reversal {
-        Some((delicacy, relation)) => Hypothesis::Reversed(spot, delicacy, relation),
+        Some((family, delicacy, relation)) => {
+            Hypothesis::Reversed(spot, family, delicacy, relation)
+        }
         None => Hypothesis::Needless(spot),
     };
     guesses.into_iter().unique().map(hypothesis).collect()
@@ -154,11 +159,21 @@ impl Hypothesis<'_> {
     ) -> Option<Patch> {
         let of_twin = |likeness| {
             let twins = differing_twin(leader, flow, operation, likeness)?;
+            // That line is still to come here, and its result would only be anticipated.
+            let (our_head, their_head) = (twins.ours.head, twins.theirs.head);
+            let their_spot = their_head.site.spot();
+            if !our_head.is_like(their_head)
+                && their_spot != our_head.site.spot()
+                && own.runs(&their_spot)
+                && twins.ours.others.is_empty()
+            {
+                return None;
+            }
             Some(Patch {
                 reach: twins
                     .reach()
                     .filter(|&reach| reach != Reach::Call || likeness == Likeness::Loose)?,
-                result: twins.result()?,
+                result: in_form_of(our_head.result, their_head.result)?,
                 ours: twins.ours.owned(),
                 theirs: twins.theirs.owned(),
                 experiment: Experiment::TookResult,
@@ -180,9 +195,9 @@ impl Hypothesis<'_> {
             {
                 left_out(leader, flow, operation)
             }
-            Self::Reversed(only, values, relation)
+            Self::Reversed(only, family, values, relation)
                 if *only == spot
-                    && operation.chooses()
+                    && operation.family == *family
                     && delicacy(operation, leader) == Some(*values) =>
             {
                 reversed(leader, operation, *relation)

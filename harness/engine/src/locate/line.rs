@@ -2,13 +2,13 @@
 //!
 //! This pairs results that are not alike in any other way, such as those of a clamp and of a cast that wraps.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
-use super::flow::{Argument, Flow, Operation, Region, SiteId, Spot};
-use super::twins::Trace;
-use super::value::{Magnitude, Value};
+use super::flow::{Argument, Flow, Operation, Region, Spot};
+use super::twins::{Trace, in_form_of};
+use super::value::Value;
 
 /// The values that one run of a line was given, with their signs.
 type Given = BTreeSet<u64>;
@@ -16,8 +16,6 @@ type Given = BTreeSet<u64>;
 /// Each run of one line in a trace.
 pub struct LineRuns<'a> {
     trace: &'a Trace,
-    /// The plain numbers that a site reads every time. They are constants, even if data has the same value.
-    constants: HashSet<(SiteId, Magnitude)>,
     runs: HashMap<Given, Vec<Region<'a>>>,
     choices: Vec<&'a Operation>,
 }
@@ -31,24 +29,6 @@ impl<'a> LineRuns<'a> {
                 .iter()
                 .filter(|operation| operation.site.spot() == *spot),
         );
-        let mut constants = HashSet::new();
-        for (site, operations) in on_line
-            .iter()
-            .into_group_map_by(|operation| operation.site.id())
-        {
-            let is_always_read = |value: &Value| {
-                operations.len() > 1
-                    && operations
-                        .iter()
-                        .all(|operation| operation.values().contains(value))
-            };
-            let plain = operations[0].values().filter(|value| value.is_plain());
-            constants.extend(
-                plain
-                    .filter(is_always_read)
-                    .map(|value| (site, value.magnitude())),
-            );
-        }
         let choices = on_line
             .iter()
             .copied()
@@ -56,7 +36,6 @@ impl<'a> LineRuns<'a> {
             .collect();
         let mut line = Self {
             trace,
-            constants,
             runs: HashMap::new(),
             choices,
         };
@@ -71,29 +50,20 @@ impl<'a> LineRuns<'a> {
         line
     }
 
-    fn is_constant(&self, reader: &Operation, argument: &Argument) -> bool {
-        !argument.is_data
-            || self
-                .constants
-                .contains(&(reader.site.id(), argument.value.magnitude()))
-    }
-
     /// `flow` is the trace's own, or that of a later call.
     fn run_up_to<'f>(&self, flow: &'f Flow, exit: &'f Operation) -> Option<(Given, Region<'f>)> {
-        let is_inner = |reader: &Operation, argument: &Argument| {
+        let is_inner = |_: &Operation, argument: &Argument| {
             let producer = argument.producer.map(|at| &flow.operations[at]);
             let is_unfinished = |producer: &Operation| {
                 producer.site.spot() == exit.site.spot() && !self.trace.is_exit(producer)
             };
-            !self.is_constant(reader, argument) && producer.is_some_and(is_unfinished)
+            producer.is_some_and(is_unfinished)
         };
         let region = flow.region(exit, is_inner, |_| true)?;
         let mut given = Vec::new();
         for reader in region.operations() {
             let is_given = |argument: &&Argument| {
-                !self.is_constant(reader, argument)
-                    && !is_inner(reader, argument)
-                    && !argument.value.is_zero()
+                argument.is_data && !is_inner(reader, argument) && !argument.value.is_zero()
             };
             given.extend(
                 reader
@@ -138,7 +108,7 @@ impl<'a> LineRuns<'a> {
         let is_its_own_doing = ours.leaves.keys().eq(theirs.leaves.keys())
             || ours.families() != theirs.families()
             || !(self.choices.is_empty() && leader.choices.is_empty());
-        let result = theirs.head.result.cast(exit.result.dtype)?;
+        let result = in_form_of(exit.result, theirs.head.result)?;
         is_its_own_doing.then(|| ([ours.owned(), theirs.owned()], result))
     }
 
@@ -149,10 +119,7 @@ impl<'a> LineRuns<'a> {
             .iter()
             .filter(|choice| choice.values().any(|value| value.signed() == given));
         let bounds = choices.flat_map(|&choice| {
-            let constants = choice
-                .arguments
-                .iter()
-                .filter(move |argument| self.is_constant(choice, argument));
+            let constants = choice.arguments.iter().filter(|argument| !argument.is_data);
             constants.map(move |argument| (choice, argument.value))
         });
         let distance = |bound: Value| (bound.number() - f64::from_bits(given)).abs();

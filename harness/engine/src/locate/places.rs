@@ -44,10 +44,9 @@ impl Places<'_> {
         name_from(self.root, path)
     }
 
-    /// `family` is the instruction's, if it is arithmetic.
-    fn code(&self, site: &Site, family: Option<Family>) -> CodePlace {
+    /// `line` is the true one, if that is known.
+    fn code(&self, site: &Site, line: Option<&SourceLine>) -> CodePlace {
         let (position, given) = (&site.position, site.line());
-        let line = given.filter(|line| !family.is_some_and(|family| line.lacks(family)));
         CodePlace {
             file: given.map(|line| self.name_of(&line.file)),
             line: line.map(|line| line.line),
@@ -73,11 +72,15 @@ impl Places<'_> {
         side: usize,
         parting: usize,
         operations: &[Operation],
+        twins: &[Operation],
         reach: Reach,
     ) -> &mut LocatedPlace {
         let head = &operations[operations.len() - 1];
         let call = head.site.call.as_ref().filter(|_| reach == Reach::Call);
-        let (site, family) = call.map_or((&head.site, Some(head.family)), |call| (call, None));
+        let (site, line) = call.map_or_else(
+            || (&head.site, self.true_line(head, twins.last())),
+            |call| (call, call.line()),
+        );
         let earlier_steps = operations.len().saturating_sub(MOST_STEPS_SHOWN);
         self.list.push(LocatedPlace {
             profile: self.sides[side].profile.clone(),
@@ -86,16 +89,31 @@ impl Places<'_> {
             role: Role::Origin,
             confirmed: false,
             experiment: None,
-            code: self.code(site, family),
+            code: self.code(site, line),
             called_from: site
                 .call
                 .as_ref()
                 .filter(|_| site.line().is_none())
-                .map(|call| self.code(call, None)),
+                .map(|call| self.code(call, call.line())),
             steps: operations[earlier_steps..].iter().map(executed).collect(),
             earlier_steps,
         });
         self.list.last_mut().expect("one was just added")
+    }
+
+    /// The line of `operation`. If the compiler has moved it from there, its twin may still show where that is.
+    fn true_line<'o>(
+        &self,
+        operation: &'o Operation,
+        twin: Option<&'o Operation>,
+    ) -> Option<&'o SourceLine> {
+        let given = operation.site.line()?;
+        let twin = twin.filter(|_| self.sides[0].kernel == self.sides[1].kernel);
+        let theirs = twin.and_then(|twin| twin.site.call.as_ref().unwrap_or(&twin.site).line());
+        [given]
+            .into_iter()
+            .chain(theirs.filter(|theirs| theirs.is_beside(given)))
+            .find(|line| !line.lacks(operation))
     }
 
     fn next_parting(&self) -> usize {
@@ -138,7 +156,7 @@ impl Places<'_> {
         for patch in examples(&mend.patches) {
             let parting = self.next_parting();
             confirm(
-                self.add(side, parting, &patch.ours, patch.reach),
+                self.add(side, parting, &patch.ours, &patch.theirs, patch.reach),
                 patch.experiment,
             );
             let Some(twin) = patch.theirs.last() else {
@@ -154,6 +172,7 @@ impl Places<'_> {
                 1 - side,
                 parting,
                 &patch.theirs,
+                &patch.ours,
                 theirs.map_or(Reach::Instruction, |theirs| theirs.reach),
             );
             if let Some(theirs) = theirs {
@@ -162,7 +181,13 @@ impl Places<'_> {
         }
         for patch in unshown {
             confirm(
-                self.add(1 - side, self.next_parting(), &patch.ours, patch.reach),
+                self.add(
+                    1 - side,
+                    self.next_parting(),
+                    &patch.ours,
+                    &patch.theirs,
+                    patch.reach,
+                ),
                 patch.experiment,
             );
         }
@@ -173,6 +198,7 @@ impl Places<'_> {
                 side,
                 self.next_parting(),
                 &[before, after],
+                &[],
                 Reach::Instruction,
             );
             place.role = Role::Comparison;
@@ -210,6 +236,7 @@ impl Places<'_> {
                     side,
                     self.next_parting(),
                     std::slice::from_ref(suspect),
+                    &[],
                     Reach::Instruction,
                 );
             }

@@ -4,10 +4,12 @@
 
 use itertools::Itertools;
 
+use super::flow::Operation;
 use super::instruction::Family;
 use super::symbols::SourceLine;
 
 const KEYWORDS: [&str; 6] = ["if", "for", "while", "switch", "return", "sizeof"];
+const MOST_LINES_APART: usize = 3;
 const ASSEMBLY_EXTENSIONS: [&str; 3] = ["s", "S", "asm"];
 
 impl SourceLine {
@@ -20,12 +22,33 @@ impl SourceLine {
         Some(String::from_utf8_lossy(text).trim().to_string())
     }
 
-    /// Whether it has nothing from which an instruction of `family` could be made.
-    pub fn lacks(&self, family: Family) -> bool {
+    /// Whether the two are so near, with no `#if` or `#else` between, that a build with one has both.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        let mut between = self.line.min(other.line)..self.line.max(other.line);
+        let is_plain = |line| {
+            Self {
+                line,
+                ..self.clone()
+            }
+            .text()
+            .is_some_and(|text| !text.starts_with('#'))
+        };
+        self.file == other.file && between.len() <= MOST_LINES_APART && between.all(is_plain)
+    }
+
+    /// Whether it has nothing from which an instruction that did `operation` could be made.
+    pub fn lacks(&self, operation: &Operation) -> bool {
+        let (family, has_floats) = (
+            operation.family,
+            operation.values().any(|value| value.dtype.is_float()),
+        );
         let is_assembly = ASSEMBLY_EXTENSIONS
             .iter()
             .any(|&known| self.file.extension() == Some(known.as_ref()));
-        !is_assembly && self.text().is_some_and(|text| !may_give(&text, family))
+        !is_assembly
+            && self
+                .text()
+                .is_some_and(|text| !may_give(&text, family, has_floats))
     }
 }
 
@@ -52,7 +75,7 @@ fn is_opaque(text: &str) -> bool {
         || pieces.iter().tuple_windows().any(is_called)
 }
 
-fn may_give(text: &str, family: Family) -> bool {
+fn may_give(text: &str, family: Family, has_floats: bool) -> bool {
     let code = text.split("//").next().unwrap_or_default();
     let code = ["++", "--", "->"]
         .iter()
@@ -78,10 +101,10 @@ fn may_give(text: &str, family: Family) -> bool {
             }
             // A conversion needs no sign of its own.
             Family::Round | Family::ToInteger | Family::ToFloat => {
-                assigns()
-                    || has("+-*/.")
-                    || has_any(&["return", " as ", ")("])
-                    || !code.starts_with("if")
+                assigns() || has_any(&["return", " as ", ")("]) || !has_any(&["if ", "if("])
+            }
+            Family::Integer if has_floats => {
+                has("&|^~?") || has_any(&["<<", ">>", "+=", "-=", " + ", " - "])
             }
             Family::Integer => has("+-*/%&|^~<>!?") || assigns() || has_any(&[" as ", "return ("]),
         }
@@ -92,9 +115,11 @@ fn a_line_is_doubted_only_if_it_has_nothing_that_gives_the_instruction() {
     for (text, family, expected) in [
         ("if (w[i] > -0.5f) {", Family::Product, false),
         ("float v = t[i], u = p->gap;", Family::Compare, false),
-        ("if (i % 3 != 0) {", Family::ToFloat, false),
+        ("} else if (w[i] > -0.5f) {", Family::ToFloat, false),
         ("return v; // a & b", Family::Integer, false),
         ("for (int i = 0; i < n; i++) {", Family::Sum, false),
+        ("y[i] = v;", Family::Integer, false),
+        ("bits &= mask;", Family::Integer, true),
         ("sum += a[i];", Family::Fused, true),
         ("codes[i] = v;", Family::ToInteger, true),
         ("v = vmulq_f32 (a, b);", Family::Product, true),
@@ -103,6 +128,6 @@ fn a_line_is_doubted_only_if_it_has_nothing_that_gives_the_instruction() {
         ("NEXT_STEP;", Family::Estimate, true),
         ("__asm__ volatile", Family::Estimate, true),
     ] {
-        assert_eq!(may_give(text, family), expected, "{text}");
+        assert_eq!(may_give(text, family, true), expected, "{text}");
     }
 }

@@ -7,6 +7,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use driftcheck_core::answer::Answer;
+use itertools::Itertools;
 
 use super::flow::{Argument, Flow, Operation, Region, SiteId, Spot};
 use super::instruction::Family;
@@ -70,38 +71,56 @@ fn role(operation: &Operation) -> (Spot, Family) {
     )
 }
 
+/// The sites whose results are read on another spot, or are outputs.
+fn exits(flow: &Flow, answer: &Answer) -> HashSet<SiteId> {
+    let read_elsewhere = flow.operations.iter().flat_map(|reader| {
+        let producers = reader
+            .arguments
+            .iter()
+            .filter_map(|argument| Some(&flow.operations[argument.producer?]));
+        producers.filter(|producer| producer.site.spot() != reader.site.spot())
+    });
+    let outputs = answer
+        .tensors()
+        .iter()
+        .flat_map(|tensor| Value::each_in(tensor.bytes(), tensor.dtype()));
+    let leaving = read_elsewhere.chain(outputs.filter_map(|value| flow.producer_of(value)));
+    let leaving = leaving.unique_by(|operation| (operation.site.id(), operation.result));
+    let turns = flow
+        .operations
+        .iter()
+        .filter(|operation| !operation.result.is_zero())
+        .unique_by(|operation| (operation.site.id(), operation.result))
+        .counts_by(|operation| operation.site.id());
+    // A few plain numbers may turn up elsewhere by chance.
+    let is_sure = |(site, left): &(SiteId, Vec<&Operation>)| {
+        2 * left.len() >= turns[site] || left.iter().any(|operation| !operation.result.is_plain())
+    };
+    leaving
+        .into_group_map_by(|operation| operation.site.id())
+        .into_iter()
+        .filter(is_sure)
+        .map(|(site, _)| site)
+        .collect()
+}
+
 impl Trace {
-    pub fn new(flow: Flow, answer: Answer) -> Self {
-        let (mut consumers, mut exits) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
-        let mut given = HashSet::new();
+    pub fn new(mut flow: Flow, answer: Answer) -> Self {
+        flow.find_floats_made_of_integers();
+        let (mut consumers, mut given) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
         for (at, operation) in flow.operations.iter().enumerate() {
             for magnitude in operation.magnitudes() {
                 consumers.entry(magnitude).or_default().push(at);
                 given.insert((operation.site.spot(), magnitude));
             }
-            let producers = operation
-                .arguments
-                .iter()
-                .filter_map(|argument| argument.producer);
-            let sites = producers.map(|at| &flow.operations[at].site);
-            exits.extend(
-                sites
-                    .filter(|site| site.spot() != operation.site.spot())
-                    .map(|site| site.id()),
-            );
         }
-        let outputs = answer
-            .tensors()
-            .iter()
-            .flat_map(|tensor| Value::each_in(tensor.bytes(), tensor.dtype()));
-        exits.extend(outputs.filter_map(|value| Some(flow.producer_of(value)?.site.id())));
         Self {
             computed: flow.operations.iter().map(computed).collect(),
             roles: flow.operations.iter().map(role).collect(),
+            exits: exits(&flow, &answer),
             flow,
             answer,
             consumers,
-            exits,
             given,
         }
     }
@@ -192,7 +211,9 @@ pub fn regions<'a>(
 ) -> Vec<Region<'a>> {
     let is_held_product = |&at: &usize| {
         let producer = &flow.operations[at];
-        head.adds() && producer.family == Family::Product && other.holds(producer.result)
+        (head.adds() || producer.scales())
+            && producer.family == Family::Product
+            && other.holds(producer.result)
     };
     let products = head
         .arguments
@@ -216,6 +237,23 @@ pub fn are_near(a: f64, b: f64, scale: f64) -> bool {
     (a.abs() - b.abs()).abs() <= NEAR * scale.max(a.abs()).max(b.abs()) && (a - b).is_finite()
 }
 
+fn are_neighbours(a: f64, b: f64) -> bool {
+    a.fract() == 0.0 && b.fract() == 0.0 && (a.abs() - b.abs()).abs() <= 1.0
+}
+
+/// The leader's result, in the follower's type and sign.
+pub fn in_form_of(ours: Value, theirs: Value) -> Option<Value> {
+    let (a, b) = (ours.number(), theirs.number());
+    let is_opposite =
+        a * b < 0.0 && ours.dtype.is_float() && (are_near(a, b, 0.0) || are_neighbours(a, b));
+    if is_opposite {
+        theirs.negated()
+    } else {
+        theirs
+    }
+    .cast(ours.dtype)
+}
+
 /// The size against which a sum's error is measured, since its terms may cancel.
 fn scale<'a>(operations: impl Iterator<Item = &'a Operation>) -> f64 {
     let sums = operations.filter(|operation| operation.adds());
@@ -234,9 +272,7 @@ fn scale<'a>(operations: impl Iterator<Item = &'a Operation>) -> f64 {
 /// Whether the results of two operations may be forms of one number. `scale` is that of their terms.
 fn may_be_one_number(ours: &Operation, theirs: &Operation, scale: f64) -> bool {
     let (a, b) = (ours.result.number(), theirs.result.number());
-    let rounds =
-        |operation: &Operation| matches!(operation.family, Family::Round | Family::ToInteger);
-    let are_neighbours = a.fract() == 0.0 && b.fract() == 0.0 && (a - b).abs() <= 1.0;
+    let are_neighbours = are_neighbours(a, b);
     let is_odd = |operation: &Operation| {
         operation.result.is_zero()
             || operation.result.is_special()
@@ -254,7 +290,15 @@ fn may_be_one_number(ours: &Operation, theirs: &Operation, scale: f64) -> bool {
         {
             true
         }
-        _ if (rounds(ours) || rounds(theirs)) && are_neighbours => true,
+        // Near 1, a root is near its reciprocal.
+        _ if [ours, theirs].iter().any(|one| one.family == Family::Root)
+            && [ours, theirs]
+                .iter()
+                .any(|one| one.family == Family::Estimate) =>
+        {
+            false
+        }
+        _ if are_neighbours => true,
         _ if is_same_family && (is_odd(ours) || is_odd(theirs)) => true,
         _ => are_near(a, b, if is_same_family { scale } else { 0.0 }),
     }
@@ -281,7 +325,17 @@ impl Twins<'_> {
         })
     }
 
+    /// Plain numbers are everywhere, so they pair only the work of one line, or a rounding.
     fn are_alike(&self, likeness: Likeness) -> bool {
+        let [our_line, their_line] = self.both().map(|region| region.head.site.spot());
+        let is_plain = |leaf: &Argument| leaf.value.is_plain();
+        if matches!(our_line, Spot::Line(_))
+            && our_line != their_line
+            && self.ours.leaves.values().all(is_plain)
+            && !self.ours.head.family.rounds()
+        {
+            return false;
+        }
         let [ours, theirs] = self.own_leaves();
         if ours.is_empty() && theirs.is_empty() {
             return true;
@@ -304,20 +358,6 @@ impl Twins<'_> {
         self.ours.head.result.magnitude() == self.theirs.head.result.magnitude()
     }
 
-    /// The leader's result, in the follower's type and sign.
-    pub fn result(&self) -> Option<Value> {
-        let (ours, theirs) = (self.ours.head.result, self.theirs.head.result);
-        let is_opposite = ours.number() * theirs.number() < 0.0
-            && ours.dtype.is_float()
-            && are_near(ours.number(), theirs.number(), 0.0);
-        if is_opposite {
-            theirs.negated()
-        } else {
-            theirs
-        }
-        .cast(ours.dtype)
-    }
-
     /// What the follower's place can be said to be. `None` if the difference may have arisen on another line.
     pub fn reach(&self) -> Option<Reach> {
         let is_fusing = self
@@ -331,10 +371,11 @@ impl Twins<'_> {
                     .values()
                     .any(|value| value.magnitude() == other.result.magnitude())
             };
-            region
-                .others
-                .iter()
-                .all(|other| is_fusing && other.family == Family::Product && feeds_head(other))
+            region.others.iter().all(|other| {
+                (is_fusing || other.scales())
+                    && other.family == Family::Product
+                    && feeds_head(other)
+            })
         };
         let only_add = self.both().iter().all(|region| {
             region.head.adds()
@@ -449,6 +490,16 @@ pub fn differing_twin<'a>(
     let are_only_integers = |twins: &Twins<'_>| {
         operation.family == Family::Integer && twins.theirs.head.family == Family::Integer
     };
+    // A loop's counter may happen to equal some data.
+    let is_counting = |twins: &Twins<'_>| {
+        let has_floats = twins
+            .ours
+            .operations()
+            .flat_map(Operation::values)
+            .any(|value| value.dtype.is_float());
+        operation.family == Family::Integer && !has_floats && !are_only_integers(twins)
+    };
+    found.retain(|twins| !is_counting(twins));
     if found.iter().any(Twins::agree) {
         return None;
     }

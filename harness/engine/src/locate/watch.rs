@@ -5,6 +5,7 @@ use std::io;
 use std::rc::Rc;
 
 use driftcheck_core::tensor::Tensor;
+use itertools::Itertools;
 
 use super::debugger::Stop;
 use super::flow::{Argument, Flow, Operation, Site, SiteId};
@@ -277,7 +278,7 @@ impl Watch<'_> {
         for (lane, (arguments, result)) in by_lane.into_iter().zip(results).enumerate() {
             let arguments = arguments
                 .into_iter()
-                .map(|argument| self.flow.in_own_lane(argument, lane))
+                .map(|argument| self.flow.as_read_at(&site, lane, argument))
                 .collect();
             let operation = Operation {
                 site: site.clone(),
@@ -321,7 +322,10 @@ fn worth_keeping(mut operation: Operation) -> Option<Operation> {
         let is_passed_on = |argument: &Argument| {
             argument.is_data && argument.value.disguises().contains(&operation.result.bits)
         };
-        if operation.arguments.iter().any(is_passed_on) {
+        let is_cleared = operation.result.bits == 0
+            && operation.arguments.len() > 1
+            && operation.values().all_equal();
+        if is_cleared || operation.arguments.iter().any(is_passed_on) {
             return None;
         }
     }

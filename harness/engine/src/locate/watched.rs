@@ -76,6 +76,12 @@ impl Watched {
             }
             self.replace_process(case)?;
         }
+        if matches!(stops, Stops::Everywhere { .. }) {
+            // A kernel may prepare itself for each new shape, which is not worth watching.
+            let request = Request::new(case, &self.kernel);
+            self.process.send(&self.program, &request, &case.inputs)?;
+            self.process.receive(&self.program, &request)?;
+        }
         let start = Instant::now();
         let pass = self.try_call(case, stops, amend);
         if matches!(stops, Stops::Everywhere { .. }) {
@@ -120,7 +126,13 @@ impl Watched {
         self.code.inferior.debugger.attach()?;
         self.process.send(&self.program, &request, &case.inputs)?;
         self.code.inferior.run_to_mark()?;
-        let flow = self.code.watch(&case.inputs, stops, amend);
+        let flow = {
+            #[cfg(target_os = "linux")]
+            let _sleepers = super::debugger::Sleepers::hold(self.code.inferior.id);
+            let flow = self.code.watch(&case.inputs, stops, amend);
+            let cleared = self.code.inferior.debugger.clear();
+            flow.and_then(|flow| Ok(cleared.map(|()| flow)?))
+        };
         match flow {
             Ok(_) => {}
             Err(failed @ Obstacle::Failed(_)) => return Err(failed),

@@ -15,7 +15,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from driftcheck import Array, Call, Driver, TensorSpec, Unsupported
+from driftcheck import Array, Call, Driver, TensorSpec, Unsupported, watched
 
 TYPES = {
     "f16": schema.TensorType.FLOAT16,
@@ -138,7 +138,8 @@ def run(
         for index, (name, array) in enumerate(inputs.items()):
             is_bf16 = call.inputs[name].dtype == "bf16"
             interpreter.set_tensor(index, array.view(ml_dtypes.bfloat16) if is_bf16 else array)
-        interpreter.invoke()
+        with watched():
+            interpreter.invoke()
         y: Array = interpreter.get_tensor(len(inputs) + len(constants))
     except (RuntimeError, ValueError) as rejection:
         raise Unsupported(str(rejection)) from None

@@ -146,6 +146,10 @@ fn python_package() -> Vec<File> {
             include_str!("../../../assets/python/_files.py"),
         ),
         File::new(
+            "driftcheck/_marks.py",
+            include_str!("../../../assets/python/_marks.py"),
+        ),
+        File::new(
             "driftcheck/_surroundings.py",
             include_str!("../../../assets/python/_surroundings.py"),
         ),

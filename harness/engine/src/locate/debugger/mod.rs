@@ -2,11 +2,15 @@
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod ptrace;
+#[cfg(target_os = "linux")]
+mod sleepers;
 mod stub;
 
 use std::collections::BTreeSet;
 use std::io;
 
+#[cfg(target_os = "linux")]
+pub use self::sleepers::Sleepers;
 pub use self::stub::Stub;
 use super::instruction::Register;
 
@@ -26,6 +30,11 @@ pub trait Debugger {
 
     /// Runs to a mark, or to one of `addresses`. It must not be at one of those already.
     fn run_to(&mut self, addresses: &BTreeSet<u64>) -> io::Result<Stop>;
+
+    /// Removes what `run_to` has left behind.
+    fn clear(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Lets the driver go on by itself.
     fn release(&mut self) -> io::Result<()>;

@@ -158,6 +158,11 @@ impl Ptrace {
                 WaitStatus::Stopped(_, Signal::SIGTRAP) => return Ok(Stop::Paused),
                 WaitStatus::Stopped(_, Signal::SIGUSR2) => return Ok(Stop::Marked),
                 WaitStatus::Stopped(_, other) => go(self.process, Some(other))?,
+                // Its end could not be waited for while its other threads are held.
+                WaitStatus::PtraceEvent(.., libc::PTRACE_EVENT_EXIT) => {
+                    return self.release().and(Err(ended()));
+                }
+                WaitStatus::PtraceEvent(..) => go(self.process, None)?,
                 _ => return Err(ended()),
             }
         }
@@ -167,9 +172,11 @@ impl Ptrace {
 impl Debugger for Ptrace {
     fn attach(&mut self) -> io::Result<()> {
         self.is_stopped = false;
-        ptrace::seize(self.process, Options::PTRACE_O_EXITKILL).map_err(|cause| {
-            io::Error::other(format!("this system does not allow ptrace ({cause})"))
-        })
+        ptrace::seize(
+            self.process,
+            Options::PTRACE_O_EXITKILL | Options::PTRACE_O_TRACEEXIT,
+        )
+        .map_err(|cause| io::Error::other(format!("this system does not allow ptrace ({cause})")))
     }
 
     fn step(&mut self) -> io::Result<Stop> {

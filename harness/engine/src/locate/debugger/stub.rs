@@ -186,8 +186,11 @@ impl Debugger for Stub {
         self.resume("c")
     }
 
+    fn clear(&mut self) -> io::Result<()> {
+        self.set_breakpoints(&BTreeSet::new())
+    }
+
     fn release(&mut self) -> io::Result<()> {
-        self.set_breakpoints(&BTreeSet::new())?;
         self.is_stopped = false;
         self.send("c")
     }

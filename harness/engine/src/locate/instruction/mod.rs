@@ -88,6 +88,12 @@ pub enum Family {
     Integer,
 }
 
+impl Family {
+    pub fn rounds(self) -> bool {
+        matches!(self, Self::Round | Self::ToInteger)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Arithmetic {
     pub family: Family,

@@ -14,5 +14,16 @@ stdin and stdout.
 
 from ._call import Array, Call, Params, Refused, TensorSpec, Unsupported
 from ._driver import Driver, Outputs
+from ._marks import watched
 
-__all__ = ["Array", "Call", "Driver", "Outputs", "Params", "Refused", "TensorSpec", "Unsupported"]
+__all__ = [
+    "Array",
+    "Call",
+    "Driver",
+    "Outputs",
+    "Params",
+    "Refused",
+    "TensorSpec",
+    "Unsupported",
+    "watched",
+]

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import signal
 import struct
 import sys
 import traceback
@@ -14,6 +13,7 @@ import numpy as np
 
 from ._call import Array, Call, Refused, Unsupported
 from ._files import READ_FILES
+from ._marks import MARKS
 from ._surroundings import Needs, Placed, SavedMode, Surrounding
 from ._wire import ProtocolError, Request, read_request, write_message
 
@@ -144,11 +144,11 @@ class Driver:
         if function is None:
             return f"error {call.kernel} does not offer {call.op}", []
         try:
-            _mark(is_marked)
+            MARKS.begin((call.kernel, call.op), is_marked=is_marked)
             try:
                 returned = function(call, **inputs)
             finally:
-                _mark(is_marked)
+                MARKS.end()
             return "ok", _checked_outputs(call, returned)
         except Refused as refusal:
             return f"refused {refusal}", []
@@ -157,12 +157,6 @@ class Driver:
         except Exception as error:  # noqa: BLE001 - any fault must fail its own call only.
             traceback.print_exc()
             return f"error {type(error).__name__}: {error}", []
-
-
-def _mark(is_marked: bool) -> None:
-    """`driftcheck locate` watches from one mark to the next, and keeps the signal from arriving."""
-    if is_marked:
-        signal.raise_signal(signal.SIGUSR2)
 
 
 def _checked_word(name: str) -> str:
