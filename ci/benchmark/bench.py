@@ -229,6 +229,26 @@ def trace() -> None:
     run("Trace of 31 cheap nodes, 32 MB each", "cheap.onnx")
 
 
+def locate() -> None:
+    """The baseline is a run of that one case on the two profiles, with their builds."""
+    suite, profiles = WORK / "locate", ["--profile", "x86_64", "--profile", "aarch64"]
+    suite.mkdir()
+    output("driftcheck", "init", "--lang", "c", "--root", suite)
+    workloads.write_long_kernel(suite, lines=300)
+    output("driftcheck", "bless", "--root", suite)
+    baseline = measure_together("driftcheck", "run", "example::long", *profiles, cwd=suite)
+    command = ["driftcheck", "locate", "example::long", "--kernel", "mine", *profiles]
+    found = json.loads(output(*command, "--root", suite, "--json"))
+    if not (found["remedies"] and any(place["confirmed"] for place in found["places"])):
+        sys.exit("locate found no place or no remedy, so its time would say nothing")
+    row(
+        "`locate` in 300 lines, with its remedy",
+        baseline,
+        measure_together(*command, cwd=suite),
+        "30",
+    )
+
+
 def cold(package: Path, *command: object) -> Cost:
     """The CPU time of a command that builds the package for the first time, less the downloads."""
     output("cargo", "fetch", f"--manifest-path={package / 'Cargo.toml'}")
@@ -272,7 +292,8 @@ def propose() -> None:
 
 
 def main() -> None:
-    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace, build, matrix, propose]
+    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace, locate]
+    benches += [build, matrix, propose]
     rows = {bench.__name__: bench for bench in benches}
     if unknown := set(sys.argv[1:]) - set(rows):
         sys.exit(f"no row {', '.join(unknown)}; the rows are {', '.join(rows)}")

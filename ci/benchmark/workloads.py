@@ -130,3 +130,35 @@ toml = "1"
 [workspace]
 """
     )
+
+
+def write_long_kernel(suite: Path, lines: int) -> None:
+    """For a C suite from `init`. Only its middle line can be fused."""
+    random = np.random.default_rng(0)
+    numbers = zip(random.uniform(0.98, 1.02, lines), random.uniform(-0.1, 0.1, lines), strict=True)
+    steps = [f"    v = v / {divisor:.4f}f + {addend:.4f}f;\n" for divisor, addend in numbers]
+    steps[lines // 2] = "    v = v * x + 0.3f;\n"
+    (suite / "driver.c").write_text(
+        '#include "driftcheck.h"\n'
+        f"static float chain(float x) {{\n    float v = x;\n{''.join(steps)}    return v;\n}}\n"
+        "static void each(dc_call *call) {\n"
+        '    const float *x = dc_input_f32(call, "x");\n'
+        '    float *y = dc_output_f32(call, "y");\n'
+        '    for (size_t i = 0, n = dc_input(call, "x")->count; i < n; i++) y[i] = chain(x[i]);\n'
+        "}\n"
+        "int main(void) {\n"
+        "    dc_driver *driver = dc_open();\n"
+        '    dc_offer(driver, "mine", "custom.chain", each);\n'
+        "    return dc_serve(driver);\n"
+        "}\n"
+    )
+    (suite / "cases/example.toml").write_text(
+        '[[case]]\nname = "long"\nop = "custom.chain"\n'
+        'golden_from = { kernel = "mine", profile = "x86_64" }\n'
+        'inputs.x = { dtype = "f32", shape = [1000], generate = "uniform" }\n'
+        'outputs.y = { dtype = "f32", shape = [1000] }\n'
+    )
+    (suite / "golden/example.toml").unlink()
+    (suite / "arch-configs/common.toml").write_text(
+        '[[tolerance]]\nabs = 1\nreason = "A run that passes looks for no cause."\n'
+    )

@@ -178,7 +178,8 @@ impl<'a> Guessing<'a> {
         }
         let mut fits = self.search(self.observations, Vocabulary::Bounded, 2).found;
         let newton_steps = |fit: &BehavesAs| {
-            let fewest = fit.behaviours().iter().map(|part| part.arguments[0]).min();
+            let estimates = fit.behaviours().filter(|part| part.choice.outcomes > 1);
+            let fewest = estimates.iter().map(|part| part.arguments[0]).min();
             fewest.unwrap_or(0)
         };
         // More steps give a tighter bound, and whatever is within that is within the looser ones

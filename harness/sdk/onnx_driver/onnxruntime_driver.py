@@ -38,7 +38,13 @@ TYPE_NAMES = {
 }
 MICROSOFT = "com.microsoft"
 OPSETS = {"": 21, MICROSOFT: 1}
-REJECTIONS = (RuntimeError, errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.NotImplemented)
+REJECTIONS = (
+    RuntimeError,
+    errors.Fail,
+    errors.InvalidArgument,
+    errors.InvalidGraph,
+    errors.NotImplemented,
+)
 
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = options.inter_op_num_threads = 1

@@ -1,6 +1,7 @@
 //! The behaviours that a search draws on, and the sets that can be made of them.
 
 use driftcheck_core::behaviour::{Behaviour, Behaviours};
+use driftcheck_core::steps::float::FLUSH_SUBNORMALS;
 use driftcheck_core::steps::{catalogue, nan, placement};
 use itertools::Itertools;
 
@@ -40,6 +41,8 @@ impl Candidates {
                 sees_nan_bits && vocabulary == Vocabulary::Exact
             }
             Vocabulary::Exact => behaviour.choice.outcomes == 1,
+            // `-ffast-math` brings estimates and flushing together.
+            Vocabulary::Bounded if behaviour.is(&FLUSH_SUBNORMALS) => true,
             Vocabulary::Bounded => behaviour.choice.outcomes > 1 && !behaviour.choice.is_bug,
             Vocabulary::NotArithmetic => !behaviour.choice.is_arithmetic,
         };

@@ -91,6 +91,13 @@ KERNEL(steered) {
     return x;
 }
 
+/* Its result is so coarse that many wrong changes would give the other side's. */
+KERNEL(coarse) {
+    float offset = roundf(x * 0.9f);
+    float v = EITHER(x * 1.1f - 0.99f, fmaf(x, 1.1f, -0.99f)); /* coarse */
+    return floorf(v) + floorf(offset + 0.6f);
+}
+
 KERNEL(threshold) {
     if (x > EITHER(0.31f, 0.93f)) return sinf(x); /* threshold */
     return x;
@@ -140,7 +147,7 @@ static void each(dc_call *call) {
 #define ALL(X)                                                                                          \
     X(same) X(fused) X(twice) X(estimate) X(order) X(ties) X(overflow) X(wrapped) X(shortened)          \
     X(flushed) X(with_nan) X(steered) X(threshold) X(algorithms) X(by_series) X(by_ratio)         \
-    X(threads) X(endless) X(unsteady)
+    X(coarse) X(threads) X(endless) X(unsteady)
 #define DEFINE(name) static void call_##name(dc_call *call) { chosen = name, each(call); }
 #define OFFER(name) dc_offer(driver, #name, "custom.each", call_##name);
 ALL(DEFINE)

@@ -321,3 +321,13 @@ fn bad_requests_are_errors() {
         "has no answer to wide::random to compare: the kernel declined",
     );
 }
+
+#[test]
+fn one_coarse_output_confirms_no_line_by_chance() {
+    let suite = native_suite();
+    let one = crate::CASES
+        .replace("generate = 'uniform', range = [-3, 3]", "data = [0.9]")
+        .replace("[24]", "[1]");
+    suite.write("cases/each.toml", one);
+    assert_finds_each(&suite, &["coarse"]);
+}

@@ -159,6 +159,15 @@ fn the_readme_shows_the_failure_of_the_tutorials_kernel() {
 }
 
 #[test]
+#[ignore = "needs qemu and the Arm compilers"]
+fn the_manual_and_the_readme_show_a_real_place() {
+    let folder = Folder::empty();
+    let mut steps = steps_of("docs/locating.md");
+    steps.push(steps_of("README.md").remove(1));
+    follow(&steps, &folder, &folder.path(""));
+}
+
+#[test]
 #[ignore = "needs qemu and the Arm toolchains"]
 fn the_examples_from_the_bundled_suite_show_real_output() {
     let folder = Folder::empty();

@@ -138,7 +138,9 @@ const FAR_END: u8 = 1;
 const NAN_FROM_STEP: u8 = 2;
 const NEGATED_BY_STEP: u8 = 3;
 const FLUSHED: u8 = 4;
-pub const X86_OUTCOMES: u8 = 5;
+const ZERO_FROM_STEP: u8 = 5;
+const DOUBLED_BY_STEP: u8 = 6;
+pub const X86_OUTCOMES: u8 = 7;
 
 /// An extreme outcome of `rcpps` and its Newton steps.
 pub fn x86(value: f64, steps: i32, outcome: u8) -> f64 {
@@ -150,6 +152,13 @@ pub fn x86(value: f64, steps: i32, outcome: u8) -> f64 {
         // An unguarded step multiplies zero by infinity, or turns an infinite estimate around.
         NAN_FROM_STEP if steps > 0 && has_special_estimate => f64::NAN,
         NEGATED_BY_STEP if steps > 0 && value != 0.0 && exact.is_infinite() => -exact,
+        // gcc's step is 2r - xrr. That loses the sign of a zero, and xrr may be flushed where r was not.
+        ZERO_FROM_STEP if steps > 0 && may_be_flushed => 0.0,
+        DOUBLED_BY_STEP
+            if steps > 0 && may_be_flushed && flush(exact * (1.0 + x86_bound(0))) != 0.0 =>
+        {
+            (2.0 * f64::from(f32::MIN_POSITIVE)).copysign(value)
+        }
         FLUSHED if may_be_flushed => 0.0_f64.copysign(value),
         _ if flush(exact * (1.0 + x86_bound(0))) == 0.0 => 0.0_f64.copysign(value),
         FAR_END => exact * (1.0 + x86_bound(steps)),

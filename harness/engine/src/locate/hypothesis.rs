@@ -1,6 +1,7 @@
 //! Guesses at where two sides part. Each says which results to change, and the outputs then say whether it was right.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use itertools::Itertools;
 
@@ -23,8 +24,9 @@ pub enum Delicacy {
     Below,
 }
 
+#[derive(Clone)]
 pub enum Hypothesis<'a> {
-    /// Twins with the same leaves differ, anywhere.
+    /// Twins of one family, with the same leaves, differ, anywhere.
     Strict,
     /// So do looser twins, on this spot or on any.
     Loose(Option<Spot>),
@@ -33,7 +35,7 @@ pub enum Hypothesis<'a> {
     /// The choices of this family on this line go the other way for such values. A comparison is made to find this relation.
     Reversed(Spot, Family, Delicacy, Relation),
     /// This line gives another result for the same values. It has the follower's runs, and the leader's.
-    OtherLine(Spot, Box<[LineRuns<'a>; 2]>),
+    OtherLine(Spot, Rc<[LineRuns<'a>; 2]>),
 }
 
 /// One result that was changed.
@@ -141,14 +143,25 @@ pub fn other_lines<'a>(follower: &'a Trace, leader: &'a Trace) -> Vec<Hypothesis
         .filter(is_its_own)
         .map(|operation| operation.site.spot());
     let lines = spots.unique().filter(|spot| matches!(spot, Spot::Line(_)));
-    let hypothesis = |spot: Spot| {
-        let runs = [follower, leader].map(|trace| LineRuns::of(trace, &spot));
-        Hypothesis::OtherLine(spot, Box::new(runs))
-    };
-    lines.map(hypothesis).collect()
+    lines
+        .map(|spot| other_line(spot, follower, leader))
+        .collect()
 }
 
-impl Hypothesis<'_> {
+fn other_line<'a>(spot: Spot, follower: &'a Trace, leader: &'a Trace) -> Hypothesis<'a> {
+    let runs = [follower, leader].map(|trace| LineRuns::of(trace, &spot));
+    Hypothesis::OtherLine(spot, Rc::new(runs))
+}
+
+impl<'a> Hypothesis<'a> {
+    /// The same guess, for another case.
+    pub fn about(&self, follower: &'a Trace, leader: &'a Trace) -> Self {
+        match self {
+            Self::OtherLine(spot, _) => other_line(spot.clone(), follower, leader),
+            any => any.clone(),
+        }
+    }
+
     /// What to change of the result that `operation` has just given. `own` is the follower's untouched trace.
     pub fn patch(
         &self,

@@ -125,8 +125,8 @@ impl Places<'_> {
     }
 
     /// Reports the mend with the fewest places. The other side's counterparts are confirmed if its own mend is just those.
-    pub fn add_mends(&mut self, mends: &[Option<Mend<'_>>; 2]) {
-        let rank = |mend: &Mend<'_>| {
+    pub fn add_mends(&mut self, mends: &[Option<Mend>; 2]) {
+        let rank = |mend: &Mend| {
             let reach = mend.patches.iter().map(|patch| patch.reach).max();
             (
                 reach == Some(Reach::Call),
@@ -268,7 +268,7 @@ impl Places<'_> {
     }
 
     /// The functions of each side of a mend that had to take a whole call as one step.
-    pub fn algorithms(&self, mends: &[Option<Mend<'_>>; 2]) -> Option<[Vec<String>; 2]> {
+    pub fn algorithms(&self, mends: &[Option<Mend>; 2]) -> Option<[Vec<String>; 2]> {
         (0..2).find_map(|side| {
             let patches = &mends[side].as_ref()?.patches;
             let patch = patches

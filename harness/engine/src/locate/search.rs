@@ -1,6 +1,7 @@
 //! Trying hypotheses on two watched sides, until one makes their outputs agree.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use driftcheck_core::computation::Computation;
 use itertools::{Itertools, izip};
@@ -17,14 +18,13 @@ use crate::progress::{Activity, Ongoing, Stage};
 const MOST_HYPOTHESES: usize = 24;
 
 /// Changes to one side after which its outputs were the other's. None of their places can be left out.
-pub struct Mend<'a> {
-    hypothesis: Hypothesis<'a>,
+pub struct Mend {
     pub patches: Vec<Patch>,
     /// The first comparison whose outcome they changed: as it was, and as it became.
     pub comparison: Option<[Operation; 2]>,
 }
 
-impl Mend<'_> {
+impl Mend {
     pub fn spots(&self) -> Vec<Spot> {
         spots(&self.patches)
     }
@@ -38,13 +38,27 @@ fn spots(patches: &[Patch]) -> Vec<Spot> {
         .collect()
 }
 
+/// A case, and each side's untouched call on it.
+pub struct Traced {
+    pub case: Computation,
+    pub traces: [Trace; 2],
+}
+
+impl Traced {
+    /// The trace of `side`, and the other's.
+    fn seen_from(&self, side: usize) -> (&Trace, &Trace) {
+        (&self.traces[side], &self.traces[1 - side])
+    }
+}
+
 /// One side, which is made to follow the other.
 pub struct Follower<'w, 'a> {
     pub name: &'w str,
     pub watched: &'w mut Watched,
-    pub own: &'a Trace,
-    pub leader: &'a Trace,
-    pub case: &'a Computation,
+    pub side: usize,
+    pub traced: &'a Traced,
+    /// Further cases. On few outputs a wrong guess may hold by chance, and it would then spoil some of these.
+    pub checks: &'a [Traced],
     pub ongoing: &'w Ongoing,
     /// Where hypotheses have changed results so far.
     pub patched: Vec<Spot>,
@@ -62,18 +76,21 @@ pub enum Boldness {
 }
 
 /// What each side's search found. It stops at the plainest kind of hypothesis that holds for either.
-pub fn search<'a>(sides: &mut [Follower<'_, 'a>; 2], boldest: Boldness) -> [Option<Mend<'a>>; 2] {
+pub fn search(
+    sides: &mut [Follower<'_, '_>; 2],
+    wanted: RangeInclusive<Boldness>,
+) -> [Option<Mend>; 2] {
     use Boldness::{LooseTwins, NoTwins, StrictTwins, TwinsOnOneSpot, WholeLines};
     let kinds = [StrictTwins, LooseTwins, TwinsOnOneSpot, NoTwins, WholeLines];
-    for kind in kinds.into_iter().filter(|&kind| kind <= boldest) {
+    for kind in kinds.into_iter().filter(|kind| wanted.contains(kind)) {
         let mends = sides.each_mut().map(|side| {
-            let (own, leader, case) = (side.own, side.leader, side.case);
+            let ((own, leader), case) = (side.traces(), &side.traced.case);
             let hypotheses = side.hypotheses(kind).into_iter();
             let worth_a_call =
                 hypotheses.filter(|hypothesis| would_patch(hypothesis, own, leader, case));
             worth_a_call
                 .take(MOST_HYPOTHESES)
-                .find_map(|hypothesis| side.test(hypothesis))
+                .find_map(|hypothesis| side.test(&hypothesis))
         });
         if mends.iter().any(Option::is_some) {
             return mends;
@@ -98,16 +115,21 @@ fn would_patch(
 }
 
 impl<'a> Follower<'_, 'a> {
+    fn traces(&self) -> (&'a Trace, &'a Trace) {
+        self.traced.seen_from(self.side)
+    }
+
     /// The flow of a call, if that gave the leader's outputs.
     fn agreeing_call(&mut self, stops: &Stops, amend: Amend<'_>) -> Option<Flow> {
-        let pass = self.watched.call(self.case, stops, amend).ok()?;
+        let pass = self.watched.call(&self.traced.case, stops, amend).ok()?;
         pass.reply
             .answer()?
-            .equals(&self.leader.answer)
+            .equals(&self.traces().1.answer)
             .then_some(pass.flow)
     }
 
     fn hypotheses(&self, kind: Boldness) -> Vec<Hypothesis<'a>> {
+        let (own, leader) = self.traces();
         match kind {
             Boldness::StrictTwins => vec![Hypothesis::Strict],
             Boldness::LooseTwins => vec![Hypothesis::Loose(None)],
@@ -119,24 +141,30 @@ impl<'a> Follower<'_, 'a> {
                 .map(Some)
                 .map(Hypothesis::Loose)
                 .collect(),
-            Boldness::NoTwins => without_twins(self.own, self.leader),
-            Boldness::WholeLines => other_lines(self.own, self.leader),
+            Boldness::NoTwins => without_twins(own, leader),
+            Boldness::WholeLines => other_lines(own, leader),
         }
     }
 
-    /// Whether a mend that was found on a part of this case leaves alone the outputs that agree. On few outputs, a wrong one may hold by chance.
-    pub fn bears(&mut self, mend: &Mend<'_>) -> bool {
-        let (own, leader, spots) = (self.own, self.leader, mend.spots());
+    /// Whether the outputs of `check` that agree still do, with `hypothesis` acted on at `spots`.
+    fn spoils_nothing(
+        &mut self,
+        check: &Traced,
+        hypothesis: &Hypothesis<'_>,
+        spots: &[Spot],
+    ) -> bool {
+        let (own, leader) = check.seen_from(self.side);
+        let hypothesis = hypothesis.about(own, leader);
         let amend = &mut |flow: &Flow, operation: &Operation| {
             let is_blamed = spots.contains(&operation.site.own_spot());
             Some(
                 is_blamed
-                    .then(|| mend.hypothesis.patch(own, leader, flow, operation))??
+                    .then(|| hypothesis.patch(own, leader, flow, operation))??
                     .result,
             )
         };
         let pass = self.watched.call(
-            self.case,
+            &check.case,
             &Stops::At(Flow::addresses(own.flow.sites())),
             amend,
         );
@@ -148,19 +176,22 @@ impl<'a> Follower<'_, 'a> {
             mended.tensors(),
             leader.answer.tensors()
         );
-        tensors.all(|(before, after, wanted)| {
-            after
-                .differences(wanted)
-                .all(|index| before.differs_at(wanted, index))
-        })
+        [&own.answer, &leader.answer]
+            .iter()
+            .any(|known| known.refusal() == mended.refusal())
+            && tensors.all(|(before, after, wanted)| {
+                after
+                    .differences(wanted)
+                    .all(|index| before.differs_at(wanted, index))
+            })
     }
 
-    fn test(&mut self, hypothesis: Hypothesis<'a>) -> Option<Mend<'a>> {
+    fn test(&mut self, hypothesis: &Hypothesis<'_>) -> Option<Mend> {
         self.ongoing.turn_to(Activity::Locating {
             side: self.name,
             stage: Stage::Intervening,
         });
-        let (own, leader) = (self.own, self.leader);
+        let (own, leader) = self.traces();
         let mut patches = Vec::new();
         let flow = self.agreeing_call(
             &Stops::At(Flow::addresses(own.flow.sites())),
@@ -188,11 +219,14 @@ impl<'a> Follower<'_, 'a> {
             )
         };
         let needed = smallest(spots(&patches), |spots| self.agrees_after(&at(spots)));
-        Some(Mend {
-            hypothesis,
-            patches: at(&needed),
-            comparison: changed_comparison(&own.flow, &flow),
-        })
+        let checks = self.checks;
+        checks
+            .iter()
+            .all(|check| self.spoils_nothing(check, hypothesis, &needed))
+            .then(|| Mend {
+                patches: at(&needed),
+                comparison: changed_comparison(&own.flow, &flow),
+            })
     }
 
     /// A patch is made only if its operation has the same arguments again. So no place can make up for one that is left out.
@@ -203,7 +237,7 @@ impl<'a> Follower<'_, 'a> {
             .collect();
         // Every call is stopped at, so that an instruction in a library is counted for the right one.
         let mut stops = Flow::addresses(patches.iter().map(|patch| &patch.head().site));
-        stops.extend(self.own.flow.sites().filter_map(|site| site.id().1));
+        stops.extend(self.traces().0.flow.sites().filter_map(|site| site.id().1));
         let amend = &mut |_: &Flow, operation: &Operation| {
             let patch = by_turn.get(&(operation.site.id(), operation.turn))?;
             let bits =

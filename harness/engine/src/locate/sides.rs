@@ -5,7 +5,9 @@ use driftcheck::internals::kernel::Kernels;
 use driftcheck::internals::suite::{Case, Profile, Suite};
 use driftcheck_core::answer::Answer;
 use driftcheck_core::computation::Computation;
-use driftcheck_core::draft::Draft;
+use driftcheck_core::draft::{Draft, Input};
+use driftcheck_core::tensor::Tensor;
+use itertools::Itertools;
 
 use super::located::NamedSide;
 use crate::drivers::{Driver, Launch, Session};
@@ -51,6 +53,27 @@ pub fn output_count(case: &Computation) -> u64 {
         .iter()
         .map(|spec| spec.element_count() as u64)
         .sum()
+}
+
+/// `case` with each value moved by up to a half, differently for each `number`. Integers stay in their range, as they may be indices.
+pub fn sibling(case: &Computation, number: u64) -> Option<Computation> {
+    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+    let mut turn = (number * case.element_count()) as f64;
+    let mut draft = Draft::of(case);
+    for (input, tensor) in draft.inputs.iter_mut().zip(&case.inputs) {
+        let (lowest, highest) = tensor.values().minmax().into_option().unwrap_or_default();
+        let moved = Tensor::from_values(tensor.dtype(), tensor.shape(), |index| {
+            turn += 1.0;
+            let value = tensor.value(index) * (0.5 + (turn * GOLDEN_RATIO).fract());
+            if tensor.dtype().is_float() {
+                value
+            } else {
+                value.round().clamp(lowest, highest)
+            }
+        });
+        *input = Input::given(&input.spec, moved);
+    }
+    draft.build().ok()
 }
 
 impl<'a> Sides<'a> {

@@ -211,7 +211,7 @@ pub fn regions<'a>(
 ) -> Vec<Region<'a>> {
     let is_held_product = |&at: &usize| {
         let producer = &flow.operations[at];
-        (head.adds() || producer.scales())
+        (head.family == Family::Sum || producer.scales())
             && producer.family == Family::Product
             && other.holds(producer.result)
     };
@@ -224,7 +224,16 @@ pub fn regions<'a>(
         let is_inner = |_: &Operation, argument: &Argument| {
             !other.holds(argument.value) || argument.producer == opened
         };
-        flow.region(head, is_inner, &may_end)
+        let mut region = flow.region(head, is_inner, &may_end)?;
+        // Of two equal terms, one may be an input, as when a product is checked against its stored value.
+        let terms = head
+            .arguments
+            .iter()
+            .filter(|argument| opened.is_some() && argument.producer == opened);
+        region
+            .leaves
+            .extend(terms.skip(1).map(|term| (term.value.magnitude(), *term)));
+        Some(region)
     };
     [None]
         .into_iter()
@@ -328,7 +337,7 @@ impl Twins<'_> {
     /// Plain numbers are everywhere, so they pair only the work of one line, or a rounding.
     fn are_alike(&self, likeness: Likeness) -> bool {
         let [our_line, their_line] = self.both().map(|region| region.head.site.spot());
-        let is_plain = |leaf: &Argument| leaf.value.is_plain();
+        let is_plain = |leaf: &Argument| !leaf.is_data || leaf.value.is_plain();
         if matches!(our_line, Spot::Line(_))
             && our_line != their_line
             && self.ours.leaves.values().all(is_plain)
@@ -439,6 +448,12 @@ fn has_copy(region: &Region<'_>) -> bool {
     })
 }
 
+fn is_made_by(region: &Region<'_>, candidate: &Operation) -> bool {
+    !candidate.result.is_plain()
+        && region.leaves.contains_key(&candidate.result.magnitude())
+        && !region.head.result.is_special()
+}
+
 /// The twin of the follower's `operation`, if it has one and that has another result.
 pub fn differing_twin<'a>(
     leader: &'a Trace,
@@ -466,8 +481,14 @@ pub fn differing_twin<'a>(
                 operation,
                 candidate,
                 our_scale.max(scale([candidate].into_iter())),
-            ) && (leader.is_exit(candidate)
-                || (likeness == Likeness::Strict && operation.is_like(candidate)));
+            ) && match likeness {
+                Likeness::Strict => operation.is_like(candidate),
+                // A step that gives one of our leaves comes before ours, and is not its twin.
+                Likeness::Loose => {
+                    leader.is_exit(candidate)
+                        && (operation.is_like(candidate) || !is_made_by(&ours, candidate))
+                }
+            };
             for theirs in is_fit
                 .then(|| regions(&leader.flow, candidate, follower, may_end))
                 .into_iter()

@@ -1,12 +1,14 @@
 //! Choosing how much of a case to watch, and watching both sides on that.
 
+use std::ops::RangeInclusive;
+
 use driftcheck::internals::kernel::Feature;
 use driftcheck_core::computation::Computation;
 
 use super::located::{Located, Obstacle, Unwatched, WatchedPart};
 use super::places::Places;
-use super::search::{Boldness, Follower, Mend, search};
-use super::sides::{Sides, differing, output_count};
+use super::search::{Boldness, Follower, Mend, Traced, search};
+use super::sides::{Sides, differing, output_count, sibling};
 use super::twins::Trace;
 use super::watch::Stops;
 use super::watched::Watched;
@@ -25,6 +27,9 @@ const LONGEST: Stops = Stops::Everywhere {
 };
 /// How many times smaller to make a case that takes too long.
 const CUT_BY: u64 = 8;
+/// With fewer outputs, a guess is checked on up to this many further cases.
+const ENOUGH_OUTPUTS: u64 = 24;
+const MOST_CHECKS: u64 = 6;
 
 struct Watching<'a, 's> {
     sides: &'a mut Sides<'s>,
@@ -100,59 +105,96 @@ impl Watching<'_, '_> {
         }
     }
 
+    fn both_traces(&mut self, case: &Computation, stops: &Stops) -> Result<[Trace; 2], Unwatched> {
+        Ok([self.trace(0, case, stops)?, self.trace(1, case, stops)?])
+    }
+
     /// Traces `case`, or as much of it as takes little time.
-    fn traces(&mut self, mut case: Computation) -> Result<(Computation, [Trace; 2]), Unwatched> {
+    fn traces(&mut self, mut case: Computation) -> Result<Traced, Unwatched> {
         loop {
             let smaller = self.sides.cut(&case, case.element_count() / CUT_BY);
             let can_be_cut = smaller.element_count() < case.element_count();
             let stops = if can_be_cut { &BRIEF } else { &LONGEST };
-            match self
-                .trace(0, &case, stops)
-                .and_then(|first| Ok([first, self.trace(1, &case, stops)?]))
-            {
+            match self.both_traces(&case, stops) {
                 Err(Unwatched {
                     obstacle: Obstacle::TooLong(_),
                     ..
                 }) if can_be_cut => case = smaller,
-                traces => return Ok((case, traces?)),
+                traces => {
+                    return Ok(Traced {
+                        case,
+                        traces: traces?,
+                    });
+                }
             }
         }
     }
 
-    fn followers<'t>(
+    fn search(
         &mut self,
-        (case, traces): &'t (Computation, [Trace; 2]),
-    ) -> [Follower<'_, 't>; 2] {
+        traced: &Traced,
+        checks: &[Traced],
+        wanted: RangeInclusive<Boldness>,
+    ) -> [Option<Mend>; 2] {
         let [first, second] = &mut self.watched;
-        [(0, first), (1, second)].map(|(side, watched): (usize, _)| Follower {
+        let mut followers = [(0, first), (1, second)].map(|(side, watched): (usize, _)| Follower {
             name: &self.names[side],
             watched,
-            own: &traces[side],
-            leader: &traces[1 - side],
-            case,
+            side,
+            traced,
+            checks,
             ongoing: self.ongoing,
             patched: Vec::new(),
-        })
+        });
+        search(&mut followers, wanted)
+    }
+
+    /// Cases like `case`, if that has too few outputs to refute a wrong guess.
+    fn checks_for(&mut self, case: &Computation) -> Vec<Traced> {
+        let count = (ENOUGH_OUTPUTS / output_count(case).max(1))
+            .saturating_sub(1)
+            .min(MOST_CHECKS);
+        let siblings = (1..=count).filter_map(|number| sibling(case, number));
+        siblings
+            .filter_map(|case| {
+                Some(Traced {
+                    traces: self.both_traces(&case, &BRIEF).ok()?,
+                    case,
+                })
+            })
+            .collect()
     }
 
     fn find_places(&mut self, case: Computation, located: &mut Located) -> Result<(), Unwatched> {
+        use Boldness::{LooseTwins, StrictTwins, TwinsOnOneSpot, WholeLines};
+        let is_found = |mends: &[Option<Mend>; 2]| mends.iter().any(Option::is_some);
         let whole = self.traces(case)?;
-        let mends = search(&mut self.followers(&whole), Boldness::WholeLines);
+        let mut mends = self.search(&whole, &[], StrictTwins..=StrictTwins);
+        if !is_found(&mends) {
+            let checks = self.checks_for(&whole.case);
+            // Almost any change can turn a decision.
+            let is_decision = whole.traces[0].answer.refusal() != whole.traces[1].answer.refusal();
+            mends = self.search(
+                &whole,
+                &checks,
+                LooseTwins..=if is_decision {
+                    TwinsOnOneSpot
+                } else {
+                    WholeLines
+                },
+            );
+        }
         self.report(&whole, &mends, located);
-        if mends.iter().any(Option::is_some) {
+        if is_found(&mends) {
             return Ok(());
         }
-        // Some outputs may differ for a reason that can be found, though others do not. So few
-        // outputs could not refute a guess, so only twins count there.
-        let smallest = self.sides.cut(&whole.0, 0);
-        if smallest.element_count() < whole.0.element_count()
+        // Some outputs may differ for a reason that can be found, though others do not.
+        let smallest = self.sides.cut(&whole.case, 0);
+        if smallest.element_count() < whole.case.element_count()
             && let Ok(part) = self.traces(smallest)
         {
-            let mut mends = search(&mut self.followers(&part), Boldness::TwinsOnOneSpot);
-            for (mend, mut follower) in mends.iter_mut().zip(self.followers(&whole)) {
-                mend.take_if(|mend| !follower.bears(mend));
-            }
-            if mends.iter().any(Option::is_some) {
+            let mends = self.search(&part, &[whole], StrictTwins..=TwinsOnOneSpot);
+            if is_found(&mends) {
                 self.report(&part, &mends, located);
             }
         }
@@ -162,8 +204,8 @@ impl Watching<'_, '_> {
     /// With no mend, it reports suspects.
     fn report(
         &self,
-        (case, traces): &(Computation, [Trace; 2]),
-        mends: &[Option<Mend<'_>>; 2],
+        Traced { case, traces }: &Traced,
+        mends: &[Option<Mend>; 2],
         located: &mut Located,
     ) {
         let mut places = Places {

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import sys
 
 import numpy as np
@@ -80,6 +81,18 @@ def returns(call, x):
         "nothing": None,
         "surplus": {"y": x, "z": x},
     }[call.params.text("what")]
+
+
+@driver.kernel("sample", "narrow")
+def narrow(call):
+    """It stands in for the debugger, and says where the marks fell."""
+    events = []
+    signal.signal(signal.SIGUSR2, lambda *_: events.append("mark"))
+    for block in ("first", "second"):
+        events.append("outside")
+        with driftcheck.watched():
+            events.append(block)
+    raise driftcheck.Unsupported(" ".join(events))
 
 
 for name, op in zip(sys.argv[1::2], sys.argv[2::2], strict=True):

@@ -49,3 +49,9 @@ def test_one_array_does_not_stand_for_several_outputs(driver):
 def test_an_exceptions_traceback_goes_to_stderr(driver):
     driver.run("sample fail", {"text": "why"})
     assert "in fail\n" in driver.close()[2]
+
+
+def test_once_a_kernel_has_said_what_to_watch_only_its_first_such_block_is_marked(driver):
+    assert driver.run("sample narrow")[0] == "unsupported outside first outside second"
+    status, _ = driver.run("sample narrow", extra=["mark"])
+    assert status == "unsupported outside mark first mark outside second"
