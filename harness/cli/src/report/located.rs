@@ -88,6 +88,27 @@ pub fn sections(located: &Located) -> Vec<Section> {
     sections
 }
 
+/// A C++ or Rust name without its generic arguments and parameters.
+fn short_name(symbol: &str) -> String {
+    let mut depth = 0;
+    let is_outside = |letter: &char| {
+        let was = depth;
+        depth += i32::from("<(".contains(*letter)) - i32::from(">)".contains(*letter));
+        was == 0 && depth == 0
+    };
+    let name = String::from_iter(symbol.chars().filter(is_outside));
+    let is_whole = symbol.starts_with(['<', '(']) || symbol.contains("operator");
+    if is_whole {
+        symbol.to_string()
+    } else {
+        name.trim_end_matches(" const")
+            .rsplit(' ')
+            .next()
+            .unwrap_or_default()
+            .to_string()
+    }
+}
+
 /// The line with its text, or else the binary with a symbol and an offset.
 pub fn whereabouts(code: &CodePlace) -> String {
     if let (Some(file), Some(line)) = (&code.file, code.line) {
@@ -107,7 +128,7 @@ pub fn whereabouts(code: &CodePlace) -> String {
         .map_or("code made at run time", |path| {
             path.rsplit('/').next().unwrap_or(path)
         });
-    match &code.symbol {
+    match code.symbol.as_deref().map(short_name) {
         Some(symbol) if code.is_in_symbol => format!("{binary}, {symbol}+{:#x}", code.offset),
         Some(symbol) => format!(
             "{binary} at {:#x}, which is {:#x} after {symbol}",
@@ -378,4 +399,16 @@ fn remedy_lines(located: &Located) -> Vec<String> {
         lines.extend(said.unique());
     }
     lines
+}
+
+#[test]
+fn a_long_name_keeps_only_its_path() {
+    assert_eq!(
+        short_name("void acl::Each<(unsigned)6>::unroll<a::b(int)>(acl::Window const&) const"),
+        "acl::Each::unroll"
+    );
+    assert_eq!(
+        short_name("<f32 as core::ops::Mul>::mul"),
+        "<f32 as core::ops::Mul>::mul"
+    );
 }

@@ -78,7 +78,7 @@ impl Places<'_> {
         let head = &operations[operations.len() - 1];
         let call = head.site.call.as_ref().filter(|_| reach == Reach::Call);
         let (site, line) = call.map_or_else(
-            || (&head.site, self.true_line(head, twins.last())),
+            || (&head.site, self.true_line(operations, twins.last())),
             |call| (call, call.line()),
         );
         let earlier_steps = operations.len().saturating_sub(MOST_STEPS_SHOWN);
@@ -101,19 +101,23 @@ impl Places<'_> {
         self.list.last_mut().expect("one was just added")
     }
 
-    /// The line of `operation`. If the compiler has moved it from there, its twin may still show where that is.
+    /// The line of the last of `operations`. If the compiler has moved it from there, its twin may still show where that is.
     fn true_line<'o>(
         &self,
-        operation: &'o Operation,
+        operations: &'o [Operation],
         twin: Option<&'o Operation>,
     ) -> Option<&'o SourceLine> {
-        let given = operation.site.line()?;
+        let (head, earlier) = operations.split_last()?;
+        let given = head.site.line()?;
         let twin = twin.filter(|_| self.sides[0].kernel == self.sides[1].kernel);
         let theirs = twin.and_then(|twin| twin.site.call.as_ref().unwrap_or(&twin.site).line());
-        [given]
+        let theirs = theirs.filter(|theirs| theirs.is_beside(given));
+        let shared =
+            theirs.filter(|&theirs| earlier.iter().any(|step| step.site.line() == Some(theirs)));
+        [shared, Some(given), theirs]
             .into_iter()
-            .chain(theirs.filter(|theirs| theirs.is_beside(given)))
-            .find(|line| !line.lacks(operation))
+            .flatten()
+            .find(|line| !line.lacks(head))
     }
 
     fn next_parting(&self) -> usize {

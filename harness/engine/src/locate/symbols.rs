@@ -87,7 +87,7 @@ impl Binary {
     }
 
     /// Innermost first.
-    fn lines(&self, address: u64) -> Vec<SourceLine> {
+    fn lines(&self, address: u64, folder: &Path) -> Vec<SourceLine> {
         let mut lines = Vec::new();
         let Some(Ok(mut frames)) = self
             .debug_information
@@ -102,7 +102,7 @@ impl Binary {
                 .and_then(|location| location.file.zip(location.line))
             {
                 Some((file, line)) => lines.push(SourceLine {
-                    file: Path::new(file).into(),
+                    file: folder.join(file).into(),
                     line,
                 }),
                 // A compiler leaves out the line of an instruction that it has made from several.
@@ -112,7 +112,7 @@ impl Binary {
         lines
     }
 
-    fn position(&self, offset_in_file: u64) -> Option<Position> {
+    fn position(&self, offset_in_file: u64, folder: &Path) -> Option<Position> {
         let (bytes, start) = self
             .segments
             .iter()
@@ -124,7 +124,7 @@ impl Binary {
         let nearest = self.functions[..before].last();
         let demangled =
             |name: &String| addr2line::demangle_auto(Cow::from(name), None).into_owned();
-        let lines = self.lines(address);
+        let lines = self.lines(address, folder);
         let line = lines
             .iter()
             .find(|line| !is_of_toolchain(&line.file))
@@ -204,6 +204,8 @@ fn moved(address: u64, from: &[Mapping], to: &[Mapping]) -> u64 {
 #[derive(Default)]
 pub struct Symbols {
     base: u64,
+    /// Where it runs, which is the suite's folder. Relative names of sources start there.
+    folder: PathBuf,
     mappings: Vec<Mapping>,
     /// Those of the side's first process. A later one may load its files elsewhere.
     first_mappings: Vec<Mapping>,
@@ -215,6 +217,7 @@ impl Symbols {
         let mappings = mappings(id, base)?;
         Ok(Self {
             base,
+            folder: std::fs::read_link(format!("/proc/{id}/cwd"))?,
             first_mappings: mappings.clone(),
             mappings,
             binaries: HashMap::new(),
@@ -248,7 +251,10 @@ impl Symbols {
             let binary = binary
                 .or_insert_with(|| Binary::read(&mapping.path))
                 .as_ref()?;
-            binary.position(address - mapping.addresses.start + mapping.offset_in_file)
+            binary.position(
+                address - mapping.addresses.start + mapping.offset_in_file,
+                &self.folder,
+            )
         });
         position.unwrap_or(Position {
             address,

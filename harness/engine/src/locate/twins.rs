@@ -226,13 +226,15 @@ pub fn regions<'a>(
         };
         let mut region = flow.region(head, is_inner, &may_end)?;
         // Of two equal terms, one may be an input, as when a product is checked against its stored value.
-        let terms = head
-            .arguments
-            .iter()
-            .filter(|argument| opened.is_some() && argument.producer == opened);
-        region
-            .leaves
-            .extend(terms.skip(1).map(|term| (term.value.magnitude(), *term)));
+        if let [first, second] = head.arguments[..]
+            && head.family == Family::Sum
+            && first
+                .producer
+                .is_some_and(|at| flow.operations[at].family == Family::Product)
+            && first.producer == second.producer
+        {
+            region.leaves.insert(second.value.magnitude(), second);
+        }
         Some(region)
     };
     [None]
@@ -334,15 +336,29 @@ impl Twins<'_> {
         })
     }
 
-    /// Plain numbers are everywhere, so they pair only the work of one line, or a rounding.
-    fn are_alike(&self, likeness: Likeness) -> bool {
+    /// Plain numbers are everywhere. By themselves they pair only two roundings, or loosely the work of one line.
+    fn is_telling(&self, likeness: Likeness) -> bool {
         let [our_line, their_line] = self.both().map(|region| region.head.site.spot());
-        let is_plain = |leaf: &Argument| !leaf.is_data || leaf.value.is_plain();
-        if matches!(our_line, Spot::Line(_))
-            && our_line != their_line
-            && self.ours.leaves.values().all(is_plain)
-            && !self.ours.head.family.rounds()
-        {
+        let may_be_one_line = our_line == their_line || matches!(our_line, Spot::Instruction(_));
+        let has_telling_leaf = self
+            .ours
+            .leaves
+            .values()
+            .any(|leaf| leaf.is_data && !leaf.value.is_plain());
+        let has_long_result = self
+            .both()
+            .iter()
+            .all(|region| !region.head.result.is_plain());
+        has_telling_leaf
+            || has_long_result
+            || self.ours.head.family.rounds()
+            || (may_be_one_line
+                && likeness == Likeness::Loose
+                && !self.ours.head.is_like(self.theirs.head))
+    }
+
+    fn are_alike(&self, likeness: Likeness) -> bool {
+        if !self.is_telling(likeness) {
             return false;
         }
         let [ours, theirs] = self.own_leaves();

@@ -56,7 +56,7 @@ impl Project {
             let is_kept_out = entry.path() == records
                 || entry.file_name() == ".git"
                 || entry.file_name() == "node_modules";
-            !is_kept_out && !(entry.file_type().is_dir() && is_made())
+            !(is_kept_out || entry.file_type().is_dir() && is_made())
         };
         let (mut entries, mut bytes) = (Vec::new(), 0);
         for entry in walkdir::WalkDir::new(folder)
