@@ -112,10 +112,14 @@ fn the_same_holds_between_the_arm_targets() {
         );
         suite.write(&format!("arch-configs/{name}.toml"), profile);
     }
-    // armv7 converts to 64 bits in software.
+    // armv7 converts to 64 bits in software, and narrows an integer by loading one of its bytes.
     assert_finds_each(
         &suite,
-        &Vec::from_iter(PLANTED.into_iter().filter(|&kernel| kernel != "overflow")),
+        &Vec::from_iter(
+            PLANTED
+                .into_iter()
+                .filter(|&kernel| !["overflow", "wrapped"].contains(&kernel)),
+        ),
     );
     assert_eq!(
         suite.json(0, &arguments("threads"))["unwatched"][0]["obstacle"]["kind"],

@@ -205,7 +205,7 @@ fn it_works_through_cargo_on_rust_and_on_the_c_that_it_builds() {
             "plain",
         ],
     );
-    assert_eq!(confirmed_lines(&found), [2, 6].into());
+    assert_eq!(confirmed_lines(&found), [2, 7].into());
     assert_eq!(
         changes(&found),
         json!([["plain", "-ffp-contract=off", "blend.c"]])
