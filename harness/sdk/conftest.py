@@ -20,6 +20,15 @@ I686 = ["qemu-i386", "-L", "/usr/i686-linux-gnu"]
 WASI = ["node", "--no-warnings", HERE / "runners/wasi.mjs"]
 WASM_CLANG = ["clang-16", "--target=wasm32-wasi"]
 
+
+def cortex_m(cpu, board, target):
+    compiler = ["arm-none-eabi-gcc", "-std=c99", f"-mcpu={cpu}", "-mfloat-abi=hard"]
+    link = ["--specs=rdimon.specs", "-Wl,--section-start=.vectors=0", HERE / "c/cortex-m.c"]
+    quiet = ["-display", "none", "-serial", "none", "-monitor", "none"]
+    streams = ["-semihosting-config", "enable=on,target=native"]
+    return [*compiler, *link], ["qemu-system-arm", "-M", board, *quiet, *streams, "-kernel"], target
+
+
 # The compiler, runner and target of each build of sample.c.
 BUILDS = {
     "c99": (["gcc", "-std=c99", *SANITIZE], [], platform.machine()),
@@ -38,7 +47,11 @@ BUILDS = {
     "c99-i686": (["i686-linux-gnu-gcc", "-std=c99"], I686, "i686"),
     "c99-wasm32": ([*WASM_CLANG, "-std=c99"], WASI, "wasm32"),
     "c99-wasm32-unoptimised": ([*WASM_CLANG, "-std=c99", "-O0"], WASI, "wasm32"),
+    "c99-cortex-m55": cortex_m("cortex-m55", "mps3-an547", "thumbv8m.main"),
 }
+# These have too little memory for the tests that every driver passes.
+BOARDS = {"c99-cortex-m4-small": cortex_m("cortex-m4", "mps2-an386", "thumbv7em")}
+BOARDS["c99-cortex-m4-small"][0].append("-DCALL_BYTES=16384")
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +62,7 @@ def command(tmp_path_factory):
             return [sys.executable, HERE / "python/tests/sample.py"]
         if name == "js":
             return ["node", HERE / "js/tests/sample.js"]
-        (compiler, *flags), runner, _ = BUILDS[name]
+        (compiler, *flags), runner, _ = (BUILDS | BOARDS)[name]
         binary = tmp_path_factory.mktemp("build") / "sample"
         include = f"-I{HERE / 'c'}"
         source = HERE / "c/tests/sample.c"

@@ -78,6 +78,8 @@ fn doctor_names_what_each_profile_lacks() {
         ("c", "riscv64", "libc6-dev-riscv64-cross"),
         ("c", "i686", "gcc-i686-linux-gnu"),
         ("c", "wasm32", "install Node.js"),
+        ("c", "cortex-m55", "install qemu-system-arm"),
+        ("c", "cortex-m4", "gcc-arm-none-eabi"),
         ("c", "aarch64-sve512", "qemu-aarch64 is missing"),
         ("python", "aarch64-a76", "pip is missing"),
         ("python", "aarch64-a76", "apt-get is missing"),
@@ -136,7 +138,7 @@ fn a_c_suite_passes_on_every_target_and_catches_a_wrong_kernel() {
         names.iter().map(ToString::to_string).collect()
     );
     suite.edit("driver.c", "nearbyintf", "roundf");
-    for name in ["riscv64", "i686", "wasm32"] {
+    for name in ["riscv64", "i686", "wasm32", "cortex-m4", "cortex-m55"] {
         suite.driftcheck(1, &["run", "--profile", name]);
     }
 }

@@ -10,6 +10,7 @@ pub struct Target {
     pub triple: String,
     pub is_default: bool,
     pub is_c_only: bool,
+    pub is_board: bool,
     pub aliases: Vec<String>,
     pub compiler: String,
     pub flags: Option<String>,
@@ -66,7 +67,7 @@ pub static TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| {
 
 fn read_target(row: Node<'_>) -> Result<Target> {
     row.table(&[
-        "name", "triple", "default", "c_only", "aliases", "compiler", "flags", "emulator",
+        "name", "triple", "default", "c_only", "board", "aliases", "compiler", "flags", "emulator",
         "sysroot", "cpu", "runtime", "packages",
     ])?;
     let text = |key| row.require(key)?.string();
@@ -83,6 +84,7 @@ fn read_target(row: Node<'_>) -> Result<Target> {
         triple: text("triple")?,
         is_default: row.flag("default")?,
         is_c_only: row.flag("c_only")?,
+        is_board: row.flag("board")?,
         aliases: list("aliases")?.unwrap_or_default(),
         compiler: text("compiler")?,
         flags: row.optional("flags", Node::string)?,
@@ -152,6 +154,9 @@ mod tests {
             ("riscv64", "riscv64gc-unknown-linux-gnu", false),
             ("ppc64le", "powerpc64le-unknown-linux-gnu", false),
             ("armv7", "armv5te-unknown-linux-gnueabi", false),
+            ("thumbv7em", "thumbv7em-none-eabihf", false),
+            ("thumbv7m", "thumbv7m-none-eabi", false),
+            ("thumbv7em", "thumbv8m.main-none-eabihf", true),
             ("armv7", "aarch64-unknown-linux-gnu", true),
             ("sparc", "aarch64-unknown-linux-gnu", true),
             ("x86_64", "powerpc64le-unknown-linux-gnu", true),

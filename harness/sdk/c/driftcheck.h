@@ -1,5 +1,5 @@
 /* driftcheck.h: serves C and C++ kernels to driftcheck, over version 1 of its driver protocol.
- * C99 or C++11, with libc and POSIX or WASI only. SPDX-License-Identifier: MIT OR Apache-2.0
+ * C99 or C++11, with libc, on POSIX, WASI or bare metal. SPDX-License-Identifier: MIT OR Apache-2.0
  *
  *     static void absolute(dc_call *call) {
  *         my_abs(dc_input_f32(call, "x"), dc_output_f32(call, "y"), dc_input(call, "x")->count);
@@ -18,26 +18,41 @@
 #ifndef DRIFTCHECK_H
 #define DRIFTCHECK_H
 
+/* Define this yourself for any other board with no operating system. See dc_board. */
+#if !defined(DC_BARE_METAL) && defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#define DC_BARE_METAL 1
+#endif
+#if !defined(DC_BARE_METAL) && !defined(__wasi__)
+#define DC_POSIX_ 1
+#endif
+
 /* Guard pages need sigaction, which strict ISO C hides. If another header came first, they are left out. */
-#if defined(__STRICT_ANSI__) && !defined(_POSIX_C_SOURCE) && !defined(__APPLE__) && !defined(__wasi__)
+#if defined(__STRICT_ANSI__) && !defined(_POSIX_C_SOURCE) && !defined(__APPLE__) && defined(DC_POSIX_)
 #define _POSIX_C_SOURCE 200809L
 #endif
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#ifndef DC_BARE_METAL
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+#endif
 #ifndef __wasi__
 #include <setjmp.h>
+#endif
+#ifdef DC_POSIX_
 #include <signal.h>
 #include <sys/mman.h>
+#ifdef SA_SIGINFO
+#define DC_GUARD_PAGES_ 1
+#endif
 #endif
 #ifdef __GLIBC__
 #include <gnu/libc-version.h>
@@ -70,6 +85,24 @@ typedef struct {
     size_t bytes;
     void *data;
 } dc_tensor;
+
+#ifdef DC_BARE_METAL
+/* How a driver talks, and where it keeps a call. What is left NULL is stdin, stdout, or 32 KB of the heap. */
+typedef struct {
+    /* Waits for all of the bytes. It returns false if the input has ended. */
+    bool (*read)(void *into, size_t bytes);
+    void (*write)(const void *data, size_t bytes);
+    /* A case that does not fit is declined. Each tensor is held twice. */
+    void *memory;
+    size_t memory_bytes;
+} dc_board;
+
+/* If the program has this function, dc_open calls it on a board that is all NULL. */
+#ifdef __cplusplus
+extern "C"
+#endif
+__attribute__((weak)) void dc_describe_board(dc_board *board);
+#endif
 
 /* Takes stdout for the protocol; whatever is printed from then on goes to stderr. */
 static inline dc_driver *dc_open(void);
@@ -144,11 +177,19 @@ typedef struct {
     size_t size, capacity;
 } dc_buffer_;
 
+#ifdef DC_BARE_METAL
+/* The board's memory, which is handed out in order. */
+typedef struct {
+    char *memory;
+    size_t used, size;
+} dc_pool_;
+#else
 /* Blocks that are handed out in order, and kept for the next call, which then need not allocate. */
 typedef struct {
     dc_buffer_ *blocks;
     size_t used, count;
 } dc_pool_;
+#endif
 
 /* Ends the driver, after a fault that leaves it unable to tell where the next request starts. */
 DC_NORETURN_ DC_PRINTF_(1) static inline void dc_die_(const char *format, ...) {
@@ -189,7 +230,14 @@ static inline void dc_append_text_(dc_buffer_ *buffer, const char *text) {
     for (; *text; text++) dc_append_(buffer, *text == '\n' || *text == '\r' ? " " : text, 1);
 }
 
-static inline void *dc_take_(dc_pool_ *pool, size_t bytes) {
+/* It returns NULL only on a board. */
+static inline void *dc_try_to_take_(dc_pool_ *pool, size_t bytes, size_t alignment) {
+#ifdef DC_BARE_METAL
+    size_t start = pool->used + (0 - (uintptr_t)(pool->memory + pool->used)) % alignment;
+    if (start > pool->size || bytes > pool->size - start) return NULL;
+    pool->used = start + bytes;
+    return pool->memory + start;
+#else
     dc_buffer_ *block;
     if (pool->used == pool->count) {
         pool->blocks = (dc_buffer_ *)dc_resize_(pool->blocks, ++pool->count * sizeof *block);
@@ -197,14 +245,26 @@ static inline void *dc_take_(dc_pool_ *pool, size_t bytes) {
     }
     block = &pool->blocks[pool->used++];
     if (bytes > SIZE_MAX / 2) dc_die_("a tensor is too large for this target");
-    dc_reserve_(block, bytes + DC_ALIGNMENT_ + DC_MARGIN_);
-    return block->data + (DC_ALIGNMENT_ - (uintptr_t)block->data % DC_ALIGNMENT_);
+    dc_reserve_(block, bytes + alignment + DC_MARGIN_);
+    return block->data + (alignment - (uintptr_t)block->data % alignment);
+#endif
+}
+
+/* For what a request needs before it can even be declined. */
+static inline void *dc_take_(dc_pool_ *pool, size_t bytes) {
+    void *memory = dc_try_to_take_(pool, bytes, sizeof(uint64_t));
+    if (!memory) dc_die_("the board's memory is too small to read a request");
+    return memory;
 }
 
 /* ---- Guard pages ---- */
 
 /* DC_GUARD_ is a whole number of pages on every system. No more than DC_MOST_ bytes can be declared. */
+#ifdef DC_BARE_METAL
+enum { DC_GUARD_ = 64, DC_MOST_ = 64, DC_WATCHED_ = 64 };
+#else
 enum { DC_GUARD_ = 1 << 16, DC_MOST_ = 4096, DC_WATCHED_ = 256 };
+#endif
 
 /* Memory between two guards. A kernel that touches one is not ended: the fault's handler notes the
  * touch and opens the guard, so that the reply can say which tensor it was. */
@@ -219,7 +279,7 @@ static inline char *dc_guard_(const dc_region_ *region, int side) {
 }
 
 static inline void dc_protect_(const dc_region_ *region, int side, bool is_closed) {
-#ifdef SA_SIGINFO
+#ifdef DC_GUARD_PAGES_
     mprotect(dc_guard_(region, side), DC_GUARD_, is_closed ? PROT_NONE : PROT_READ | PROT_WRITE);
 #else
     (void)region, (void)side, (void)is_closed;
@@ -232,6 +292,14 @@ static inline void dc_close_guard_(dc_region_ *region, int side) {
     region->touched[side] = 0;
 }
 
+#ifdef DC_BARE_METAL
+static inline void dc_fit_region_(dc_call *call, dc_region_ *region, size_t bytes) {
+    region->size = (bytes / DC_GUARD_ + 1) * DC_GUARD_;
+    region->data = (char *)dc_scratch(call, region->size + 2 * DC_GUARD_) + DC_GUARD_;
+    dc_close_guard_(region, 0);
+    dc_close_guard_(region, 1);
+}
+#else
 static inline void dc_free_region_(dc_region_ *region) {
     if (!region->block) return;
     dc_protect_(region, 0, false);
@@ -239,7 +307,8 @@ static inline void dc_free_region_(dc_region_ *region) {
     free(region->block);
 }
 
-static inline void dc_fit_region_(dc_region_ *region, size_t bytes) {
+static inline void dc_fit_region_(dc_call *call, dc_region_ *region, size_t bytes) {
+    (void)call;
     if (bytes <= region->size) return;
     dc_free_region_(region);
     region->size = (bytes / DC_GUARD_ + 1) * DC_GUARD_;
@@ -248,6 +317,7 @@ static inline void dc_fit_region_(dc_region_ *region, size_t bytes) {
     dc_close_guard_(region, 0);
     dc_close_guard_(region, 1);
 }
+#endif
 
 static inline bool dc_is_all_(const char *bytes, size_t count, int filler) {
     return count == 0 || (bytes[0] == (char)filler && memcmp(bytes, bytes + 1, count - 1) == 0);
@@ -299,10 +369,44 @@ static inline void dc_write_mode_(const dc_mode_ *mode) {
 
 /* ---- Streams ---- */
 
+#ifdef DC_BARE_METAL
 typedef struct {
+    dc_board board;
+    FILE *out;
+} dc_stream_;
+
+static inline bool dc_read_all_(dc_stream_ *stream, void *into, size_t bytes) {
+    return stream->board.read ? stream->board.read(into, bytes) : fread(into, 1, bytes, stdin) == bytes;
+}
+
+static inline int dc_read_byte_(dc_stream_ *stream) {
+    unsigned char byte;
+    return dc_read_all_(stream, &byte, 1) ? byte : EOF;
+}
+
+/* With no place to go, the bytes are passed over. */
+static inline void dc_read_tensor_(dc_stream_ *stream, const dc_tensor *tensor, char *into) {
+    char spare[256];
+    size_t left, step;
+    for (left = tensor->bytes; left > 0; left -= step) {
+        step = into || left < sizeof spare ? left : sizeof spare;
+        if (!dc_read_all_(stream, into ? into : spare, step)) dc_die_("input ended inside tensor %s", tensor->name);
+    }
+}
+
+static inline void dc_write_(dc_stream_ *stream, const void *data, size_t bytes) {
+    if (stream->board.write) {
+        stream->board.write(data, bytes);
+    } else if (fwrite(data, 1, bytes, stream->out) != bytes || fflush(stream->out) != 0) {
+        dc_die_("cannot write a reply");
+    }
+}
+#else
+typedef struct {
+    int out;
     char data[65536];
     size_t next, end;
-} dc_reader_;
+} dc_stream_;
 
 /* After a failed read or write, whether to try again. Node.js leaves its pipes non-blocking. */
 static inline bool dc_can_retry_(int fd, short event) {
@@ -319,34 +423,35 @@ static inline size_t dc_read_some_(void *into, size_t bytes) {
     return (size_t)got;
 }
 
-static inline int dc_read_byte_(dc_reader_ *reader) {
-    if (reader->next == reader->end) {
-        reader->next = 0;
-        reader->end = dc_read_some_(reader->data, sizeof reader->data);
-        if (reader->end == 0) return EOF;
+static inline int dc_read_byte_(dc_stream_ *stream) {
+    if (stream->next == stream->end) {
+        stream->next = 0;
+        stream->end = dc_read_some_(stream->data, sizeof stream->data);
+        if (stream->end == 0) return EOF;
     }
-    return (unsigned char)reader->data[reader->next++];
+    return (unsigned char)stream->data[stream->next++];
 }
 
-static inline void dc_read_tensor_(dc_reader_ *reader, const dc_tensor *tensor, char *into) {
-    size_t done = reader->end - reader->next, got;
+static inline void dc_read_tensor_(dc_stream_ *stream, const dc_tensor *tensor, char *into) {
+    size_t done = stream->end - stream->next, got;
     if (done > tensor->bytes) done = tensor->bytes;
-    memcpy(into, reader->data + reader->next, done);
-    reader->next += done;
+    memcpy(into, stream->data + stream->next, done);
+    stream->next += done;
     for (; done < tensor->bytes; done += got) {
         got = dc_read_some_(into + done, tensor->bytes - done);
         if (got == 0) dc_die_("input ended inside tensor %s", tensor->name);
     }
 }
 
-static inline void dc_write_(int fd, const void *data, size_t bytes) {
+static inline void dc_write_(dc_stream_ *stream, const void *data, size_t bytes) {
     size_t done = 0;
     while (done < bytes) {
-        ssize_t sent = write(fd, (const char *)data + done, bytes - done);
-        if (sent < 0 && !dc_can_retry_(fd, POLLOUT)) dc_die_("cannot write a reply: %s", strerror(errno));
+        ssize_t sent = write(stream->out, (const char *)data + done, bytes - done);
+        if (sent < 0 && !dc_can_retry_(stream->out, POLLOUT)) dc_die_("cannot write a reply: %s", strerror(errno));
         if (sent > 0) done += (size_t)sent;
     }
 }
+#endif
 
 /* ---- Requests ---- */
 
@@ -392,24 +497,45 @@ struct dc_call {
 #endif
     bool catching; /* whether C++ code can throw instead */
     bool is_marked;
+    bool is_too_large; /* for the board's memory */
 };
 
 static inline bool dc_equal_(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
+/* On a board the header comes first in the pool, and may take an eighth of it, as its words take more. */
+static inline void dc_keep_in_header_(dc_call *call, size_t line_start, char byte) {
+#ifdef DC_BARE_METAL
+    dc_buffer_ *header = &call->header;
+    size_t length = header->size - line_start;
+    if (byte && header->size > call->pool.size / 8 && length > 5 && memcmp(header->data + line_start, "param ", 6) == 0) {
+        call->is_too_large = true;
+        return;
+    }
+    if (header->size == call->pool.size) dc_die_("the board's memory is too small to read a request");
+    header->data[header->size++] = byte;
+    call->pool.used = header->size;
+#else
+    (void)line_start;
+    dc_append_(&call->header, &byte, 1);
+#endif
+}
+
 /* Reads up to the empty line, and returns how many lines came before it: 0 at the end of input.
  * Each line is stored as a string, with a terminator in place of its newline. */
-static inline size_t dc_read_header_(dc_reader_ *reader, dc_buffer_ *header) {
-    size_t lines = 0;
+static inline size_t dc_read_header_(dc_stream_ *stream, dc_call *call) {
+    dc_buffer_ *header = &call->header;
+    size_t lines = 0, line_start = 0;
     int byte;
     header->size = 0;
-    while ((byte = dc_read_byte_(reader)) != EOF) {
+    while ((byte = dc_read_byte_(stream)) != EOF) {
         char stored = byte == '\n' ? '\0' : (char)byte;
         if (stored == '\0') {
             if (header->size == 0) continue;
             if (header->data[header->size - 1] == '\0') return lines;
             lines++;
         }
-        dc_append_(header, &stored, 1);
+        dc_keep_in_header_(call, line_start, stored);
+        if (stored == '\0') line_start = header->size;
     }
     if (header->size != 0) dc_die_("input ended inside a request's header");
     return 0;
@@ -498,13 +624,13 @@ static inline dc_surrounding_ dc_parse_surrounding_(const dc_line_ *line) {
     return surrounding;
 }
 
-static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
+static inline bool dc_read_request_(dc_stream_ *stream, dc_call *call) {
     dc_surrounding_ usual = {"start", 0, DC_JUNK_, DC_JUNK_, 1};
     size_t i, j;
     char *text;
     call->pool.used = call->surrounding_count = 0;
-    call->is_marked = false;
-    call->line_count = dc_read_header_(reader, &call->header);
+    call->is_marked = call->is_too_large = false;
+    call->line_count = dc_read_header_(stream, call);
     call->lines = (dc_line_ *)dc_take_(&call->pool, call->line_count * sizeof *call->lines);
     call->surroundings = (dc_surrounding_ *)dc_take_(&call->pool, (call->line_count + 1) * sizeof usual);
     for (i = 0, text = call->header.data; i < call->line_count; i++) {
@@ -514,13 +640,8 @@ static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
         text = next;
         if (dc_equal_(line->kind, "param")) {
             for (j = 0; j < line->length; j++) dc_percent_decode_(line->values[j]);
-        } else if (dc_equal_(line->kind, "input")) {
+        } else if (dc_equal_(line->kind, "input") || dc_is_output_(line)) {
             dc_make_tensor_(&call->pool, line);
-            line->kept = (char *)dc_take_(&call->pool, line->tensor.bytes);
-            dc_read_tensor_(reader, &line->tensor, line->kept);
-        } else if (dc_is_output_(line)) {
-            dc_make_tensor_(&call->pool, line);
-            line->kept = (char *)dc_take_(&call->pool, line->tensor.bytes);
         } else if (dc_equal_(line->kind, "filler")) {
             usual.filler = (int)strtol(line->name, NULL, 10);
         } else if (dc_equal_(line->kind, "mark")) {
@@ -531,6 +652,13 @@ static inline bool dc_read_request_(dc_reader_ *reader, dc_call *call) {
     }
     if (call->surrounding_count == 0) call->surroundings[call->surrounding_count++] = usual;
     dc_share_regions_(call);
+    for (i = 0; i < call->line_count; i++) {
+        dc_line_ *line = &call->lines[i];
+        if (!dc_is_tensor_(line)) continue;
+        line->kept = (char *)dc_try_to_take_(&call->pool, line->tensor.bytes, 1);
+        call->is_too_large |= !line->kept;
+        if (!dc_is_output_(line)) dc_read_tensor_(stream, &line->tensor, line->kept);
+    }
     return call->line_count != 0;
 }
 
@@ -634,7 +762,17 @@ static inline const dc_line_ *dc_get_(dc_call *call, const char *kind, const cha
     return line;
 }
 
-static inline void *dc_scratch(dc_call *call, size_t bytes) { return dc_take_(&call->pool, bytes); }
+/* Some tensors may have no place yet, so their surroundings are left unchecked. */
+DC_NORETURN_ static inline void dc_decline_as_too_large_(dc_call *call) {
+    call->offer = NULL;
+    dc_end_(call, "unsupported", "the case does not fit in the board's memory");
+}
+
+static inline void *dc_scratch(dc_call *call, size_t bytes) {
+    void *memory = dc_try_to_take_(&call->pool, bytes, DC_ALIGNMENT_);
+    if (!memory) dc_decline_as_too_large_(call);
+    return memory;
+}
 
 static inline int dc_threads(const dc_call *call) { return call->surroundings[call->turn].threads; }
 
@@ -662,7 +800,7 @@ static inline size_t dc_length(dc_call *call, const char *key) { return dc_get_(
 
 static inline const char *dc_string_at(dc_call *call, const char *key, size_t index) {
     const dc_line_ *line = dc_get_(call, "param", key);
-    if (index >= line->length) dc_fail(call, "%s has no value at index %zu", key, index);
+    if (index >= line->length) dc_fail(call, "%s has no value at index %lu", key, (unsigned long)index);
     return line->values[index];
 }
 
@@ -686,7 +824,7 @@ static inline int64_t dc_int_at(dc_call *call, const char *key, size_t index) {
 
 static inline void dc_single_(dc_call *call, const char *key) {
     size_t length = dc_length(call, key);
-    if (length != 1) dc_decline(call, "%s has %zu values, and the kernel takes one", key, length);
+    if (length != 1) dc_decline(call, "%s has %lu values, and the kernel takes one", key, (unsigned long)length);
 }
 
 static inline double dc_float(dc_call *call, const char *key) {
@@ -737,7 +875,7 @@ static inline void dc_place_(dc_call *call, dc_line_ *line) {
     if (unit < call->offer->alignment) unit = call->offer->alignment;
     /* No two tensors are shifted alike. */
     shifted = DC_MOST_ + unit * (2 * (size_t)(line->region - call->regions) + 1);
-    dc_fit_region_(line->region, shifted + tensor->bytes + 2 * DC_MOST_ + DC_WATCHED_);
+    dc_fit_region_(call, line->region, shifted + tensor->bytes + 2 * DC_MOST_ + DC_WATCHED_);
     if (dc_equal_(surrounding->placement, "shifted")) start = shifted;
     if (dc_equal_(surrounding->placement, "end"))
         start = (line->region->size - call->offer->over_read - surrounding->room - tensor->bytes) / unit * unit;
@@ -769,7 +907,7 @@ static inline void dc_check_tensor_(dc_call *call, const dc_line_ *line) {
         const char *margin = dc_margin_(call, line, side, &bytes);
         bool is_written = !dc_is_all_(margin, bytes, call->surroundings[call->turn].around);
         bool is_touched = line->region->touched[side];
-#ifndef SA_SIGINFO
+#ifndef DC_GUARD_PAGES_
         is_written |= !dc_is_all_(dc_guard_(line->region, side) + (side ? 0 : DC_GUARD_ - DC_WATCHED_), DC_WATCHED_, DC_JUNK_);
 #endif
         is_written |= is_touched && !dc_is_all_(dc_guard_(line->region, side), DC_GUARD_, DC_JUNK_);
@@ -793,7 +931,7 @@ static inline void dc_check_surroundings_(dc_call *call) {
         if (dc_is_tensor_(&call->lines[i])) dc_check_tensor_(call, &call->lines[i]);
 }
 
-#ifdef SA_SIGINFO
+#ifdef DC_GUARD_PAGES_
 static dc_call *dc_watched_call_;
 static struct sigaction dc_earlier_handlers_[2];
 
@@ -819,7 +957,7 @@ static inline void dc_on_fault_(int signal_number, siginfo_t *info, void *contex
 
 /* Watches the guards of `call`, or with NULL, none any more. */
 static inline void dc_watch_(dc_call *call) {
-#ifdef SA_SIGINFO
+#ifdef DC_GUARD_PAGES_
     struct sigaction handler;
     memset(&handler, 0, sizeof handler);
     handler.sa_sigaction = dc_on_fault_;
@@ -835,11 +973,10 @@ static inline void dc_watch_(dc_call *call) {
 /* ---- Serving ---- */
 
 struct dc_driver {
-    int protocol;
     dc_buffer_ greeting;
     dc_offer_ *offers;
     size_t offer_count;
-    dc_reader_ reader;
+    dc_stream_ stream;
     dc_call call;
 };
 
@@ -910,6 +1047,9 @@ static inline void dc_describe_build_(dc_driver *driver) {
 #ifdef __GLIBC__
     dc_greet_(driver, "fact", "libc glibc", gnu_get_libc_version());
 #endif
+#ifdef _NEWLIB_VERSION
+    dc_fact(driver, "libc", "newlib " _NEWLIB_VERSION);
+#endif
 #ifdef __clang__
     dc_fact(driver, "compiler", "clang " __clang_version__);
 #else
@@ -919,6 +1059,16 @@ static inline void dc_describe_build_(dc_driver *driver) {
     dc_greet_(driver, "target", "x86_64", "");
 #elif defined(__aarch64__)
     dc_greet_(driver, "target", "aarch64", "");
+#elif defined(__ARM_ARCH_6M__)
+    dc_greet_(driver, "target", "thumbv6m", "");
+#elif defined(__ARM_ARCH_7M__)
+    dc_greet_(driver, "target", "thumbv7m", "");
+#elif defined(__ARM_ARCH_7EM__)
+    dc_greet_(driver, "target", "thumbv7em", "");
+#elif defined(__ARM_ARCH_8M_BASE__)
+    dc_greet_(driver, "target", "thumbv8m.base", "");
+#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+    dc_greet_(driver, "target", "thumbv8m.main", "");
 #elif defined(__arm__)
     dc_greet_(driver, "target", "armv7", "");
 #elif defined(__riscv) && __riscv_xlen == 64
@@ -930,38 +1080,58 @@ static inline void dc_describe_build_(dc_driver *driver) {
 #endif
 }
 
+#if defined(DC_BARE_METAL)
+/* It declares no pipelining, since a serial line loses what arrives while a kernel runs. */
+static inline void dc_connect_(dc_driver *driver) {
+    dc_board *board = &driver->stream.board;
+    dc_pool_ *pool = &driver->call.pool;
+    char bytes[24];
+    if (dc_describe_board) dc_describe_board(board);
+    pool->size = board->memory ? board->memory_bytes : 32 << 10;
+    pool->memory = driver->call.header.data = (char *)(board->memory ? board->memory : dc_resize_(NULL, pool->size));
+    snprintf(bytes, sizeof bytes, "%lu", (unsigned long)pool->size);
+    dc_fact(driver, "memory", bytes);
+    driver->stream.out = stdout;
+#ifdef _NEWLIB_VERSION
+    if (!board->write) stdout = stderr;
+#endif
+}
+#elif defined(__wasi__)
+/* WASI cannot duplicate a descriptor, so stdout stays shared with whatever else prints. */
+static inline void dc_connect_(dc_driver *driver) {
+    fflush(stdout);
+    driver->stream.out = STDOUT_FILENO;
+    driver->call.driver = driver;
+    dc_greet_(driver, "feature", "pipelining", "");
+}
+#else
+static inline void dc_connect_(dc_driver *driver) {
+    char process[24];
+    /* No flush first: text that stdio still holds belongs on stderr too. */
+    int out = driver->stream.out = dup(STDOUT_FILENO);
+    if (out < 0 || fcntl(out, F_SETFD, FD_CLOEXEC) < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        dc_die_("cannot take stdout: %s", strerror(errno));
+    snprintf(process, sizeof process, "%ld", (long)getpid());
+    dc_greet_(driver, "feature", "pipelining", "");
+    dc_greet_(driver, "feature", "marks", "");
+    dc_greet_(driver, "process", process, "");
+}
+#endif
+
 static inline dc_driver *dc_open(void) {
     /* A static constructor may have left half a line on stdout, so the greeting starts a new one. */
     static const char version[] = "\ndriftcheck 1\n";
     dc_driver *driver = (dc_driver *)dc_resize_(NULL, sizeof *driver);
     memset(driver, 0, sizeof *driver);
-#ifdef __wasi__
-    /* WASI cannot duplicate a descriptor, so stdout stays shared with whatever else prints. */
-    fflush(stdout);
-    driver->protocol = STDOUT_FILENO;
-    driver->call.driver = driver;
-#else
-    /* No flush first: text that stdio still holds belongs on stderr too. */
-    driver->protocol = dup(STDOUT_FILENO);
-    if (driver->protocol < 0 || fcntl(driver->protocol, F_SETFD, FD_CLOEXEC) < 0 ||
-        dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
-        dc_die_("cannot take stdout: %s", strerror(errno));
-#endif
     dc_append_(&driver->greeting, version, sizeof version - 1);
+    dc_connect_(driver);
     dc_describe_build_(driver);
     dc_greet_(driver, "feature", "filler", "");
     dc_greet_(driver, "feature", "surroundings", "");
-#ifdef SA_SIGINFO
+#ifdef DC_GUARD_PAGES_
     dc_greet_(driver, "feature", "guard_pages", "");
 #endif
     dc_greet_(driver, "feature", "files", "");
-    dc_greet_(driver, "feature", "pipelining", "");
-#ifndef __wasi__
-    char process[24];
-    snprintf(process, sizeof process, "%ld", (long)getpid());
-    dc_greet_(driver, "feature", "marks", "");
-    dc_greet_(driver, "process", process, "");
-#endif
     return driver;
 }
 
@@ -981,16 +1151,17 @@ static inline const dc_offer_ *dc_asked_for_(dc_driver *driver) {
 
 /* `driftcheck locate` watches from one mark to the next, and keeps the signal from being delivered. */
 static inline void dc_mark_(const dc_call *call) {
-#ifdef __wasi__
-    (void)call;
-#else
+#ifdef DC_POSIX_
     if (call->is_marked) raise(SIGUSR2);
+#else
+    (void)call;
 #endif
 }
 
 static inline void dc_dispatch_(dc_driver *driver) {
     dc_call *call = &driver->call;
     size_t i;
+    if (call->is_too_large) dc_decline_as_too_large_(call);
     call->offer = dc_asked_for_(driver);
     for (i = 0; i < call->line_count; i++)
         if (dc_is_tensor_(&call->lines[i])) dc_place_(call, &call->lines[i]);
@@ -1030,7 +1201,7 @@ static inline bool dc_is_repeated_(dc_call *call) {
 }
 
 /* Returns whether the kernel gave outputs. */
-static inline bool dc_reply_(int fd, dc_call *call) {
+static inline bool dc_reply_(dc_stream_ *stream, dc_call *call) {
     bool ok = call->reply.size == 0, is_repeated = ok && dc_is_repeated_(call);
     size_t i, status_bytes = call->reply.size;
     /* Flushing now keeps what the kernel printed with its own trial. */
@@ -1040,9 +1211,9 @@ static inline bool dc_reply_(int fd, dc_call *call) {
     /* A call that ended early had no chance to tidy up. */
     if (!ok) call->reply.size = status_bytes;
     dc_append_(&call->reply, "\n\n", 2);
-    dc_write_(fd, call->reply.data, call->reply.size);
+    dc_write_(stream, call->reply.data, call->reply.size);
     for (i = 0; ok && !is_repeated && i < call->line_count; i++)
-        if (dc_is_output_(&call->lines[i])) dc_write_(fd, call->lines[i].tensor.data, call->lines[i].tensor.bytes);
+        if (dc_is_output_(&call->lines[i])) dc_write_(stream, call->lines[i].tensor.data, call->lines[i].tensor.bytes);
     return ok;
 }
 
@@ -1052,27 +1223,31 @@ static inline void dc_close_(dc_driver *driver) {
         free(driver->offers[i].kernel);
         free(driver->offers[i].op);
     }
+#ifdef DC_BARE_METAL
+    if (!driver->stream.board.memory) free(driver->call.pool.memory);
+#else
     for (i = 0; i < driver->call.pool.count; i++) free(driver->call.pool.blocks[i].data);
     dc_watch_(NULL);
     for (i = 0; i < driver->call.region_count; i++) dc_free_region_(&driver->call.regions[i]);
-    free(driver->call.regions);
     free(driver->call.pool.blocks);
     free(driver->call.header.data);
+    close(driver->stream.out);
+#endif
+    free(driver->call.regions);
     free(driver->call.reply.data);
     free(driver->offers);
     free(driver->greeting.data);
-    close(driver->protocol);
     free(driver);
 }
 
 static inline void dc_answer_all_(dc_driver *driver) {
     dc_call *call = &driver->call;
-    while (dc_read_request_(&driver->reader, call)) {
+    while (dc_read_request_(&driver->stream, call)) {
         size_t before_scratch = call->pool.used;
         for (call->turn = 0; call->turn < call->surrounding_count; call->turn++) {
             call->pool.used = before_scratch;
             dc_run_(driver);
-            if (!dc_reply_(driver->protocol, call)) break;
+            if (!dc_reply_(&driver->stream, call)) break;
         }
     }
     dc_close_(driver);
@@ -1080,7 +1255,7 @@ static inline void dc_answer_all_(dc_driver *driver) {
 
 #ifdef __wasi__
 static void dc_resume_(dc_driver *driver) {
-    dc_reply_(driver->protocol, &driver->call);
+    dc_reply_(&driver->stream, &driver->call);
     dc_answer_all_(driver);
     exit(0);
 }
@@ -1092,7 +1267,7 @@ static inline int dc_serve(dc_driver *driver) {
     dc_share_catcher_();
 #endif
     dc_append_(&driver->greeting, "\n", 1);
-    dc_write_(driver->protocol, driver->greeting.data, driver->greeting.size);
+    dc_write_(&driver->stream, driver->greeting.data, driver->greeting.size);
 #ifdef __wasi__
     __asm__ volatile("global.get __stack_pointer\n local.set %0" : "=r"(driver->call.stack));
 #endif

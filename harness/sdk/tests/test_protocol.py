@@ -39,7 +39,7 @@ def test_greeting_names_the_target_kernels_references_and_facts(driver, flavour,
 
 
 def test_a_marked_call_raises_the_signal_that_a_debugger_waits_for(driver, flavour):
-    has_marks = flavour != "js" and "wasm32" not in flavour
+    has_marks = flavour != "js" and "wasm32" not in flavour and "cortex" not in flavour
     assert ("feature marks" in driver.greeting) == has_marks
     assert (f"process {driver.pid}" in driver.greeting) == has_marks
     status, _, _ = driver.close(b"run sample copy\nmark\ninput x u8 1\noutput y u8 1\n\nx")
@@ -54,10 +54,11 @@ def test_every_dtype_and_shape_keeps_its_bits(driver):
     assert driver.close()[:2] == (0, b"")
 
 
-def test_large_blocks_and_many_small_calls_share_one_process(driver):
-    assert copies(driver, "f32", 4, (1 << 20,))
+def test_large_blocks_and_many_small_calls_share_one_process(driver, flavour):
+    large = 1 << (18 if "cortex" in flavour else 20)
+    assert copies(driver, "f32", 4, (large,))
     assert all(copies(driver, shape=(i % 40,)) for i in range(2000))
-    assert copies(driver, "f64", 8, (1 << 20,))
+    assert copies(driver, "f64", 8, (large,))
 
 
 def test_tensors_go_by_name_and_travel_in_the_requests_order(driver):
@@ -132,6 +133,8 @@ def test_a_request_for_no_known_kernel_is_an_error_after_its_inputs_are_read(dri
 def test_stray_printing_stays_off_the_protocol(driver, flavour):
     if "wasm32" in flavour:
         pytest.skip("WASI cannot redirect stdout")
+    if "cortex" in flavour:
+        pytest.skip("a board can redirect only stdio, which test_board.py covers")
     assert driver.banner == b"flushed half line\n"
     assert driver.run("sample noisy")[0] == "ok"
     assert copies(driver)
@@ -169,6 +172,8 @@ def test_a_broken_stream_ends_the_driver(driver, request_bytes, complaint):
     ],
 )
 def test_a_bad_offer_ends_the_driver_before_it_greets(start, flavour, offer, complaint):
+    if "cortex" in flavour:
+        pytest.skip("a board has no arguments")
     driver = start(flavour, *offer)
     status, _, log = driver.close()
     assert status != 0 and driver.greeting == []

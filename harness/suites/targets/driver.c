@@ -1,4 +1,4 @@
-/* Offers one file of kernels/ as the kernel `native`, and its f16 arithmetic as `native_f16`. */
+/* Offers one file of kernels/ as the kernel `native`, and its 16-bit floats as `native_f16` and `native_bf16`. */
 
 #include "driftcheck.h"
 #include "kernels/kernels.h"
@@ -20,6 +20,13 @@ static void half_dot(dc_call *call) {
 }
 #endif
 
+#ifdef HAS_BF16
+static void bf16_dot(dc_call *call) {
+    const uint16_t *a = dc_input_bf16(call, "a"), *b = dc_input_bf16(call, "b");
+    *dc_output_f32(call, "y") = dot_bf16(a, b, dc_input(call, "a")->count);
+}
+#endif
+
 static void multiply_add(dc_call *call) {
     multiply_add_f32(dc_input_f32(call, "a"), dc_input_f32(call, "b"), dc_input_f32(call, "c"),
                      dc_output_f32(call, "y"), dc_input(call, "a")->count);
@@ -38,6 +45,9 @@ int main(void) {
     dc_offer(driver, "native", "quantize", quantize);
 #ifdef HAS_F16
     dc_offer(driver, "native_f16", "dot", half_dot);
+#endif
+#ifdef HAS_BF16
+    dc_offer(driver, "native_bf16", "dot", bf16_dot);
 #endif
     return dc_serve(driver);
 }

@@ -6,7 +6,7 @@ use driftcheck_core::steps::division::RECIPROCAL;
 use driftcheck_core::steps::float::{F32_PRODUCTS, FLUSHING, FUSED};
 use driftcheck_core::steps::float_sum::blocks::{IN_BLOCKS, IN_HALVES};
 use driftcheck_core::steps::float_sum::lanes::IN_LANES;
-use driftcheck_core::steps::float_sum::{ACCUMULATORS, accumulator};
+use driftcheck_core::steps::float_sum::{ACCUMULATORS, BF16_PAIRS, accumulator, terms_per_lane};
 use itertools::iproduct;
 
 use crate::sums::Site;
@@ -25,7 +25,7 @@ pub fn shape(order: &Behaviours) -> (usize, usize) {
 /// The terms that one round of the loop takes.
 pub fn width(order: &Behaviours) -> usize {
     let (lanes, accumulators) = shape(order);
-    lanes * accumulators
+    lanes * accumulators * terms_per_lane(order)
 }
 
 /// Whether each accumulator's lanes are folded before the accumulators are merged.
@@ -41,7 +41,7 @@ pub fn has_tail(order: &Behaviours, depth: usize) -> bool {
         .get(&IN_LANES)
         .is_some_and(|lanes| lanes.argument("spare") > 0);
     !depth.is_multiple_of(if takes_spare_vectors {
-        lanes
+        lanes * terms_per_lane(order)
     } else {
         width(order)
     })
@@ -100,6 +100,7 @@ pub fn bodies(site: &Site, offered: &[Behaviour]) -> Vec<Behaviours> {
                 &FUSED
             };
             let mut extras = vec![fusing.into(), (&RECIPROCAL).into()];
+            extras.extend((dtype == DType::F32).then(|| Behaviour::from(&BF16_PAIRS)));
             extras.retain(|extra| offered.contains(extra));
             arithmetics.extend(also_with(vec![Behaviours::of([choice])], &extras));
         }

@@ -95,7 +95,9 @@ impl Examination<'_> {
     }
 
     fn check_program(&mut self, name: &str, env: &Env) {
-        let advice = if is_qemu(name) {
+        let advice = if name.ends_with("qemu-system-arm") {
+            "install qemu-system-arm"
+        } else if is_qemu(name) {
             "install qemu-user"
         } else if name == "node" {
             "install Node.js 18.17 or later"

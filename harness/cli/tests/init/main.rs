@@ -185,6 +185,9 @@ fn the_checkout_has_the_settings_that_the_table_of_targets_gives() {
         };
         let profile = suite.profile(&target.name).unwrap();
         assert_eq!(profile.target, target.triple);
+        if target.is_board {
+            assert_eq!(profile.runner, target.runner());
+        }
         if let Some(emulator) = &target.emulator {
             assert_eq!(profile.runner, emulator.runner());
             assert_eq!(profile.env["QEMU_CPU"], emulator.cpu);

@@ -15,7 +15,7 @@ impl Architecture {
             Self::X86
         } else if starts_with(&["aarch64", "arm64"]) {
             Self::Aarch64
-        } else if starts_with(&["arm", "thumb"]) {
+        } else if starts_with(&["arm", "thumbv7neon", "thumbv7a"]) {
             Self::Armv7
         } else {
             Self::Other

@@ -20,8 +20,8 @@ pub enum Kind {
     Sum,
     /// Of the elements of one input.
     Mean,
-    /// Of two inputs.
-    SumOfProducts,
+    /// Of two inputs of this type.
+    SumOfProducts(DType),
 }
 
 /// Where the terms of each output lie in the inputs.
@@ -115,7 +115,7 @@ impl<L: Layout> Reference for Summation<L> {
         match self.kind {
             Kind::Sum => float_sum::behaviours(dtype),
             Kind::Mean => [vec![(&RECIPROCAL).into()], float_sum::behaviours(dtype)].concat(),
-            Kind::SumOfProducts => float_sum::behaviours_of_products(dtype),
+            Kind::SumOfProducts(operands) => float_sum::behaviours_of_products(operands, dtype),
         }
     }
 
@@ -198,7 +198,9 @@ impl<L: Layout> Reference for Summation<L> {
                 Kind::Sum => SumScale::of_sum(format, terms, 1.0, additions, 0),
                 // The count, its reciprocal and the product with that may each be rounded.
                 Kind::Mean => SumScale::of_sum(format, terms, depth as f64, additions + 3, depth),
-                Kind::SumOfProducts => SumScale::of_sum(format, terms, 1.0, additions + 1, depth),
+                Kind::SumOfProducts(_) => {
+                    SumScale::of_sum(format, terms, 1.0, additions + 1, depth)
+                }
             }
         }))
     }

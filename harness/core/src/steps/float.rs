@@ -248,7 +248,11 @@ impl Float {
 
     fn fused(&self, a: f64, b: f64, c: f64) -> f64 {
         let [a, b, c] = [a, b, c].map(|operand| self.read(operand));
-        let wide = flush_below(self.least_result, a.mul_add(b, c));
+        let mut wide = flush_below(self.least_result, a.mul_add(b, c));
+        // A result just below the least one may have been rounded up to it.
+        if wide.abs() == self.least_result && a.mul_add(b, c - wide) * wide.signum() < 0.0 {
+            wide = 0.0_f64.copysign(wide);
+        }
         // Unlike a single operation, a fused one can come out wrong if it is rounded through f64.
         let rounded = if self.format == Format::F64 || !wide.is_finite() || wide == 0.0 {
             wide
@@ -292,7 +296,7 @@ impl Float {
 
 /// `value`, or a zero of its sign if its magnitude is below `least`.
 #[inline]
-pub(super) fn flush_below(least: f64, value: f64) -> f64 {
+pub(crate) fn flush_below(least: f64, value: f64) -> f64 {
     if value.abs() < least {
         0.0_f64.copysign(value)
     } else {

@@ -4,12 +4,14 @@ mod adder;
 pub mod blocks;
 mod fold;
 pub mod lanes;
+mod pairs;
 mod vector_loop;
 
 use std::ops::Range;
 
 use self::blocks::{Blocks, IN_BLOCKS, IN_HALVES};
 use self::lanes::IN_LANES;
+pub use self::pairs::{BF16_PAIRS, terms_per_lane};
 use self::vector_loop::VectorLoop;
 use super::float::{self, F32_PRODUCTS, FUSED, Float};
 use super::{nan, terms};
@@ -50,6 +52,7 @@ pub static CHOICES: &[&Choice] = &[
     &IN_LANES,
     &IN_BLOCKS,
     &IN_HALVES,
+    &BF16_PAIRS,
 ];
 
 pub static ACCUMULATORS: &[(&Choice, DType)] = &[
@@ -80,9 +83,10 @@ pub fn behaviours(dtype: DType) -> Vec<Behaviour> {
     .concat()
 }
 
-/// The same, for a sum whose terms are products.
-pub fn behaviours_of_products(dtype: DType) -> Vec<Behaviour> {
-    [float::behaviours_of_products(), behaviours(dtype)].concat()
+/// The same, for a sum whose terms are products of two of `operands`.
+pub fn behaviours_of_products(operands: DType, dtype: DType) -> Vec<Behaviour> {
+    let in_pairs = Vec::from_iter((operands == DType::Bf16).then(|| (&BF16_PAIRS).into()));
+    [float::behaviours_of_products(), in_pairs, behaviours(dtype)].concat()
 }
 
 /// The type of the running sum, if `with` names one.
@@ -98,7 +102,10 @@ pub fn is_an_order(behaviour: &Behaviour) -> bool {
 
 /// Whether `behaviour` means that a float sum is rounded as it goes, in some accumulator.
 pub fn implies_an_accumulator(behaviour: &Behaviour) -> bool {
-    is_an_order(behaviour) || behaviour.is(&FUSED) || behaviour.is(&F32_PRODUCTS)
+    is_an_order(behaviour)
+        || behaviour.is(&FUSED)
+        || behaviour.is(&F32_PRODUCTS)
+        || behaviour.is(&BF16_PAIRS)
 }
 
 /// Whether `behaviour` is only one of the ways to add in `dtype` or wider, all of which `sum_ulps`
@@ -131,6 +138,7 @@ impl RunningSum {
         let accumulator = match accumulator(with) {
             Some(stated) => stated,
             None if with.has(&F32_PRODUCTS) => DType::F64,
+            None if with.has(&BF16_PAIRS) => DType::F32,
             None if has_an_order && dtype.float_format() != Format::F64 => DType::F32,
             None if has_an_order || with.has(&FUSED) => dtype,
             None => return None,

@@ -249,3 +249,45 @@ fn shortcuts_of_real_libraries() {
         ],
     );
 }
+
+#[test]
+fn bf16_pairs_round_to_odd_and_take_two_terms_for_each_lane() {
+    let keys = "params.output = { dtype = 'f32' }\n\
+                inputs.a = { dtype = 'bf16', data = [1, '0x1p-40', -1, 0] }\n\
+                inputs.b = { dtype = 'bf16', data = [1, 1, 1, 1] }";
+    let departures: [(&[&str], &str); 2] = [
+        (&["bf16_pairs"], "34000000"),
+        (&["bf16_pairs", "in_lanes(lanes=2)"], "34000000"),
+    ];
+    check("dot", keys, "2b800000", &departures);
+}
+
+#[test]
+fn a_fused_result_just_below_the_least_normal_is_flushed() {
+    let keys = ["a", "b", "c"]
+        .map(|name| format!("inputs.{name} = {{ dtype = 'f32', data = ['-0x1p-126'] }}"))
+        .join("\n");
+    check(
+        "multiply_add",
+        &keys,
+        "80800000",
+        &[(&["fused", "flush_subnormals"], "80000000")],
+    );
+}
+
+#[test]
+fn x86s_estimate_allows_what_gccs_newton_step_makes_of_the_largest_divisors() {
+    let with = set(&["x86_estimate(steps=1)"]);
+    let case = case(
+        "[[case]]\nname = 'a'\nop = 'reciprocal'\ninputs.x = { dtype = 'f32', data = ['bits:7e7fffff', -1e38] }",
+    );
+    let bits = |outcome| {
+        let answer = case.compute(&with.at_outcome(outcome)).unwrap();
+        [0, 1].map(|index| answer.tensors()[0].bits(index))
+    };
+    let outcomes = Vec::from_iter((0..with.outcomes()).map(bits));
+    assert!(
+        outcomes.iter().any(|&[doubled, _]| doubled == 0x0100_0000)
+            && outcomes.iter().any(|&[_, zero]| zero == 0)
+    );
+}

@@ -2,6 +2,7 @@
 
 /* First, so that the header cannot rely on feature macros of its own. */
 #include <stdio.h>
+#include <unistd.h>
 #ifdef __cpp_exceptions
 #include <stdexcept>
 #endif
@@ -49,6 +50,10 @@ static void noisy(dc_call *call) {
     if (write(STDOUT_FILENO, "raw noise\n", 10) < 0) dc_fail(call, "cannot print");
 }
 
+static void print(dc_call *call) { printf("%s\n", dc_string(call, "text")); }
+static void scratch(dc_call *call) { dc_scratch(call, (size_t)dc_int(call, "bytes")); }
+static void poke(dc_call *call) { *(volatile char *)(uintptr_t)dc_int(call, "address") = 1; }
+
 static void fill(dc_call *call) { memset(dc_output_u8(call, "y"), 1, (size_t)dc_int(call, "count")); }
 
 static void misalignment(dc_call *call) {
@@ -81,6 +86,9 @@ int main(int argc, char **argv) {
     dc_offer(driver, "sample", "decline", decline);
     dc_offer(driver, "sample", "fail", fail);
     dc_offer(driver, "sample", "noisy", noisy);
+    dc_offer(driver, "sample", "print", print);
+    dc_offer(driver, "sample", "scratch", scratch);
+    dc_offer(driver, "sample", "poke", poke);
     dc_offer(driver, "sample", "fill", fill);
     dc_offer(driver, "sample", "misalignment", misalignment);
     dc_offer(driver, "sample", "past_list", past_list);

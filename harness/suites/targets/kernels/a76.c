@@ -1,4 +1,5 @@
-/* NEON with what Armv8.2 added, as on a Cortex-A76: f16 arithmetic, and dot products of bytes. */
+/* NEON with what Armv8.2 added, as on a Cortex-A76: f16 arithmetic, and dot products of bytes.
+ * Built for Armv8.6, it also uses products of 2 by 8 matrices of bytes, and dot products of bf16. */
 
 #include <arm_neon.h>
 #include <string.h>
@@ -35,10 +36,28 @@ __fp16 dot_f16(const __fp16 *a, const __fp16 *b, size_t count) {
     return vgetq_lane_f16(sums, 0);
 }
 
+#ifdef HAS_BF16
+static bfloat16x8_t load_bf16(const uint16_t *from, size_t left) {
+    return vreinterpretq_bf16_u8(load(from, left * sizeof *from));
+}
+
+float dot_bf16(const uint16_t *a, const uint16_t *b, size_t count) {
+    float32x4_t sums = vdupq_n_f32(0);
+    for (size_t i = 0; i < count; i += 8) sums = vbfdotq_f32(sums, load_bf16(a + i, count - i), load_bf16(b + i, count - i));
+    return vaddvq_f32(sums);
+}
+#endif
+
 int32_t dot_i8(const int8_t *a, const int8_t *b, size_t count) {
     int32x4_t sums = vdupq_n_s32(0);
+#ifdef __ARM_FEATURE_MATMUL_INT8
+    for (size_t i = 0; i < count; i += 16) sums = vmmlaq_s32(sums, load_i8(a + i, count - i), load_i8(b + i, count - i));
+    /* The diagonal has each half of `a` times the same half of `b`. */
+    return (int32_t)((uint32_t)vgetq_lane_s32(sums, 0) + (uint32_t)vgetq_lane_s32(sums, 3));
+#else
     for (size_t i = 0; i < count; i += 16) sums = vdotq_s32(sums, load_i8(a + i, count - i), load_i8(b + i, count - i));
     return vaddvq_s32(sums);
+#endif
 }
 
 void multiply_add_f32(const float *a, const float *b, const float *c, float *y, size_t count) {

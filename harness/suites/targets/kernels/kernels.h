@@ -17,4 +17,9 @@ void quantize_i8(const float *x, int8_t *y, size_t count, float scale, int zero_
 __fp16 dot_f16(const __fp16 *a, const __fp16 *b, size_t count);
 #endif
 
+#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+#define HAS_BF16 1
+float dot_bf16(const uint16_t *a, const uint16_t *b, size_t count);
+#endif
+
 #endif

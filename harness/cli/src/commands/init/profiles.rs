@@ -13,6 +13,7 @@ pub const ARM_PYTHON: &str = "arm_python.py";
 /// The script that installs wheels for this machine.
 pub const HOST_PYTHON: &str = "host_python.py";
 const WASI_RUNNER: &str = "wasi.mjs";
+const BOARD_SOURCE: &str = "cortex-m.c";
 
 /// The profiles that `init` is to write.
 pub struct Profiles<'a> {
@@ -82,6 +83,12 @@ impl<'a> Profiles<'a> {
                 include_str!("../../../assets/wasi.mjs"),
             ));
         }
+        if self.foreign.iter().any(|target| target.is_board) {
+            files.push(File::new(
+                BOARD_SOURCE,
+                include_str!("../../../assets/cortex-m.c"),
+            ));
+        }
         let requirements = match self.language {
             Language::Python if self.has_foreign() => {
                 include_str!("../../../templates/python/requirements.txt")
@@ -138,6 +145,11 @@ impl<'a> Profiles<'a> {
             }
             Language::C => {
                 env.push(format!("CC = {:?}", target.c_command()));
+                if target.is_board {
+                    env.push(format!(
+                        "LDFLAGS = \"-Wl,--section-start=.vectors=0\", LDLIBS = {BOARD_SOURCE:?}"
+                    ));
+                }
                 include_str!("../../../templates/c/profile.toml")
             }
             Language::Python => include_str!("../../../templates/python/arm-profile.toml"),

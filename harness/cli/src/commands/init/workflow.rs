@@ -249,7 +249,8 @@ fn packages(profile: &Profile, machine: Machine) -> Vec<&'static str> {
             .any(|word| word.ends_with(ARM_PYTHON))
     };
     let has_only_arm_python = profile.cargo.is_none() && profile.drivers.iter().all(fetches_python);
-    if has_only_arm_python || profile.start().names_qemu() {
+    let is_board = targets::find(&profile.target).is_some_and(|target| target.is_board);
+    if has_only_arm_python || (profile.start().names_qemu() && !is_board) {
         packages.push("qemu-user");
     }
     if !has_only_arm_python

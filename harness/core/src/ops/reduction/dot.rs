@@ -23,7 +23,7 @@ fn build(args: &mut Args<'_>) -> Built {
     if a.dtype.is_float() {
         args.like("b", &a)?;
         return Ok(Box::new(Summation {
-            kind: Kind::SumOfProducts,
+            kind: Kind::SumOfProducts(a.dtype),
             layout: Vectors(a.element_count()),
             y: args.output_of_products(a.dtype, &[])?,
         }));

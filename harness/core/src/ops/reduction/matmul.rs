@@ -34,7 +34,7 @@ fn build(args: &mut Args<'_>) -> Built {
     let y = args.output_of_products(a.dtype, &[rows, columns])?;
     args.limit_products(&y, depth)?;
     Ok(Box::new(Summation {
-        kind: Kind::SumOfProducts,
+        kind: Kind::SumOfProducts(a.dtype),
         layout: Matrices {
             rows,
             depth,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::adder::Adder;
 use super::fold::halve;
 use super::lanes::{IN_LANES, Order, ScalarFrom, Spare, Tail, TailProducts};
+use super::pairs::{add_pair, terms_per_lane};
 use crate::behaviour::Behaviours;
 use crate::number::DType;
 use crate::steps::float::{F32_PRODUCTS, FUSED, Float};
@@ -13,6 +14,7 @@ use crate::steps::float::{F32_PRODUCTS, FUSED, Float};
 pub(super) struct VectorLoop {
     order: Option<Order>,
     vector: Adder,
+    per_lane: usize,
     folding: Float,
     tail: Adder,
 }
@@ -20,10 +22,12 @@ pub(super) struct VectorLoop {
 impl VectorLoop {
     pub fn new(dtype: DType, with: &Behaviours) -> Self {
         let vector = Adder::new(dtype, with.has(&F32_PRODUCTS), with);
+        let per_lane = terms_per_lane(with);
         let Some(order) = with.get(&IN_LANES).map(Order::of) else {
             return Self {
                 order: None,
                 vector,
+                per_lane,
                 folding: vector.float,
                 tail: vector,
             };
@@ -47,6 +51,7 @@ impl VectorLoop {
         Self {
             order: Some(order),
             vector,
+            per_lane,
             folding,
             tail,
         }
@@ -59,7 +64,11 @@ impl VectorLoop {
     pub fn sum(&self, positions: Range<usize>, term: &impl Fn(usize) -> (f64, f64)) -> f64 {
         let mut terms = positions.map(term);
         let Some(order) = &self.order else {
-            return self.add_scalars(0.0, terms);
+            let mut sum = [0.0];
+            while self.per_lane > 1 && terms.len() > 0 {
+                self.add_vector(&mut sum, &mut terms);
+            }
+            return self.add_scalars(sum[0], terms);
         };
         let accumulators = self.accumulate(order, &mut terms);
         let folded = if order.folds_first {
@@ -82,7 +91,7 @@ impl VectorLoop {
     /// Takes from `terms` all that goes into the accumulators.
     fn accumulate(&self, order: &Order, terms: &mut impl Terms) -> Vec<Vec<f64>> {
         let mut accumulators = vec![vec![0.0; order.lanes]; order.accumulators];
-        while terms.len() >= order.lanes * order.accumulators {
+        while terms.len() >= order.lanes * order.accumulators * self.per_lane {
             for accumulator in &mut accumulators {
                 self.add_vector(accumulator, terms);
             }
@@ -94,7 +103,7 @@ impl VectorLoop {
             Spare::Merged => false,
         };
         let mut turn = 0;
-        while takes_spare && has_a_vector(order, terms) {
+        while takes_spare && self.has_a_vector(order, terms) {
             self.add_vector(&mut accumulators[turn], terms);
             if order.spare != Spare::First {
                 turn += 1;
@@ -114,14 +123,14 @@ impl VectorLoop {
         let mut merged: Vec<f64> = (0..order.lanes)
             .map(|lane| order.merge.apply(across(lane), add))
             .collect();
-        while order.spare == Spare::Merged && has_a_vector(order, terms) {
+        while order.spare == Spare::Merged && self.has_a_vector(order, terms) {
             self.add_vector(&mut merged, terms);
         }
         if order.tail == Tail::FirstLane {
             merged[0] = self.add_scalars(merged[0], terms);
         } else if order.tail == Tail::HalfVector {
             halve(&mut merged, add);
-            while terms.len() >= merged.len() {
+            while terms.len() >= merged.len() * self.per_lane {
                 self.add_vector(&mut merged, terms);
             }
         }
@@ -141,10 +150,23 @@ impl VectorLoop {
         order.fold.apply(lanes, |a, b| self.folding.add(a, b))
     }
 
-    /// Gives each lane one of `terms`, for as long as they last.
+    fn has_a_vector(&self, order: &Order, terms: &impl Terms) -> bool {
+        terms.len()
+            >= if order.tail == Tail::Padded {
+                1
+            } else {
+                order.lanes * self.per_lane
+            }
+    }
+
+    /// Gives each lane its share of `terms`, for as long as they last.
     fn add_vector(&self, lanes: &mut [f64], terms: &mut impl Terms) {
-        for (lane, term) in lanes.iter_mut().zip(terms) {
-            *lane = self.vector.add_product(*lane, term);
+        for lane in lanes {
+            let Some(term) = terms.next() else { return };
+            *lane = match self.per_lane {
+                1 => self.vector.add_product(*lane, term),
+                _ => add_pair(*lane, [term, terms.next().unwrap_or_default()]),
+            };
         }
     }
 
@@ -157,12 +179,3 @@ impl VectorLoop {
 trait Terms: ExactSizeIterator<Item = (f64, f64)> {}
 
 impl<T: ExactSizeIterator<Item = (f64, f64)>> Terms for T {}
-
-fn has_a_vector(order: &Order, terms: &impl Terms) -> bool {
-    let fewest = if order.tail == Tail::Padded {
-        1
-    } else {
-        order.lanes
-    };
-    terms.len() >= fewest
-}

@@ -1,0 +1,1 @@
+../../sdk/c/cortex-m.c
