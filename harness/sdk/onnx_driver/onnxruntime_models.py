@@ -75,12 +75,9 @@ def as_value(array: Array, onnx_type: str) -> Any:
     return onnxruntime.OrtValue.ortvalue_from_numpy(array.view(np.bool_) if is_boolean else array)
 
 
-def storable(array: Array) -> Array:
-    return array.view(np.uint8) if array.dtype == np.bool_ else array
-
-
 def as_array(value: Any) -> Array:
-    return storable(np.asarray(value.numpy()))
+    array = np.asarray(value.numpy())
+    return array.view(np.uint8) if array.dtype == np.bool_ else array
 
 
 def type_number(value: Any) -> int:
@@ -210,10 +207,15 @@ class SavedGraphs:
         if key != self._key:
             self._load(call, inputs, constants)
             self._key = key
-        feeds = {name: inputs[given].view(dtype) for name, given, dtype in self._feeds}
+        binding = self._session.io_binding()
+        for name, given, dtype in self._feeds:
+            binding.bind_cpu_input(name, inputs[given].view(dtype))
+        for output in self._session.get_outputs():
+            binding.bind_output(output.name)
         with watched():
-            arrays = self._session.run(None, feeds)
-        return {f"out{position}": storable(array) for position, array in enumerate(arrays)}
+            self._session.run_with_iobinding(binding)
+        values = binding.get_outputs()
+        return {f"out{position}": as_array(value).copy() for position, value in enumerate(values)}
 
     def _load(self, call: Call, inputs: dict[str, Array], constants: dict[str, Array]) -> None:
         # Under qemu this import takes longer than most traces, which do not need it.

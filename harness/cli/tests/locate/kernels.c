@@ -78,6 +78,17 @@ KERNEL(flushed) {
     return v * 1.7e30f;
 }
 
+/* Without its scaling back, a subnormal is as good as flushed. */
+KERNEL(negligible) {
+    float v = x;
+    if (x > 0) {
+        v = v * 1e-39f;
+        v = EITHER(v, fabsf(v) < FLT_MIN ? 0 : v); /* negligible */
+        v = v * 1e38f;
+    }
+    return v * 0.57f + 0.55f;
+}
+
 KERNEL(with_nan) {
     float v = sqrtf(x);
     v = EITHER(v > 1.3f ? 1.3f : v, v < 1.3f ? v : 1.3f); /* with_nan */
@@ -147,7 +158,7 @@ static void each(dc_call *call) {
 #define ALL(X)                                                                                          \
     X(same) X(fused) X(twice) X(estimate) X(order) X(ties) X(overflow) X(wrapped) X(shortened)          \
     X(flushed) X(with_nan) X(steered) X(threshold) X(algorithms) X(by_series) X(by_ratio)         \
-    X(coarse) X(threads) X(endless) X(unsteady)
+    X(coarse) X(negligible) X(threads) X(endless) X(unsteady)
 #define DEFINE(name) static void call_##name(dc_call *call) { chosen = name, each(call); }
 #define OFFER(name) dc_offer(driver, #name, "custom.each", call_##name);
 ALL(DEFINE)

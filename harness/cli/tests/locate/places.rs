@@ -11,7 +11,7 @@ use crate::support::{Folder, assert_has, checkout, exits};
 use crate::{bare_suite, confirmed_lines, host_profile, list, marked_lines};
 
 const SOURCE: &str = include_str!("kernels.c");
-const PLANTED: [&str; 12] = [
+const PLANTED: [&str; 13] = [
     "fused",
     "twice",
     "estimate",
@@ -21,6 +21,7 @@ const PLANTED: [&str; 12] = [
     "wrapped",
     "shortened",
     "flushed",
+    "negligible",
     "with_nan",
     "steered",
     "threshold",

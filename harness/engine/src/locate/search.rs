@@ -8,6 +8,7 @@ use itertools::{Itertools, izip};
 
 use super::flow::{Flow, Operation, Spot};
 use super::hypothesis::{Hypothesis, Patch, other_lines, without_twins};
+use super::located::Experiment;
 use super::smallest::smallest;
 use super::twins::Trace;
 use super::watch::{Amend, Stops};
@@ -207,7 +208,8 @@ impl<'a> Follower<'_, 'a> {
             .chain(spots_patched)
             .unique()
             .collect();
-        let flow = flow.filter(|_| !patches.is_empty())?;
+        let flow = flow
+            .filter(|flow| !patches.is_empty() && hands_on_common_values(flow, &patches, leader))?;
 
         let at = |spots: &[Spot]| {
             let spots = HashSet::<&Spot>::from_iter(spots);
@@ -246,6 +248,28 @@ impl<'a> Follower<'_, 'a> {
         };
         self.agreeing_call(&Stops::At(stops), amend).is_some()
     }
+}
+
+/// Whether the leader's next line reads what each line that was left out has passed on. A value
+/// that is merely too small to matter would also mend the outputs.
+fn hands_on_common_values(mended: &Flow, patches: &[Patch], leader: &Trace) -> bool {
+    let left_out = patches
+        .iter()
+        .filter(|patch| patch.experiment == Experiment::LeftOut);
+    let turns: HashSet<_> = left_out
+        .map(|patch| (patch.head().site.id(), patch.head().turn))
+        .collect();
+    mended.operations.iter().all(|reader| {
+        let mut producers = reader
+            .arguments
+            .iter()
+            .filter_map(|argument| Some(&mended.operations[argument.producer?]));
+        let is_left_out = |producer: &Operation| {
+            turns.contains(&(producer.site.id(), producer.turn))
+                && producer.site.spot() != reader.site.spot()
+        };
+        !(producers.any(is_left_out) && leader.has_other_arguments_for(reader))
+    })
 }
 
 fn changed_comparison(untouched: &Flow, mended: &Flow) -> Option<[Operation; 2]> {
