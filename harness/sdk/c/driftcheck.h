@@ -1149,10 +1149,12 @@ static inline const dc_offer_ *dc_asked_for_(dc_driver *driver) {
     dc_fail(call, "the request names no kernel and op");
 }
 
-/* `driftcheck locate` watches from one mark to the next, and keeps the signal from being delivered. */
+static inline void dc_ignore_signal_(int number) { (void)number; }
+
+/* `driftcheck locate` watches from one mark to the next. qemu 8.2 and later report only a signal that has a handler. */
 static inline void dc_mark_(const dc_call *call) {
 #ifdef DC_POSIX_
-    if (call->is_marked) raise(SIGUSR2);
+    if (call->is_marked && signal(SIGUSR2, dc_ignore_signal_) != SIG_ERR) raise(SIGUSR2);
 #else
     (void)call;
 #endif

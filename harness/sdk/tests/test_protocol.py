@@ -1,7 +1,5 @@
 """What the C header and the Python and JavaScript packages must all do."""
 
-import signal
-
 import numpy as np
 import pytest
 
@@ -38,12 +36,11 @@ def test_greeting_names_the_target_kernels_references_and_facts(driver, flavour,
     assert not any("@reference" in line for line in driver.greeting)
 
 
-def test_a_marked_call_raises_the_signal_that_a_debugger_waits_for(driver, flavour):
+def test_a_driver_with_marks_names_its_process_and_survives_them_with_no_debugger(driver, flavour):
     has_marks = flavour != "js" and "wasm32" not in flavour and "cortex" not in flavour
     assert ("feature marks" in driver.greeting) == has_marks
     assert (f"process {driver.pid}" in driver.greeting) == has_marks
-    status, _, _ = driver.close(b"run sample copy\nmark\ninput x u8 1\noutput y u8 1\n\nx")
-    assert status == (-signal.SIGUSR2 if has_marks else 0)
+    assert copies(driver, extra=["mark"])
 
 
 def test_every_dtype_and_shape_keeps_its_bits(driver):

@@ -122,8 +122,13 @@ fn panic_message(panic: &dyn Any) -> &str {
 #[allow(unsafe_code, reason = "Rust's library cannot raise a signal")]
 fn mark(request: &Request) {
     if request.is_marked {
-        // SAFETY: it touches no memory, and the debugger keeps the signal from being delivered.
-        unsafe { libc::raise(libc::SIGUSR2) };
+        // qemu 8.2 and later report only a signal that has a handler.
+        extern "C" fn ignore(_: libc::c_int) {}
+        // SAFETY: neither call touches our memory, and the handler does nothing.
+        unsafe {
+            libc::signal(libc::SIGUSR2, ignore as *const () as libc::sighandler_t);
+            libc::raise(libc::SIGUSR2);
+        }
     }
 }
 

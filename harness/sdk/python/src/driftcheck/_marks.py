@@ -1,4 +1,4 @@
-"""`driftcheck locate` watches from one mark to the next, and keeps their signal from arriving."""
+"""`driftcheck locate` watches from one mark to the next."""
 
 import signal
 
@@ -15,6 +15,9 @@ class Marks:
 
     def begin(self, kernel: object, *, is_marked: bool) -> None:
         self._kernel, self._left = kernel, 2 if is_marked else 0
+        if is_marked and not callable(signal.getsignal(signal.SIGUSR2)):
+            # qemu 8.2 and later report only a signal that has a handler.
+            signal.signal(signal.SIGUSR2, lambda *_: None)
         if is_marked and kernel not in self._narrowed:
             self._raise()
 
