@@ -113,7 +113,13 @@ class Bench:
             suite.set_profile(mutant.command, sound.declining_rules)
             before = suite.run()
         explanations = suite.command("explain")["explanations"]
-        report = suite.command("propose", "--write")
+        try:
+            report = suite.command("propose", "--write")
+        except BenchmarkError as error:
+            # A driver that crashes after its answers is refused any rule.
+            if "after it had answered" not in str(error):
+                raise
+            report = {"proposals": [], "written": [], "unfixed": []}
         proposals, after = report["proposals"], suite.run() if report["written"] else before
 
         let_through = wrong - after.failed

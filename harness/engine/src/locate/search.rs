@@ -8,6 +8,7 @@ use itertools::{Itertools, izip};
 
 use super::flow::{Flow, Operation, Spot};
 use super::hypothesis::{Hypothesis, Patch, other_lines, without_twins};
+use super::instruction::Family;
 use super::located::Experiment;
 use super::smallest::smallest;
 use super::twins::Trace;
@@ -250,7 +251,7 @@ impl<'a> Follower<'_, 'a> {
     }
 }
 
-/// Whether the leader's next line reads what each line that was left out has passed on. A value
+/// Whether the leader too goes on to compute with what each line that was left out has passed on. A value
 /// that is merely too small to matter would also mend the outputs.
 fn hands_on_common_values(mended: &Flow, patches: &[Patch], leader: &Trace) -> bool {
     let left_out = patches
@@ -259,16 +260,23 @@ fn hands_on_common_values(mended: &Flow, patches: &[Patch], leader: &Trace) -> b
     let turns: HashSet<_> = left_out
         .map(|patch| (patch.head().site.id(), patch.head().turn))
         .collect();
-    mended.operations.iter().all(|reader| {
-        let mut producers = reader
-            .arguments
-            .iter()
-            .filter_map(|argument| Some(&mended.operations[argument.producer?]));
+    let computes = |reader: &&Operation| !reader.chooses() && reader.family != Family::Integer;
+    mended.operations.iter().filter(computes).all(|reader| {
         let is_left_out = |producer: &Operation| {
             turns.contains(&(producer.site.id(), producer.turn))
                 && producer.site.spot() != reader.site.spot()
         };
-        !(producers.any(is_left_out) && leader.has_other_arguments_for(reader))
+        let arguments = reader.arguments.iter();
+        let mut passed_on = arguments.filter(|argument| {
+            argument
+                .producer
+                .is_some_and(|at| is_left_out(&mended.operations[at]))
+        });
+        passed_on.all(|argument| {
+            leader
+                .consumers_of(argument.value)
+                .any(|theirs| computes(&theirs))
+        })
     })
 }
 
