@@ -62,10 +62,10 @@ impl Ordinary {
         let ([x], Some(reference)) = (&case.inputs[..], &case.reference) else {
             return Self::of(case, golden);
         };
-        if !x.values().any(|value| reference.is_a_mask(value)) {
+        if !x.values().any(|value| reference.is_a_mask(0, value)) {
             return Self::of(case, golden);
         }
-        let unmasked = |index| Some(x.value(index)).filter(|&value| !reference.is_a_mask(value));
+        let unmasked = |index| Some(x.value(index)).filter(|&value| !reference.is_a_mask(0, value));
         let unmasked =
             Tensor::from_values(x.dtype(), x.shape(), |index| unmasked(index).unwrap_or(0.0));
         let is_finite = golden
@@ -124,8 +124,30 @@ fn is_ordinary_element(case: &Computation, golden: &Tensor, index: usize) -> boo
 }
 
 fn is_ordinary_case(case: &Computation, golden: &[Tensor]) -> bool {
-    let mut inputs = case.input_specs.iter().zip(&case.inputs);
-    inputs.all(|(spec, input)| is_ordinary_input(spec, input))
+    let is_ordinary = |(position, (spec, input)): (usize, (&Spec, &Tensor))| {
+        // An input that is there to mask is ordinary when it does.
+        let masks = |value| {
+            position > 0
+                && case
+                    .reference
+                    .as_ref()
+                    .is_some_and(|op| op.is_a_mask(position, value))
+        };
+        if !input.values().any(masks) {
+            return is_ordinary_input(spec, input);
+        }
+        let unmasked = |index| {
+            Some(input.value(index))
+                .filter(|&value| !masks(value))
+                .unwrap_or(0.0)
+        };
+        has_ordinary_peak(&Tensor::from_values(input.dtype(), input.shape(), unmasked))
+    };
+    case.input_specs
+        .iter()
+        .zip(&case.inputs)
+        .enumerate()
+        .all(is_ordinary)
         && golden.iter().flat_map(Tensor::values).all(f64::is_finite)
         && !may_overflow(case)
 }

@@ -96,7 +96,7 @@ pub fn select(draft: &Draft, group: &AxisGroup, places: &[usize]) -> Draft {
     for (key, value) in &mut changed.params {
         if let Value::List(values) = value
             && values.len() == group.length
-            && follows(draft, key, group.axes[0])
+            && follows(draft, key, group)
         {
             *values = pick(values, places);
         }
@@ -118,8 +118,18 @@ pub fn is_per_channel(key: &str) -> bool {
     matches!(key, "output.scale" | "output.zero_point" | "min" | "max")
 }
 
-/// Whether the parameter `key` has a value for each place along `changed`.
-fn follows(draft: &Draft, key: &str, changed: TensorAxis) -> bool {
+/// Whether the parameter `key` has a value for each place along `group`.
+fn follows(draft: &Draft, key: &str, group: &AxisGroup) -> bool {
+    if matches!(key, "multiplier" | "shift") {
+        let is_bias = |axis: &TensorAxis| {
+            draft
+                .inputs
+                .get(axis.tensor)
+                .is_some_and(|input| input.spec.name == "bias")
+        };
+        return group.axes.iter().any(is_bias);
+    }
+    let changed = group.axes[0];
     let Some(input) = draft.inputs.get(changed.tensor) else {
         return false;
     };

@@ -280,7 +280,7 @@ impl<'a> Judge<'a> {
 
     /// A code is judged from the real value that it rounds.
     fn code(&self, index: usize, unrounded: Unrounded) -> Grade {
-        let (lowest, highest) = self.golden.dtype().finite_range();
+        let (lowest, highest) = self.observation.case.range_of(self.output);
         let aim = match self.way {
             Way::Truncating => -0.5 * unrounded.value.signum(),
             Way::Flooring => -0.5,

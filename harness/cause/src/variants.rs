@@ -163,6 +163,9 @@ impl Variants {
     fn among(&mut self, values: &[f64], input: &Input) -> Option<Tensor> {
         let between = |_| {
             let [from, to] = [(); 2].map(|()| self.0.pick(values));
+            if !(to - from).is_finite() {
+                return from;
+            }
             // Staying near the first keeps the spread of the values, and reaches their ends.
             from + (to - from) * self.0.fraction().powi(3)
         };

@@ -70,7 +70,13 @@ fn in_code<'a>(names: impl Iterator<Item = &'a str>) -> String {
 #[test]
 fn the_table_of_ops() {
     let row = |op: &&Op| {
-        let inputs = in_code(op.inputs.iter().copied());
+        let mut inputs = in_code(op.inputs.iter().copied());
+        if !op.optional_inputs.is_empty() {
+            inputs += &format!(
+                "; optionally {}",
+                in_code(op.optional_inputs.iter().copied())
+            );
+        }
         let params = in_code(op.params.iter().map(|param| param.name));
         vec![
             format!("`{}`", op.name),
@@ -196,6 +202,9 @@ fn param(kind: ParamKind) -> Value {
         ParamKind::Flag => "flag",
         ParamKind::Integer => "integer",
         ParamKind::Integers => "integers",
+        ParamKind::IntegerOrIntegers => {
+            return json!({ "anyOf": [definition("integer"), definition("integers")] });
+        }
         ParamKind::Number => "number",
         ParamKind::NumberOrNumbers => "numbers",
         ParamKind::DType => "dtype",
@@ -215,7 +224,7 @@ fn branch(op: &&Op) -> Value {
         "then": {
             "required": ["inputs"],
             "properties": {
-                "inputs": { "required": op.inputs, "maxProperties": op.inputs.len() },
+                "inputs": { "required": op.inputs, "propertyNames": { "enum": Vec::from_iter(op.all_inputs()) } },
                 "params": { "additionalProperties": false, "properties": params },
             },
         },

@@ -8,15 +8,17 @@ use crate::behaviour::{Behaviour, Behaviours, Choice, Fact, Facts};
 use crate::compare::SumScales;
 use crate::digest::Digest;
 use crate::number::Format;
+use crate::op::clamp::Clamp;
 use crate::op::function::Function;
 use crate::op::law::{BrokenLaw, Results};
 use crate::op::leeway::{Leeways, working_format};
-use crate::op::{Elements, Formula, Reference, Unrounded, fact};
+use crate::op::{Elements, Extra, Formula, Reference, Summed, Unrounded, fact};
 use crate::ops::OPS;
 use crate::params::{Params, Value};
 use crate::spec::Spec;
 use crate::steps::placement::{self, Misplacement};
 use crate::steps::some_order::{self, SOME_ORDER};
+use crate::steps::terms::DROPPED_CLAMP;
 use crate::tensor::Tensor;
 
 /// Made by `Draft::build`, or by filling an `Outline`.
@@ -24,6 +26,11 @@ pub struct Computation {
     pub op: String,
     /// The op's own, with their defaults filled in. The inputs' quantization is in `input_specs`.
     pub params: Params,
+    /// What follows from those and from the tensors, such as multipliers. Only kernels read it.
+    pub implied: Params,
+    pub extras: Vec<Extra>,
+    /// The activation that follows the op, if the case has one.
+    pub clamp: Option<Clamp>,
     pub input_specs: Vec<Spec>,
     pub inputs: Vec<Tensor>,
     pub outputs: Vec<Spec>,
@@ -56,7 +63,7 @@ const GENERAL_FACTS: [&str; 10] = [
 pub fn fact_names() -> Vec<&'static str> {
     let mut names = GENERAL_FACTS.to_vec();
     for op in OPS {
-        names.extend(op.inputs);
+        names.extend(op.all_inputs());
         names.extend(op.params.iter().map(|param| param.name));
     }
     names.sort_unstable();
@@ -84,7 +91,13 @@ impl Computation {
         self.specs().map(|spec| spec.element_count() as u64).sum()
     }
 
-    /// Every parameter that a kernel gets, as words.
+    /// Its parameters, less those that were added later and have their defaults.
+    pub fn stated_params(&self) -> Params {
+        let is_stated = |(key, _): &&(String, Value)| !self.outside_digest.contains(key);
+        self.params.iter().filter(is_stated).cloned().collect()
+    }
+
+    /// Its parameters and its inputs' quantization, as words.
     pub fn param_words(&self) -> Vec<(String, Vec<String>)> {
         let mut words: Vec<_> = self
             .params
@@ -167,6 +180,22 @@ impl Computation {
         self.reference.as_ref()?.depth()
     }
 
+    /// Where its terms lie, if each output is nothing but a sum of floats along a single axis.
+    pub fn summed(&self) -> Option<Summed> {
+        self.reference
+            .as_ref()
+            .filter(|_| self.clamp.is_none())?
+            .summed()
+    }
+
+    /// The lowest and the highest finite value that the output at position `output` can have.
+    pub fn range_of(&self, output: usize) -> (f64, f64) {
+        let (lowest, highest) = self.outputs[output].dtype.finite_range();
+        self.clamp.map_or((lowest, highest), |clamp| {
+            (clamp.apply(lowest), clamp.apply(highest))
+        })
+    }
+
     /// What `sum_ulps` measures by, if the op sums floats.
     pub fn sum_scales(&self) -> Option<SumScales<'_>> {
         let proven = self.reference.as_ref()?.sum_scales(&self.inputs)?;
@@ -192,11 +221,14 @@ impl Computation {
         is_judged: &dyn Fn(usize) -> bool,
     ) -> Option<BrokenLaw> {
         let y = answer.tensors().first()?;
-        let working = working_format(y.dtype());
+        let is_at_a_bound = |index| {
+            self.clamp
+                .is_some_and(|clamp| clamp.is_a_bound(y.value(index)))
+        };
         let results = Results {
             y,
-            working,
-            is_judged,
+            working: working_format(y.dtype()),
+            is_judged: &|index| is_judged(index) && !is_at_a_bound(index),
         };
         self.reference.as_ref()?.broken_law(&self.inputs, &results)
     }
@@ -228,6 +260,7 @@ impl Computation {
             return Vec::new();
         };
         let mut behaviours = reference.behaviours();
+        behaviours.extend(self.clamp.map(|_| Behaviour::from(&DROPPED_CLAMP)));
         if !self.outputs.is_empty() {
             behaviours.extend(placement::behaviours());
         }
@@ -279,6 +312,10 @@ impl Computation {
                 self.sum_scales()?,
                 &with,
             ));
+        }
+        if let Some(clamp) = self.clamp.filter(|_| !with.has(&DROPPED_CLAMP)) {
+            let unclamped = outputs.remove(0);
+            outputs.push(clamp.elements(self.outputs[0].dtype, unclamped));
         }
         let placed =
             outputs

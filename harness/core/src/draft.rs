@@ -71,7 +71,7 @@ impl Draft {
         let inputs = computation.input_specs.iter().zip(&computation.inputs);
         let mut draft = Self {
             op: computation.op.clone(),
-            params: computation.params.clone(),
+            params: computation.stated_params(),
             inputs: inputs
                 .map(|(spec, tensor)| Input::given(spec, tensor.clone()))
                 .collect(),
@@ -139,6 +139,9 @@ impl Outline {
             reference: None,
             left_out: 0,
             outside_digest: Vec::new(),
+            implied: Params::new(),
+            extras: Vec::new(),
+            clamp: None,
             is_built_in_elementwise: false,
             choices: OnceLock::new(),
         })
@@ -146,11 +149,9 @@ impl Outline {
 
     /// `input_specs` are in the order in which `op` lists its inputs.
     pub fn built_in(op: &Op, params: &Params, input_specs: Vec<Spec>) -> Result<Self> {
-        if !input_specs
-            .iter()
-            .map(|spec| spec.name.as_str())
-            .eq(op.inputs.iter().copied())
-        {
+        let names = Vec::from_iter(input_specs.iter().map(|spec| spec.name.as_str()));
+        let is_wanted = |name: &&str| op.inputs.contains(name) || names.contains(name);
+        if !op.all_inputs().filter(is_wanted).eq(names.iter().copied()) {
             let cause = format!("{} takes the inputs {}", op.name, op.inputs.join(", "));
             return Err(Invalid::at(&["inputs"], cause));
         }
@@ -160,14 +161,20 @@ impl Outline {
         }
         let mut args = Args::new(op.params, params, &input_specs)?;
         let reference = (op.build)(&mut args)?;
+        for name in &names[op.inputs.len()..] {
+            args.extra(name, &[]);
+        }
         let Args {
             sent,
             outside_digest,
-            in_blocks,
+            implied,
+            extras,
+            clamp,
+            as_read,
             ..
         } = args;
         let as_read = |spec: Spec| {
-            in_blocks
+            as_read
                 .iter()
                 .find(|read| read.name == spec.name)
                 .cloned()
@@ -180,6 +187,9 @@ impl Outline {
             op: op.name.to_string(),
             params: sent,
             outside_digest,
+            implied,
+            extras,
+            clamp,
             input_specs: input_specs.into_iter().map(as_read).collect(),
             inputs: Vec::new(),
             outputs: reference.outputs(),

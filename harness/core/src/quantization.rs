@@ -7,8 +7,9 @@ use crate::params::{Params, Value};
 
 #[derive(Clone, Debug)]
 pub struct Quantization {
+    /// Empty if the case gives multipliers in their place.
     pub scales: Vec<f32>,
-    /// As many as there are scales.
+    /// As many as there are scales, and at least one.
     pub zero_points: Vec<i64>,
     pub axis: Option<Axis>,
 }
@@ -105,15 +106,22 @@ impl Quantization {
         }
     }
 
+    pub fn unscaled(zero_point: i64) -> Self {
+        Self {
+            scales: Vec::new(),
+            zero_points: vec![zero_point],
+            axis: None,
+        }
+    }
+
     /// Reads the `KEYS` of a tensor of `dtype` and `shape`. Without them, it is not quantized.
     pub fn read(table: Fields<'_>, dtype: DType, shape: &[usize]) -> Result<Option<Self>> {
         let Some(scale) = table.get("scale") else {
-            return match Self::KEYS.iter().find_map(|key| table.get(key)) {
-                Some(stray) => {
-                    Err(stray.error(format!("`{}` needs a `scale` beside it", stray.key())))
-                }
-                None => Ok(None),
-            };
+            if let Some(stray) = table.get("axis").or(table.get("block_size")) {
+                return Err(stray.error(format!("`{}` needs a `scale` beside it", stray.key())));
+            }
+            let unscaled = |field| read_zero_point(field, dtype).map(Self::unscaled);
+            return table.get("zero_point").map(unscaled).transpose();
         };
         let scales = scale.one_or_list(read_scale)?;
         let axis = Axis::read(table, shape)?;
@@ -172,6 +180,9 @@ impl Quantization {
 
     /// The values that `read` would read back as this.
     pub fn params(&self) -> Params {
+        if self.scales.is_empty() {
+            return vec![("zero_point".to_string(), self.zero_points[0].into())];
+        }
         let mut values: Vec<Value> = Vec::new();
         match self.axis {
             None => values.extend([self.scales[0].into(), self.zero_points[0].into()]),

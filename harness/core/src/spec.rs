@@ -43,12 +43,18 @@ impl Spec {
         self.shape.iter().product()
     }
 
-    /// The scale of the element at `index`. A tensor that is not quantized has the scale 1.
+    /// Whether it has a zero point and no scale.
+    pub fn is_unscaled(&self) -> bool {
+        let quantization = self.quantization.as_ref();
+        quantization.is_some_and(|known| known.scales.is_empty())
+    }
+
+    /// The scale of the element at `index`, or 1 if it has none.
     #[inline]
     pub fn scale(&self, index: usize) -> f64 {
         match &self.quantization {
-            Some(quantization) => quantization.scales[quantization.slot(index)].into(),
-            None => 1.0,
+            Some(known) if !known.scales.is_empty() => known.scales[known.slot(index)].into(),
+            _ => 1.0,
         }
     }
 

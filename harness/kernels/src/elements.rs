@@ -71,6 +71,23 @@ pub fn read_codes(call: &Call, name: &str) -> Result<Vec<i64>, Stop> {
     }
 }
 
+/// Floats, or codes as they are stored.
+pub fn read_values(call: &Call, name: &str) -> Result<Vec<f64>, Stop> {
+    if call.dtype(name)?.is_float() {
+        return read_floats(call, name);
+    }
+    Ok(read_codes(call, name)?
+        .into_iter()
+        .map(|code| code as f64)
+        .collect())
+}
+
+pub fn read_optional(call: &Call, name: &str) -> Result<Option<Vec<f64>>, Stop> {
+    call.has_input(name)
+        .then(|| read_values(call, name))
+        .transpose()
+}
+
 /// The codes of an input with one zero point, less that zero point.
 pub fn read_centred(call: &Call, name: &str) -> Result<Vec<i64>, Stop> {
     let zero_point: i64 = call.param(&format!("{name}.zero_point"))?;
@@ -136,4 +153,33 @@ pub fn write_steps(call: &mut Call, steps: impl IntoIterator<Item = i64>) -> Out
     let zero_point: i64 = call.param("output.zero_point")?;
     let code = |steps: i64| steps.saturating_add(zero_point);
     write_codes(call, "y", steps.into_iter().map(code))
+}
+
+/// Writes `y`, whether it holds floats or codes.
+pub fn write_values(call: &mut Call, values: impl IntoIterator<Item = f64>) -> Outcome {
+    if call.dtype("y")?.is_float() {
+        write_floats(call, "y", values)
+    } else {
+        write_codes(call, "y", values.into_iter().map(|code| code as i64))
+    }
+}
+
+/// The same, after the op's activation.
+pub fn write_clamped(call: &mut Call, values: impl IntoIterator<Item = f64>) -> Outcome {
+    let bounds: Vec<f64> = call.list("clamp")?;
+    write_values(
+        call,
+        values
+            .into_iter()
+            .map(|value| value.clamp(bounds[0], bounds[1])),
+    )
+}
+
+/// `write_steps`, after the op's activation.
+pub fn write_clamped_steps(call: &mut Call, steps: impl IntoIterator<Item = i64>) -> Outcome {
+    let zero_point: f64 = call.param("output.zero_point")?;
+    write_clamped(
+        call,
+        steps.into_iter().map(|steps| steps as f64 + zero_point),
+    )
 }

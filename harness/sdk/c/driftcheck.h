@@ -122,6 +122,8 @@ static inline int dc_serve(dc_driver *driver);
 
 static inline const dc_tensor *dc_input(dc_call *call, const char *name);
 static inline const dc_tensor *dc_output(dc_call *call, const char *name);
+/* Whether the case gives an optional input, such as "bias". */
+static inline bool dc_has_input(dc_call *call, const char *name);
 static inline bool dc_is(const dc_tensor *tensor, const char *dtype);
 /* The tensor's data, declining any other dtype. dc_input_f32(call, name), dc_output_i8(call, name)
  * and their like, for every dtype, return it typed. */
@@ -140,6 +142,8 @@ static inline size_t dc_length(dc_call *call, const char *key);
 static inline double dc_float_at(dc_call *call, const char *key, size_t index);
 static inline int64_t dc_int_at(dc_call *call, const char *key, size_t index);
 static inline const char *dc_string_at(dc_call *call, const char *key, size_t index);
+/* `count` values, such as a multiplier for each channel. A single value is repeated. */
+static inline int32_t *dc_int32s(dc_call *call, const char *key, size_t count);
 
 /* How many threads to use. It is 1, unless the profile's `threads` lists other counts. */
 static inline int dc_threads(const dc_call *call);
@@ -460,6 +464,7 @@ typedef struct {
     const char *kind, *name;
     char **values;
     size_t length;
+    bool is_asked; /* for an `extra` line: whether the kernel has asked for one of its names */
     /* The rest is for an `input` or `output` line. */
     dc_tensor tensor;
     char *kept; /* an input as it was sent, or an output as the first call left it */
@@ -568,6 +573,7 @@ static inline void dc_parse_line_(dc_pool_ *pool, char *text, dc_line_ *line) {
     line->kind = count > 0 ? words[0] : "";
     line->name = count > 1 ? words[1] : "";
     line->values = words + 2;
+    line->is_asked = false;
     line->length = count > 2 ? count - 2 : 0;
 }
 
@@ -748,8 +754,32 @@ static inline void dc_fail(dc_call *call, const char *format, ...) {
 
 /* ---- Tensors and parameters ---- */
 
-static inline const dc_line_ *dc_find_(const dc_call *call, const char *kind, const char *name) {
+static inline void dc_note_asked_(dc_call *call, const char *name) {
+    size_t i, j;
+    for (i = 0; i < call->line_count; i++) {
+        dc_line_ *line = &call->lines[i];
+        if (!dc_equal_(line->kind, "extra")) continue;
+        line->is_asked |= dc_equal_(line->name, name);
+        for (j = 0; j < line->length; j++) line->is_asked |= dc_equal_(line->values[j], name);
+    }
+}
+
+/* A kernel that never asked for an extra has computed something else, or failed for want of it. */
+static inline void dc_decline_if_unasked_(dc_call *call) {
     size_t i;
+    if (!call->offer || (call->reply.size != 0 && call->reply.data[0] != 'e')) return;
+    for (i = 0; i < call->line_count; i++) {
+        if (!dc_equal_(call->lines[i].kind, "extra") || call->lines[i].is_asked) continue;
+        dc_set_reply_(call, "unsupported", "the case has `");
+        dc_append_text_(&call->reply, call->lines[i].name);
+        dc_append_text_(&call->reply, "`, and the kernel never asked for that");
+        return;
+    }
+}
+
+static inline const dc_line_ *dc_find_(dc_call *call, const char *kind, const char *name) {
+    size_t i;
+    dc_note_asked_(call, name);
     for (i = 0; i < call->line_count; i++)
         if (dc_equal_(call->lines[i].kind, kind) && dc_equal_(call->lines[i].name, name))
             return &call->lines[i];
@@ -783,6 +813,8 @@ static inline const dc_tensor *dc_input(dc_call *call, const char *name) {
 static inline const dc_tensor *dc_output(dc_call *call, const char *name) {
     return &dc_get_(call, "output", name)->tensor;
 }
+
+static inline bool dc_has_input(dc_call *call, const char *name) { return dc_find_(call, "input", name) != NULL; }
 
 static inline bool dc_is(const dc_tensor *tensor, const char *dtype) {
     return dc_equal_(tensor->dtype, dtype);
@@ -820,6 +852,18 @@ static inline int64_t dc_int_at(dc_call *call, const char *key, size_t index) {
     value = strtoll(text, &end, 10);
     if (*end || errno) dc_fail(call, "%s is '%s', not a 64-bit integer", key, text);
     return value;
+}
+
+static inline int32_t *dc_int32s(dc_call *call, const char *key, size_t count) {
+    int32_t *values = (int32_t *)dc_scratch(call, dc_product_(count, sizeof *values));
+    size_t length = dc_length(call, key), i;
+    if (length != 1 && length != count) dc_decline(call, "%s has %lu values", key, (unsigned long)length);
+    for (i = 0; i < count; i++) {
+        int64_t value = dc_int_at(call, key, i % length);
+        if (value != (int32_t)value) dc_decline(call, "%s has a value beyond 32 bits", key);
+        values[i] = (int32_t)value;
+    }
+    return values;
 }
 
 static inline void dc_single_(dc_call *call, const char *key) {
@@ -1132,6 +1176,7 @@ static inline dc_driver *dc_open(void) {
     dc_greet_(driver, "feature", "guard_pages", "");
 #endif
     dc_greet_(driver, "feature", "files", "");
+    dc_greet_(driver, "feature", "extras", "");
     return driver;
 }
 
@@ -1204,8 +1249,12 @@ static inline bool dc_is_repeated_(dc_call *call) {
 
 /* Returns whether the kernel gave outputs. */
 static inline bool dc_reply_(dc_stream_ *stream, dc_call *call) {
-    bool ok = call->reply.size == 0, is_repeated = ok && dc_is_repeated_(call);
-    size_t i, status_bytes = call->reply.size;
+    bool ok, is_repeated;
+    size_t i, status_bytes;
+    dc_decline_if_unasked_(call);
+    status_bytes = call->reply.size;
+    ok = status_bytes == 0;
+    is_repeated = ok && dc_is_repeated_(call);
     /* Flushing now keeps what the kernel printed with its own trial. */
     fflush(stdout);
     if (ok) dc_append_text_(&call->reply, is_repeated ? "same" : "ok");

@@ -27,7 +27,7 @@ impl Site {
     /// `None` unless the op sums along a single axis. `like` is a case that differs from `origin`
     /// at most in its values and its lengths.
     pub fn of(origin: &Draft, like: &Computation, index: usize) -> Option<Self> {
-        let Summed { along, is_mean } = like.reference.as_ref()?.summed()?;
+        let Summed { along, is_mean } = like.summed()?;
         let mut origin = origin.clone();
         let mut axes = Vec::new();
         for (input, along) in origin.inputs.iter_mut().zip(along) {

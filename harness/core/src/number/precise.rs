@@ -77,7 +77,7 @@ fn sin_of_small(x: &Exact) -> Exact {
 }
 
 /// Near π, adding the sine triples the bits that are right.
-static PI: LazyLock<Exact> = LazyLock::new(|| {
+pub static PI: LazyLock<Exact> = LazyLock::new(|| {
     let mut pi = Exact::from(std::f64::consts::PI);
     for _ in 0..2 {
         pi = sin_of_small(&pi) + pi;

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use super::broadcast;
+use super::clamp::Clamp;
 use super::param::{Param, ParamKind};
 use crate::fields::{Field, Fields, Invalid, Result};
 use crate::max_size::PRODUCTS;
@@ -15,6 +17,10 @@ use crate::wording::unknown;
 pub const BYTES: [DType; 2] = [DType::I8, DType::U8];
 pub const UP_TO_16_BITS: [DType; 4] = [DType::I8, DType::U8, DType::I16, DType::U16];
 
+/// Something in a case that a kernel may know nothing of. The kernel must ask for one of these
+/// inputs or parameters, and the first is the one that the case sets.
+pub type Extra = Vec<String>;
+
 pub struct Args<'a> {
     declared: &'static [Param],
     given: Fields<'a>,
@@ -23,8 +29,12 @@ pub struct Args<'a> {
     pub(crate) sent: Params,
     /// The keys in `sent` that the case's digest leaves out.
     pub(crate) outside_digest: Vec<String>,
-    /// The inputs that the op reads as blocks, as it reads them.
-    pub(crate) in_blocks: Vec<Spec>,
+    /// What follows from the case, and is sent so that a kernel's glue need not work it out.
+    pub(crate) implied: Params,
+    pub(crate) extras: Vec<Extra>,
+    pub(crate) clamp: Option<Clamp>,
+    /// The inputs that the op reads in another way than the case gives them, such as in blocks.
+    pub(crate) as_read: Vec<Spec>,
 }
 
 /// Says why, if the tensor or parameter called `key` cannot be `dtype`.
@@ -54,7 +64,10 @@ impl<'a> Args<'a> {
             inputs,
             sent: Params::new(),
             outside_digest: Vec::new(),
-            in_blocks: Vec::new(),
+            implied: Params::new(),
+            extras: Vec::new(),
+            clamp: None,
+            as_read: Vec::new(),
         })
     }
 
@@ -63,6 +76,11 @@ impl<'a> Args<'a> {
     fn input(&self, name: &str) -> &'a Spec {
         let found = self.inputs.iter().find(|spec| spec.name == name);
         found.expect("ops ask only for the inputs that they list")
+    }
+
+    /// Whether the case gives this optional input.
+    pub fn has_input(&self, name: &str) -> bool {
+        self.inputs.iter().any(|spec| spec.name == name)
     }
 
     pub fn dtype_of(&self, input: &str) -> DType {
@@ -85,6 +103,10 @@ impl<'a> Args<'a> {
         let spec = self.input(name);
         check_dtype(name, spec.dtype, allowed)
             .map_err(|cause| Invalid::at(&["inputs", name], cause))?;
+        if spec.is_unscaled() && !self.gives_multipliers() {
+            let cause = "`zero_point` needs a `scale` beside it";
+            return Err(Invalid::at(&["inputs", name, "zero_point"], cause));
+        }
         Ok(spec.clone())
     }
 
@@ -111,13 +133,44 @@ impl<'a> Args<'a> {
         self.ensure(spec.shape == first.shape, &spec.name, must)
     }
 
-    pub fn quantized(&self, name: &str, allowed: &[DType]) -> Result<Spec> {
-        let spec = self.any(name, allowed)?;
-        self.ensure(spec.quantization.is_some(), name, "have a `scale`")?;
+    /// The shape that two inputs broadcast to.
+    pub fn broadcast(&self, a: &Spec, b: &Spec) -> Result<Vec<usize>> {
+        let shape = broadcast::shape(&a.shape, &b.shape);
+        let must = format!("have a shape that broadcasts with {:?}", a.shape);
+        self.ensure(shape.is_some(), &b.name, must)?;
+        let shape = shape.unwrap_or_default();
+        element_count(&shape).map_err(|cause| self.error(format!("the output's {cause}")))?;
+        Ok(shape)
+    }
+
+    /// A plain input of just this type and shape. `what` says what it holds.
+    pub fn shaped(
+        &self,
+        name: &str,
+        allowed: &[DType],
+        shape: &[usize],
+        what: &str,
+    ) -> Result<Spec> {
+        let spec = self.plain(name, allowed)?;
+        self.ensure(spec.shape == shape, name, format!("have {what}, {shape:?}"))?;
         Ok(spec)
     }
 
-    pub fn per_tensor(&self, name: &str, allowed: &[DType]) -> Result<Spec> {
+    /// Codes with a scale, or with only a zero point if the case gives multipliers.
+    pub fn quantized(&mut self, name: &str, allowed: &[DType]) -> Result<Spec> {
+        let mut spec = self.any(name, allowed)?;
+        if !self.gives_multipliers() {
+            self.ensure(spec.quantization.is_some(), name, "have a `scale`")?;
+            return Ok(spec);
+        }
+        spec.quantization.get_or_insert(Quantization::unscaled(0));
+        let must = "have no `scale`, since the case gives a `multiplier`";
+        self.ensure(spec.is_unscaled(), name, must)?;
+        self.as_read.push(spec.clone());
+        Ok(spec)
+    }
+
+    pub fn per_tensor(&mut self, name: &str, allowed: &[DType]) -> Result<Spec> {
         let spec = self.quantized(name, allowed)?;
         self.ensure(
             spec.axis().is_none(),
@@ -132,6 +185,32 @@ impl<'a> Args<'a> {
     fn declaration(&self, key: &str) -> &'static Param {
         let found = self.declared.iter().find(|param| param.name == key);
         found.expect("ops read only the parameters that they declare")
+    }
+
+    /// Whether the case gives `multiplier` and `shift` in place of scales.
+    pub fn gives_multipliers(&self) -> bool {
+        let stands_for_scales = |param: &Param| param.name == "multiplier" && param.is_added_later;
+        self.declared.iter().any(stands_for_scales)
+            && (self.given("multiplier").is_some() || self.given("shift").is_some())
+    }
+
+    /// A parameter that a case may lack. The op must `send` what it makes of it.
+    pub fn given(&self, key: &str) -> Option<Field<'a>> {
+        self.given.get(key)
+    }
+
+    /// Sends values that follow from the case.
+    pub fn imply(&mut self, key: &str, values: impl IntoIterator<Item = impl Into<Value>>) {
+        self.implied.push((key.to_string(), Value::list(values)));
+    }
+
+    /// Notes that the case has `key`, which a kernel may know nothing of. Asking for one of the
+    /// `others` shows as well that it does.
+    pub fn extra(&mut self, key: &str, others: &[&str]) {
+        self.extras.retain(|known| known[0] != key);
+        let names = [&[key], others].concat();
+        self.extras
+            .push(names.into_iter().map(String::from).collect());
     }
 
     /// An error in the parameters as a whole.
@@ -160,18 +239,30 @@ impl<'a> Args<'a> {
     }
 
     /// Reads and sends a parameter that has a `default`.
-    pub fn optional<T: Copy + PartialEq + Into<Value>>(
+    pub fn optional<T: Clone + PartialEq + Into<Value>>(
         &mut self,
         key: &str,
         default: T,
         read: impl FnOnce(Field<'a>) -> Result<T>,
     ) -> Result<T> {
-        let value = self.given.get(key).map_or(Ok(default), read)?;
-        if value == default && self.declaration(key).is_added_later {
-            self.outside_digest.push(key.to_string());
+        let value = self.given.get(key).map_or(Ok(default.clone()), read)?;
+        if self.declaration(key).is_added_later {
+            if value == default {
+                self.outside_digest.push(key.to_string());
+            } else {
+                self.extra(key, &[]);
+            }
         }
-        self.send(key, value);
+        self.send(key, value.clone());
         Ok(value)
+    }
+
+    /// A finite f32 that is above 0, or else its `default`.
+    pub fn positive(&mut self, key: &str, default: f64) -> Result<f64> {
+        self.optional(key, default, |field| match field.float(DType::F32)? {
+            value if value == default || (value > 0.0 && value.is_finite()) => Ok(value),
+            _ => Err(field.expected("positive and finite as an f32")),
+        })
     }
 
     pub fn flag(&mut self, key: &str) -> Result<bool> {
@@ -212,6 +303,12 @@ impl<'a> Args<'a> {
         Ok(dtype)
     }
 
+    pub fn gives_output(&self) -> bool {
+        self.given
+            .table("output")
+            .map_or(true, |table| table.is_some())
+    }
+
     fn output_table(&self) -> Result<Fields<'a>> {
         let table = self.given.table("output")?;
         table.ok_or_else(|| self.error("`params.output` is missing"))
@@ -223,14 +320,18 @@ impl<'a> Args<'a> {
         let table = self.output_table()?;
         table.allow_only(&[&["dtype"][..], &Quantization::KEYS].concat(), &[])?;
         let dtype = Self::output_dtype(table, allowed)?;
-        table.require("scale")?;
-        let quantization = Quantization::read(table, dtype, shape)?;
-        self.send("output.dtype", dtype.name());
-        if let Some(quantization) = &quantization {
-            self.sent.extend(quantization.params_of("output"));
+        if !self.gives_multipliers() {
+            table.require("scale")?;
+        } else if let Some(scale) = table.get("scale") {
+            let cause = "`output` must have no `scale`, since the case gives a `multiplier`";
+            return Err(scale.error(cause));
         }
+        let quantization = Quantization::read(table, dtype, shape)?;
+        let quantization = quantization.unwrap_or(Quantization::unscaled(0));
+        self.send("output.dtype", dtype.name());
+        self.sent.extend(quantization.params_of("output"));
         Ok(Spec {
-            quantization,
+            quantization: Some(quantization),
             ..Spec::new("y", dtype, shape)
         })
     }
@@ -259,6 +360,16 @@ impl<'a> Args<'a> {
         Ok(Spec::new("y", dtype, shape))
     }
 
+    /// An output whose type and quantization the op settles.
+    pub fn implied_output(&mut self, y: &Spec) -> Result<()> {
+        element_count(&y.shape).map_err(|cause| self.error(format!("the output's {cause}")))?;
+        self.imply("output.dtype", [y.dtype.name()]);
+        let quantization = y.quantization.iter();
+        self.implied
+            .extend(quantization.flat_map(|known| known.params_of("output")));
+        Ok(())
+    }
+
     /// The output of a sum of products of `dtype`, which may be f32 if that has 16 bits.
     pub fn output_of_products(&mut self, dtype: DType, shape: &[usize]) -> Result<Spec> {
         if dtype.bits() == 16 {
@@ -270,7 +381,7 @@ impl<'a> Args<'a> {
 
     /// Refuses a case whose output `y` would take too long, at `depth` products for each element.
     pub fn limit_products(&self, y: &Spec, depth: usize) -> Result<()> {
-        if y.element_count() as u64 * depth as u64 > PRODUCTS {
+        if (y.element_count() as u64).saturating_mul(depth as u64) > PRODUCTS {
             return Err(Invalid::at(
                 &[],
                 format!("this case sums more than the limit of {PRODUCTS} products"),

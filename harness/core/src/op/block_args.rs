@@ -31,7 +31,7 @@ impl Args<'_> {
     pub fn values_in_blocks(&mut self, name: &str, format: &'static BlockFormat) -> Result<usize> {
         let spec = self.plain(name, &[DType::F32])?;
         let count = self.whole_blocks(&spec, format)?;
-        self.in_blocks.push(Spec {
+        self.as_read.push(Spec {
             blocks: Some(format),
             ..spec
         });
@@ -65,7 +65,7 @@ impl Args<'_> {
             name,
             format!("not be over the limit of {limit} values or bytes"),
         )?;
-        self.in_blocks.push(Spec::of_blocks(name, format, count));
+        self.as_read.push(Spec::of_blocks(name, format, count));
         Ok(count)
     }
 }

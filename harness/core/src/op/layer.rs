@@ -1,13 +1,14 @@
-//! A layer with i8 weights and a bias. `fully_connected` and `conv2d` differ only in which inputs
-//! feed an output.
+//! A layer with weights and a bias, on floats or on codes. `fully_connected` and the convolutions
+//! differ only in which inputs feed an output.
 
 use super::args::{Args, UP_TO_16_BITS};
 use super::declaration::Built;
-use super::reference::{Correction, Formula, Reference, codes, fact};
+use super::reference::{Correction, Formula, Reference, codes};
+use super::summation::{Layout, Summation};
 use super::unrounded::Unrounded;
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::fields::Result;
-use crate::number::DType;
+use crate::number::{DType, INFERENCE_FLOATS};
 use crate::spec::Spec;
 use crate::steps::integer_sum::{
     self, IntegerSum, SATURATING_PAIRS, STORED_PRODUCTS, Term, check_sums_fit,
@@ -22,20 +23,22 @@ pub const INPUTS: &[&str] = &["x", "weights", "bias"];
 /// The bits that the sum of a layer with 16-bit inputs may take, as in TFLite.
 const WIDE_SUM_BITS: i32 = 48;
 
-pub trait Taps: Send + Sync + 'static {
-    /// For each weight of a channel, in order, the element of `x` that it meets at an output
-    /// `position`. `None` is padding.
-    fn taps(&self, position: usize) -> impl Iterator<Item = Option<usize>>;
-
-    fn has_padding(&self) -> bool {
-        false
-    }
-}
-
-/// `x` and `weights`, which both have `rank` dimensions and end in the same one.
-pub fn operands(args: &Args<'_>, rank: usize) -> Result<(Spec, Spec)> {
-    let x = args.per_tensor("x", &[DType::I8, DType::U8, DType::I16])?;
-    let weights = args.quantized("weights", &[DType::I8])?;
+/// `x` and `weights`, which both have `rank` dimensions. The weights have their output channels on
+/// `channel_axis`.
+pub fn operands(args: &mut Args<'_>, rank: usize, channel_axis: usize) -> Result<(Spec, Spec)> {
+    let codes = [DType::I8, DType::U8, DType::I16];
+    let dtype = args
+        .any("x", &[&codes[..], &INFERENCE_FLOATS].concat())?
+        .dtype;
+    let (x, weights) = if dtype.is_float() {
+        args.without_multipliers()?;
+        (args.plain("x", &[dtype])?, args.plain("weights", &[dtype])?)
+    } else {
+        (
+            args.per_tensor("x", &codes)?,
+            args.quantized("weights", &[DType::I8, DType::I4])?,
+        )
+    };
     for spec in [&x, &weights] {
         args.ensure(
             spec.shape.len() == rank,
@@ -43,20 +46,15 @@ pub fn operands(args: &Args<'_>, rank: usize) -> Result<(Spec, Spec)> {
             format!("have {rank} dimensions"),
         )?;
     }
-    let depth = x.shape[rank - 1];
-    args.ensure(
-        weights.shape[rank - 1] == depth,
-        "weights",
-        format!("end in the depth of `x`, {depth}"),
-    )?;
+    args.ensure(weights.element_count() > 0, "weights", "not be empty")?;
 
     let per_channel = weights
         .axis()
-        .is_none_or(|axis| axis.index == 0 && axis.block_size.is_none());
+        .is_none_or(|axis| axis.index == channel_axis && axis.block_size.is_none());
     args.ensure(
         per_channel,
         "weights",
-        "have one scale, or one for each channel on axis 0",
+        format!("have one scale, or one for each channel on axis {channel_axis}"),
     )?;
     let mut zero_points = weights
         .quantization
@@ -75,20 +73,21 @@ pub fn operands(args: &Args<'_>, rank: usize) -> Result<(Spec, Spec)> {
 pub struct WideRescaling {
     pub form: Form,
     /// See [`Correction::why`].
-    pub correction: &'static str,
+    pub correction: Option<&'static str>,
 }
 
-/// `positions` is the output's shape without its channels.
+/// `shape` is the output's, with its channels last.
 pub fn build(
     args: &mut Args<'_>,
-    x: Spec,
-    weights: Spec,
-    positions: &[usize],
-    taps: impl Taps,
+    (x, weights): (Spec, Spec),
+    shape: &[usize],
+    layout: impl Layout,
     wide: WideRescaling,
 ) -> Built {
-    let channels = weights.shape[0];
-    let depth = weights.shape[1..].iter().product::<usize>();
+    if x.dtype.is_float() {
+        return Summation::of_layer(args, x.dtype, layout, shape);
+    }
+    let channels = shape[shape.len() - 1];
     let bias_types: &[DType] = if x.dtype == DType::I16 {
         &[DType::I32, DType::I64]
     } else {
@@ -100,24 +99,20 @@ pub fn build(
         "bias",
         format!("have one value for each channel, [{channels}]"),
     )?;
-    let y = args.output(&UP_TO_16_BITS, &[positions, &[channels]].concat())?;
-    args.limit_products(&y, depth)?;
-    args.ensure(weights.element_count() > 0, "weights", "not be empty")?;
+    let y = args.output(&UP_TO_16_BITS, shape)?;
+    args.limit_products(&y, layout.depth())?;
+    args.clamp(&y)?;
 
-    let mut multipliers = Vec::new();
-    for channel in 0..channels {
-        let sum_scale = x.scale(0) * weights.scale(channel * depth);
-        multipliers
-            .push(Multiplier::between(sum_scale, y.scale(0)).map_err(|cause| args.error(cause))?);
-    }
+    let scales = weights.quantization.iter().flat_map(|known| &known.scales);
+    let ratios = Vec::from_iter(scales.map(|&scale| (x.scale(0) * f64::from(scale), y.scale(0))));
     Ok(Box::new(Layer {
+        multipliers: args.multipliers(&ratios, &[1, channels])?,
         x,
         weights,
         y,
-        depth,
-        multipliers,
+        channels,
         wide: (bias.dtype == DType::I64).then_some(wide),
-        taps,
+        layout,
     }))
 }
 
@@ -125,18 +120,17 @@ struct Layer<T> {
     x: Spec,
     weights: Spec,
     y: Spec,
-    /// The number of weights in one channel.
-    depth: usize,
-    /// One for each channel.
+    channels: usize,
+    /// One, or one for each channel.
     multipliers: Vec<Multiplier>,
     /// `None` if the bias is i32.
     wide: Option<WideRescaling>,
-    taps: T,
+    layout: T,
 }
 
-impl<T: Taps> Layer<T> {
-    fn channels(&self) -> usize {
-        self.multipliers.len()
+impl<T: Layout> Layer<T> {
+    fn multiplier(&self, index: usize) -> Multiplier {
+        self.multipliers[index % self.multipliers.len()]
     }
 
     fn form(&self) -> Form {
@@ -159,10 +153,9 @@ impl<T: Taps> Layer<T> {
             zero_point
         };
         let has_bias = !with.has(&DROPPED_BIAS);
-        let sum = IntegerSum::new(self.depth, with);
+        let sum = IntegerSum::new(self.layout.depth(), with);
         let offset = integer_sum::offset(self.x.dtype, with);
         move |index| {
-            let (position, channel) = (index / self.channels(), index % self.channels());
             let term = |(tap, weight): (Option<usize>, usize)| {
                 let code = tap.map_or(padding, |at| x.at(at));
                 let weight = weights.at(weight);
@@ -172,22 +165,17 @@ impl<T: Taps> Layer<T> {
                 }
             };
             let bias = if has_bias {
-                inputs[2].integer(channel) as i64
+                inputs[2].integer(index % self.channels) as i64
             } else {
                 0
             };
-            sum.add(
-                bias,
-                self.taps
-                    .taps(position)
-                    .zip(channel * self.depth..)
-                    .map(term),
-            )
+            let places = (0..self.layout.depth()).map(self.layout.terms(index));
+            sum.add(bias, places.map(term))
         }
     }
 }
 
-impl<T: Taps> Reference for Layer<T> {
+impl<T: Layout> Reference for Layer<T> {
     fn outputs(&self) -> Vec<Spec> {
         vec![self.y.clone()]
     }
@@ -198,12 +186,8 @@ impl<T: Taps> Reference for Layer<T> {
         let zero_point = Coding::new(&self.y, with).zero_point(0);
         let uses_first_scale = Coding::new(&self.weights, with).uses_first_scale_only();
         let code = move |index| {
-            let channel = if uses_first_scale {
-                0
-            } else {
-                index % self.channels()
-            };
-            rescaler.code(sums(index), self.multipliers[channel], zero_point)
+            let multiplier = self.multiplier(if uses_first_scale { 0 } else { index });
+            rescaler.code(sums(index), multiplier, zero_point)
         };
         codes(self.y.dtype, code).into()
     }
@@ -215,7 +199,7 @@ impl<T: Taps> Reference for Layer<T> {
             &integer_sum::SIGNED_PRODUCTS,
             &DROPPED_BIAS,
         ];
-        if self.taps.has_padding() {
+        if self.layout.has_padding() {
             choices.push(&ZERO_PADDING);
         }
         [
@@ -234,33 +218,29 @@ impl<T: Taps> Reference for Layer<T> {
 
     fn correction(&self) -> Option<Correction> {
         Some(Correction {
-            why: self.wide?.correction,
+            why: self.wide?.correction?,
             earlier: (&rescale::DOUBLE_ROUNDING).into(),
         })
     }
 
     fn facts(&self) -> Facts {
-        let rows = self.y.element_count() / self.channels();
-        vec![fact("rows", rows), fact("columns", self.channels())]
+        self.layout.facts()
     }
 
     fn depth(&self) -> Option<usize> {
-        Some(self.depth)
+        Some(self.layout.depth())
     }
 
     fn before_rounding(&self, inputs: &[Tensor], index: usize) -> Option<Unrounded> {
         let sum = self.sums(inputs, &Behaviours::NONE)(index);
-        let multiplier = self.multipliers[index % self.channels()];
-        let value = sum as f64 * multiplier.real();
+        let value = sum as f64 * self.multiplier(index).real();
         Some(Unrounded::in_steps_of(&self.y, index, "sum / scale", value))
     }
 
     fn sources(&self, input: usize, index: usize) -> Option<Vec<usize>> {
-        let (position, channel) = (index / self.channels(), index % self.channels());
         Some(match input {
-            0 => self.taps.taps(position).flatten().collect(),
-            1 => (channel * self.depth..).take(self.depth).collect(),
-            _ => vec![channel],
+            0 | 1 => self.layout.sources(input, index),
+            _ => vec![index % self.channels],
         })
     }
 
@@ -271,16 +251,16 @@ impl<T: Taps> Reference for Layer<T> {
             32
         };
         let sums = self.sums(inputs, &Behaviours::NONE);
-        let shifted = |index: usize| self.multipliers[index % self.channels()].shifted(sums(index));
+        let shifted = |index: usize| self.multiplier(index).shifted(sums(index));
         check_sums_fit(bits, self.y.element_count(), shifted)
     }
 
     fn lever(&self, input: usize, index: usize) -> Option<usize> {
-        let (position, channel) = (index / self.channels(), index % self.channels());
+        let (position, channel) = (index / self.channels, index % self.channels);
         match input {
             // Moving one element for each position keeps the earlier ties.
-            0 if channel == position % self.channels() => self.taps.taps(position).flatten().last(),
-            1 if position == 0 => Some((channel + 1) * self.depth - 1),
+            0 if channel == position % self.channels => self.layout.sources(0, index).pop(),
+            1 if position == 0 => self.layout.sources(1, index).pop(),
             2 if position == 0 => Some(channel),
             _ => None,
         }

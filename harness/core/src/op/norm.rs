@@ -17,6 +17,7 @@ use crate::steps::row_statistics::{self, ONE_PASS_VARIANCE, OnePass};
 use crate::tensor::Tensor;
 
 pub const PARAMS: &[Param] = &[Param::new("epsilon", ParamKind::Number)];
+pub const OPTIONAL_INPUTS: &[&str] = &["weights", "bias"];
 const DEFAULT_EPSILON: f32 = 1e-5;
 /// Bounds the relative error of the few operations that are done in f64.
 const MARGIN: f64 = 1.0 / (1_u64 << 46) as f64;
@@ -43,8 +44,25 @@ pub fn build(args: &mut Args<'_>, centre: Centre) -> Built {
             Err(field.expected("a finite number that is not negative"))
         }
     })?;
+    let types: &[DType] = if x.dtype == DType::F32 {
+        &[DType::F32]
+    } else {
+        &[x.dtype, DType::F32]
+    };
+    let given = Vec::from_iter(OPTIONAL_INPUTS.iter().filter(|name| args.has_input(name)));
+    for name in &given {
+        args.shaped(
+            name,
+            types,
+            &[rows.length],
+            "one value for each place in a row",
+        )?;
+    }
+    let position = |name| Some(1 + given.iter().position(|known| **known == name)?);
     let y = Spec::new("y", x.dtype, &x.shape);
     Ok(Box::new(Norm {
+        weights: position("weights"),
+        bias: position("bias"),
         centre,
         epsilon,
         rows,
@@ -57,6 +75,27 @@ struct Norm {
     epsilon: f64,
     rows: Rows,
     y: Spec,
+    /// Their positions among the inputs.
+    weights: Option<usize>,
+    bias: Option<usize>,
+}
+
+/// What an element is multiplied by once it is normalised, and what is then added.
+#[derive(Clone, Copy)]
+struct Affine {
+    weight: f64,
+    bias: Option<f64>,
+}
+
+impl Affine {
+    fn apply(self, normalised: f64) -> f64 {
+        let product = normalised * self.weight;
+        self.bias.map_or(product, |bias| product + bias)
+    }
+
+    fn size_of_bias(self) -> f64 {
+        self.bias.map_or(0.0, f64::abs)
+    }
 }
 
 /// A row, with its exact sums.
@@ -80,28 +119,48 @@ impl Row {
         (self.values[position] - leading - trailing) / self.root
     }
 
-    fn rounded(&self, position: usize, format: Format) -> f64 {
+    fn rounded(&self, position: usize, affine: Affine, format: Format) -> f64 {
+        let normalised = self.estimate(position);
+        let estimate = affine.apply(normalised);
         if let Some(one_pass) = self.one_pass {
-            return one_pass.scaled(self.estimate(position) * self.root, self.root * self.root);
-        } else if self.is_rounded {
-            return self.estimate(position);
+            let product = normalised * self.root * affine.weight;
+            return one_pass.scaled(product, self.root * self.root) + affine.bias.unwrap_or(-0.0);
+        } else if self.is_rounded || !estimate.is_finite() || normalised * affine.weight == 0.0 {
+            return estimate;
         }
-        let quick = format.round_if_clear(self.estimate(position), MARGIN);
-        quick.unwrap_or_else(|| self.rounded_slowly(position, format))
+        // A bias may cancel most of the product.
+        let margin =
+            MARGIN * ((normalised * affine.weight).abs() + affine.size_of_bias()) / estimate.abs();
+        let quick = (margin < 0.5).then(|| format.round_if_clear(estimate, margin));
+        quick
+            .flatten()
+            .unwrap_or_else(|| self.rounded_slowly(position, affine, format))
     }
 
-    /// The square of the result is a fraction, so its root can be rounded exactly, even on a tie.
-    fn rounded_slowly(&self, position: usize, format: Format) -> f64 {
+    /// The square of the product is a fraction, so its root can be rounded exactly, even on a tie.
+    fn rounded_slowly(&self, position: usize, affine: Affine, format: Format) -> f64 {
         let deviation =
             Exact::from(self.values[position]) * self.values.len() as f64 - self.total.clone();
-        let square = precise::divide(&deviation.times(&deviation), &self.spread);
-        precise::sqrt(&square)
-            .round(format)
-            .copysign(self.estimate(position))
+        let weighted = deviation * affine.weight;
+        let square = precise::divide(&weighted.times(&weighted), &self.spread);
+        let product = precise::sqrt(&square) * (self.estimate(position) * affine.weight).signum();
+        (product + affine.bias.unwrap_or(0.0).into()).round(format)
     }
 }
 
 impl Norm {
+    fn affine(&self, inputs: &[Tensor], position: usize) -> Affine {
+        let value = |input: Option<usize>| Some(inputs[input?].value(position));
+        Affine {
+            weight: value(self.weights).unwrap_or(1.0),
+            bias: value(self.bias),
+        }
+    }
+
+    fn is_affine(&self) -> bool {
+        self.weights.or(self.bias).is_some()
+    }
+
     fn row(&self, values: Vec<f64>) -> Row {
         let mut row = Row {
             total: Exact::default(),
@@ -157,7 +216,7 @@ impl Norm {
     }
 
     /// `size` is the mean magnitude of the terms behind the row's centre.
-    fn sum_scale(&self, row: &Row, size: f64, position: usize) -> SumScale {
+    fn sum_scale(&self, row: &Row, size: f64, position: usize, affine: Affine) -> SumScale {
         let format = self.y.dtype.float_format();
         let (length, smallest) = (self.rows.length as f64, format.spacing(0.0));
         let y = row.estimate(position).abs();
@@ -172,11 +231,19 @@ impl Norm {
         let under_root = (1.0 + growth(format, length + 7.0))
             * (1.0 + error_of_centre * error_of_centre + lost_to_underflow);
         let largest_factor = under_root.sqrt() * (1.0 + growth(format, ROUNDINGS_OF_SCALING + 2.0));
+        let worst_case = y * (largest_factor - 1.0) + error_of_centre * largest_factor + smallest;
+        let (weight, bias) = (affine.weight.abs(), affine.size_of_bias());
+        let magnitude = weight * (y + size / row.root) + bias;
+        let of_affine = if self.is_affine() {
+            growth(format, 3.0) * (magnitude + weight * worst_case) + smallest
+        } else {
+            0.0
+        };
         SumScale {
-            magnitude: y + size / row.root,
-            worst_case: y * (largest_factor - 1.0) + error_of_centre * largest_factor + smallest,
+            magnitude,
+            worst_case: weight * worst_case + of_affine,
             overflow: Overflow::default(),
-            usual: y.max(size / row.root),
+            usual: (weight * y.max(size / row.root)).max(bias),
             is_narrowed: false,
         }
     }
@@ -209,7 +276,10 @@ impl Reference for Norm {
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
         let chosen = with.clone();
         let prepare = move |values| self.gathered(self.row(values), &chosen);
-        self.rows.formula(&inputs[0], with, prepare, Row::rounded)
+        let rounded = move |row: &Row, position, format| {
+            row.rounded(position, self.affine(inputs, position), format)
+        };
+        self.rows.formula(&inputs[0], with, prepare, rounded)
     }
 
     /// No order of adding is offered. Every output of a row depends on one rounded root, so almost
@@ -233,6 +303,10 @@ impl Reference for Norm {
         Some(self.rows.length)
     }
 
+    fn sources(&self, input: usize, index: usize) -> Option<Vec<usize>> {
+        (input > 0).then(|| vec![index % self.rows.length])
+    }
+
     fn shares_sums(&self) -> bool {
         true
     }
@@ -246,12 +320,23 @@ impl Reference for Norm {
         let leeway = move |([of_centre, of_root], row): &([f64; 2], Row), position| {
             let y = row.estimate(position);
             let of_underflow = (leeway::of_flushing(working) + output.spacing(0.0)) / row.root;
-            y.abs() * of_root + of_centre + of_underflow + leeway::of_storing(output, y)
+            let affine = self.affine(inputs, position);
+            let normalised =
+                y.abs() * of_root + of_centre + of_underflow + leeway::of_storing(output, y);
+            let of_storing = if self.is_affine() {
+                leeway::of_storing(output, (y * affine.weight).abs() + affine.size_of_bias())
+            } else {
+                0.0
+            };
+            normalised * affine.weight.abs() + of_storing
         };
         Some(Box::new(self.rows.each(&inputs[0], prepare, leeway)))
     }
 
     fn broken_law(&self, inputs: &[Tensor], results: &Results<'_>) -> Option<BrokenLaw> {
+        if self.is_affine() {
+            return None;
+        }
         let length = self.rows.length as f64;
         let leeway = self.leeways(inputs, results.working)?;
         self.rows.judged(results).find_map(|(number, y)| {
@@ -288,7 +373,9 @@ impl Reference for Norm {
             };
             (self.row(values), size)
         };
-        let scale = |(row, size): &(Row, f64), position| self.sum_scale(row, *size, position);
+        let scale = move |(row, size): &(Row, f64), position| {
+            self.sum_scale(row, *size, position, self.affine(inputs, position))
+        };
         Some(Box::new(self.rows.each(&inputs[0], prepare, scale)))
     }
 }
@@ -306,17 +393,22 @@ mod tests {
         fn the_fast_path_agrees_with_the_slow_one(
             values in prop::collection::vec(-1.0..1_f32, 2..20),
             offset in prop::sample::select(vec![0.0, 1e4_f32]),
+            weight in -2.0..2_f32,
+            bias in prop::option::of(-2.0..2_f32),
             centre in prop::sample::select(vec![false, true]),
         ) {
             let norm = Norm {
                 centre: if centre { Centre::Mean } else { Centre::Zero },
                 epsilon: 1e-5,
+                weights: None,
+                bias: None,
                 rows: Rows { count: 1, length: values.len() },
                 y: Spec::new("y", DType::F32, &[values.len()]),
             };
             let row = norm.row(values.into_iter().map(|value| (value + offset).into()).collect());
             for position in 0..row.values.len() {
-                prop_assert_eq!(row.rounded(position, Format::F32), row.rounded_slowly(position, Format::F32));
+                let affine = Affine { weight: weight.into(), bias: bias.map(f64::from) };
+                prop_assert_eq!(row.rounded(position, affine, Format::F32), row.rounded_slowly(position, affine, Format::F32));
             }
         }
     }

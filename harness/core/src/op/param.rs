@@ -9,6 +9,7 @@ pub enum ParamKind {
     Choice(&'static [&'static str]),
     Integer,
     Integers,
+    IntegerOrIntegers,
     Number,
     NumberOrNumbers,
     DType,
@@ -21,10 +22,10 @@ pub enum ParamKind {
 pub struct Param {
     pub name: &'static str,
     pub kind: ParamKind,
-    /// The op was released without this parameter.
+    /// The op was released without this parameter, or many kernels of it have none.
     ///
-    /// A case's digest covers its parameters, defaults included. So that stored goldens stay fresh,
-    /// a parameter that was added later stays out of the digest while it has its default.
+    /// While it has its default, it stays out of a case's digest, so that stored goldens stay fresh.
+    /// With any other value, the case is declined by a kernel that never asks for it.
     pub is_added_later: bool,
 }
 

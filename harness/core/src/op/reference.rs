@@ -135,8 +135,9 @@ pub trait Reference: Send + Sync {
         None
     }
 
-    /// Whether `value` only takes an element out of its row, so that it is no hard input.
-    fn is_a_mask(&self, _value: f64) -> bool {
+    /// Whether `value`, in the input at position `input`, only takes an element out of its row, so
+    /// that it is no hard input.
+    fn is_a_mask(&self, _input: usize, _value: f64) -> bool {
         false
     }
 

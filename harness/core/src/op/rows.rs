@@ -4,7 +4,7 @@ use super::args::Args;
 use super::cached::in_runs;
 use super::law::Results;
 use super::reference::{Along, Formula, fact, floats};
-use super::summation::Layout;
+use super::summation::{Layout, Place};
 use crate::behaviour::{Behaviours, Facts};
 use crate::fields::Result;
 use crate::number::{Format, INFERENCE_FLOATS};
@@ -22,6 +22,11 @@ impl Rows {
     /// The input `x`, and its rows.
     pub fn read(args: &Args<'_>) -> Result<(Spec, Self)> {
         let x = args.plain("x", &INFERENCE_FLOATS)?;
+        let rows = Self::of(args, &x)?;
+        Ok((x, rows))
+    }
+
+    pub fn of(args: &Args<'_>, x: &Spec) -> Result<Self> {
         args.ensure(!x.shape.is_empty(), "x", "have at least one axis")?;
         let length = x.shape[x.shape.len() - 1];
         args.ensure(
@@ -30,7 +35,7 @@ impl Rows {
             "not have an empty last axis, as there would be nothing to add",
         )?;
         let count = x.element_count() / length;
-        Ok((x, Self { count, length }))
+        Ok(Self { count, length })
     }
 
     /// Gives `element` for any index of `x`, from its position in its row and from what `prepare`
@@ -69,7 +74,7 @@ impl Rows {
         x: &'a Tensor,
         with: &Behaviours,
         prepare: impl Fn(Vec<f64>) -> Row + 'a,
-        rounded: fn(&Row, usize, Format) -> f64,
+        rounded: impl Fn(&Row, usize, Format) -> f64 + 'a,
     ) -> Formula<'a> {
         let float = Float::new(x.dtype(), with);
         let read = move |values: Vec<f64>| {
@@ -86,8 +91,8 @@ impl Layout for Rows {
         self.length
     }
 
-    fn terms(&self, index: usize) -> impl Fn(usize) -> [usize; 2] {
-        move |position| [index * self.length + position; 2]
+    fn terms(&self, index: usize) -> impl Fn(usize) -> Place {
+        move |position| (Some(index * self.length + position), 0)
     }
 
     fn along(&self) -> Option<Vec<Along>> {

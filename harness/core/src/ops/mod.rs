@@ -7,6 +7,7 @@ mod arithmetic {
     pub mod abs;
     pub mod divide;
     pub mod multiply_add;
+    pub mod prelu;
     pub mod reciprocal;
 }
 
@@ -23,6 +24,7 @@ mod conversion {
 
 mod fixed_point {
     pub mod add;
+    pub mod multiply;
     pub mod multiply_by_quantized_multiplier;
     pub mod quantize_multiplier;
     pub mod requantize;
@@ -42,6 +44,12 @@ mod functions {
     pub mod tanh;
 }
 
+mod images {
+    pub mod average_pool;
+    pub mod max_pool;
+    pub mod resize;
+}
+
 mod quantization {
     pub mod choose_qparams;
     pub mod dequantize;
@@ -53,6 +61,7 @@ mod quantization {
 
 mod reduction {
     pub mod conv2d;
+    pub mod depthwise_conv2d;
     pub mod dot;
     pub mod fully_connected;
     pub mod matmul;
@@ -61,15 +70,25 @@ mod reduction {
 }
 
 mod rows {
+    pub mod argmax;
     pub mod layer_norm;
     pub mod rms_norm;
     pub mod softmax;
     pub mod sum;
 }
 
+mod transformer {
+    pub mod attention;
+    pub mod matmul_nbits;
+    pub mod rope;
+}
+
 pub static OPS: &[&Op] = &[
     &arithmetic::abs::OP,
     &fixed_point::add::OP,
+    &rows::argmax::OP,
+    &transformer::attention::OP,
+    &images::average_pool::OP,
     &blocks::block_dequantize::OP,
     &blocks::block_dot::OP,
     &blocks::block_quantize::OP,
@@ -77,6 +96,7 @@ pub static OPS: &[&Op] = &[
     &quantization::choose_qparams::OP,
     &reduction::conv2d::OP,
     &functions::cos::OP,
+    &reduction::depthwise_conv2d::OP,
     &quantization::dequantize::OP,
     &arithmetic::divide::OP,
     &reduction::dot::OP,
@@ -89,15 +109,21 @@ pub static OPS: &[&Op] = &[
     &rows::layer_norm::OP,
     &functions::log::OP,
     &reduction::matmul::OP,
+    &transformer::matmul_nbits::OP,
+    &images::max_pool::OP,
+    &fixed_point::multiply::OP,
     &arithmetic::multiply_add::OP,
     &fixed_point::multiply_by_quantized_multiplier::OP,
+    &arithmetic::prelu::OP,
     &reduction::qlinear_matmul::OP,
     &quantization::quantize::OP,
     &fixed_point::quantize_multiplier::OP,
     &arithmetic::reciprocal::OP,
     &reduction::reduce_mean::OP,
     &fixed_point::requantize::OP,
+    &images::resize::OP,
     &rows::rms_norm::OP,
+    &transformer::rope::OP,
     &functions::rsqrt::OP,
     &conversion::safe_cast::OP,
     &functions::sigmoid::OP,

@@ -4,8 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{
-    block_coding, block_sum, codes, conversion, division, float, float_sum, integer_sum, nan,
-    operands, placement, rescale, root, rounding, row_statistics, some_order, staged, terms,
+    block_coding, block_sum, codes, conversion, division, dynamic, float, float_sum, integer_sum,
+    maximum, nan, operands, placement, rescale, root, rounding, row_statistics, some_order, staged,
+    terms,
 };
 use crate::behaviour::{BehavesAs, Behaviour, Behaviours, Choice};
 use crate::wording::unknown;
@@ -23,8 +24,10 @@ static STEPS: &[&[&Choice]] = &[
     staged::CHOICES,
     integer_sum::CHOICES,
     operands::CHOICES,
+    dynamic::CHOICES,
     float_sum::CHOICES,
     row_statistics::CHOICES,
+    maximum::CHOICES,
     some_order::CHOICES,
     block_coding::CHOICES,
     block_sum::CHOICES,

@@ -7,6 +7,7 @@ use super::division::Division;
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
 use crate::number::{Accumulator, DType, Exact, Format};
 
+const DIGITS_BEYOND_F32: u32 = 29;
 const ADD_SUBNORMALS: &str =
     "subnormal inputs or results: a subnormal scale, or `generate = \"edges\"`";
 
@@ -280,8 +281,13 @@ impl Float {
             } else if !a_read.is_finite() || !b_read.is_finite() {
                 special_sum += a_read * b_read;
             } else if self.format != Format::F64 {
-                // An f64 holds the product of two narrower floats exactly.
-                narrow_sum.add(a_read * b_read);
+                let product = a_read * b_read;
+                narrow_sum.add(product);
+                // An f64 holds the product of two narrower floats exactly, but a factor may itself
+                // be a product.
+                if (a_read.to_bits() | b_read.to_bits()).trailing_zeros() < DIGITS_BEYOND_F32 {
+                    narrow_sum.add(a_read.mul_add(b_read, -product));
+                }
             } else {
                 finite_sum = finite_sum + Exact::from(a_read) * b_read;
             }

@@ -94,6 +94,18 @@ pub fn accumulator(with: &Behaviours) -> Option<DType> {
     with.select(ACCUMULATORS)
 }
 
+/// The type of the running sum that `with` states or implies, for a result of `dtype`.
+pub fn running_type(dtype: DType, with: &Behaviours) -> Option<DType> {
+    let has_an_order = with.iter().any(is_an_order);
+    match accumulator(with) {
+        None if with.has(&F32_PRODUCTS) => Some(DType::F64),
+        None if with.has(&BF16_PAIRS) => Some(DType::F32),
+        None if has_an_order && dtype.float_format() != Format::F64 => Some(DType::F32),
+        None if has_an_order || with.has(&FUSED) => Some(dtype),
+        stated => stated,
+    }
+}
+
 pub fn is_an_order(behaviour: &Behaviour) -> bool {
     [&IN_LANES, &IN_BLOCKS, &IN_HALVES]
         .iter()
@@ -134,20 +146,11 @@ impl RunningSum {
 
     /// The running sum that `with` states or implies, for a result of `dtype`.
     pub fn chosen(dtype: DType, count: usize, with: &Behaviours) -> Option<Self> {
-        let has_an_order = with.iter().any(is_an_order);
-        let accumulator = match accumulator(with) {
-            Some(stated) => stated,
-            None if with.has(&F32_PRODUCTS) => DType::F64,
-            None if with.has(&BF16_PAIRS) => DType::F32,
-            None if has_an_order && dtype.float_format() != Format::F64 => DType::F32,
-            None if has_an_order || with.has(&FUSED) => dtype,
-            None => return None,
-        };
-        Some(Self::new(accumulator, count, with))
+        Some(Self::new(running_type(dtype, with)?, count, with))
     }
 
     /// The arithmetic that the sum ends in, and that divides it for a mean.
-    fn finishing(&self) -> &Float {
+    pub fn finishing(&self) -> &Float {
         self.vector_loop.finishing()
     }
 

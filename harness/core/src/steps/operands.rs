@@ -162,6 +162,10 @@ pub fn exchanges() -> Vec<Behaviour> {
     vec![(&EXCHANGED_SCALES).into(), (&EXCHANGED_ZERO_POINTS).into()]
 }
 
+pub fn exchanges_scales(with: &Behaviours) -> bool {
+    with.has(&EXCHANGED_OPERANDS) || with.has(&EXCHANGED_SCALES)
+}
+
 /// An input's integer codes, as the kernel reads them.
 #[derive(Clone, Copy)]
 pub enum Codes<'a> {
@@ -235,18 +239,11 @@ impl<'a> Coding<'a> {
     /// The codings of two tensors that a kernel may confuse. Each must then have a single scale.
     pub fn pair(first: &'a Spec, second: &'a Spec, with: &Behaviours) -> [Self; 2] {
         // In a sum, exchanging the elements comes to the same as exchanging all the parameters.
-        let exchanges = |only| with.has(&EXCHANGED_OPERANDS) || with.has(only);
+        let exchanges_zero_points =
+            with.has(&EXCHANGED_OPERANDS) || with.has(&EXCHANGED_ZERO_POINTS);
         [(first, second), (second, first)].map(|(own, other)| Self {
-            scales_from: if exchanges(&EXCHANGED_SCALES) {
-                other
-            } else {
-                own
-            },
-            zero_points_from: if exchanges(&EXCHANGED_ZERO_POINTS) {
-                other
-            } else {
-                own
-            },
+            scales_from: if exchanges_scales(with) { other } else { own },
+            zero_points_from: if exchanges_zero_points { other } else { own },
             ..Self::new(own, with)
         })
     }

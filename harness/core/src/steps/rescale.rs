@@ -61,6 +61,11 @@ static SHORT_MULTIPLIER: Choice = Choice::new(
     "rounds the multiplier to {bits} bits",
 )
 .taking(&[Parameter::new("bits", Values::Numbers(2, 31))]);
+pub static F32_MULTIPLIER: Choice = Choice::new(
+    "multiplier",
+    "f32_multiplier",
+    "works out the multiplier from the scales in f32, and not in f64",
+);
 
 pub static CHOICES: &[&Choice] = &[
     &SINGLE_ROUNDING,
@@ -71,6 +76,7 @@ pub static CHOICES: &[&Choice] = &[
     &WRAPPING_PRODUCT,
     &WRAPPING_ROUNDING,
     &SHORT_MULTIPLIER,
+    &F32_MULTIPLIER,
 ];
 
 /// The behaviours of a rescaling to `output`.
@@ -166,6 +172,14 @@ impl Multiplier {
     /// The same, for scales that a behaviour may have misread: too large a ratio gives the largest.
     pub fn saturating_between(from: f64, to: f64) -> Self {
         Self::between(from, to).unwrap_or_else(|_| Self::from_parts(i32::MAX, Self::LARGEST_SHIFT))
+    }
+
+    /// The multiplier that a kernel which behaves as `with` gets from the same scales.
+    pub fn as_worked_out(self, with: &Behaviours) -> Self {
+        let in_f32 = with
+            .has(&F32_MULTIPLIER)
+            .then(|| Self::new(self.as_f32.into()));
+        in_f32.flatten().unwrap_or(self)
     }
 
     pub fn real(self) -> f64 {

@@ -29,7 +29,13 @@ pub static ONE_PASS_VARIANCE: Choice = Choice::new(
 .bounded(OUTCOMES)
 .bug();
 
-pub static CHOICES: &[&Choice] = &[&RUNNING_MAXIMUM, &ONE_PASS_VARIANCE];
+pub static FLOAT_EXPONENTIALS: Choice = Choice::new(
+    "exponentials of codes",
+    "float_exponentials",
+    "takes the softmax of codes in f32, and rounds that to the output's codes",
+);
+
+pub static CHOICES: &[&Choice] = &[&RUNNING_MAXIMUM, &ONE_PASS_VARIANCE, &FLOAT_EXPONENTIALS];
 
 pub fn running_maxima() -> Vec<Behaviour> {
     USUAL_BLOCKS

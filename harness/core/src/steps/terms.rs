@@ -1,4 +1,4 @@
-//! Which terms reach a sum at all.
+//! Which terms reach a sum at all, and what is done to it afterwards.
 
 use std::ops::Range;
 
@@ -36,7 +36,34 @@ static DROPPED_TAIL: Choice = Choice::new(
 pub static DROPPED_BIAS: Choice =
     Choice::new("bias", "dropped_bias", "leaves out the bias").not_arithmetic();
 
-pub static CHOICES: &[&Choice] = &[&DROPPED_LAST, &DROPPED_FIRST, &DROPPED_TAIL, &DROPPED_BIAS];
+pub static BIAS_FIRST: Choice = Choice::new(
+    "bias",
+    "bias_first",
+    "starts its running sum at the bias, and does not add that last",
+);
+pub static DROPPED_CLAMP: Choice =
+    Choice::new("activation", "dropped_clamp", "leaves out the activation")
+        .common(
+            Trap::OrdinaryValues,
+            "an `activation` or a `clamp` that many results reach",
+        )
+        .bug();
+pub static WHOLE_WINDOW: Choice = Choice::new(
+    "count of a mean",
+    "whole_window",
+    "divides a window that overhangs the input by the size of the whole filter",
+)
+.bug();
+
+pub static CHOICES: &[&Choice] = &[
+    &DROPPED_LAST,
+    &DROPPED_FIRST,
+    &DROPPED_TAIL,
+    &DROPPED_BIAS,
+    &BIAS_FIRST,
+    &DROPPED_CLAMP,
+    &WHOLE_WINDOW,
+];
 
 pub fn behaviours() -> Vec<Behaviour> {
     let mut behaviours = vec![DROPPED_LAST.with(&[1]), DROPPED_FIRST.with(&[1])];

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use driftcheck_core::answer::Answer;
 use driftcheck_core::number::DType;
@@ -59,6 +60,8 @@ pub struct Call<'a> {
     /// An output becomes `None` once the kernel has taken it.
     pub(super) outputs: Vec<Option<&'a mut [u8]>>,
     pub(super) threads: usize,
+    /// A bit for each of the request's extras that the kernel has asked for.
+    pub(super) asked: AtomicU64,
 }
 
 fn position(specs: &[Spec], kind: &str, name: &str) -> Result<usize, Stop> {
@@ -90,8 +93,41 @@ fn parse<T: FromStr>(key: &str, word: &str) -> Result<T, Stop> {
 }
 
 impl<'a> Call<'a> {
+    fn note_asked(&self, name: &str) {
+        for (position, names) in self.request.extras.iter().enumerate().take(64) {
+            if names.iter().any(|known| known == name) {
+                self.asked.fetch_or(1 << position, Ordering::Relaxed);
+            }
+        }
+    }
+
+    /// A kernel that never asked for an extra has computed something else, or failed for want of it.
+    pub(super) fn unless_unasked(&self, outcome: Outcome) -> Outcome {
+        let asked = self.asked.load(Ordering::Relaxed);
+        let mut extras = self.request.extras.iter().enumerate().take(64);
+        match (
+            extras.find(|(position, _)| asked >> position & 1 == 0),
+            outcome,
+        ) {
+            (Some((_, names)), Ok(()) | Err(Stop(Reply::Error(_)))) => {
+                Err(Stop::unsupported(format_args!(
+                    "the case has `{}`, and the kernel never asked for that",
+                    names[0]
+                )))
+            }
+            (_, outcome) => outcome,
+        }
+    }
+
+    /// Whether the case gives an optional input, such as `bias`.
+    pub fn has_input(&self, name: &str) -> bool {
+        self.note_asked(name);
+        self.request.inputs.iter().any(|spec| spec.name == name)
+    }
+
     /// An input's elements, in row-major order.
     pub fn input<T: Element>(&self, name: &str) -> Result<&'a [T], Stop> {
+        self.note_asked(name);
         let at = typed_position::<T>(&self.request.inputs, "input", name)?;
         Ok(bytemuck::cast_slice(self.inputs[at]))
     }
@@ -128,6 +164,7 @@ impl<'a> Call<'a> {
     }
 
     fn words(&self, key: &str) -> Option<&'a [String]> {
+        self.note_asked(key);
         let (_, words) = self.request.params.iter().find(|(known, _)| known == key)?;
         Some(words)
     }

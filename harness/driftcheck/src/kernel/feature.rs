@@ -15,6 +15,8 @@ pub enum Feature {
     Pipelining,
     /// It names its process, and marks the start and end of a kernel for a debugger.
     Marks,
+    /// It declines a case that has something which the kernel never asks for.
+    Extras,
     /// It takes many blocks of a sweep in one request.
     Blocks,
     /// It runs a piece of a sweep by itself.
@@ -22,13 +24,14 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Filler,
         Self::Surroundings,
         Self::GuardPages,
         Self::Files,
         Self::Pipelining,
         Self::Marks,
+        Self::Extras,
         Self::Blocks,
         Self::Sweeps,
     ];
@@ -42,6 +45,7 @@ impl Feature {
             Self::Files => "files",
             Self::Pipelining => "pipelining",
             Self::Marks => "marks",
+            Self::Extras => "extras",
             Self::Blocks => "blocks",
             // A sweep's job is private, so both sides must have the same release and layout of it.
             Self::Sweeps => concat!("sweep ", env!("CARGO_PKG_VERSION"), " layout 2"),
@@ -61,7 +65,7 @@ impl Feature {
             ),
             Self::GuardPages => Some("that they read nothing outside their tensors"),
             Self::Files => Some("that the modules it imports stay unchanged"),
-            Self::Pipelining | Self::Marks | Self::Blocks | Self::Sweeps => None,
+            Self::Pipelining | Self::Marks | Self::Extras | Self::Blocks | Self::Sweeps => None,
         }
     }
 }

@@ -159,6 +159,9 @@ pub fn write_request(to: &mut impl Write, request: &Request, inputs: &[Tensor]) 
         }
         writeln!(to)?;
     }
+    for names in &request.extras {
+        writeln!(to, "extra {}", names.join(" "))?;
+    }
     for spec in &request.inputs {
         write_spec(to, "input", spec)?;
     }
@@ -263,6 +266,9 @@ pub(crate) fn read_message(from: &mut impl BufRead) -> io::Result<Option<Message
                 let values = values.iter().map(|value| value.to_string());
                 request.params.push((name.to_string(), values.collect()));
             }
+            ("extra", names) => request
+                .extras
+                .push(names.iter().map(|name| name.to_string()).collect()),
             ("input", words) => request.inputs.push(parse_spec(&line, words)?),
             ("output", words) => request.outputs.push(parse_spec(&line, words)?),
             ("block", _) => request.block = rest.parse().ok().filter(|&block| block > 0),

@@ -161,12 +161,12 @@ impl Kernel {
         mark(call.request);
         let outcome = catch_unwind(AssertUnwindSafe(|| (self.run)(&mut call)));
         mark(call.request);
-        outcome.unwrap_or_else(|panic| {
+        call.unless_unasked(outcome.unwrap_or_else(|panic| {
             Err(Stop::error(format_args!(
                 "it panicked: {}",
                 panic_message(&*panic)
             )))
-        })
+        }))
     }
 
     /// Calls the kernel on copies of the tensors, which lie as `surrounding` says.
@@ -204,6 +204,7 @@ impl Kernel {
                 .map(|output| Some(output.bytes()))
                 .collect(),
             threads: surrounding.threads,
+            asked: 0.into(),
         });
         IS_MISALIGNED.set(false);
 
@@ -260,6 +261,7 @@ impl Kernel {
                     inputs,
                     outputs: outputs.collect(),
                     threads: 1,
+                    asked: 0.into(),
                 })?;
             } else {
                 let outputs = outputs.flatten().collect();

@@ -1,6 +1,7 @@
 //! What a kernel is asked to do.
 
 use driftcheck_core::computation::Computation;
+use driftcheck_core::op::Extra;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 
@@ -12,6 +13,8 @@ pub struct Request {
     pub op: String,
     /// Each key, with its values as percent-encoded words.
     pub params: Vec<(String, Vec<String>)>,
+    /// The case is declined unless the kernel asks for each of these.
+    pub extras: Vec<Extra>,
     pub inputs: Vec<Spec>,
     pub outputs: Vec<Spec>,
     /// Call the kernel on this many elements at a time. It is for elementwise ops, and only Rust
@@ -29,10 +32,15 @@ impl Request {
     pub fn new(case: &Computation, kernel: &str) -> Self {
         // A kernel learns a tensor's quantization from the parameters.
         let unquantized = |spec: &Spec| Spec::new(&spec.name, spec.dtype, &spec.shape);
+        let implied = case
+            .implied
+            .iter()
+            .map(|(key, value)| (key.clone(), value.words()));
         Self {
             kernel: kernel.to_string(),
             op: case.op.clone(),
-            params: case.param_words(),
+            params: case.param_words().into_iter().chain(implied).collect(),
+            extras: case.extras.clone(),
             inputs: case.input_specs.iter().map(unquantized).collect(),
             outputs: case.outputs.iter().map(unquantized).collect(),
             block: None,

@@ -23,7 +23,24 @@ pub struct GoldenFrom {
 pub struct Pins {
     /// The values of each output, where they are given.
     pub outputs: Vec<Option<Tensor>>,
+    pub within: Option<Within>,
     pub refusal: Option<String>,
+}
+
+/// How far a pinned float may be from the golden, where its source rounded as it went.
+#[derive(Clone, Copy, Debug)]
+pub struct Within {
+    pub abs: f64,
+    pub rel: f64,
+}
+
+impl Within {
+    fn holds(self, pinned: &Tensor, given: &Tensor, index: usize) -> bool {
+        let gap = (pinned.value(index) - given.value(index)).abs();
+        pinned.dtype().is_float()
+            && gap.is_finite()
+            && gap <= self.abs + self.rel * pinned.value(index).abs()
+    }
 }
 
 pub struct Case {
@@ -99,6 +116,7 @@ impl Pins {
     fn whole_answer(&self) -> Option<Answer> {
         match &self.refusal {
             Some(kind) => Some(Answer::Refused(kind.clone())),
+            None if self.within.is_some() => None,
             None => {
                 let outputs: Option<Vec<Tensor>> = self.outputs.iter().cloned().collect();
                 outputs.map(Answer::Outputs)
@@ -127,13 +145,18 @@ impl Pins {
         let outputs = self.outputs.iter().zip(answer.tensors());
         for (spec, (pinned, given)) in computation.outputs.iter().zip(outputs) {
             let Some(pinned) = pinned else { continue };
-            if let Some(index) = pinned.differences(given).next() {
+            let is_near = |index| {
+                self.within
+                    .is_some_and(|within| within.holds(pinned, given, index))
+            };
+            let differences = || pinned.differences(given).filter(|&index| !is_near(index));
+            if let Some(index) = differences().next() {
                 return Err(format!(
                     "the case pins {}[{index}] = {}, but {source} gives {} ({} of {} differ)",
                     spec.name,
                     pinned.show(index),
                     given.show(index),
-                    pinned.differences(given).count(),
+                    differences().count(),
                     given.len(),
                 ));
             }

@@ -4,18 +4,19 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use driftcheck_core::draft::Outline;
+use driftcheck_core::number::DType;
 use driftcheck_core::op::Op;
 use driftcheck_core::ops;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::wording::is_word;
 
-use super::case::{Case, GoldenFrom, Pins};
+use super::case::{Case, GoldenFrom, Pins, Within};
 use super::read_params::{Floats, locate, read_params};
 use super::tensor_table::TensorTable;
 use crate::document::Node;
 use crate::error::{Result, all};
 
-pub const KEYS: [&str; 11] = [
+pub const KEYS: [&str; 12] = [
     "name",
     "op",
     "about",
@@ -23,6 +24,7 @@ pub const KEYS: [&str; 11] = [
     "params",
     "inputs",
     "outputs",
+    "outputs_within",
     "refused",
     "kernels",
     "golden_from",
@@ -51,6 +53,18 @@ fn read_golden_from(table: Node<'_>) -> Result<GoldenFrom> {
     Ok(GoldenFrom {
         kernel: read_word(table.require("kernel")?)?,
         profile: table.require("profile")?.string()?,
+    })
+}
+
+fn read_within(table: Node<'_>) -> Result<Within> {
+    table.table(&["abs", "rel"])?;
+    let read = |node: Node<'_>| match node.number(DType::F64)? {
+        bound if bound >= 0.0 && bound.is_finite() => Ok(bound),
+        _ => Err(node.expected("a finite number that is not negative")),
+    };
+    Ok(Within {
+        abs: table.optional("abs", read)?.unwrap_or(0.0),
+        rel: table.optional("rel", read)?.unwrap_or(0.0),
     })
 }
 
@@ -96,9 +110,12 @@ impl<'a> CaseTable<'a> {
     fn read_built_in(node: Node<'a>, op: &Op, folder: &Path) -> Result<Self> {
         let param_names: Vec<&str> = op.params.iter().map(|param| param.name).collect();
         node.optional("params", |params| params.table(&param_names))?;
-        let listed = node.require("inputs")?.table(op.inputs)?;
-        let read_input = |name: &&str| TensorTable::input(listed.require(name)?, folder);
-        let inputs = all(op.inputs.iter().map(read_input))?;
+        let listed = node
+            .require("inputs")?
+            .table(&Vec::from_iter(op.all_inputs()))?;
+        let read_input = |name: &str| TensorTable::input(listed.require(name)?, folder);
+        let is_wanted = |name: &&str| op.inputs.contains(name) || listed.get(name).is_some();
+        let inputs = all(op.all_inputs().filter(is_wanted).map(read_input))?;
         let params = read_params(node, Floats::AsWritten)?;
         let outline = Outline::built_in(op, &params, specs(&inputs))
             .map_err(|invalid| locate(node, invalid))?;
@@ -160,6 +177,7 @@ impl<'a> CaseTable<'a> {
                 .map_err(|invalid| locate(node, invalid))?,
             pins: Pins {
                 outputs: all(self.outputs.iter().map(stated))?,
+                within: node.optional("outputs_within", read_within)?,
                 refusal: node.optional("refused", read_word)?,
             },
             included_from: None,

@@ -32,7 +32,7 @@ mod variants;
 mod weights;
 
 pub use self::accept::{Accept, Gap};
-pub use self::case::{Case, GoldenFrom, Pins};
+pub use self::case::{Case, GoldenFrom, Pins, Within};
 pub use self::case_file::{case_names, read_cases};
 pub use self::filter::Filter;
 pub use self::glob::literal_glob;

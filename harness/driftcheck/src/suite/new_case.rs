@@ -10,7 +10,7 @@ use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 use toml_writer::{ToTomlKey, ToTomlValue};
 
-use super::case::{Case, GoldenFrom};
+use super::case::{Case, GoldenFrom, Within};
 
 const ELEMENTS_IN_A_ROW: usize = 8;
 
@@ -26,6 +26,7 @@ pub struct NewCase {
     pub files: BTreeMap<String, String>,
     /// Outputs whose values are known from elsewhere.
     pub pinned: Vec<(Spec, Tensor)>,
+    pub pinned_within: Option<Within>,
 }
 
 /// `text` as a TOML string.
@@ -158,6 +159,10 @@ impl NewCase {
         }
         for (spec, tensor) in &self.pinned {
             lines.push(tensor_line("outputs", spec, vec![data_key(tensor)]));
+        }
+        if let Some(Within { abs, rel }) = self.pinned_within {
+            let [abs, rel] = [abs, rel].map(text::show_f64);
+            lines.push(format!("outputs_within = {{ abs = {abs}, rel = {rel} }}"));
         }
         lines.join("\n") + "\n"
     }

@@ -49,6 +49,19 @@ fn as_understood(mut request: Request, greeting: &Greeting) -> Request {
     request
 }
 
+/// Only a driver can tell what its kernel asks for. One that does not watch that may know nothing
+/// of an extra, so it is never sent one.
+fn declined_unsent(request: &Request, greeting: &Greeting) -> Option<Reply> {
+    let names = request
+        .extras
+        .first()
+        .filter(|_| !greeting.declares(Feature::Extras))?;
+    Some(Reply::Unsupported(format!(
+        "the case has `{}`, and the driver does not declare `feature extras`",
+        names[0]
+    )))
+}
+
 pub struct Driver {
     pub program: Program,
     pub greeting: Greeting,
@@ -96,6 +109,9 @@ impl Driver {
     }
 
     pub fn call(&mut self, request: &Request, inputs: &[Tensor]) -> Returns {
+        if let Some(declined) = declined_unsent(request, &self.greeting) {
+            return declined.into();
+        }
         if !request.surroundings.is_empty() && !self.greeting.declares(Feature::Surroundings) {
             return self.call(&as_understood(request.clone(), &self.greeting), inputs);
         }
@@ -176,7 +192,10 @@ impl Driver {
             return Vec::new();
         };
         let offers = &self.greeting.offers;
-        let own_calls = calls.take_while(|(request, _)| offers.has(&request.kernel, &request.op));
+        let own_calls = calls.take_while(|(request, _)| {
+            offers.has(&request.kernel, &request.op)
+                && declined_unsent(request, &self.greeting).is_none()
+        });
         let own_calls =
             own_calls.map(|(request, inputs)| (as_understood(request, &self.greeting), inputs));
         let mut batch = Batch::default();

@@ -189,6 +189,7 @@ fn check(case: &NewCase, is_narrow: bool) -> Result<(), Obstacle> {
             .iter()
             .map(|(_, tensor)| Some(tensor.clone()))
             .collect(),
+        within: case.pinned_within,
         refusal: None,
     };
     let disagreement = |with: Behaviours| {

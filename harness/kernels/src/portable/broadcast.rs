@@ -1,5 +1,7 @@
 //! NumPy's broadcasting.
 
+use driftcheck::{Call, Stop};
+
 /// For each element of a tensor of shape `to`, the index of the element that fills it from a
 /// tensor of shape `from`.
 pub fn sources(from: &[usize], to: &[usize]) -> Vec<usize> {
@@ -18,4 +20,10 @@ pub fn sources(from: &[usize], to: &[usize]) -> Vec<usize> {
         indices = deeper;
     }
     indices
+}
+
+/// The `elements` of the input `name`, repeated to fill the shape of `y`.
+pub fn to_output<T: Copy>(call: &Call, name: &str, elements: &[T]) -> Result<Vec<T>, Stop> {
+    let sources = sources(call.shape(name)?, call.shape("y")?);
+    Ok(sources.into_iter().map(|index| elements[index]).collect())
 }

@@ -63,7 +63,7 @@ pub fn rescaled_mean(sum: i64, count: usize, from: f32, to: f32) -> i64 {
 }
 
 /// The sum of the products, over `count`, rounded to the digits of `dtype`.
-pub fn mean_of_products(terms: &[(f64, f64)], count: usize, dtype: DType) -> f64 {
+pub fn mean_of_products(terms: &[(f64, f64)], count: u64, dtype: DType) -> f64 {
     // Infinities and NaNs decide the result alone, if there are any.
     let not_finite: f64 = terms
         .iter()

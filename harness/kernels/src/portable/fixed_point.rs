@@ -1,9 +1,12 @@
 //! Fixed-point multipliers, and the elementwise ops that use them.
 
-use driftcheck::{Call, Outcome, Stop};
+use driftcheck::{Call, DType, Outcome, Stop};
 
-use super::broadcast;
-use crate::elements::{read_centred, read_codes, read_floats, write, write_codes, write_steps};
+use super::{broadcast, floats};
+use crate::elements::{
+    read_centred, read_codes, read_floats, write, write_clamped_steps, write_codes,
+};
+use crate::minifloat::two_to;
 
 /// `multiplier × 2^(shift − 31)`.
 #[derive(Clone, Copy)]
@@ -43,6 +46,33 @@ impl FixedPoint {
     /// The factor that turns steps of one scale into steps of another.
     pub fn between(call: &Call, from: &str, to: &str) -> Result<Self, Stop> {
         Ok(Self::nearest(scale_of(call, from)? / scale_of(call, to)?))
+    }
+
+    /// The case's multiplier at `position` if it has no scales, and else the nearest to `real`.
+    /// This kernel is a check on the references, so it does not take the multipliers that they imply.
+    pub fn unless_given(
+        call: &Call,
+        position: usize,
+        real: impl FnOnce() -> Result<f64, Stop>,
+    ) -> Result<Self, Stop> {
+        if call.optional::<f32>("output.scale")?.is_some() {
+            return Ok(Self::nearest(real()?));
+        }
+        Ok(Self::all_given(call)?[position])
+    }
+
+    pub fn all_given(call: &Call) -> Result<Vec<Self>, Stop> {
+        let parts = call
+            .list("multiplier")?
+            .into_iter()
+            .zip(call.list("shift")?);
+        Ok(parts
+            .map(|(multiplier, shift)| Self { multiplier, shift })
+            .collect())
+    }
+
+    pub fn real(self) -> f64 {
+        f64::from(self.multiplier) * two_to(self.shift - 31)
     }
 
     /// Multiplies `x`, rounding the high half of the product and then the shift.
@@ -100,27 +130,51 @@ pub fn multiply(call: &mut Call) -> Outcome {
 }
 
 pub fn requantize(call: &mut Call) -> Outcome {
-    let factor = FixedPoint::between(call, "x", "output")?;
+    let factor = FixedPoint::unless_given(call, 0, || {
+        Ok(scale_of(call, "x")? / scale_of(call, "output")?)
+    })?;
     let x = read_centred(call, "x")?;
-    write_steps(call, x.into_iter().map(|steps| factor.round_twice(steps)))
+    write_clamped_steps(call, x.into_iter().map(|steps| factor.round_twice(steps)))
 }
 
 pub fn add(call: &mut Call) -> Outcome {
-    const SPARE_BITS: u32 = 20;
-    let shared_scale = 2.0 * scale_of(call, "a")?.max(scale_of(call, "b")?);
-    let operand = |name: &str| -> Result<Vec<i64>, Stop> {
-        let factor = FixedPoint::nearest(scale_of(call, name)? / shared_scale);
-        let steps = read_centred(call, name)?;
-        let sources = broadcast::sources(call.shape(name)?, call.shape("y")?);
-        Ok(sources
+    if call.dtype("a")?.is_float() {
+        return floats::pairwise(call, |a, b| a + b);
+    }
+    let spare_bits = if call.dtype("a")? == DType::I16 {
+        15
+    } else {
+        20
+    };
+    let shared_scale = || Ok::<_, Stop>(2.0 * scale_of(call, "a")?.max(scale_of(call, "b")?));
+    let operand = |position: usize, name: &str| -> Result<Vec<i64>, Stop> {
+        let factor = FixedPoint::unless_given(call, position, || {
+            Ok(scale_of(call, name)? / shared_scale()?)
+        })?;
+        let steps = broadcast::to_output(call, name, &read_centred(call, name)?)?;
+        Ok(steps
             .into_iter()
-            .map(|index| factor.round_twice(steps[index] << SPARE_BITS))
+            .map(|steps| factor.round_twice(steps << spare_bits))
             .collect())
     };
-    let a = operand("a")?;
-    let b = operand("b")?;
-    let y_scale = scale_of(call, "output")?;
-    let factor = FixedPoint::nearest(shared_scale / (f64::from(1 << SPARE_BITS) * y_scale));
+    let (a, b) = (operand(0, "a")?, operand(1, "b")?);
+    let to_output =
+        || Ok(shared_scale()? / (f64::from(1 << spare_bits) * scale_of(call, "output")?));
+    let factor = FixedPoint::unless_given(call, 2, to_output)?;
     let sums = a.into_iter().zip(b).map(|(a, b)| a + b);
-    write_steps(call, sums.map(|sum| factor.round_twice(sum)))
+    write_clamped_steps(call, sums.map(|sum| factor.round_twice(sum)))
+}
+
+pub fn product(call: &mut Call) -> Outcome {
+    if call.dtype("a")?.is_float() {
+        return floats::pairwise(call, |a, b| a * b);
+    }
+    let ratio = || Ok(scale_of(call, "a")? * scale_of(call, "b")? / scale_of(call, "output")?);
+    let factor = FixedPoint::unless_given(call, 0, ratio)?;
+    let a = broadcast::to_output(call, "a", &read_centred(call, "a")?)?;
+    let b = broadcast::to_output(call, "b", &read_centred(call, "b")?)?;
+    write_clamped_steps(
+        call,
+        a.into_iter().zip(b).map(|(a, b)| factor.round_twice(a * b)),
+    )
 }

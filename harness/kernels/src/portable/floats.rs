@@ -1,9 +1,10 @@
 //! Elementwise ops on floats. Each is computed in f64 and then rounded to the output's type. f64
 //! has enough digits that this gives the same result as one operation in that type.
 
-use driftcheck::{Call, DType, Outcome};
+use driftcheck::{Call, DType, Outcome, Stop};
 
-use crate::elements::{minifloat, read_floats, write_codes, write_floats};
+use super::broadcast;
+use crate::elements::{minifloat, read_floats, write_clamped, write_codes, write_floats};
 
 fn round_to(dtype: DType, value: f64) -> f64 {
     match minifloat(dtype) {
@@ -21,6 +22,29 @@ pub fn saturation_limit(dtype: DType) -> f64 {
 fn unary(call: &mut Call, op: impl Fn(f64) -> f64) -> Outcome {
     let x = read_floats(call, "x")?;
     write_floats(call, "y", x.into_iter().map(op))
+}
+
+fn broadcast_pairs(
+    call: &Call,
+    [a, b]: [&str; 2],
+) -> Result<impl Iterator<Item = (f64, f64)> + use<>, Stop> {
+    let operand = |name| broadcast::to_output(call, name, &read_floats(call, name)?);
+    Ok(operand(a)?.into_iter().zip(operand(b)?))
+}
+
+/// `op` of `a` and `b`, which broadcast, and then the activation.
+pub fn pairwise(call: &mut Call, op: fn(f64, f64) -> f64) -> Outcome {
+    let pairs = broadcast_pairs(call, ["a", "b"])?;
+    write_clamped(call, pairs.map(|(a, b)| op(a, b)))
+}
+
+pub fn prelu(call: &mut Call) -> Outcome {
+    let pairs = broadcast_pairs(call, ["x", "alpha"])?;
+    write_floats(
+        call,
+        "y",
+        pairs.map(|(x, alpha)| if x >= 0.0 { x } else { x * alpha }),
+    )
 }
 
 pub fn abs(call: &mut Call) -> Outcome {

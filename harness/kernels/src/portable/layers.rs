@@ -1,103 +1,118 @@
-//! `fully_connected` and `conv2d`, which rescale as TFLite does.
+//! `fully_connected` and the convolutions. On codes they rescale as TFLite does.
 
 use driftcheck::{Call, DType, Outcome, Stop};
 
+use super::exact;
 use super::fixed_point::{FixedPoint, scale_of};
-use crate::elements::{read_centred, read_codes, write_steps};
+use super::windows::windows;
+use crate::calls::row_length;
+use crate::elements::{read_centred, read_codes, read_floats, write_clamped, write_clamped_steps};
 
-fn four_dimensions(call: &Call, name: &str) -> Result<[usize; 4], Stop> {
-    call.shape(name)?
-        .try_into()
-        .map_err(|_| Stop::error(format!("`{name}` needs 4 dimensions")))
-}
+/// Multiplies a sum that has an i64 bias by a factor, which comes both real and rounded.
+type WideRescaling = fn(i64, f64, FixedPoint) -> i64;
 
-/// Runs each of `rows`, which are as long as one channel's weights, through every channel. `rescale_wide` multiplies a
-/// sum that has an i64 bias by its factor.
-fn apply_weights(call: &mut Call, rows: &[i64], rescale_wide: fn(i64, f64) -> i64) -> Outcome {
-    let weights = read_codes(call, "weights")?;
-    let biases = read_codes(call, "bias")?;
-    let x_scale = scale_of(call, "x")?;
-    let y_scale = scale_of(call, "output")?;
-    let factors: Vec<f64> = call
+const IN_F64: WideRescaling = |sum, real, _| (sum as f64 * real).round() as i64;
+const SHORTENED: WideRescaling = |sum, _, rounded| rounded.round_wide(sum);
+
+/// The factor of each channel, or one for them all.
+fn factors(call: &Call) -> Result<Vec<(f64, FixedPoint)>, Stop> {
+    if call.optional::<f32>("output.scale")?.is_none() {
+        return Ok(FixedPoint::all_given(call)?
+            .into_iter()
+            .map(|given| (given.real(), given))
+            .collect());
+    }
+    let (x_scale, y_scale) = (scale_of(call, "x")?, scale_of(call, "output")?);
+    let reals = call
         .list::<f32>("weights.scale")?
         .into_iter()
-        .map(|scale| x_scale * f64::from(scale) / y_scale)
-        .collect();
-    let rescale = match call.dtype("bias")? {
-        DType::I64 => rescale_wide,
-        _ => |sum, factor| FixedPoint::nearest(factor).round_twice(sum),
-    };
+        .map(|scale| x_scale * f64::from(scale) / y_scale);
+    Ok(reals
+        .map(|real| (real, FixedPoint::nearest(real)))
+        .collect())
+}
 
-    let depth = weights.len() / biases.len();
-    let mut steps = Vec::new();
-    for row in rows.chunks(depth) {
-        for (channel, filter) in weights.chunks(depth).enumerate() {
-            let sum: i64 = row.iter().zip(filter).map(|(x, weight)| x * weight).sum();
-            // The weights have either one scale, or one for each channel.
-            let factor = factors[channel % factors.len()];
-            steps.push(rescale(sum + biases[channel], factor));
-        }
+/// `pairs` gives the input and the weight of each term, for a position and a channel of the output.
+fn layer(
+    call: &mut Call,
+    wide: WideRescaling,
+    pairs: impl Fn(usize, usize) -> Vec<(usize, usize)>,
+) -> Outcome {
+    let (dtype, channels) = (call.dtype("y")?, row_length(call, "y")?);
+    let outputs = (0..call.shape("y")?.iter().product())
+        .map(|index: usize| (index / channels, index % channels));
+    if dtype.is_float() {
+        let [x, weights, biases] = ["x", "weights", "bias"].map(|name| read_floats(call, name));
+        let (x, weights, biases) = (x?, weights?, biases?);
+        let sum = |(position, channel)| {
+            let products = pairs(position, channel)
+                .into_iter()
+                .map(|(at, weight)| (x[at], weights[weight]));
+            exact::mean_of_products(
+                &Vec::from_iter(products.chain([(biases[channel], 1.0)])),
+                1,
+                dtype,
+            )
+        };
+        return write_clamped(call, outputs.map(sum));
     }
-    write_steps(call, steps)
+    let (x, weights, biases) = (
+        read_centred(call, "x")?,
+        read_codes(call, "weights")?,
+        read_codes(call, "bias")?,
+    );
+    let factors = factors(call)?;
+    let rescale = match call.dtype("bias")? {
+        DType::I64 => wide,
+        _ => |sum, _, rounded: FixedPoint| rounded.round_twice(sum),
+    };
+    let steps = |(position, channel)| {
+        let sum: i64 = pairs(position, channel)
+            .into_iter()
+            .map(|(at, weight)| x[at] * weights[weight])
+            .sum();
+        let (real, rounded) = factors[channel % factors.len()];
+        rescale(sum + biases[channel], real, rounded)
+    };
+    write_clamped_steps(call, outputs.map(steps))
 }
 
 pub fn fully_connected(call: &mut Call) -> Outcome {
-    let rows = read_centred(call, "x")?;
-    apply_weights(call, &rows, |sum, factor| {
-        (sum as f64 * factor).round() as i64
+    let depth = row_length(call, "x")?;
+    layer(call, IN_F64, |row, channel| {
+        (row * depth..).zip(channel * depth..).take(depth).collect()
     })
 }
 
-/// The positions along one axis of the image that one output reads. `None` is padding.
-type Window = Vec<Option<usize>>;
-
-/// The window of each output along the height (`direction` 0) or the width (1).
-fn windows(call: &Call, direction: usize) -> Result<Vec<Window>, Stop> {
-    let axis = direction + 1;
-    let length = four_dimensions(call, "x")?[axis];
-    let taps = four_dimensions(call, "weights")?[axis];
-    let outputs = four_dimensions(call, "y")?[axis];
-    let stride = call.list::<usize>("stride")?[direction];
-    let dilation = call.list::<usize>("dilation")?[direction];
-
-    // With `valid` padding the windows never reach past the image, so this comes to zero.
-    let reach = (outputs - 1) * stride + (taps - 1) * dilation + 1;
-    let padding = reach.saturating_sub(length) / 2;
-    let position = |output: usize, tap: usize| {
-        let padded = output * stride + tap * dilation;
-        padded.checked_sub(padding).filter(|&at| at < length)
-    };
-    let window = |output| (0..taps).map(|tap| position(output, tap)).collect();
-    Ok((0..outputs).map(window).collect())
-}
-
-/// Copies each window of the image into a row, and then works as `fully_connected` does.
 pub fn conv2d(call: &mut Call) -> Outcome {
-    let x = read_centred(call, "x")?;
-    let [batches, height, width, depth] = four_dimensions(call, "x")?;
-    let vertical = windows(call, 0)?;
-    let horizontal = windows(call, 1)?;
-
-    let mut rows = Vec::new();
-    for batch in 0..batches {
-        for (lines, columns) in every_pair(&vertical, &horizontal) {
-            for (&line, &column) in every_pair(lines, columns) {
-                if let (Some(line), Some(column)) = (line, column) {
-                    let start = ((batch * height + line) * width + column) * depth;
-                    rows.extend(&x[start..start + depth]);
-                } else {
-                    rows.extend(std::iter::repeat_n(0, depth));
-                }
+    let (shape, x_depth) = (call.shape("weights")?, row_length(call, "x")?);
+    let windows = windows(call, &shape[1..3])?;
+    let (depth, group_channels) = (shape[3], shape[0] / call.param::<usize>("groups")?);
+    layer(call, SHORTENED, |position, channel| {
+        let mut pairs = Vec::new();
+        for (tap, at) in windows[position].iter().enumerate() {
+            if let Some(pixel) = at.pixel() {
+                let inputs = pixel * x_depth + channel / group_channels * depth..;
+                let weights = (channel * shape[1] * shape[2] + tap) * depth..;
+                pairs.extend(inputs.zip(weights).take(depth));
             }
         }
-    }
-    apply_weights(call, &rows, |sum, factor| {
-        FixedPoint::nearest(factor).round_wide(sum)
+        pairs
     })
 }
 
-fn every_pair<'a, T>(outer: &'a [T], inner: &'a [T]) -> impl Iterator<Item = (&'a T, &'a T)> {
-    outer
-        .iter()
-        .flat_map(move |first| inner.iter().map(move |second| (first, second)))
+pub fn depthwise_conv2d(call: &mut Call) -> Outcome {
+    let (shape, x_depth) = (call.shape("weights")?, row_length(call, "x")?);
+    let windows = windows(call, &shape[1..3])?;
+    let copies = shape[3] / x_depth;
+    layer(call, SHORTENED, |position, channel| {
+        let taps = windows[position].iter().enumerate();
+        taps.filter_map(|(tap, at)| {
+            Some((
+                at.pixel()? * x_depth + channel / copies,
+                tap * shape[3] + channel,
+            ))
+        })
+        .collect()
+    })
 }

@@ -4,14 +4,18 @@
 mod affine;
 mod block_decoding;
 mod block_encoding;
-mod broadcast;
+pub(crate) mod broadcast;
 mod calibration;
 mod exact;
 mod fixed_point;
 mod floats;
 mod layers;
 mod matmul;
+mod pools;
+mod resize;
+mod softmax;
 mod sums;
+mod windows;
 
 use driftcheck::{Call, Harness, Outcome};
 
@@ -23,12 +27,15 @@ type Op = (&'static str, fn(&mut Call) -> Outcome);
 const OPS: &[Op] = &[
     ("abs", floats::abs),
     ("add", fixed_point::add),
+    ("argmax", pools::argmax),
+    ("average_pool", pools::average_pool),
     ("block_dequantize", block_decoding::dequantize),
     ("block_dot", block_decoding::dot),
     ("block_quantize", block_encoding::quantize),
     ("cast", floats::cast),
     ("choose_qparams", calibration::choose_qparams),
     ("conv2d", layers::conv2d),
+    ("depthwise_conv2d", layers::depthwise_conv2d),
     ("dequantize", affine::dequantize),
     ("divide", floats::divide),
     ("dot", sums::dot),
@@ -36,15 +43,22 @@ const OPS: &[Op] = &[
     ("fake_quant", calibration::fake_quant),
     ("fully_connected", layers::fully_connected),
     ("matmul", sums::matmul),
+    ("matmul_nbits", sums::matmul_nbits),
+    ("max_pool", pools::max_pool),
+    ("multiply", fixed_point::product),
     ("multiply_add", floats::multiply_add),
     ("multiply_by_quantized_multiplier", fixed_point::multiply),
+    ("prelu", floats::prelu),
     ("qlinear_matmul", matmul::qlinear_matmul),
     ("quantize", affine::quantize),
     ("quantize_multiplier", fixed_point::quantize_multiplier),
     ("reciprocal", floats::reciprocal),
     ("reduce_mean", sums::reduce_mean),
     ("requantize", fixed_point::requantize),
+    ("resize", resize::resize),
+    ("rope", sums::rope),
     ("safe_cast", floats::safe_cast),
+    ("softmax", softmax::softmax),
     ("sum", sums::sum),
     ("validate_bias", calibration::validate_bias),
 ];

@@ -40,6 +40,16 @@ const SPECIAL_NUMBERS = new Map([
   ["nan", NaN],
 ]);
 
+/** @type {WeakMap<Params, Set<string>>} The inputs and parameters that each request's kernel has asked for. */
+const ASKED = new WeakMap();
+
+/** @param {Params} params */
+export function askedWith(params) {
+  const asked = ASKED.get(params) ?? new Set();
+  ASKED.set(params, asked);
+  return asked;
+}
+
 /**
  * Parameters by dotted key, such as `output.scale`. The singular methods decline a list, such as
  * per-axis scales. The plural ones take a single value as a list of one.
@@ -54,11 +64,13 @@ export class Params {
 
   /** @param {string} key */
   has(key) {
+    askedWith(this).add(key);
     return this.#values.has(key);
   }
 
   /** @param {string} key */
   texts(key) {
+    askedWith(this).add(key);
     return [...lookUp(this.#values, "param", key)];
   }
 
@@ -148,6 +160,15 @@ export class Call {
   }
 
   /**
+   * Whether the case gives an optional input, such as `bias`.
+   * @param {string} name
+   */
+  hasInput(name) {
+    askedWith(this.params).add(name);
+    return this.inputs.has(name);
+  }
+
+  /**
    * An input's elements in row-major order. It declines any other dtype.
    * @template {DType} D
    * @param {string} name
@@ -155,6 +176,7 @@ export class Call {
    * @returns {Data<D>}
    */
   input(name, dtype) {
+    askedWith(this.params).add(name);
     const { data } = lookUp(this.inputs, "input", name);
     this.only(name, dtype);
     return data;

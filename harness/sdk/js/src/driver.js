@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import console from "node:console";
 import process from "node:process";
 
-import { Call, Refused, STORAGE, Unsupported } from "./call.js";
+import { Call, Refused, STORAGE, Unsupported, askedWith } from "./call.js";
 import { findModules, takeFileLines } from "./files.js";
 import { Placed, bytesOf } from "./surroundings.js";
 import { ProtocolError, RequestReader, encodeMessage } from "./wire.js";
@@ -16,7 +16,7 @@ import { ProtocolError, RequestReader, encodeMessage } from "./wire.js";
 
 const REFERENCE = "@reference";
 // A kernel makes its own outputs, so there is nothing to fill, and its arrays check their own bounds.
-const FEATURES = ["filler", "surroundings", "guard_pages", "files", "pipelining"];
+const FEATURES = ["filler", "surroundings", "guard_pages", "files", "pipelining", "extras"];
 const MOST_ALIGNMENT = 4096;
 const FIND_MODULES_EVERY_MS = 5000;
 const TARGETS = new Map([
@@ -87,7 +87,7 @@ export class Driver {
     await send(encodeMessage(["", ...this.#greeting()], []));
     try {
       for (let request; (request = await requests.read()); ) {
-        for await (const { lines, arrays } of this.#replies(request.call, request.surroundings)) {
+        for await (const { lines, arrays } of this.#replies(request.call, request.surroundings, request.extras)) {
           this.#findModulesAfter(request.call);
           await send(encodeMessage([...lines, ...takeFileLines()], arrays));
         }
@@ -126,12 +126,13 @@ export class Driver {
    * A reply for each surrounding, for as long as the kernel gives outputs.
    * @param {Call} call
    * @param {Surrounding[]} surroundings
+   * @param {string[][]} extras
    */
-  async *#replies(call, surroundings) {
+  async *#replies(call, surroundings, extras) {
     const { kernel, op, params, outputs } = call;
     const alignment = this.#alignments.get(`${kernel} ${op}`) ?? 1;
     if (surroundings.length === 0) {
-      const { status, arrays } = await this.#answer(call);
+      const { status, arrays } = await this.#answer(call, extras);
       yield { lines: [status], arrays };
     }
     let first;
@@ -141,7 +142,8 @@ export class Driver {
         copy: new Placed(given, number, alignment, surrounding),
       }));
       const inputs = new Map(placed.map(({ name, copy }) => [name, copy.tensor]));
-      const { status, arrays } = await this.#answer(new Call(kernel, op, params, inputs, outputs, surrounding.threads));
+      const placedCall = new Call(kernel, op, params, inputs, outputs, surrounding.threads);
+      const { status, arrays } = await this.#answer(placedCall, extras);
       if (status !== "ok") {
         yield { lines: [status], arrays };
         return;
@@ -155,15 +157,20 @@ export class Driver {
     }
   }
 
-  /** @param {Call} call */
-  async #answer(call) {
+  /**
+   * @param {Call} call
+   * @param {string[][]} extras
+   */
+  async #answer(call, extras) {
     const compute = this.#kernels.get(`${call.kernel} ${call.op}`);
     if (!call.kernel) return { status: "error the request names no kernel and op", arrays: [] };
     if (!compute) return { status: `error ${call.kernel} does not offer ${call.op}`, arrays: [] };
     try {
-      return { status: "ok", arrays: checked(call, await compute(call)) };
+      const returned = await compute(call);
+      return unasked(call, extras) ?? { status: "ok", arrays: checked(call, returned) };
     } catch (error) {
-      return { status: statusOf(error), arrays: [] };
+      const isMeant = error instanceof Refused || error instanceof Unsupported;
+      return (isMeant ? undefined : unasked(call, extras)) ?? { status: statusOf(error), arrays: [] };
     }
   }
 }
@@ -176,6 +183,16 @@ function takeStdout() {
     new Promise((resolve, reject) => {
       write(bytes, (error) => (error ? reject(error) : resolve(undefined)));
     });
+}
+
+/**
+ * A kernel that never asked for an extra has computed something else, or failed for want of it.
+ * @param {Call} call
+ * @param {string[][]} extras
+ */
+function unasked(call, extras) {
+  const missed = extras.find((names) => !names.some((name) => askedWith(call.params).has(name)));
+  return missed && { status: `unsupported the case has \`${missed[0]}\`, and the kernel never asked for that`, arrays: [] };
 }
 
 /** @param {unknown} error */

@@ -19,7 +19,7 @@ export class RequestReader {
     this.#chunks = stream[Symbol.asyncIterator]();
   }
 
-  /** The next call and its surroundings, or nothing at the end of input. */
+  /** The next call, with its surroundings and extras, or nothing at the end of input. */
   async read() {
     const header = await this.#readHeader();
     if (header.length === 0) return undefined;
@@ -31,14 +31,16 @@ export class RequestReader {
     /** @type {Map<string, TensorSpec>} */
     const outputs = new Map();
     const surroundings = [];
+    const extras = [];
     for (const [kind, name, ...rest] of header) {
       if (kind === "run" && rest.length > 0) [kernel, op] = [name, rest[0]];
       if (kind === "param") params.set(name, rest.map(decodeURIComponent));
       if (kind === "input") inputs.set(name, await this.#readTensor(name, parseSpec(name, rest)));
+      if (kind === "extra") extras.push([name, ...rest]);
       if (kind === "output") outputs.set(name, parseSpec(name, rest));
       if (kind === "surrounding") surroundings.push({ placement: name, around: Number(rest[1]), threads: Number(rest[3]) });
     }
-    return { call: new Call(kernel, op, new Params(params), inputs, outputs), surroundings };
+    return { call: new Call(kernel, op, new Params(params), inputs, outputs), surroundings, extras };
   }
 
   /** Whether there is more input. If so, some of it is then in `#unread`. */

@@ -7,6 +7,7 @@ pub static OP: Op = Op {
     name: "abs",
     summary: "The magnitude of a float.",
     inputs: &ABS.inputs,
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build: |args| ABS.build(args),

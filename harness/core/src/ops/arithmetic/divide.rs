@@ -11,6 +11,7 @@ pub static OP: Op = Op {
     name: "divide",
     summary: "A float quotient, rounded once.",
     inputs: &DIVIDE.inputs,
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build: |args| DIVIDE.build(args),

@@ -8,6 +8,7 @@ pub static OP: Op = Op {
     name: "multiply_add",
     summary: "A float product and sum, each rounded.",
     inputs: &MULTIPLY_ADD.inputs,
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build: |args| MULTIPLY_ADD.build(args),

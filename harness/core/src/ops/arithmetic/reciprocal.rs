@@ -8,6 +8,7 @@ pub static OP: Op = Op {
     name: "reciprocal",
     summary: "One over a float, rounded once.",
     inputs: &RECIPROCAL.inputs,
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build: |args| RECIPROCAL.build(args),

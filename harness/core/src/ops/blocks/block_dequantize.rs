@@ -12,6 +12,7 @@ pub static OP: Op = Op {
     name: "block_dequantize",
     summary: "Blocks as a flat tensor of f32 values.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[Param::new("format", ParamKind::BlockFormat)],
     elementwise: false,
     build,

@@ -17,6 +17,7 @@ pub static OP: Op = Op {
     name: "block_dot",
     summary: "The exact sum of the products of two rows of blocks, rounded once to f32.",
     inputs: &["a", "b"],
+    optional_inputs: &[],
     params: &[
         Param::new("a_format", ParamKind::BlockFormat),
         Param::new("b_format", ParamKind::BlockFormat),

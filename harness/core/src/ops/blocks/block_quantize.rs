@@ -15,6 +15,7 @@ pub static OP: Op = Op {
     name: "block_quantize",
     summary: "f32 values as blocks of one of ggml's formats.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[Param::new("format", ParamKind::BlockFormat)],
     elementwise: false,
     build,

@@ -13,6 +13,7 @@ pub static OP: Op = Op {
     name: "cast",
     summary: "An f32 or f64, rounded once to a 16-bit or 8-bit float.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[
         Param::new("to", ParamKind::DType),
         Param::new("saturate", ParamKind::Flag),

@@ -14,6 +14,7 @@ pub static OP: Op = Op {
     name: "safe_cast",
     summary: "A float as an integer, truncated and saturated.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[Param::new("to", ParamKind::DType)],
     elementwise: true,
     build,

@@ -13,6 +13,7 @@ pub static OP: Op = Op {
     name: "multiply_by_quantized_multiplier",
     summary: "An i32 times a fixed-point multiplier, rounded twice or once.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[
         Param::new("multiplier", ParamKind::Integer),
         Param::new("shift", ParamKind::Integer),

@@ -14,6 +14,7 @@ pub static OP: Op = Op {
     name: "quantize_multiplier",
     summary: "A real number as a fixed-point multiplier and a shift.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build,

@@ -2,6 +2,8 @@
 
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::DType::*;
+use crate::op::clamp::{ACTIVATION, CLAMP};
+use crate::op::multipliers::{MULTIPLIER, SHIFT};
 use crate::op::{Args, Built, Formula, Grid, Op, Param, Reference, Unrounded, codes};
 use crate::spec::Spec;
 use crate::steps::operands::{self, Codes, Coding};
@@ -12,7 +14,8 @@ pub static OP: Op = Op {
     name: "requantize",
     summary: "Codes at one scale and zero point as codes at another.",
     inputs: &["x"],
-    params: &[Param::OUTPUT],
+    optional_inputs: &[],
+    params: &[Param::OUTPUT, ACTIVATION, CLAMP, MULTIPLIER, SHIFT],
     elementwise: true,
     build,
 };
@@ -27,8 +30,8 @@ fn build(args: &mut Args<'_>) -> Built {
     let dtypes = [I4, U4, I8, U8, I16, U16, I32];
     let x = args.per_tensor("x", &dtypes)?;
     let y = args.output(&dtypes, &x.shape)?;
-    let multiplier =
-        Multiplier::between(x.scale(0), y.scale(0)).map_err(|cause| args.error(cause))?;
+    let multiplier = args.multiplier(x.scale(0), y.scale(0))?;
+    args.clamp(&y)?;
     Ok(Box::new(Requantize { x, y, multiplier }))
 }
 
@@ -40,7 +43,11 @@ impl Reference for Requantize {
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
         let x = Codes::new(&self.x, &inputs[0], with);
         let [from, to] = Coding::pair(&self.x, &self.y, with);
-        let multiplier = Multiplier::saturating_between(from.scale(0), to.scale(0));
+        let multiplier = if self.y.is_unscaled() {
+            self.multiplier
+        } else {
+            Multiplier::saturating_between(from.scale(0), to.scale(0)).as_worked_out(with)
+        };
         let rescaler = Rescaler::new(self.y.dtype, Form::DOUBLE, with);
         let code = move |index| {
             let centred = from.centre(x.at(index), from.zero_point(0));
@@ -55,6 +62,7 @@ impl Reference for Requantize {
             operands::behaviours(&[&self.x]),
             operands::coding_behaviours(&self.y),
             operands::exchanges(),
+            vec![(&rescale::F32_MULTIPLIER).into()],
         ]
         .concat()
     }
@@ -78,7 +86,11 @@ impl Reference for Requantize {
     }
 
     fn grid(&self, index: usize) -> Option<Grid> {
-        let unit = self.y.scale(0) / self.x.scale(0);
+        let unit = if self.y.is_unscaled() {
+            self.multiplier.real().max(f64::EPSILON).recip()
+        } else {
+            self.y.scale(0) / self.x.scale(0)
+        };
         Some(Grid::codes_of(
             &self.y,
             index,

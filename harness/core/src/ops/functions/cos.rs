@@ -10,6 +10,7 @@ pub static OP: Op = Op {
     name: "cos",
     summary: "The cosine, rounded once.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build: |args| FUNCTION.build(args),

@@ -1,18 +1,22 @@
-//! `y = x * erfc(-x / sqrt(2)) / 2`.
+//! `y = x * erfc(-x / sqrt(2)) / 2`, or the form of it that uses `tanh`.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use crate::number::{Exact, precise};
-use crate::op::Op;
 use crate::op::function::{ErrorScale, Form, Function, Laws, just_over_half};
+use crate::op::{Op, Param, ParamKind};
 
 pub static OP: Op = Op {
     name: "gelu",
     summary: "`x` times the normal distribution below it, rounded once.",
     inputs: &["x"],
-    params: &[],
+    optional_inputs: &[],
+    params: &[Param::new("approximate", ParamKind::Choice(&["none", "tanh"])).added_later()],
     elementwise: true,
-    build: |args| FUNCTION.build(args),
+    build: |args| {
+        args.choice("approximate", &[&FUNCTION, &TANH_FORM])?
+            .build(args)
+    },
 };
 
 static FUNCTION: Function = Function {
@@ -28,6 +32,31 @@ static FUNCTION: Function = Function {
         .promising(Laws::at_least(-0.171).turning().keeping_sign())
         .erring_with(ErrorScale::Input)
 };
+
+static TANH_FORM: Function = Function {
+    margin: FUNCTION.margin,
+    // Kernels clamp the argument of a tanh that they approximate.
+    approximation: 2e-4,
+    ..Function::new(estimate_of_tanh_form, precise_tanh_form)
+        .promising(FUNCTION.laws)
+        .erring_with(ErrorScale::Input)
+};
+
+fn estimate_of_tanh_form(x: f64) -> f64 {
+    if x == f64::NEG_INFINITY {
+        return -0.0;
+    }
+    just_over_half(x).unwrap_or_else(|| tanh_form(x))
+}
+
+fn precise_tanh_form(x: &Exact) -> Exact {
+    let cubic = precise::divide(&(x.times(x).times(x) * 44_715.0), &1e6.into());
+    let factor = precise::sqrt(&precise::divide(&8.0.into(), &precise::PI));
+    precise::multiply(
+        x,
+        &precise::sigmoid(&precise::multiply(&factor, &(x.clone() + cubic))),
+    )
+}
 
 fn estimate(x: f64) -> f64 {
     if x == f64::NEG_INFINITY {

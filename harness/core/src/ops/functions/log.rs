@@ -8,6 +8,7 @@ pub static OP: Op = Op {
     name: "log",
     summary: "The natural logarithm, rounded once.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build: |args| FUNCTION.build(args),

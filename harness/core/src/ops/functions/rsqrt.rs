@@ -9,6 +9,7 @@ pub static OP: Op = Op {
     name: "rsqrt",
     summary: "One over the square root, rounded once.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build: |args| FUNCTION.build(args),

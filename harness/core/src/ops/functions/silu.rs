@@ -8,6 +8,7 @@ pub static OP: Op = Op {
     name: "silu",
     summary: "`x` times its logistic function, rounded once.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build: |args| FUNCTION.build(args),

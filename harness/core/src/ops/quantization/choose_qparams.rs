@@ -12,6 +12,7 @@ pub static OP: Op = Op {
     name: "choose_qparams",
     summary: "TFLite's choice of a scale and zero point for a range.",
     inputs: &["min", "max"],
+    optional_inputs: &[],
     params: &[
         Param::new("to", ParamKind::DType),
         Param::new("narrow_range", ParamKind::Flag),

@@ -15,6 +15,7 @@ pub static OP: Op = Op {
     name: "dequantize",
     summary: "Codes as the f32 values that they stand for.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[],
     elementwise: true,
     build,

@@ -14,6 +14,7 @@ pub static OP: Op = Op {
     name: "dynamic_quantize",
     summary: "ONNX's DynamicQuantizeLinear: u8 codes, at a scale taken from the input's range.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[],
     elementwise: false,
     build,

@@ -18,6 +18,7 @@ pub static OP: Op = Op {
     name: "fake_quant",
     summary: "TensorFlow's FakeQuant: each value, moved to the nearest quantized level.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[
         Param::new("min", ParamKind::NumberOrNumbers),
         Param::new("max", ParamKind::NumberOrNumbers),

@@ -20,6 +20,7 @@ pub static OP: Op = Op {
     name: "quantize",
     summary: "f32 values as codes, at a scale and zero point.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[
         Param::OUTPUT,
         Param::new("rounding", ParamKind::Choice(&["half_even", "half_away"])),

@@ -17,6 +17,7 @@ pub static OP: Op = Op {
         "bias_scales",
         "bias_zero_point",
     ],
+    optional_inputs: &[],
     params: &[Param::new("tolerance", ParamKind::Number)],
     elementwise: false,
     build,

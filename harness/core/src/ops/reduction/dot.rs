@@ -2,7 +2,7 @@
 
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::number::{DType, FLOATS};
-use crate::op::summation::{Kind, Layout, Summation};
+use crate::op::summation::{Kind, Layout, Place, Summation};
 use crate::op::{Along, Args, BYTES, Built, Formula, Op, Param, Reference, codes};
 use crate::spec::Spec;
 use crate::steps::integer_sum::{self, IntegerSum, SATURATING_PAIRS, Term, check_sums_fit};
@@ -13,6 +13,7 @@ pub static OP: Op = Op {
     name: "dot",
     summary: "The exact sum of products, of floats or of 8-bit integers.",
     inputs: &["a", "b"],
+    optional_inputs: &[],
     params: &[Param::OUTPUT.added_later()],
     elementwise: false,
     build,
@@ -22,11 +23,13 @@ fn build(args: &mut Args<'_>) -> Built {
     let a = args.plain("a", &[&FLOATS[..], &BYTES].concat())?;
     if a.dtype.is_float() {
         args.like("b", &a)?;
-        return Ok(Box::new(Summation {
-            kind: Kind::SumOfProducts(a.dtype),
-            layout: Vectors(a.element_count()),
-            y: args.output_of_products(a.dtype, &[])?,
-        }));
+        let y = args.output_of_products(a.dtype, &[])?;
+        let kind = Kind::SumOfProducts(a.dtype);
+        return Ok(Box::new(Summation::new(
+            kind,
+            Vectors(a.element_count()),
+            y,
+        )));
     }
     let b = args.plain("b", &BYTES)?;
     args.same_shape(&b, &a)?;
@@ -42,8 +45,8 @@ impl Layout for Vectors {
         self.0
     }
 
-    fn terms(&self, _index: usize) -> impl Fn(usize) -> [usize; 2] {
-        |position| [position; 2]
+    fn terms(&self, _index: usize) -> impl Fn(usize) -> Place {
+        |position| (Some(position), position)
     }
 
     fn along(&self) -> Option<Vec<Along>> {

@@ -21,6 +21,7 @@ pub static OP: Op = Op {
     name: "qlinear_matmul",
     summary: "ONNX's QLinearMatMul: an exact integer matrix product, rescaled in f32.",
     inputs: &["a", "b"],
+    optional_inputs: &[],
     params: &[Param::OUTPUT],
     elementwise: false,
     build,

@@ -16,6 +16,7 @@ pub static OP: Op = Op {
     name: "reduce_mean",
     summary: "The exact mean over some axes, of floats or of codes.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[
         Param::new("axes", ParamKind::Integers),
         Param::new("keep_dims", ParamKind::Flag),
@@ -69,11 +70,8 @@ fn build(args: &mut Args<'_>) -> Built {
         }
     }
     if is_float {
-        Ok(Box::new(Summation {
-            kind: Kind::Mean,
-            y: args.plain_output(&[x.dtype], &shape)?,
-            layout: groups,
-        }))
+        let y = args.plain_output(&[x.dtype], &shape)?;
+        Ok(Box::new(Summation::new(Kind::Mean, groups, y)))
     } else {
         Ok(Box::new(QuantizedMean {
             y: args.output(&UP_TO_16_BITS, &shape)?,

@@ -7,6 +7,7 @@ pub static OP: Op = Op {
     name: "layer_norm",
     summary: "Each row less its mean, over its standard deviation, rounded once.",
     inputs: &["x"],
+    optional_inputs: norm::OPTIONAL_INPUTS,
     params: norm::PARAMS,
     elementwise: false,
     build: |args| norm::build(args, Centre::Mean),

@@ -7,6 +7,7 @@ pub static OP: Op = Op {
     name: "rms_norm",
     summary: "Each row over the root of its mean square, rounded once.",
     inputs: &["x"],
+    optional_inputs: norm::OPTIONAL_INPUTS,
     params: norm::PARAMS,
     elementwise: false,
     build: |args| norm::build(args, Centre::Zero),

@@ -1,15 +1,18 @@
 //! `exp(x) / sum(exp(x))` along the last axis, rounded once.
 
+mod codes;
+
 use std::cell::OnceCell;
 
 use crate::behaviour::{Behaviour, Behaviours, Facts};
 use crate::compare::{Overflow, SumScale, SumScales, growth};
-use crate::number::{Accumulator, Exact, Format, precise};
+use crate::number::{Accumulator, Exact, Format, INFERENCE_FLOATS, precise};
 use crate::op::law::{BrokenLaw, Law, Results};
 use crate::op::leeway::{self, APPROXIMATION, Leeways};
+use crate::op::multipliers::{MULTIPLIER, SHIFT};
 use crate::op::rows::Rows;
 use crate::op::summation::Layout;
-use crate::op::{Args, Built, Formula, Op, Reference};
+use crate::op::{Args, Built, Formula, Op, Param, ParamKind, Reference};
 use crate::spec::Spec;
 use crate::steps::{float, row_statistics};
 use crate::tensor::Tensor;
@@ -27,16 +30,33 @@ const LARGEST_EXPONENT: f64 = 104.0;
 
 pub static OP: Op = Op {
     name: "softmax",
-    summary: "The exponentials of each row over their sum, rounded once.",
+    summary: "The exponentials of each row over their sum: rounded once for floats, and TFLite's for codes.",
     inputs: &["x"],
-    params: &[],
+    optional_inputs: &[],
+    params: &[
+        Param::OUTPUT.added_later(),
+        Param::new("beta", ParamKind::Number).added_later(),
+        MULTIPLIER,
+        SHIFT,
+    ],
     elementwise: false,
     build,
 };
 
 fn build(args: &mut Args<'_>) -> Built {
+    if !args
+        .any("x", &[INFERENCE_FLOATS, codes::TYPES].concat())?
+        .dtype
+        .is_float()
+    {
+        return codes::build(args);
+    }
     let (x, rows) = Rows::read(args)?;
-    let y = Spec::new("y", x.dtype, &x.shape);
+    args.without_multipliers()?;
+    if let Some(beta) = args.given("beta") {
+        return Err(beta.error("`beta` is only for codes"));
+    }
+    let y = args.plain_output(&[x.dtype], &x.shape)?;
     Ok(Box::new(Softmax { rows, y }))
 }
 
@@ -223,7 +243,7 @@ impl Reference for Softmax {
         wrong_total.or_else(|| results.outside((0.0, f64::INFINITY), |_| results.rounding_of_one()))
     }
 
-    fn is_a_mask(&self, value: f64) -> bool {
+    fn is_a_mask(&self, _: usize, value: f64) -> bool {
         value == f64::NEG_INFINITY
     }
 

@@ -9,6 +9,7 @@ pub static OP: Op = Op {
     name: "sum",
     summary: "The exact sum of each row of floats, rounded once.",
     inputs: &["x"],
+    optional_inputs: &[],
     params: &[],
     elementwise: false,
     build,
@@ -16,9 +17,6 @@ pub static OP: Op = Op {
 
 fn build(args: &mut Args<'_>) -> Built {
     let (x, rows) = Rows::read(args)?;
-    Ok(Box::new(Summation {
-        kind: Kind::Sum,
-        layout: rows,
-        y: Spec::new("y", x.dtype, &x.shape[..x.shape.len() - 1]),
-    }))
+    let y = Spec::new("y", x.dtype, &x.shape[..x.shape.len() - 1]);
+    Ok(Box::new(Summation::new(Kind::Sum, rows, y)))
 }

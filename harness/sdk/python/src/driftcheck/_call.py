@@ -60,6 +60,7 @@ class Params:
 
     def __init__(self, values: Mapping[str, list[str]]) -> None:
         self._values = values
+        self._asked: set[str] = set()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Params) and self._values == other._values
@@ -68,10 +69,11 @@ class Params:
         return hash(frozenset(self._values))
 
     def __contains__(self, key: str) -> bool:
+        self._asked.add(key)
         return key in self._values
 
     def texts(self, key: str) -> list[str]:
-        if key not in self._values:
+        if key not in self:
             raise LookupError(f"the request has no param {key}")
         return list(self._values[key])
 

@@ -1,11 +1,12 @@
 """Registers kernels, and answers the harness's calls with them."""
 
+import inspect
 import os
 import platform
 import struct
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -22,7 +23,7 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Outputs])
 
 REFERENCE = "@reference"
 # A kernel makes its own outputs, so there is nothing to fill.
-FEATURES = ["filler", "surroundings", "guard_pages", "files", "pipelining", "marks"]
+FEATURES = ["filler", "surroundings", "guard_pages", "files", "pipelining", "marks", "extras"]
 # By the machine's name and the process's width: 32-bit Python may run on a 64-bit Arm kernel.
 TARGETS = {
     ("x86_64", 64): "x86_64",
@@ -52,7 +53,8 @@ class Driver:
     ) -> Callable[[Kernel], Kernel]:
         """Offers the decorated function as `op` of the kernel `name`.
 
-        It is called with the `Call`, and each input as a keyword argument. It returns the op's one
+        It is called with the `Call`, and each input as a keyword argument. A case with an optional
+        input that the function does not name is declined. It returns the op's one
         output, a dict of several, or None for none, in exactly the requested dtype and shape.
 
         An input is aligned only to its element, and nothing past its end may be read, unless
@@ -112,7 +114,7 @@ class Driver:
         needs = self._needs.get((call.kernel, call.op), Needs())
         # Such a request may carry a model's largest tensors, which are not worth copying.
         if not surroundings and needs == Needs():
-            status, arrays = self._answer(call, inputs, request.is_marked)
+            status, arrays = self._answer(call, inputs, request)
             yield [status], arrays
             return
         first = None
@@ -124,7 +126,7 @@ class Driver:
             mode = SavedMode()
             copies = {name: tensor.array for name, tensor in placed.items()}
             in_threads = replace(call, threads=surrounding.threads)
-            status, arrays = self._answer(in_threads, copies, request.is_marked)
+            status, arrays = self._answer(in_threads, copies, request)
             breaches = [f"breach mode {part}" for part in mode.restore()]
             if status != "ok":
                 yield [status], []
@@ -136,25 +138,38 @@ class Driver:
             first = outputs if first is None else first
 
     def _answer(
-        self, call: Call, inputs: Mapping[str, Array], is_marked: bool
+        self, call: Call, inputs: Mapping[str, Array], request: Request
     ) -> tuple[str, list[Array]]:
         if not call.kernel:
             return "error the request names no kernel and op", []
         function = self._functions.get((call.kernel, call.op))
         if function is None:
             return f"error {call.kernel} does not offer {call.op}", []
+        named = inspect.signature(function).parameters if request.extras else {}
+
+        def unasked(extras: Iterable[list[str]]) -> tuple[str, list[Array]] | None:
+            """A kernel that never asks for an extra computes something else, or fails for want of it."""
+            for names in extras:
+                if not any(name in named if name in inputs else name in call.params._asked for name in names):
+                    return f"unsupported the case has `{names[0]}`, and the kernel never asked for that", []
+            return None
+
+        if declined := unasked(names for names in request.extras if names[0] in inputs):
+            return declined
         try:
-            MARKS.begin((call.kernel, call.op), is_marked=is_marked)
+            MARKS.begin((call.kernel, call.op), is_marked=request.is_marked)
             try:
                 returned = function(call, **inputs)
             finally:
                 MARKS.end()
-            return "ok", _checked_outputs(call, returned)
+            return unasked(request.extras) or ("ok", _checked_outputs(call, returned))
         except Refused as refusal:
             return f"refused {refusal}", []
         except Unsupported as reason:
             return f"unsupported {reason}", []
         except Exception as error:  # noqa: BLE001 - any fault must fail its own call only.
+            if declined := unasked(request.extras):
+                return declined
             traceback.print_exc()
             return f"error {type(error).__name__}: {error}", []
 

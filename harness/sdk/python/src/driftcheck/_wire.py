@@ -21,6 +21,8 @@ class Request:
     inputs: dict[str, Array]
     surroundings: list[Surrounding]
     is_marked: bool
+    # The kernel must ask for one name of each. The first is the one that the case has.
+    extras: list[list[str]]
 
 
 def read_request(stream: BufferedIOBase) -> Request | None:
@@ -44,7 +46,8 @@ def read_request(stream: BufferedIOBase) -> Request | None:
                 surroundings.append(Surrounding(placement, int(room), int(around), int(threads)))
     arrays = {name: _read_array(stream, name, spec) for name, spec in specs["input"].items()}
     call = Call(kernel, op, Params(params), specs["input"], specs["output"])
-    return Request(call, arrays, surroundings, is_marked=["mark"] in header)
+    extras = [words[1:] for words in header if words[:1] == ["extra"] and words[1:]]
+    return Request(call, arrays, surroundings, ["mark"] in header, extras)
 
 
 def write_message(stream: BufferedIOBase, lines: Iterable[str], arrays: Iterable[Array]) -> None:

@@ -1,7 +1,7 @@
 //! Which elements of the input each output is the mean of.
 
 use crate::behaviour::Facts;
-use crate::op::summation::Layout;
+use crate::op::summation::{Layout, Place};
 use crate::op::{Along, fact};
 
 #[derive(Clone, Copy)]
@@ -76,9 +76,9 @@ impl Layout for Groups {
         self.size()
     }
 
-    fn terms(&self, index: usize) -> impl Fn(usize) -> [usize; 2] {
+    fn terms(&self, index: usize) -> impl Fn(usize) -> Place {
         let members = self.members(index);
-        move |member| [members(member); 2]
+        move |member| (Some(members(member)), 0)
     }
 
     fn along(&self) -> Option<Vec<Along>> {
