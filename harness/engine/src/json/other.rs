@@ -12,7 +12,6 @@ use serde::Serialize;
 use crate::blessing::Blessed;
 use crate::evaluation::Evaluated;
 use crate::json_values::{PlaceJson, TensorJson};
-use crate::onnx::import::{Import, LeftOut};
 use crate::results::Standing;
 use crate::trace::findings::Findings;
 use crate::trace::saving::Saved;
@@ -128,35 +127,6 @@ impl<'a> EvalJson<'a> {
         );
         Self {
             cases: cases.collect(),
-        }
-    }
-}
-
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct ImportJson<'a> {
-    imported: Vec<ImportedJson<'a>>,
-    skipped: &'a [LeftOut<'a>],
-    failed: &'a [LeftOut<'a>],
-}
-
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-struct ImportedJson<'a> {
-    test: &'a str,
-    file: &'a str,
-}
-
-impl<'a> ImportJson<'a> {
-    pub fn new(import: &'a Import<'a>) -> Self {
-        let imported = import.files.iter().map(|(file, imported)| ImportedJson {
-            test: imported.test,
-            file,
-        });
-        Self {
-            imported: imported.collect(),
-            skipped: &import.skipped,
-            failed: &import.failed,
         }
     }
 }

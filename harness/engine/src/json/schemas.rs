@@ -41,6 +41,6 @@ fn the_generated_schemas_are_up_to_date() {
     keep_up_to_date::<other::BlessJson<'_>>("bless");
     keep_up_to_date::<other::EvalJson<'_>>("eval");
     keep_up_to_date::<other::ReportJson<'_>>("report");
-    keep_up_to_date::<other::ImportJson<'_>>("import");
+    keep_up_to_date::<crate::import::Import>("import");
     keep_up_to_date::<other::ErrorJson<'_>>("error");
 }

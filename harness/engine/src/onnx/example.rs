@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use driftcheck::DType;
 use driftcheck::internals::error::Place;
-use driftcheck::internals::suite::NewCase;
+use driftcheck::internals::suite::{NewCase, Within};
 use driftcheck_core::draft::{Draft, Input};
 use driftcheck_core::fields::Fields;
 use driftcheck_core::params::{Params, Value};
@@ -12,20 +12,25 @@ use driftcheck_core::quantization::Quantization;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 
-use super::obstacle::Obstacle;
 use super::{operations, proto, tensors};
+use crate::obstacle::Obstacle;
+use crate::operation::whole::{Whole, param};
 use crate::operation::{Activations, Codes, Grid, Operation, Sums};
 
 type Result<T> = std::result::Result<T, Obstacle>;
 
 /// Any other attribute might change the result.
-const ATTRIBUTES: [&str; 5] = [
-    "axis",
-    "block_size",
-    "output_dtype",
-    "precision",
-    "saturate",
-];
+const ATTRIBUTES: &str = "alpha antialias approximate auto_pad axes axis beta block_size ceil_mode \
+    coordinate_transformation_mode count_include_pad cubic_coeff_a dilations epsilon exclude_outside group \
+    interleaved is_causal keep_aspect_ratio_policy keepdims kernel_shape kv_num_heads mode nearest_mode \
+    noop_with_empty_axes num_heads output_dtype pads precision q_num_heads qk_matmul_output_mode \
+    rotary_embedding_dim saturate scale select_last_index softcap stash_type storage_order strides to transA transB";
+
+/// What ONNX's own test runner allows.
+const ONNX_TOLERANCE: Within = Within {
+    abs: 1e-7,
+    rel: 1e-3,
+};
 
 /// A node, and the values of one data set by name.
 pub struct Example<'a> {
@@ -35,35 +40,22 @@ pub struct Example<'a> {
 }
 
 /// What `node` computes, if that is one of our ops as it stands.
-pub fn operation_of(node: &proto::Node) -> Result<Operation> {
+pub fn operation_of(node: &proto::Node, opset: i64) -> Result<Operation> {
     let unsupported = |cause| Err(Obstacle::Unsupported(cause));
     if !["", "ai.onnx"].contains(&node.domain.as_str()) {
         return unsupported(format!("its operator is from the domain {}", node.domain));
     }
-    // The version of the operators changes none of these.
-    let operation = operations::of(node, i64::MAX).filter(|operation| {
-        matches!(
-            operation,
-            Operation::Quantize { .. }
-                | Operation::Dequantize { .. }
-                | Operation::DynamicQuantize { .. }
-                | Operation::IntegerProduct {
-                    sums: Sums::AsCodes { .. },
-                    ..
-                }
-        )
-    });
-    let Some(operation) = operation else {
+    let Some(operation) = operations::of(node, opset) else {
         let name = &node.op_type;
         return unsupported(format!(
-            "{name} is not one of the operators that are imported"
+            "{name} is not one of our ops, with these attributes"
         ));
     };
     let mut names = node
         .attributes
         .iter()
         .map(|attribute| attribute.name.as_str());
-    match names.find(|name| !ATTRIBUTES.contains(name)) {
+    match names.find(|&name| !ATTRIBUTES.split(' ').any(|known| known == name)) {
         Some(unknown) => unsupported(format!("the attribute `{unknown}` is not known")),
         None => Ok(operation),
     }
@@ -73,7 +65,7 @@ fn is_narrow(dtype: DType) -> bool {
     matches!(dtype, DType::F16 | DType::Bf16)
 }
 
-/// The ops take no 16-bit floats, and every one of those is an f32 too.
+/// The quantizing ops take no 16-bit floats, and every one of those is an f32 too.
 fn named(name: &str, tensor: &Tensor) -> (Spec, Tensor) {
     let tensor = if is_narrow(tensor.dtype()) {
         Tensor::from_values(DType::F32, tensor.shape(), |index| tensor.value(index))
@@ -237,8 +229,34 @@ impl Example<'_> {
                 ];
                 self.case("qlinear_matmul", params, inputs, &["y"])
             }
-            _ => unreachable!("`operation_of` gives no other"),
+            other => self.of_floats(other),
         }
+    }
+
+    /// Only the first output is pinned, as any others are what the node keeps on the way to it.
+    fn of_floats(&self, operation: &Operation) -> Result<NewCase> {
+        for name in self.node.inputs.iter().filter(|name| !name.is_empty()) {
+            self.value(Some(name))?;
+        }
+        let y = self.value(self.node.outputs.first())?;
+        let Whole { mut draft, output } =
+            Whole::of(operation, &self.values, y).map_err(Obstacle::Unsupported)?;
+        let is_cast = matches!(operation, Operation::Cast { .. });
+        if is_cast && y.dtype().bits() == 8 && self.node.integer("saturate") != Some(0) {
+            draft.params.push(param("saturate", true));
+        }
+        let built = draft
+            .build()
+            .map_err(|invalid| Obstacle::Unsupported(invalid.cause))?;
+        let pinned = output
+            .apply(y, &built.outputs[0].shape)
+            .map_err(Obstacle::Disagrees)?;
+        Ok(NewCase {
+            draft,
+            pinned_within: (y.dtype().is_float() && !is_cast).then_some(ONNX_TOLERANCE),
+            pinned: vec![(Spec::new("y", y.dtype(), pinned.shape()), pinned)],
+            ..NewCase::default()
+        })
     }
 
     fn case(
@@ -255,6 +273,9 @@ impl Example<'_> {
             .into_iter()
             .map(|(spec, tensor)| Input::given(&spec, tensor));
         Ok(NewCase {
+            about: self
+                .is_narrow()
+                .then(|| "Its 16-bit floats are widened, exactly, to f32.".to_string()),
             draft: Draft {
                 op: op.to_string(),
                 params,

@@ -1,8 +1,6 @@
 //! ONNX node tests: folders with a `model.onnx` of one node, and its inputs and outputs in `test_data_set_N/`.
 
 mod example;
-pub mod import;
-mod obstacle;
 pub(crate) mod operations;
 pub mod proto;
 pub mod tensors;
@@ -18,12 +16,13 @@ use driftcheck_core::max_size::TOML_BYTES;
 use driftcheck_core::steps::codes::WRAP;
 
 use self::example::Example;
-pub use self::obstacle::Obstacle;
+use crate::import::{Import, plain};
+use crate::obstacle::Obstacle;
 
 const MODEL: &str = "model.onnx";
 
-pub struct NodeTest {
-    pub name: String,
+struct NodeTest {
+    name: String,
     folder: PathBuf,
 }
 
@@ -43,7 +42,7 @@ fn name_of(path: &Path) -> String {
 }
 
 /// The tests in `folder`, or the one that it is.
-pub fn find(folder: &Path) -> Result<Vec<NodeTest>> {
+fn find(folder: &Path) -> Result<Vec<NodeTest>> {
     if folder.join(MODEL).exists() {
         let name = name_of(&folder.canonicalize().map_err(io_error(folder))?);
         return Ok(vec![NodeTest {
@@ -76,23 +75,29 @@ fn too_large() -> Obstacle {
     ))
 }
 
-/// Only what is safe in a path and in a case's id.
-fn plain(name: &str) -> String {
-    name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_")
+/// A case file for each test in `folder`, or for the one that it is.
+pub fn import(folder: &Path) -> Result<Import> {
+    let mut import = Import::default();
+    let add = |test: &NodeTest| {
+        let file = format!("cases/onnx/{}.toml", plain(&test.name));
+        match test.to_toml() {
+            Ok(text) => {
+                import.add_case(&test.name, &file);
+                import.add_file(&test.name, file, text.into_bytes())
+            }
+            Err(obstacle) => import.leave_out(&test.name, obstacle),
+        }
+    };
+    all(find(folder)?.iter().map(add))?;
+    Ok(import)
 }
 
 impl NodeTest {
-    /// Its case file's path under `cases/`, without `.toml`.
-    pub fn stem(&self) -> String {
-        format!("onnx/{}", plain(&self.name))
-    }
-
     /// A case file, with a case for each data set.
-    pub fn to_toml(&self) -> Result<String, Obstacle> {
+    fn to_toml(&self) -> Result<String, Obstacle> {
         let model = self.folder.join(MODEL);
-        let graph = proto::read::<proto::Model>(&model)?
-            .ok_or_else(too_large)?
-            .graph;
+        let proto::Model { graph, opsets, .. } = proto::read(&model)?.ok_or_else(too_large)?;
+        let standard = opsets.iter().find(|opset| opset.domain.is_empty());
         let graph =
             graph.ok_or_else(|| Place::file(model.display()).error("this model has no graph"))?;
         let [node] = &graph.nodes[..] else {
@@ -101,7 +106,8 @@ impl NodeTest {
                 graph.nodes.len()
             )));
         };
-        let operation = example::operation_of(node)?;
+        let operation =
+            example::operation_of(node, standard.map_or(i64::MAX, |opset| opset.version))?;
 
         let mut cases = Vec::new();
         for folder in entries(&self.folder)? {
@@ -111,9 +117,6 @@ impl NodeTest {
             let example = self.example(&graph, node, &folder)?;
             let case = NewCase {
                 name,
-                about: example
-                    .is_narrow()
-                    .then(|| "Its 16-bit floats are widened, exactly, to f32.".to_string()),
                 source: Some(format!("ONNX node test {} ({})", self.name, node.op_type)),
                 ..example.to_case(&operation)?
             };
@@ -206,7 +209,7 @@ fn check(case: &NewCase, is_narrow: bool) -> Result<(), Obstacle> {
         }
         // Such a test computes in its own type, so it may rightly round in another way.
         Some(cause) if is_narrow => Err(Obstacle::Unsupported(format!(
-            "it computes in 16-bit floats, and in f32 {cause}"
+            "it computes in 16-bit floats, and {cause}"
         ))),
         Some(cause) => Err(Obstacle::Disagrees(cause)),
     }

@@ -3,16 +3,23 @@
 
 use super::proto::Node;
 use super::tensors::BOOL;
-use crate::operation::{Activations, Axes, Codes, Grid, Operation, RowOp, Sums, Window};
+use crate::operation::attention::{Attention, Rope};
+use crate::operation::whole::param;
+use crate::operation::{
+    Activations, Axes, Codes, Grid, Operation, Padding, RowOp, Size, Sums, Window,
+};
 
 /// The operators that are an elementwise op of ours, input for input.
-const ELEMENTWISE: [(&str, &str); 11] = [
+const ELEMENTWISE: [(&str, &str); 14] = [
     ("Abs", "abs"),
+    ("Add", "add"),
     ("Cos", "cos"),
     ("Div", "divide"),
     ("Erf", "erf"),
     ("Exp", "exp"),
     ("Log", "log"),
+    ("Mul", "multiply"),
+    ("PRelu", "prelu"),
     ("Reciprocal", "reciprocal"),
     ("Sigmoid", "sigmoid"),
     ("Sin", "sin"),
@@ -57,6 +64,8 @@ pub fn of(node: &Node, opset: i64) -> Option<Operation> {
         .or_else(|| float_convolution(node))
         .or_else(|| integer_product(node))
         .or_else(|| on_codes(node))
+        .or_else(|| on_images(node))
+        .or_else(|| of_transformers(node))
 }
 
 fn elementwise(node: &Node) -> Option<Operation> {
@@ -65,13 +74,9 @@ fn elementwise(node: &Node) -> Option<Operation> {
         "Cast" if node.integer("to") != Some(BOOL.into()) => {
             return Inputs(node).at(0).map(|x| Operation::Cast { x });
         }
-        "Gelu"
-            if node
-                .text("approximate")
-                .is_none_or(|approximation| approximation == "none") =>
-        {
-            "gelu"
-        }
+        "Gelu" => "gelu",
+        "FastGelu" if node.input(1).is_none() => "gelu",
+        "Swish" if node.float("alpha").unwrap_or(1.0) == 1.0 => "silu",
         "QuickGelu" if node.float("alpha") == Some(1.0) => "silu",
         operator => {
             ELEMENTWISE
@@ -80,8 +85,17 @@ fn elementwise(node: &Node) -> Option<Operation> {
                 .1
         }
     };
-    let inputs = node.inputs.clone();
-    Some(Operation::Elementwise { op, inputs })
+    let is_tanh_form = node.op_type == "FastGelu" || node.text("approximate") == Some("tanh");
+    Some(Operation::Elementwise {
+        op,
+        params: Vec::from_iter(is_tanh_form.then(|| param("approximate", "tanh"))),
+        inputs: node
+            .inputs
+            .iter()
+            .filter(|name| !name.is_empty())
+            .cloned()
+            .collect(),
+    })
 }
 
 fn along_rows(node: &Node, opset: i64) -> Option<Operation> {
@@ -110,6 +124,14 @@ fn along_rows(node: &Node, opset: i64) -> Option<Operation> {
         "Softmax" => (RowOp::Softmax, Axes::Listed(vec![axis.unwrap_or(-1)])),
         "ReduceSum" => (RowOp::Sum, reduced()?),
         "ReduceMean" => (RowOp::Mean, reduced()?),
+        "ArgMax" => {
+            let params = vec![
+                param("axis", axis.unwrap_or(0)),
+                param("keep_dims", node.integer("keepdims") != Some(0)),
+                param("last", node.flag("select_last_index")),
+            ];
+            return Some(Operation::Argmax { x, params });
+        }
         "GlobalAveragePool" => (RowOp::Mean, Axes::From(2)),
         _ => return None,
     };
@@ -238,24 +260,129 @@ fn on_codes(node: &Node) -> Option<Operation> {
     })
 }
 
-fn window(node: &Node) -> Option<Window> {
-    if node
-        .text("auto_pad")
-        .is_some_and(|padding| padding.starts_with("SAME"))
-    {
-        return None;
-    }
-    let first_two = |name, usual| match node
+fn lengths(node: &Node, name: &str) -> Option<Vec<usize>> {
+    let listed = node
         .attribute(name)
-        .map(|attribute| &attribute.integers[..])
-    {
-        Some(&[height, width, ..]) => Some([height.try_into().ok()?, width.try_into().ok()?]),
-        _ => Some([usual; 2]),
-    };
+        .map_or(&[][..], |attribute| &attribute.integers);
+    listed
+        .iter()
+        .map(|&length| length.try_into().ok())
+        .collect()
+}
+
+fn count(node: &Node, name: &str) -> Option<usize> {
+    node.integer(name).unwrap_or(0).try_into().ok()
+}
+
+fn window(node: &Node) -> Option<Window> {
     Some(Window {
-        strides: first_two("strides", 1)?,
-        dilations: first_two("dilations", 1)?,
-        padding_before: first_two("pads", 0)?,
-        has_channels_last: node.integer("channels_last") == Some(1),
+        strides: lengths(node, "strides")?,
+        dilations: lengths(node, "dilations")?,
+        padding: match node.text("auto_pad") {
+            Some("SAME_UPPER") => Padding::Same {
+                is_odd_one_first: false,
+            },
+            Some("SAME_LOWER") => Padding::Same {
+                is_odd_one_first: true,
+            },
+            Some("VALID") => Padding::Listed(Vec::new()),
+            _ => Padding::Listed(lengths(node, "pads")?),
+        },
+        has_channels_last: node.flag("channels_last"),
     })
+}
+
+fn on_images(node: &Node) -> Option<Operation> {
+    let x = Inputs(node).at(0)?;
+    let mut params = vec![param("ceil_mode", node.flag("ceil_mode"))];
+    let op = match node.op_type.as_str() {
+        "Resize" => return resize(node),
+        "MaxPool" | "GlobalMaxPool" => "max_pool",
+        "AveragePool" => {
+            params.push(param("count_padding", node.flag("count_include_pad")));
+            "average_pool"
+        }
+        _ => return None,
+    };
+    Some(Operation::Pool {
+        op,
+        x,
+        filter: lengths(node, "kernel_shape")?,
+        window: window(node)?,
+        params,
+    })
+}
+
+fn resize(node: &Node) -> Option<Operation> {
+    let inputs = Inputs(node);
+    let mode = node.text("mode").unwrap_or("nearest");
+    let coordinates = node
+        .text("coordinate_transformation_mode")
+        .unwrap_or("half_pixel");
+    let is_plain = !node.flag("antialias")
+        && !node.flag("exclude_outside")
+        && node.float("cubic_coeff_a").unwrap_or(-0.75) == -0.75
+        && node.text("keep_aspect_ratio_policy").unwrap_or("stretch") == "stretch"
+        && ["half_pixel", "asymmetric", "align_corners"].contains(&coordinates);
+    let mut params = vec![param("mode", mode), param("coordinates", coordinates)];
+    let nearest = match node.text("nearest_mode") {
+        Some("floor") => "floor",
+        Some("ceil") => "ceiling",
+        Some("round_prefer_ceil") => "ties_up",
+        _ => "ties_down",
+    };
+    params.extend((mode == "nearest").then(|| param("nearest", nearest)));
+    is_plain.then_some(Operation::Resize {
+        x: inputs.at(0)?,
+        size: inputs
+            .at(3)
+            .map(Size::Lengths)
+            .or(inputs.at(2).map(Size::Factors))?,
+        axes: node
+            .attribute("axes")
+            .map_or(Vec::new(), |axes| axes.integers.clone()),
+        params,
+    })
+}
+
+fn of_transformers(node: &Node) -> Option<Operation> {
+    let inputs = Inputs(node);
+    let set = |name| node.float(name).filter(|&value| value != 0.0);
+    Some(
+        match (node.op_type.as_str(), node.domain == "com.microsoft") {
+            ("Attention", false) => Operation::Attention(Attention {
+                q: inputs.at(0)?,
+                k: inputs.at(1)?,
+                v: inputs.at(2)?,
+                heads: [count(node, "q_num_heads")?, count(node, "kv_num_heads")?],
+                mask: inputs.at(3),
+                past: inputs.at(4).zip(inputs.at(5)).map(Into::into),
+                key_counts: inputs.at(6),
+                is_causal: node.flag("is_causal"),
+                scale: set("scale"),
+                softcap: set("softcap"),
+            }),
+            ("RotaryEmbedding", is_microsofts) => {
+                let [positions, cos, sin] = if is_microsofts { [1, 2, 3] } else { [3, 1, 2] };
+                Operation::Rope(Rope {
+                    x: inputs.at(0)?,
+                    cos: inputs.at(cos)?,
+                    sin: inputs.at(sin)?,
+                    positions: inputs.at(positions),
+                    heads: count(node, "num_heads")?,
+                    is_interleaved: node.flag("interleaved"),
+                })
+            }
+            ("MatMulNBits", true) if inputs.at(4).is_none() => Operation::BlockedProduct {
+                a: inputs.at(0)?,
+                b: inputs.at(1)?,
+                scales: inputs.at(2)?,
+                zero_points: inputs.at(3),
+                bias: inputs.at(5),
+                bits: node.integer("bits").unwrap_or(4).try_into().ok()?,
+                block_size: count(node, "block_size")?,
+            },
+            _ => return None,
+        },
+    )
 }

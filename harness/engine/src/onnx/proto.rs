@@ -228,6 +228,10 @@ impl Node {
         Some(self.attribute(name)?.integer.unwrap_or(0))
     }
 
+    pub fn flag(&self, name: &str) -> bool {
+        self.integer(name).is_some_and(|value| value != 0)
+    }
+
     pub fn float(&self, name: &str) -> Option<f32> {
         Some(self.attribute(name)?.float.unwrap_or(0.0))
     }

@@ -6,8 +6,8 @@ use driftcheck::DType::{self, *};
 use driftcheck::internals::error::Place;
 use driftcheck_core::tensor::{Tensor, element_count};
 
-use super::obstacle::Obstacle;
 use super::proto;
+use crate::obstacle::Obstacle;
 
 /// ONNX's data types in the order of their numbers, with ours where we have it.
 const TYPES: [(&str, Option<DType>); 25] = [
@@ -67,8 +67,8 @@ pub fn type_number(dtype: DType) -> i32 {
 
 /// The type in which an imported op takes one of ONNX's.
 pub fn dtype(number: i64) -> Result<DType, Obstacle> {
-    match known_type(number) {
-        Some((_, Some(dtype))) if !matches!(dtype, I64 | F64 | U32 | U64) => Ok(dtype),
+    match i32::try_from(number).ok().and_then(held_as) {
+        Some(dtype) => Ok(dtype),
         _ => Err(Obstacle::Unsupported(format!(
             "driftcheck does not have {} for this op",
             type_name(number)
@@ -92,8 +92,8 @@ fn stored_bytes(stored: &proto::Tensor, dtype: DType) -> Vec<u8> {
     entries.into_iter().flat_map(low_bytes).collect()
 }
 
-/// ONNX packs two 4-bit elements into a byte, the first in its low half.
-fn unpack_nibbles(dtype: DType, shape: &[usize], bytes: &[u8]) -> Tensor {
+/// Two 4-bit elements share a byte, with the first in its low half.
+pub fn unpack_nibbles(dtype: DType, shape: &[usize], bytes: &[u8]) -> Tensor {
     Tensor::from_bits(dtype, shape, |index| {
         let byte = bytes[index / 2];
         let nibble = i64::from(if index % 2 == 0 {

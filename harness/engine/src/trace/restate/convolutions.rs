@@ -34,6 +34,7 @@ impl Product {
         let groups = x.size[1].checked_div(group_channels)?;
         let group_filters = filters.checked_div(groups)?;
         let depth = tap_rows * tap_columns * group_channels;
+        let pads = window.pads(&x.size[2..], &[tap_rows, tap_columns]);
         let place_of = |index: usize| {
             let [image, filter, row, column] = output.position(index);
             let place = (image * height + row) * width + column;
@@ -57,8 +58,8 @@ impl Product {
                 let (place, tap) = (&places[at / depth], tap_of(at % depth));
                 let source = |axis: usize| {
                     let padded =
-                        place[1 + axis] * window.strides[axis] + tap[axis] * window.dilations[axis];
-                    let inside = padded.checked_sub(window.padding_before[axis]);
+                        place[1 + axis] * window.stride(axis) + tap[axis] * window.dilation(axis);
+                    let inside = padded.checked_sub(pads[axis]);
                     inside.filter(|&inside| inside < x.size[2 + axis])
                 };
                 let channel = group * group_channels + tap[2];

@@ -10,7 +10,6 @@ mod rows;
 mod selection;
 mod sums;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use driftcheck::DType;
@@ -32,8 +31,7 @@ use super::findings::Stage;
 use super::order::ConvolutionTerms;
 use crate::operation::{Grid, Operation};
 
-/// The tensors and constants that a node reads, by name.
-pub type Operands = HashMap<String, Tensor>;
+pub use crate::operation::whole::Operands;
 
 /// What both profiles made of one node, on the same operands.
 pub struct Evidence {
@@ -109,14 +107,13 @@ pub fn restate(
     let selection = &Selection::of(&evidence.outputs[0], purpose);
     let elements = || pointwise::Elements::of(evidence, selection);
     let only = match operation {
-        Operation::Elementwise { op, inputs } => elements().floats(op, inputs),
+        Operation::Elementwise { op, params, inputs } => elements().floats(op, params, inputs),
         Operation::IntegerAddition { a, b, output } => elements().add(a, b, output),
         Operation::Quantize { x, grid, axis, .. } => elements().quantize(x, grid, *axis),
         Operation::DynamicQuantize { x } => elements().dynamic_quantize(x),
         Operation::Cast { x } => elements().cast(x),
         Operation::Rows { op, x, axes } => rows::plain(*op, x, axes, evidence, selection),
         Operation::Norm { .. } => rows::norm(operation, evidence, selection),
-        Operation::Round { .. } | Operation::Dequantize { .. } => None,
         Operation::FloatProduct { .. } => {
             return products::of_floats(operation, evidence, selection);
         }
@@ -129,6 +126,7 @@ pub fn restate(
         Operation::IntegerConvolution { .. } => {
             return convolutions::of_integers(operation, evidence, selection);
         }
+        _ => None,
     };
     Some(vec![only?])
 }

@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::selection::Selection;
 use super::{Case, Evidence, Restated, Sample, Steps, draft, gather, input};
+use crate::operation::whole::Whole;
 use crate::operation::{Codes, Grid};
 use crate::trace::findings::Stage;
 
@@ -48,15 +49,9 @@ impl<'a> Elements<'a> {
         Restated::of(Stage::Whole, draft, outputs, &shape, &self.indices)
     }
 
-    pub fn floats(&self, op: &'static str, operands: &[String]) -> Option<Sample> {
-        let names: &[&str] = if operands.len() == 1 {
-            &["x"]
-        } else {
-            &["a", "b"]
-        };
-        let inputs = names.iter().zip(operands);
-        let inputs = inputs.map(|(name, operand)| Some(input(name, self.operand(operand)?)));
-        let whole = self.restated(draft(op, Params::new(), Option::from_iter(inputs)?))?;
+    pub fn floats(&self, op: &'static str, params: &Params, operands: &[String]) -> Option<Sample> {
+        let inputs = operands.iter().map(|operand| self.operand(operand));
+        let whole = self.restated(Whole::new(op, params.clone(), inputs).draft)?;
         Some(Sample::as_defined(op, whole))
     }
 

@@ -1,5 +1,13 @@
 //! What a node computes, in terms that do not depend on the model's format. Strings name tensors.
 
+mod arrange;
+pub mod attention;
+pub mod whole;
+
+use driftcheck_core::params::Params;
+
+use self::attention::{Attention, Rope};
+
 /// Integer codes, with what they stand for.
 #[derive(Clone)]
 pub struct Codes {
@@ -64,13 +72,58 @@ pub enum Sums {
     },
 }
 
-/// Where the taps of a two-dimensional convolution fall. Each pair is height, then width.
+#[derive(Clone)]
+pub enum Padding {
+    /// Before each axis, and then after each. It is empty if there is none.
+    Listed(Vec<usize>),
+    /// Enough for an output at each stride.
+    Same { is_odd_one_first: bool },
+}
+
+/// Where the taps of a filter fall. An empty list stands for a 1 on each axis.
 #[derive(Clone)]
 pub struct Window {
-    pub strides: [usize; 2],
-    pub dilations: [usize; 2],
-    pub padding_before: [usize; 2],
+    pub strides: Vec<usize>,
+    pub dilations: Vec<usize>,
+    pub padding: Padding,
     pub has_channels_last: bool,
+}
+
+impl Window {
+    pub fn stride(&self, axis: usize) -> usize {
+        self.strides.get(axis).copied().unwrap_or(1).max(1)
+    }
+
+    pub fn dilation(&self, axis: usize) -> usize {
+        self.dilations.get(axis).copied().unwrap_or(1)
+    }
+
+    /// The padding before each axis and then after each, for an image and a filter of these lengths.
+    pub fn pads(&self, image: &[usize], filter: &[usize]) -> Vec<usize> {
+        let axes = image.len().min(filter.len());
+        let pad = |at: usize| match &self.padding {
+            Padding::Listed(pads) => pads.get(at).copied().unwrap_or(0),
+            Padding::Same { is_odd_one_first } => {
+                let axis = at % axes;
+                let last_start =
+                    image[axis].saturating_sub(1) / self.stride(axis) * self.stride(axis);
+                let reach = filter[axis]
+                    .saturating_sub(1)
+                    .saturating_mul(self.dilation(axis))
+                    .saturating_add(last_start + 1);
+                let overhang = reach.saturating_sub(image[axis]);
+                overhang / 2 + usize::from((at < axes) == *is_odd_one_first) * (overhang % 2)
+            }
+        };
+        (0..2 * axes).map(pad).collect()
+    }
+}
+
+/// The size that an image is resized to.
+#[derive(Clone)]
+pub enum Size {
+    Lengths(String),
+    Factors(String),
 }
 
 #[derive(Clone)]
@@ -78,7 +131,40 @@ pub enum Operation {
     /// An elementwise float op of ours. Its inputs broadcast.
     Elementwise {
         op: &'static str,
+        params: Params,
         inputs: Vec<String>,
+    },
+    /// `op` is one of our pools, and `params` are those of its that are no part of the window.
+    Pool {
+        op: &'static str,
+        x: String,
+        filter: Vec<usize>,
+        window: Window,
+        params: Params,
+    },
+    Argmax {
+        x: String,
+        params: Params,
+    },
+    /// Of an image with its channels first. `size` is for `axes`, or for all if that is empty.
+    Resize {
+        x: String,
+        size: Size,
+        axes: Vec<i64>,
+        params: Params,
+    },
+    Rope(Rope),
+    Attention(Attention),
+    /// Floats times weights whose codes are packed into bytes, low bits first, and padded to whole
+    /// blocks.
+    BlockedProduct {
+        a: String,
+        b: String,
+        scales: String,
+        zero_points: Option<String>,
+        bias: Option<String>,
+        bits: usize,
+        block_size: usize,
     },
     Rows {
         op: RowOp,

@@ -1,4 +1,4 @@
-//! Why a test does not become a case.
+//! Why a test or a layer does not become a case.
 
 use driftcheck::internals::error::Error;
 
