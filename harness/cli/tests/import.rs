@@ -53,6 +53,26 @@ fn a_case_has_its_source_and_pinned_outputs_and_can_be_blessed() {
 }
 
 #[test]
+fn a_float_test_need_only_be_within_onnxs_tolerance() {
+    let softmax = |y: f32| {
+        NodeTest::new(
+            "Softmax",
+            &[floats(&[2, 1], &[3.0, 3.0])],
+            &[floats(&[2, 1], &[0.5, y])],
+        )
+        .with("axis", 0)
+    };
+    assert_eq!(
+        outputs(&softmax(0.5004))["y"],
+        json!({ "dtype": "f32", "shape": [1, 2], "data": [0.5, 0.5] })
+    );
+    assert_has(
+        &folder_with(&softmax(0.501)).driftcheck(1, &IMPORT).stdout,
+        "0 imported, 0 skipped, 1 failed",
+    );
+}
+
+#[test]
 fn each_data_set_is_a_case() {
     let folder = folder_with(&agreeing());
     agreeing().write(&folder, "other");

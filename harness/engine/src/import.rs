@@ -37,7 +37,7 @@ pub struct Import {
     pub failed: Vec<LeftOut>,
     /// How many of those that were imported share the case of an earlier one.
     pub folded: usize,
-    /// How many layers only move or unpack values, and are in none of the lists.
+    /// How many layers only move, clamp or unpack values, and are in none of the lists.
     pub without_arithmetic: usize,
     /// By their paths from the suite's folder: what each is for, and its content.
     #[serde(skip)]

@@ -175,3 +175,20 @@ def test_a_bad_offer_ends_the_driver_before_it_greets(start, flavour, offer, com
     status, _, log = driver.close()
     assert status != 0 and driver.greeting == []
     assert complaint in log
+
+
+def test_a_case_with_an_extra_is_declined_unless_the_kernel_asks_for_it(driver):
+    assert "feature extras" in driver.greeting
+    x = ("u8", np.zeros(3, "u1"))
+    declined = "unsupported the case has `{}`, and the kernel never asked for that".format
+
+    def status(extra, params=SINGLES):
+        y = {"y": ("f64", np.empty(4))}
+        return driver.run("sample singles", params, outputs=y, extra=[f"extra {extra}"])[0]
+
+    assert status("float") == status("activation int") == "ok"
+    assert status("activation clamp") == declined("activation")
+    assert status("multiplier", {"mode": "plain"}) == declined("multiplier")
+    with_bias = driver.run("sample copy", {}, {"x": x, "bias": x}, {"y": x}, ["extra bias"])
+    assert with_bias[0] == declined("bias")
+    assert copies(driver, extra=["extra x"])

@@ -86,7 +86,7 @@ fn lines(import: &Import, folder: &str) -> Vec<String> {
     }
     if import.without_arithmetic > 0 {
         lines.push(format!(
-            "not counted, for only moving values: {}",
+            "not counted, since they do no arithmetic: {}",
             count(import.without_arithmetic, "layer")
         ));
     }

@@ -65,3 +65,19 @@ fn the_manual_has_every_feature_that_a_driver_may_need() {
         }
     }
 }
+
+#[test]
+fn a_driver_that_does_not_declare_extras_is_never_sent_one() {
+    let suite = suite_with("command = ['python3', 'driver.py']");
+    suite.write(
+        "driver.py",
+        STRICTLY_IN_TURN.replace("mine abs", "mine gelu"),
+    );
+    let in_tanh_form = CASE.replace("abs", "gelu") + "params.approximate = 'tanh'\n";
+    suite.write("cases/a.toml", in_tanh_form);
+    suite.driftcheck(0, &["bless"]);
+    assert_has(
+        &suite.driftcheck(1, &["run"]).stdout,
+        "the case has `approximate`, and the driver does not declare `feature extras`",
+    );
+}

@@ -111,7 +111,8 @@ pub fn build(
         weights,
         y,
         channels,
-        wide: (bias.dtype == DType::I64).then_some(wide),
+        wide,
+        is_wide: bias.dtype == DType::I64,
         layout,
     }))
 }
@@ -123,8 +124,9 @@ struct Layer<T> {
     channels: usize,
     /// One, or one for each channel.
     multipliers: Vec<Multiplier>,
-    /// `None` if the bias is i32.
-    wide: Option<WideRescaling>,
+    wide: WideRescaling,
+    /// Whether the bias is i64.
+    is_wide: bool,
     layout: T,
 }
 
@@ -134,7 +136,11 @@ impl<T: Layout> Layer<T> {
     }
 
     fn form(&self) -> Form {
-        self.wide.map_or(Form::DOUBLE, |wide| wide.form)
+        if self.is_wide {
+            self.wide.form
+        } else {
+            Form::DOUBLE
+        }
     }
 
     /// Gives the accumulator of the output at any index.
@@ -199,6 +205,10 @@ impl<T: Layout> Reference for Layer<T> {
             &integer_sum::SIGNED_PRODUCTS,
             &DROPPED_BIAS,
         ];
+        // LiteRT's reference kernel rescales every sum as it does a wide one.
+        if self.wide.form == Form::InF64 {
+            choices.push(&rescale::F64_RESCALE);
+        }
         if self.layout.has_padding() {
             choices.push(&ZERO_PADDING);
         }
@@ -218,7 +228,7 @@ impl<T: Layout> Reference for Layer<T> {
 
     fn correction(&self) -> Option<Correction> {
         Some(Correction {
-            why: self.wide?.correction?,
+            why: self.wide.correction.filter(|_| self.is_wide)?,
             earlier: (&rescale::DOUBLE_ROUNDING).into(),
         })
     }

@@ -33,6 +33,11 @@ pub static FLOAT_RESCALE: Choice = Choice::new(
     "float_rescale",
     "rescales by multiplying in f32, and rounds ties to even",
 );
+pub static F64_RESCALE: Choice = Choice::new(
+    STEP,
+    "f64_rescale",
+    "rescales by multiplying in f64, and rounds ties away from zero",
+);
 pub static WEIGHTED_SUM: Choice = Choice::new(
     STEP,
     "weighted_sum",
@@ -77,6 +82,7 @@ pub static CHOICES: &[&Choice] = &[
     &WRAPPING_ROUNDING,
     &SHORT_MULTIPLIER,
     &F32_MULTIPLIER,
+    &F64_RESCALE,
 ];
 
 /// The behaviours of a rescaling to `output`.
@@ -216,6 +222,7 @@ impl Form {
             (&DOUBLE_ROUNDING, Self::DOUBLE),
             (&TRUNCATED_PRODUCT, Self::Double(Rounding::Floor)),
             (&FLOAT_RESCALE, Self::InF32),
+            (&F64_RESCALE, Self::InF64),
         ])
     }
 
@@ -234,6 +241,7 @@ impl Form {
         own.extend(match self {
             Self::DOUBLE => Some((&DOUBLE_ROUNDING).into()),
             Self::Short => Some(SHORT_MULTIPLIER.with(&[SHORT_BITS])),
+            Self::InF64 => Some((&F64_RESCALE).into()),
             _ => None,
         });
         own

@@ -131,3 +131,36 @@ fn a_copy_of_the_bytes_past_an_input_is_not_taken_for_an_unwritten_output() {
     assert!(found.iter().any(|said| said.contains("past the end of x")));
     assert!(found.iter().all(|said| !said.contains("y[0]")), "{found:?}");
 }
+
+#[test]
+fn a_case_with_an_extra_is_declined_unless_the_kernel_asks_for_it() {
+    let ones = |name, shape: &[usize]| {
+        Input::given(
+            &Spec::new(name, DType::F32, shape),
+            Tensor::from_values(DType::F32, shape, |_| 1.0),
+        )
+    };
+    let draft = Draft {
+        op: "matmul".to_string(),
+        params: vec![("activation".to_string(), "relu".into())],
+        inputs: vec![ones("a", &[1, 1]), ones("b", &[1, 1]), ones("bias", &[1])],
+        ..Draft::default()
+    };
+    let account = |asks: fn(&super::Call<'_>) -> bool| {
+        let mut registry = Registry::default();
+        let kernel = move |call: &mut super::Call<'_>| {
+            call.output::<f32>("y")?[0] = f32::from(asks(call));
+            Ok(())
+        };
+        registry.add("mine", "matmul", Box::new(kernel));
+        examine(&mut &registry, &draft.build().unwrap(), "mine", &[]).distinct[0].account()
+    };
+    assert!(account(|call| call.has_input("bias")).contains("declined: the case has `activation`"));
+    assert!(
+        account(|call| call.list::<f32>("clamp").is_ok()).contains("declined: the case has `bias`")
+    );
+    assert_eq!(
+        account(|call| call.has_input("bias") && call.list::<f32>("clamp").is_ok()),
+        "accepted"
+    );
+}

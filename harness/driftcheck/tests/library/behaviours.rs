@@ -291,3 +291,68 @@ fn x86s_estimate_allows_what_gccs_newton_step_makes_of_the_largest_divisors() {
             && outcomes.iter().any(|&[_, zero]| zero == 0)
     );
 }
+
+#[test]
+fn maxima_treat_nans_and_equals_in_several_ways() {
+    check(
+        "argmax",
+        "inputs.x = { dtype = 'f32', data = [[nan, 1, 2, 2], [3, nan, 1, 0]] }",
+        "0 1",
+        &[
+            (&["nan_skipped"], "2 0"),
+            (&["nan_skipped", "other_of_equals"], "3 0"),
+            (&["nan_if_first"], "0 0"),
+            (&["nan_restarts"], "2 2"),
+        ],
+    );
+}
+
+#[test]
+fn a_pool_may_divide_by_its_whole_filter_or_leave_out_its_clamp() {
+    let keys = "params = { filter = [2], stride = [2], ceil_mode = true, clamp = [-9, 5] }\n\
+                inputs.x = { dtype = 'i8', shape = [1, 3, 1], data = [6, 7, 4] }";
+    check(
+        "average_pool",
+        keys,
+        "5 4",
+        &[(&["whole_window"], "5 2"), (&["dropped_clamp"], "7 4")],
+    );
+}
+
+#[test]
+fn a_running_sum_may_start_at_its_bias() {
+    let keys = "inputs.a = { dtype = 'f32', data = [[1, 1]] }\ninputs.b = { dtype = 'f32', data = [[1], [1]] }\n\
+                inputs.bias = { dtype = 'f32', data = [16777216] }";
+    let departures: [(&[&str], &str); 3] = [
+        (&["f32_accumulate"], "4b800001"),
+        (&["f32_accumulate", "bias_first"], "4b800000"),
+        (&["dropped_bias"], "40000000"),
+    ];
+    check("matmul", keys, "4b800001", &departures);
+}
+
+#[test]
+fn activations_may_be_quantized_on_the_fly() {
+    // Only the second activation has a weight. It is 0.25 beside a peak of 127.
+    let keys = "inputs.a = { dtype = 'f32', data = [[127, 0.25]] }\ninputs.b = { dtype = 'i4', data = [[0, 1]] }\n\
+                inputs.scales = { dtype = 'f32', data = [['0x1.01p0']] }";
+    check(
+        "matmul_nbits",
+        keys,
+        "3e808000",
+        &[
+            (&["int8_blocks(block=32)"], "00000000"),
+            (&["int8_rows(range=symmetric)"], "00000000"),
+            // One step of 127 / 255.
+            (&["int8_rows", "scales_through(type=bf16)"], "3efefeff"),
+            (&["scales_through(type=bf16)"], "3e800000"),
+        ],
+    );
+}
+
+#[test]
+fn litert_rounds_a_sum_once_where_tflite_micro_rounds_twice() {
+    let keys = "params.output = { dtype = 'i8', scale = 4 }\ninputs.x = { dtype = 'i8', data = [[5]], scale = 1 }\n\
+                inputs.weights = { dtype = 'i8', data = [[1]], scale = 1 }\ninputs.bias = { dtype = 'i32', data = [0] }";
+    check("fully_connected", keys, "2", &[(&["f64_rescale"], "1")]);
+}

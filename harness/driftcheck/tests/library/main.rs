@@ -7,6 +7,7 @@ mod floats;
 mod generators;
 mod gguf;
 mod goldens;
+mod layers;
 mod misspelled;
 mod npy;
 mod ordinary_files;

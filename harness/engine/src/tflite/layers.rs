@@ -55,7 +55,15 @@ pub fn only_moves(graph: &Graph<'_>, operator: &Operator<'_>) -> bool {
     let is_constant =
         |input: &Option<usize>| input.is_some_and(|at| !graph.tensors[at].data.is_empty());
     let unpacks_weights = operator.name == "DEQUANTIZE" && operator.inputs.iter().all(is_constant);
-    unpacks_weights || ONLY_MOVING.split(' ').any(|name| name == operator.name)
+    let is_float = |input: &Option<usize>| {
+        input.is_some_and(|at| {
+            graph.tensors[at]
+                .unquantized("x")
+                .is_ok_and(|x| x.dtype.is_float())
+        })
+    };
+    let only_clamps = operator.name.starts_with("RELU") && operator.inputs.iter().all(is_float);
+    unpacks_weights || only_clamps || ONLY_MOVING.split(' ').any(|name| name == operator.name)
 }
 
 struct Reader<'a> {

@@ -115,6 +115,14 @@ pub fn onnx_files() -> Vec<File> {
             include_str!("../../../assets/onnx_driver/onnxruntime_driver.py"),
         ),
         File::new(
+            "onnxruntime_layers.py",
+            include_str!("../../../assets/onnx_driver/onnxruntime_layers.py"),
+        ),
+        File::new(
+            "onnxruntime_nodes.py",
+            include_str!("../../../assets/onnx_driver/onnxruntime_nodes.py"),
+        ),
+        File::new(
             "onnxruntime_models.py",
             include_str!("../../../assets/onnx_driver/onnxruntime_models.py"),
         ),

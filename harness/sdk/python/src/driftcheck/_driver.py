@@ -150,8 +150,14 @@ class Driver:
         def unasked(extras: Iterable[list[str]]) -> tuple[str, list[Array]] | None:
             """A kernel that never asks for an extra computes something else, or fails for want of it."""
             for names in extras:
-                if not any(name in named if name in inputs else name in call.params._asked for name in names):
-                    return f"unsupported the case has `{names[0]}`, and the kernel never asked for that", []
+                if not any(
+                    name in named if name in inputs else name in call.params._asked
+                    for name in names
+                ):
+                    return (
+                        f"unsupported the case has `{names[0]}`, and the kernel never asked for that",
+                        [],
+                    )
             return None
 
         if declined := unasked(names for names in request.extras if names[0] in inputs):
