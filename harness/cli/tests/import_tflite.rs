@@ -36,7 +36,7 @@ impl Writer {
         self.0.end_table(start).as_union_value()
     }
 
-    fn list<T: Push + Copy>(&mut self, items: &[T]) -> Field {
+    fn list<T: Push + Copy + 'static>(&mut self, items: &[T]) -> Field {
         Points(self.0.create_vector(items).as_union_value())
     }
 
