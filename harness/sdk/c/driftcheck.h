@@ -786,8 +786,21 @@ static inline const dc_line_ *dc_find_(dc_call *call, const char *kind, const ch
     return NULL;
 }
 
+/* Whether `key` is the scale or the zero point of one of the case's tensors. */
+static inline bool dc_is_quantization_(const dc_call *call, const char *key) {
+    const char *dot = strrchr(key, '.');
+    size_t i, length = dot ? (size_t)(dot - key) : 0;
+    if (!dot || !(dc_equal_(dot, ".scale") || dc_equal_(dot, ".zero_point"))) return false;
+    for (i = 0; i < call->line_count; i++) {
+        const dc_line_ *line = &call->lines[i];
+        if (dc_is_tensor_(line) && strlen(line->name) == length && memcmp(line->name, key, length) == 0) return true;
+    }
+    return length == 6 && memcmp(key, "output", 6) == 0;
+}
+
 static inline const dc_line_ *dc_get_(dc_call *call, const char *kind, const char *name) {
     const dc_line_ *line = dc_find_(call, kind, name);
+    if (!line && dc_is_quantization_(call, name)) dc_decline(call, "the case has no `%s`, and the kernel takes one", name);
     if (!line) dc_fail(call, "the request has no %s %s", kind, name);
     return line;
 }

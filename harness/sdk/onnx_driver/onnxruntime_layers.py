@@ -162,7 +162,7 @@ def matmul_nbits(
     call: Call,
     a: Array,
     b: Array,
-    scales: Array,
+    block_scales: Array,
     zero_points: Array | None = None,
     bias: Array | None = None,
 ) -> Array:
@@ -171,8 +171,8 @@ def matmul_nbits(
     bits, block_size = call.params.integer("bits"), call.params.integer("block_size")
     inputs = [
         *plain(call, a=a),
-        constant("u8", packed(b, bits, block_size).reshape(*scales.shape, -1)),
-        *plain(call, scales=scales),
+        constant("u8", packed(b, bits, block_size).reshape(*block_scales.shape, -1)),
+        *plain(call, block_scales=block_scales),
         None if zero_points is None else constant("u8", packed(zero_points, bits, 8 // bits)),
         None,
         *optional(call, bias=bias),

@@ -177,6 +177,13 @@ def test_a_bad_offer_ends_the_driver_before_it_greets(start, flavour, offer, com
     assert complaint in log
 
 
+def test_asking_for_a_scale_that_a_tensor_lacks_declines(driver):
+    x = ("f32", np.zeros(1, "f4"))
+    status, _ = driver.run("sample scale", {}, {"x": x})
+    assert status == "unsupported the case has no `x.scale`, and the kernel takes one"
+    assert driver.run("sample scale")[0].startswith("error")
+
+
 def test_a_case_with_an_extra_is_declined_unless_the_kernel_asks_for_it(driver):
     assert "feature extras" in driver.greeting
     x = ("u8", np.zeros(3, "u1"))

@@ -167,7 +167,10 @@ impl<L: Layout> Summation<L> {
 
     /// Whether the output at `index` needs no rounding in `format`, in any order.
     fn is_exact(&self, inputs: &[Tensor], index: usize, format: Format) -> bool {
+        // Kernels apply scales in many ways, and may quantize the other factor first.
+        let has_scales = self.layout.inputs() > 2;
         self.kind != Kind::Mean
+            && !has_scales
             && leeway::is_exact_in_any_order(self.all_factors(inputs, index), format)
     }
 

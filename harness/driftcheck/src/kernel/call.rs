@@ -170,6 +170,15 @@ impl<'a> Call<'a> {
     }
 
     fn required_words(&self, key: &str) -> Result<&'a [String], Stop> {
+        let tensor = key
+            .strip_suffix(".scale")
+            .or(key.strip_suffix(".zero_point"));
+        let is_of_codes = tensor.is_some_and(|name| name == "output" || self.spec(name).is_ok());
+        if is_of_codes && self.words(key).is_none() {
+            return Err(Stop::unsupported(format_args!(
+                "the case has no `{key}`, and the kernel takes one"
+            )));
+        }
         let keys = self.request.params.iter().map(|(known, _)| known.as_str());
         self.words(key)
             .ok_or_else(|| Stop::error(unknown("parameter", key, keys)))

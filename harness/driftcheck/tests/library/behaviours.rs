@@ -335,7 +335,7 @@ fn a_running_sum_may_start_at_its_bias() {
 fn activations_may_be_quantized_on_the_fly() {
     // Only the second activation has a weight. It is 0.25 beside a peak of 127.
     let keys = "inputs.a = { dtype = 'f32', data = [[127, 0.25]] }\ninputs.b = { dtype = 'i4', data = [[0, 1]] }\n\
-                inputs.scales = { dtype = 'f32', data = [['0x1.01p0']] }";
+                inputs.block_scales = { dtype = 'f32', data = [['0x1.01p0']] }";
     check(
         "matmul_nbits",
         keys,

@@ -65,7 +65,7 @@ fn a_bad_shape_or_parameter_is_named_with_its_line() {
         ("k", "[1, 1, 5, 4]"),
         ("v", "[1, 1, 5, 4]"),
     ];
-    let nbits = floats(&[("a", "[1, 2]"), ("scales", "[1, 1]")])
+    let nbits = floats(&[("a", "[1, 2]"), ("block_scales", "[1, 1]")])
         + "inputs.b = { dtype = 'u4', data = [[1, 9]] }\n";
     let codes = "inputs.x = { dtype = 'i8', shape = [600], generate = 'uniform', range = [1, 1], scale = 1 }\n";
     for ((op, keys), cause) in [

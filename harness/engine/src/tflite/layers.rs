@@ -354,7 +354,7 @@ impl Reader<'_> {
             (Spec::new(name, spec.dtype, &spec.shape), source)
         };
         let scales = (
-            Spec::new("scales", DType::F32, scales.shape()),
+            Spec::new("block_scales", DType::F32, scales.shape()),
             Source::Made(scales),
         );
         params.push(param("block_size", depth as i64));

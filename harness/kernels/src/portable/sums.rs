@@ -83,7 +83,7 @@ pub fn matmul(call: &mut Call) -> Outcome {
 pub fn matmul_nbits(call: &mut Call) -> Outcome {
     let (depth, block_size) = (row_length(call, "a")?, call.param::<usize>("block_size")?);
     let (scales, zero_points) = (
-        read_floats(call, "scales")?,
+        read_floats(call, "block_scales")?,
         read_optional(call, "zero_points")?,
     );
     let is_signed = code_range(call.dtype("b")?).0 < 0;

@@ -25,6 +25,8 @@ static void swap(dc_call *call) {
     memcpy(dc_output_f32(call, "first"), dc_input_f32(call, "a"), dc_input(call, "a")->bytes);
 }
 
+static void scale(dc_call *call) { (void)dc_float(call, "x.scale"); }
+
 static void lists(dc_call *call) {
     size_t i;
     for (i = 0; i < dc_length(call, "floats"); i++)
@@ -80,6 +82,7 @@ int main(int argc, char **argv) {
     dc_reference(driver, "custom.copy", copy);
     dc_offer(driver, "sample", "copy", copy);
     dc_offer(driver, "sample", "swap", swap);
+    dc_offer(driver, "sample", "scale", scale);
     dc_offer(driver, "sample", "lists", lists);
     dc_offer(driver, "sample", "singles", singles);
     dc_offer(driver, "sample", "refuse", refuse);

@@ -56,10 +56,15 @@ export function askedWith(params) {
  */
 export class Params {
   #values;
+  #ofTensors;
 
-  /** @param {Map<string, string[]>} values */
-  constructor(values) {
+  /**
+   * @param {Map<string, string[]>} values
+   * @param {string[]} tensors
+   */
+  constructor(values, tensors = []) {
     this.#values = values;
+    this.#ofTensors = ["output", ...tensors].flatMap((name) => [`${name}.scale`, `${name}.zero_point`]);
   }
 
   /** @param {string} key */
@@ -70,7 +75,9 @@ export class Params {
 
   /** @param {string} key */
   texts(key) {
-    askedWith(this).add(key);
+    if (!this.has(key) && this.#ofTensors.includes(key)) {
+      throw new Unsupported(`the case has no \`${key}\`, and the kernel takes one`);
+    }
     return [...lookUp(this.#values, "param", key)];
   }
 

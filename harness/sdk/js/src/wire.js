@@ -40,7 +40,8 @@ export class RequestReader {
       if (kind === "output") outputs.set(name, parseSpec(name, rest));
       if (kind === "surrounding") surroundings.push({ placement: name, around: Number(rest[1]), threads: Number(rest[3]) });
     }
-    return { call: new Call(kernel, op, new Params(params), inputs, outputs), surroundings, extras };
+    const named = new Params(params, [...inputs.keys(), ...outputs.keys()]);
+    return { call: new Call(kernel, op, named, inputs, outputs), surroundings, extras };
   }
 
   /** Whether there is more input. If so, some of it is then in `#unread`. */

@@ -19,6 +19,7 @@ driver.kernel("sample", "swap", async (call) => ({
   first: call.input("a", "f32"),
   second: call.input("b", "i8"),
 }));
+driver.kernel("sample", "scale", ({ params }) => void params.number("x.scale"));
 driver.kernel("sample", "lists", ({ params }) => ({
   floats: Float64Array.from(params.numbers("floats")),
   ints: BigInt64Array.from(params.bigints("ints")),

@@ -1,3 +1,5 @@
+/** @param {Params} params */
+export function askedWith(params: Params): Set<string>;
 export namespace STORAGE {
     let f16: Uint16ArrayConstructor;
     let bf16: Uint16ArrayConstructor;
@@ -34,8 +36,11 @@ export class Refused extends Error {
  * per-axis scales. The plural ones take a single value as a list of one.
  */
 export class Params {
-    /** @param {Map<string, string[]>} values */
-    constructor(values: Map<string, string[]>);
+    /**
+     * @param {Map<string, string[]>} values
+     * @param {string[]} tensors
+     */
+    constructor(values: Map<string, string[]>, tensors?: string[]);
     /** @param {string} key */
     has(key: string): boolean;
     /** @param {string} key */
@@ -79,6 +84,11 @@ export class Call {
     inputs: Map<string, Tensor>;
     outputs: Map<string, TensorSpec>;
     threads: number;
+    /**
+     * Whether the case gives an optional input, such as `bias`.
+     * @param {string} name
+     */
+    hasInput(name: string): boolean;
     /**
      * An input's elements in row-major order. It declines any other dtype.
      * @template {DType} D

@@ -10,7 +10,7 @@ export class ProtocolError extends Error {
 export class RequestReader {
     /** @param {AsyncIterable<Buffer>} stream */
     constructor(stream: AsyncIterable<Buffer>);
-    /** The next call and its surroundings, or nothing at the end of input. */
+    /** The next call, with its surroundings and extras, or nothing at the end of input. */
     read(): Promise<{
         call: Call;
         surroundings: {
@@ -18,6 +18,7 @@ export class RequestReader {
             around: number;
             threads: number;
         }[];
+        extras: string[][];
     } | undefined>;
     #private;
 }

@@ -30,6 +30,11 @@ def swap(call, a, b):
     return {"first": a, "second": b}
 
 
+@driver.kernel("sample", "scale")
+def scale(call, x=None):
+    call.params.number("x.scale")
+
+
 @driver.kernel("sample", "lists")
 def lists(call):
     return {

@@ -13,7 +13,7 @@ use crate::tensor::Tensor;
 pub static OP: Op = Op {
     name: "matmul_nbits",
     summary: "Floats times weights of 2 to 8 bits with a scale for each block, rounded once.",
-    inputs: &["a", "b", "scales"],
+    inputs: &["a", "b", "block_scales"],
     optional_inputs: &["zero_points", "bias"],
     params: &[
         Param::OUTPUT,
@@ -49,7 +49,7 @@ fn build(args: &mut Args<'_>) -> Built {
     let bits = args.optional("bits", of_type, |field| field.integer(2..=of_type))?;
     let of_blocks = [columns, depth.div_ceil(block_size)];
     let what = "one value for each block of each row of `b`";
-    args.shaped("scales", &INFERENCE_FLOATS, &of_blocks, what)?;
+    args.shaped("block_scales", &INFERENCE_FLOATS, &of_blocks, what)?;
     let has_zero_points = args.has_input("zero_points");
     if has_zero_points {
         args.shaped("zero_points", &[b.dtype], &of_blocks, what)?;

@@ -1,6 +1,6 @@
 """What a kernel is given, and the ways in which it can answer without outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -58,8 +58,9 @@ class Params:
     value as a list of one.
     """
 
-    def __init__(self, values: Mapping[str, list[str]]) -> None:
+    def __init__(self, values: Mapping[str, list[str]], tensors: Collection[str] = ()) -> None:
         self._values = values
+        self._tensors = {"output", *tensors}
         self._asked: set[str] = set()
 
     def __eq__(self, other: object) -> bool:
@@ -74,6 +75,9 @@ class Params:
 
     def texts(self, key: str) -> list[str]:
         if key not in self:
+            tensor, _, part = key.rpartition(".")
+            if tensor in self._tensors and part in ("scale", "zero_point"):
+                raise Unsupported(f"the case has no `{key}`, and the kernel takes one")
             raise LookupError(f"the request has no param {key}")
         return list(self._values[key])
 

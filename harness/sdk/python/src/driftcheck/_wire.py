@@ -45,7 +45,13 @@ def read_request(stream: BufferedIOBase) -> Request | None:
             case ["surrounding", placement, room, around, _, threads, *_]:
                 surroundings.append(Surrounding(placement, int(room), int(around), int(threads)))
     arrays = {name: _read_array(stream, name, spec) for name, spec in specs["input"].items()}
-    call = Call(kernel, op, Params(params), specs["input"], specs["output"])
+    call = Call(
+        kernel,
+        op,
+        Params(params, [*specs["input"], *specs["output"]]),
+        specs["input"],
+        specs["output"],
+    )
     extras = [words[1:] for words in header if words[:1] == ["extra"] and words[1:]]
     return Request(call, arrays, surroundings, ["mark"] in header, extras)
 
