@@ -18,6 +18,7 @@ class Call:
     inputs: dict[str, Tensor]
     output: Layout
     filler: int = 0x5A
+    extras: tuple[str, ...] = ()  # a kernel that does not ask for these declines the call
 
     def numbers(self, key: str) -> list[float]:
         return [float(word) for word in self.params[key].split()]
@@ -31,6 +32,7 @@ class Call:
 
         lines = [f"run mine {self.op}"]
         lines += [f"param {key} {value}" for key, value in self.params.items()]
+        lines += [f"extra {names}" for names in self.extras]
         lines += [line("input", name, tensor.layout) for name, tensor in self.inputs.items()]
         lines += [line("output", "y", self.output), f"filler {self.filler}", "\n"]
         return "\n".join(lines).encode() + b"".join(tensor.data for tensor in self.inputs.values())
@@ -50,18 +52,20 @@ def read_message(stream: io.BytesIO) -> list[list[str]]:
 def read_requests(requests: bytes) -> Iterator[Call]:
     stream = io.BytesIO(requests)
     while lines := read_message(stream):
-        params, inputs = {}, {}
+        params, inputs, extras = {}, {}, []
         for kind, name, *words in lines:
             if kind == "run":
                 op = words[0]
             elif kind == "param":
                 params[name] = " ".join(words)
+            elif kind == "extra":
+                extras.append(" ".join([name, *words]))
             elif kind == "input":
                 layout = Layout(words[0], tuple(map(int, words[1:])))
                 inputs[name] = Tensor(layout, stream.read(layout.size_in_bytes))
             elif kind == "output":
                 output = Layout(words[0], tuple(map(int, words[1:])))
-        yield Call(op, params, inputs, output)
+        yield Call(op, params, inputs, output, extras=tuple(extras))
 
 
 def answers(
