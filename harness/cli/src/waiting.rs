@@ -108,13 +108,15 @@ fn in_words(activity: Activity<'_>) -> String {
             Stage::ChangingCpu => format!("{side}: trying other CPUs"),
         },
         Activity::StartingRuntimes => "starting the runtimes".to_string(),
+        Activity::RunningSample { sample, of } => format!("running sample {sample} of {of}"),
         Activity::Tracing { profile, pass } => match pass {
-            Pass::Untraced => format!("{profile}: running the model untraced"),
             Pass::FetchingGraph => format!("{profile}: fetching the optimised graph"),
             Pass::InPieces { node, of } => format!("{profile}: tracing node {node} of {of}"),
             Pass::Replaying { node, of } => format!("{profile}: replaying node {node} of {of}"),
         },
         Activity::ComparingTraces => "comparing the two runs".to_string(),
+        Activity::MeasuringInfluence => "measuring the origins' influence".to_string(),
+        Activity::TryingRemedy { remedy, of } => format!("trying remedy {remedy} of {of}"),
         Activity::ExplainingNodes => "looking for causes".to_string(),
         Activity::CuttingDown { node } => format!("cutting {node} down to a case"),
     }

@@ -15,9 +15,12 @@ pub enum Activity<'a> {
     Shrinking { profile: &'a str },
     Locating { side: &'a str, stage: Stage },
     StartingRuntimes,
+    RunningSample { sample: usize, of: usize },
     Tracing { profile: &'a str, pass: Pass },
     ComparingTraces,
+    MeasuringInfluence,
     ExplainingNodes,
+    TryingRemedy { remedy: usize, of: usize },
     CuttingDown { node: &'a str },
 }
 
@@ -33,7 +36,6 @@ pub enum Stage {
 /// What one profile is doing with a model. Nodes are counted from 1.
 #[derive(Clone, Copy)]
 pub enum Pass {
-    Untraced,
     FetchingGraph,
     InPieces { node: usize, of: usize },
     Replaying { node: usize, of: usize },

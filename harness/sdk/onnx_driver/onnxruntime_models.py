@@ -4,8 +4,10 @@ Every file and tensor travels over the driver protocol, so the driver may be on 
 """
 
 import base64
+import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+import onnxruntime_options
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from driftcheck import Array, Call, Driver, Unsupported, watched
@@ -38,6 +41,7 @@ TYPE_NUMBERS = {
     "tensor(uint64)": 13,
 }
 OTHER_TYPE = 0
+SECONDS_FOR_AN_EVALUATION = 20
 REFUSALS = (
     RuntimeError,
     errors.Fail,
@@ -50,11 +54,11 @@ REFUSALS = (
 
 
 def session_options(*, optimise: bool) -> Any:
-    """The options that the model runs with. Set those of your own application here."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     # Two profiles run at once, and a spinning thread of one would take a core from the other.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    onnxruntime_options.apply(options, onnxruntime_options.given)
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return options
@@ -67,6 +71,19 @@ def refusals() -> Iterator[None]:
         yield
     except REFUSALS as refusal:
         raise Unsupported(str(refusal)) from None
+
+
+@contextmanager
+def time_limit(seconds: int) -> Iterator[None]:
+    def give_up(*_: object) -> None:
+        raise TimeoutError(f"it takes more than {seconds} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
 
 
 def as_value(array: Array, onnx_type: str) -> Any:
@@ -92,6 +109,12 @@ class Models:
         self._outputs: list[Any] = []
         self._inputs: dict[str, Array] = {}
         self._has_limited_arena = False
+        # The last whole model's file and session, which further samples share, and its last run.
+        self._loaded: tuple[str, Any] | None = None
+        self._last_run: tuple[list[str], dict[str, Any]] = [], {}
+
+    def _forget(self) -> None:
+        self._inputs, self._outputs, self._loaded, self._last_run = {}, [], None, ([], {})
 
     @cached_property
     def _folder(self) -> tempfile.TemporaryDirectory[str]:
@@ -115,8 +138,8 @@ class Models:
         return path
 
     def write(self, call: Call, data: Array) -> None:
-        # Another run is on its way, so the last one's inputs can make room.
-        self._inputs, self._outputs = {}, []
+        # Another model is on its way, so the last one can make room.
+        self._forget()
         path = self._path(call, "file")
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "ab" if call.params.flag("append") else "wb") as file:
@@ -126,8 +149,18 @@ class Models:
         offset, count = call.params.integer("offset"), call.outputs["data"].shape[0]
         return np.fromfile(self._path(call, "file"), np.uint8, count, offset=offset)
 
+    def configure(self, call: Call) -> None:
+        self._forget()
+        pairs = zip(call.params.texts("keys"), call.params.texts("values"), strict=True)
+        onnxruntime_options.given = dict(pairs)
+        try:
+            session_options(optimise=True)
+        except ValueError as mistake:
+            raise Unsupported(str(mistake)) from None
+
     def optimise(self, call: Call) -> np.uint64:
         """Saves the graph that really runs, with its weights apart. Returns the graph's size."""
+        self._forget()
         optimised = self._path(call, "to")
         options = session_options(optimise=True)
         options.optimized_model_filepath = str(optimised)
@@ -139,28 +172,62 @@ class Models:
         onnxruntime.InferenceSession(str(self._path(call, "file")), options, PROVIDERS)
         return np.uint64(optimised.stat().st_size)
 
-    def run(self, call: Call, **inputs: Array) -> Array:
-        """Returns a row for each output: its type's number, its rank, and then its shape."""
-        self._outputs = []
-        # An output may share its memory with an input, so the inputs have to live as long.
-        self._inputs = inputs
-        options = session_options(optimise=call.params.flag("optimise"))
+    def _session(self, call: Call) -> Any:
+        file, is_whole = str(self._path(call, "file")), call.params.flag("optimise")
+        if is_whole and self._loaded and self._loaded[0] == file:
+            return self._loaded[1]
+        self._loaded = None
+        options = session_options(optimise=is_whole)
         if "memory_limit" in call.params:
             self._limit_memory(options, call.params.integer("memory_limit"))
         else:
             # An arena rounds large tensors up, and keeps its memory for as long as any output lives.
             options.enable_cpu_mem_arena = False
+        session = onnxruntime.InferenceSession(file, options, PROVIDERS)
+        self._loaded = (file, session) if is_whole else None
+        return session
+
+    def run(self, call: Call, **inputs: Array) -> Array:
+        self._outputs, self._last_run = [], ([], {})
+        # An output may share its memory with an input, so the inputs have to live as long.
+        self._inputs = inputs
         with refusals():
-            file = str(self._path(call, "file"))
-            session = onnxruntime.InferenceSession(file, options, PROVIDERS)
+            session = self._session(call)
             declared = [*session.get_inputs(), *session.get_overridable_initializers()]
             types = {it.name: it.type for it in declared}
             feeds = {
                 name: as_value(inputs[f"in{position}"], types[name])
                 for position, name in enumerate(call.params.texts("inputs"))
             }
-            self._outputs = session.run_with_ort_values(call.params.texts("outputs"), feeds)
+            self._last_run = call.params.texts("outputs"), feeds
+            self._outputs = session.run_with_ort_values(*self._last_run)
+        return self._describe_outputs(call)
 
+    def time(self, call: Call) -> np.float64:
+        if self._loaded is None:
+            raise Unsupported("no whole model has been run")
+        start = time.perf_counter()
+        self._loaded[1].run_with_ort_values(*self._last_run)
+        return np.float64(time.perf_counter() - start)
+
+    def evaluate(self, call: Call, **inputs: Array) -> Array:
+        # This imports onnx, which under qemu takes longer than most traces.
+        import onnxruntime_exact
+
+        named = {name: inputs[f"in{at}"] for at, name in enumerate(call.params.texts("inputs"))}
+        file, outputs = str(self._path(call, "file")), call.params.texts("outputs")
+        try:
+            with time_limit(SECONDS_FOR_AN_EVALUATION):
+                values = onnxruntime_exact.evaluate(file, named, outputs)
+            self._outputs = [onnxruntime.OrtValue.ortvalue_from_numpy(it) for it in values]
+        except NotImplementedError as lacking:
+            raise Unsupported(f"there is no reference for {lacking}") from None
+        except Exception as failure:  # noqa: BLE001 - a reference may fail in any way.
+            raise Unsupported(f"the reference failed: {failure}") from None
+        return self._describe_outputs(call)
+
+    def _describe_outputs(self, call: Call) -> Array:
+        """A row for each output: its type's number, its rank, and then its shape."""
         rows = np.zeros(call.outputs["shapes"].shape, np.uint64)
         for row, value in zip(rows, self._outputs, strict=True):
             if (number := type_number(value)) != OTHER_TYPE:
@@ -243,7 +310,10 @@ def offer(driver: Driver) -> None:
     models = Models()
     driver.kernel(KERNEL, "model.write")(models.write)
     driver.kernel(KERNEL, "model.read")(models.read)
+    driver.kernel(KERNEL, "model.configure")(models.configure)
     driver.kernel(KERNEL, "model.optimise")(models.optimise)
     driver.kernel(KERNEL, "model.run")(models.run)
+    driver.kernel(KERNEL, "model.time")(models.time)
+    driver.kernel(KERNEL, "model.evaluate")(models.evaluate)
     driver.kernel(KERNEL, "model.outputs")(models.outputs)
     driver.kernel(KERNEL, "custom.onnx_graph")(SavedGraphs().run)

@@ -9,6 +9,7 @@ from typing import Any
 import nibbles
 import numpy as np
 import onnxruntime
+import onnxruntime_options
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from driftcheck import Array, Call, TensorSpec, Unsupported, watched
@@ -43,6 +44,7 @@ REJECTIONS = (
 )
 
 options = onnxruntime.SessionOptions()
+onnxruntime_options.apply(options, onnxruntime_options.given)
 options.intra_op_num_threads = options.inter_op_num_threads = 1
 # The node itself must run, not whatever the optimiser would put in its place.
 options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

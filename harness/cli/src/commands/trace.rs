@@ -2,42 +2,68 @@
 
 use std::path::PathBuf;
 
-use driftcheck::internals::error::Result;
-use driftcheck::internals::shell::Invocation;
-use driftcheck::internals::suite::{Profile, Suite};
+use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::shell::{self, Invocation};
+use driftcheck::internals::suite::{Profile, Suite, find_root};
+use driftcheck::internals::targets::{TRIPLE, architecture};
 use driftcheck_engine::json::other::TraceJson;
+use driftcheck_engine::trace::gate::Limits;
 use driftcheck_engine::trace::inputs::Sources;
-use driftcheck_engine::trace::{Traced, Tracing, two_profiles};
+use driftcheck_engine::trace::{Traced, Tracing, choose_profiles};
 use itertools::Itertools;
 use serde_json::json;
 
 use super::context::{Context, Outcome};
+use super::init::cache;
 use crate::report::trace::{description, screen};
+use crate::terminal;
 
-/// Run an ONNX model under two profiles, and find the nodes at which they part, and why
+const USUAL_STEPS: u16 = 16;
+
+/// Run an ONNX model on two machines: whether they differ enough to matter, which node is to blame, and what to change
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  driftcheck trace model.onnx --input samples/ --remedies
   driftcheck trace model.onnx --input x=x.npy --profile x86_64 --profile aarch64
-  driftcheck trace model.onnx --input inputs.npz --max-difference 1e-3
+  driftcheck trace model.onnx --input samples/ --max-difference logits=1e-3 --max-changed 0.01
+  driftcheck trace int8.onnx --input samples/ --against float.onnx
   driftcheck trace model.onnx --seed 0 --shape input_ids=1,12 --save")]
 pub struct Args {
     /// The model's file
     model: PathBuf,
-    /// NAME=FILE.npy for one input, or FILE.npz for all that it holds; may be repeated
+    /// NAME=FILE.npy for one input, FILE.npz for all that it holds, or a folder with an .npz for each sample; may be repeated
     #[arg(long = "input", value_name = "[NAME=]FILE")]
     inputs: Vec<String>,
-    /// Generate the inputs that are not given, from this seed
+    /// Generate the inputs that are not given, from this seed [default: 0, if there is no --input]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// The shape of a generated input, such as x=1,3,224,224; may be repeated
     #[arg(long = "shape", value_name = "NAME=LENGTHS", value_parser = shape, requires = "seed")]
     shapes: Vec<(String, Vec<usize>)>,
-    /// Give this twice. Nodes are replayed on the inputs of the first [default: the suite's only two]
+    /// Give this twice, and the faster first [default: the suite's only two; outside a suite, this machine and aarch64-a76]
     #[arg(long = "profile", value_name = "NAME")]
     profiles: Vec<String>,
-    /// Exit 1 if an element of the outputs differs by more than this, or an index or a label changes
-    #[arg(long, value_name = "LIMIT", value_parser = limit)]
-    max_difference: Option<f64>,
+    /// Compare with another form of the model, such as its float original. One profile will do
+    #[arg(long, value_name = "MODEL", conflicts_with = "save")]
+    against: Option<PathBuf>,
+    /// Compare each sample alone with the same sample in a batch of N. One profile will do
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=1024), conflicts_with_all = ["against", "save"])]
+    batch: Option<u16>,
+    /// For a decoder with a KV cache: the most tokens to decode
+    #[arg(long, value_name = "N", default_value_t = USUAL_STEPS, value_parser = clap::value_parser!(u16).range(1..))]
+    steps: u16,
+    /// The output whose top entries or labels are the model's decisions [default: by its name and shape]
+    #[arg(long, value_name = "OUTPUT")]
+    decision: Option<String>,
+    /// Try the runtime's switches and higher precision, and say what difference each leaves
+    #[arg(long)]
+    remedies: bool,
+    /// Exit 1 if an element of the outputs, or of that one, differs by more than this, or an index or a label changes; may be repeated
+    #[arg(long, value_name = "[OUTPUT=]LIMIT", value_parser = limit)]
+    max_difference: Vec<(Option<String>, f64)>,
+    /// Exit 1 if more than this share of the decisions changes, from 0 to 1
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    max_changed: Option<f64>,
     /// Add this origin to cases/traced/, or with no name, the largest of each kind; may be repeated
     #[arg(long, value_name = "NODE", num_args = 0..=1)]
     save: Option<Vec<String>>,
@@ -53,59 +79,182 @@ fn shape(text: &str) -> Result<(String, Vec<usize>), String> {
     Ok((name.to_string(), lengths.map_err(|_| form)?))
 }
 
-fn limit(text: &str) -> Result<f64, String> {
-    let limit = text
+fn limit(text: &str) -> Result<(Option<String>, f64), String> {
+    let named = text.rsplit_once('=');
+    let limit = named.map_or(text, |(_, limit)| limit).parse().ok();
+    let limit = limit.filter(|limit: &f64| limit.is_finite() && *limit >= 0.0);
+    let limit = limit.ok_or("a limit is a finite number, and not negative")?;
+    Ok((named.map(|(output, _)| output.to_string()), limit))
+}
+
+fn share(text: &str) -> Result<f64, String> {
+    let share = text
         .parse()
         .ok()
-        .filter(|limit: &f64| limit.is_finite() && *limit >= 0.0);
-    limit.ok_or_else(|| "a limit is a finite number, and not negative".to_string())
+        .filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| "a share is from 0 to 1, such as 0.01 for one in a hundred".to_string())
 }
 
 impl Args {
+    fn seed(&self) -> Option<u64> {
+        self.seed.or(self.inputs.is_empty().then_some(0))
+    }
+
+    fn has_contrast(&self) -> bool {
+        self.against.is_some() || self.batch.is_some()
+    }
+
+    fn limits(&self) -> Result<Limits> {
+        let mut limits = Limits {
+            max_changed: self.max_changed,
+            ..Limits::default()
+        };
+        for (output, limit) in &self.max_difference {
+            let earlier = match output {
+                Some(output) => limits.output_limits.insert(output.clone(), *limit),
+                None => limits.max_difference.replace(*limit),
+            };
+            if earlier.is_some() {
+                let what = output
+                    .as_ref()
+                    .map_or("every output".to_string(), |name| format!("`{name}`"));
+                return Err(Error::new(format!(
+                    "--max-difference gives two limits for {what}"
+                )));
+            }
+        }
+        Ok(limits)
+    }
+
     /// The command that traces the same again.
-    fn invocation(&self, [first, second]: [&Profile; 2]) -> Invocation {
-        let inputs = self.inputs.iter().map(|input| ("--input", input.clone()));
+    fn invocation(&self, profiles: [&Profile; 2]) -> Invocation {
+        fn each<T: ToString>(values: impl IntoIterator<Item = T>) -> Vec<String> {
+            values.into_iter().map(|value| value.to_string()).collect()
+        }
         let shape = |(name, lengths): &(_, Vec<_>)| format!("{name}={}", lengths.iter().join(","));
-        let options = inputs
-            .chain(self.seed.map(|seed| ("--seed", seed.to_string())))
-            .chain(self.shapes.iter().map(|given| ("--shape", shape(given))))
-            .chain(
-                self.max_difference
-                    .map(|limit| ("--max-difference", limit.to_string())),
-            );
-        let command = Invocation::new("trace").operand(&self.model.to_string_lossy());
-        let command = options.fold(command, |command, (flag, value)| {
-            command.option(flag, &value)
-        });
-        command.profile(&first.name).profile(&second.name)
+        let limit = |(output, limit): &(Option<String>, f64)| match output {
+            Some(output) => format!("{output}={limit}"),
+            None => limit.to_string(),
+        };
+        Invocation::new("trace")
+            .operand(&self.model.to_string_lossy())
+            .options("--input", &self.inputs)
+            .options("--seed", &each(self.seed))
+            .options("--shape", &each(self.shapes.iter().map(shape)))
+            .options(
+                "--against",
+                &each(self.against.iter().map(|path| path.display())),
+            )
+            .options("--batch", &each(self.batch))
+            .options(
+                "--steps",
+                &each(Some(self.steps).filter(|&steps| steps != USUAL_STEPS)),
+            )
+            .options("--decision", self.decision.as_slice())
+            .flags(self.remedies.then_some("--remedies").as_slice())
+            .options(
+                "--max-difference",
+                &each(self.max_difference.iter().map(limit)),
+            )
+            .options("--max-changed", &each(self.max_changed))
+            .options(
+                "--profile",
+                &each(profiles.iter().map(|profile| &profile.name).dedup()),
+            )
     }
 }
 
+/// Whether a suite that we merely stand in is one for models. Most suites test kernels.
+fn is_for_models(suite: &Suite) -> bool {
+    let drivers = suite.profiles.iter().flat_map(|profile| &profile.drivers);
+    let mut words = drivers.flat_map(|driver| &driver.command);
+    suite.root.join("onnxruntime_models.py").is_file() || words.any(|word| word.contains("onnx"))
+}
+
+/// The user's own suite, if they have one that can trace. It needs no cases.
+fn own_suite(args: &Args, context: &Context) -> Result<Option<Suite>> {
+    if context.root.is_some() {
+        return Suite::load_part(&context.folder()?, None).map(Some);
+    }
+    let Ok(root) = find_root() else {
+        return Ok(None);
+    };
+    // Many a folder has a cases/ of its own.
+    if !root.join("arch-configs").is_dir() {
+        return Ok(None);
+    }
+    let suite = Suite::load_part(&root, None)?;
+    let has_drivers = |name: &String| {
+        suite
+            .profile(name)
+            .is_ok_and(|profile| !profile.drivers.is_empty())
+    };
+    let is_named = !args.profiles.is_empty() && args.profiles.iter().all(has_drivers);
+    Ok((is_named || is_for_models(&suite)).then_some(suite))
+}
+
+/// Also returns the profiles to compare, since that suite has many.
+fn cached_suite(args: &Args, context: &Context) -> Result<(Suite, Vec<String>)> {
+    if args.save.is_some() {
+        return Err(Error::new(
+            "--save needs a suite to save into; `driftcheck init --lang onnx` starts one",
+        ));
+    }
+    let root = cache::suite()?;
+    if !context.json {
+        terminal::note(format!(
+            "no suite for models here, so the runtimes and the trace are kept in {}",
+            root.display()
+        ));
+    }
+    let host = architecture(TRIPLE).to_string();
+    let names = match &args.profiles[..] {
+        [] if !args.has_contrast() => vec![host, cache::USUAL_OTHER.to_string()],
+        [only] if !args.has_contrast() => vec![host, only.clone()],
+        names => names.to_vec(),
+    };
+    Ok((Suite::load_part(&root, None)?, names))
+}
+
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    // A suite that only traces needs no cases.
-    let suite = Suite::load_part(&context.folder()?, None)?;
-    let profiles = two_profiles(&suite, &args.profiles)?;
+    let limits = args.limits()?;
+    let own = own_suite(args, context)?;
+    let is_cached = own.is_none();
+    let (suite, names) = match own {
+        Some(suite) => (suite, args.profiles.clone()),
+        None => cached_suite(args, context)?,
+    };
+    let profiles = choose_profiles(&suite, &names, args.has_contrast())?;
     let tracing = Tracing {
         model: &args.model,
+        against: args.against.as_deref(),
+        batch: args.batch.map(usize::from),
         sources: Sources {
             files: &args.inputs,
-            seed: args.seed,
+            seed: args.seed(),
             shapes: &args.shapes,
         },
+        steps: args.steps.into(),
+        deciding: args.decision.as_deref(),
         profiles,
-        max_difference: args.max_difference,
+        limits,
+        tries_remedies: args.remedies,
         nodes_to_save: args.save.as_deref(),
         command: args.invocation(profiles).to_string(),
         wording: description::in_words,
     };
     let Traced { findings, saved } = &tracing.run(&suite)?;
+    if is_cached {
+        shell::repeat_root(&suite.root);
+    }
     let json = json!(TraceJson {
         findings,
         is_past_limit: findings.is_past_limit(),
         saved: saved.as_deref().unwrap_or_default(),
+        cache: is_cached.then(|| suite.root.display().to_string()),
     });
     Ok(Outcome {
-        lines: screen::lines(findings, saved.as_deref()),
+        lines: screen::lines(findings, saved.as_deref(), is_cached),
         json,
         passed: !findings.is_past_limit(),
     })

@@ -26,8 +26,10 @@ fn of_sweep(sweep: &LastSweep<'_>) -> Brief {
 fn of_trace(trace: &LastTrace) -> Brief {
     let findings = &trace.stored.findings;
     let outputs = findings.outputs.iter().map(|output| {
+        let over_all = findings.spread(output).map_or(0.0, |spread| spread.largest);
         let found = match output.difference.filter(|distance| distance.differs()) {
             _ if output.changed_labels > 0 => "has other indices or labels".to_string(),
+            _ if over_all > 0.0 => format!("differs by up to {}", show_figure(over_all)),
             Some(distance) => format!("differs by up to {}", show_figure(distance.largest)),
             None if findings.lacks_numbers(output) => "had no number to compare".to_string(),
             None => "does not differ".to_string(),
@@ -36,7 +38,12 @@ fn of_trace(trace: &LastTrace) -> Brief {
     });
     let message = match &trace.change {
         Some(what) => format!("{what} has changed"),
-        None => Vec::from_iter(outputs).join("; "),
+        None => {
+            let decisions = findings
+                .fails_on_decisions()
+                .then(|| "its decisions fail their limit".to_string());
+            Vec::from_iter(decisions.into_iter().chain(outputs)).join("; ")
+        }
     };
     Brief {
         kind: "trace",

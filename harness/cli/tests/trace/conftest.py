@@ -30,6 +30,12 @@ def save_unoptimised(self, call):
 models.Models.optimise = save_unoptimised
 """,
     "crashing": "models.Models.optimise = lambda self, call: __import__('os').abort()",
+    # It has only the calls that the first release's driver had.
+    "earlier": """
+import onnxruntime_driver
+for op in ("configure", "time", "evaluate"):
+    del onnxruntime_driver.driver._functions["onnxruntime", f"model.{op}"]
+""",
     "modelless": "models.offer = lambda driver: None",
 }
 # It stands in for a machine with other answers: each tensor `a` that it computes becomes EXPRESSION.
@@ -95,6 +101,12 @@ class Suite:
 
     def add_altered(self, expression):
         return self.add_variant("altered", ALTERED.replace("EXPRESSION", expression))
+
+    def add_a76(self):
+        """Returns the arguments that compare x86_64 with a Cortex-A76."""
+        profile = self.root / "arch-configs/aarch64.toml"
+        profile.write_text(profile.read_text().replace("cortex-a53", "cortex-a76"))
+        return ARM
 
     def add_haswell(self):
         """Returns the arguments that choose an emulated x86 CPU."""

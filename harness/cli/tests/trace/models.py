@@ -132,3 +132,55 @@ def tokens():
     ]
     ids = (TensorProto.INT64, ["batch", "tokens"])
     return model(nodes, {"ids": ids, "attention_mask": ids}, {"table": normal(3, 128)})
+
+
+def decoder():
+    """It counts upward, modulo 8. A wrong mask, position or cache would spoil its scores."""
+    past = "past_key_values.0.key"
+    nodes = [
+        node("Gather", "table input_ids", "embed"),
+        helper.make_node("Concat", [past, "embed_out"], ["present.0.key"], "append", axis=1),
+        node("ReduceSum", "present.0.key", "cached"),
+        node("ReduceSum", "attention_mask", "masked"),
+        node("ReduceMax", "position_ids", "last"),
+        node("Cast", "cached_out", "count", to=TensorProto.INT64),
+        node("Sub", "count_out masked_out", "by_mask"),
+        node("Sub", "count_out last_out", "by_position"),
+        node("Sub", "by_position_out by_mask_out", "one"),
+        node("Equal", "one_out expected", "is_right"),
+        helper.make_node("Where", ["is_right_out", "embed_out", "zero"], ["logits"], "choose"),
+    ]
+    ids = (TensorProto.INT64, ["batch", "tokens"])
+    inputs = {
+        "input_ids": ids,
+        "position_ids": ids,
+        "attention_mask": (TensorProto.INT64, ["batch", "total"]),
+        past: (FLOAT, ["batch", "past", 8]),
+    }
+    table = np.roll(np.eye(8, dtype=np.float32), 1, 1)
+    constants = {"table": table, "expected": np.int64(1), "zero": np.float32(0)}
+    return model(nodes, inputs, constants, ["logits", "present.0.key"])
+
+
+def low_bit_product():
+    """At this level of accuracy, each CPU rounds the activations in its own way."""
+    random = np.random.default_rng(0)
+    sizes = {"K": 256, "N": 64, "bits": 4, "block_size": 32, "accuracy_level": 4}
+    product = node("MatMulNBits", "x codes scales", "dense", domain="com.microsoft", **sizes)
+    constants = {
+        "codes": random.integers(0, 256, (64, 8, 16), np.uint8),
+        "scales": random.uniform(0.01, 0.02, (64, 8)).astype(np.float32),
+    }
+    return model([product], {"x": (FLOAT, [4, 256])}, constants)
+
+
+def dense_in_f16():
+    """x86 has no f16 kernel for the product, and a Cortex-A76 has."""
+    nodes = [
+        node("LayerNormalization", "x gain", "norm"),
+        node("MatMul", "norm_out w", "product"),
+        node("Add", "product_out b", "bias"),
+    ]
+    constants = {"gain": np.ones(64), "w": normal(64, 64) / 8, "b": normal(64, seed=1)}
+    constants = {name: value.astype(np.float16) for name, value in constants.items()}
+    return model(nodes, {"x": (TensorProto.FLOAT16, [1, 8, 64])}, constants)

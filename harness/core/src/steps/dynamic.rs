@@ -1,7 +1,7 @@
 //! Quantizing a product's activations on the fly, and narrowing its weights' scales.
 
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Values};
-use crate::number::{DType, Format};
+use crate::number::{DType, Format, Rounding};
 
 const STEP: &str = "activations";
 const BLOCK: Parameter = Parameter::new("block", Values::Numbers(1, 1 << 16)).typically(32);
@@ -31,7 +31,10 @@ static SCALES_THROUGH: Choice = Choice::new(
     "scales_through",
     "rounds the weights' scales to {type}",
 )
-.taking(&[Parameter::new("type", Values::Words(&["f16", "bf16"]))]);
+.taking(&[
+    Parameter::new("type", Values::Words(&["f16", "bf16"])),
+    Parameter::new("toward", Values::Words(&["nearest", "zero"])).optional(0, ", toward {toward}"),
+]);
 
 pub static CHOICES: &[&Choice] = &[&INT8_BLOCKS, &INT8_ROWS, &SCALES_THROUGH];
 
@@ -45,13 +48,22 @@ pub fn behaviours(block: usize) -> Vec<Behaviour> {
     let others = [
         INT8_ROWS.with(&[]).with_each("range"),
         SCALES_THROUGH.with(&[0]).with_each("type"),
+        // KleidiAI keeps the upper half of an f32.
+        vec![SCALES_THROUGH.with(&[1, 1])],
     ];
     by_blocks.chain(others.concat()).collect()
 }
 
-/// The format that a kernel keeps its weights' scales in, if it narrows them.
-pub fn scale_format(with: &Behaviours) -> Option<Format> {
-    Some(SCALE_TYPES[with.get(&SCALES_THROUGH)?.argument("type")].float_format())
+/// A scale of the weights, as a kernel keeps it.
+pub fn kept_scale(scale: f64, with: &Behaviours) -> f64 {
+    let Some(chosen) = with.get(&SCALES_THROUGH) else {
+        return scale;
+    };
+    let format = SCALE_TYPES[chosen.argument("type")].float_format();
+    match chosen.argument("toward") {
+        0 => format.round(scale),
+        _ => format.round_by(scale, Rounding::Truncate),
+    }
 }
 
 /// Replaces each value of a `row` by what its code stands for, if `with` quantizes it.

@@ -9,7 +9,7 @@ pub mod catalogue;
 pub mod codes;
 pub(crate) mod conversion;
 pub mod division;
-pub(crate) mod dynamic;
+pub mod dynamic;
 pub mod estimate;
 pub(crate) mod fixed_functions;
 pub mod float;

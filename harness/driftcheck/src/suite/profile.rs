@@ -15,6 +15,9 @@ use crate::targets::BUILD_HOST;
 /// A skip holds for every kernel, so any name will do to look one up.
 const ANY_KERNEL: &str = "";
 
+/// Drivers find the profile's `runtime` table here, as a JSON object of strings.
+pub(super) const RUNTIME_VARIABLE: &str = "DRIFTCHECK_RUNTIME";
+
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub name: String,
@@ -144,6 +147,11 @@ impl Profile {
 
     pub(super) fn skips_of(&self, case: &Case) -> Vec<&Skip> {
         self.skips.selecting(case, ANY_KERNEL)
+    }
+
+    /// Its `runtime` table, if it has one.
+    pub fn runtime_options(&self) -> Option<BTreeMap<String, String>> {
+        serde_json::from_str(self.env.get(RUNTIME_VARIABLE)?).ok()
     }
 
     /// How the profile starts a program that has no runner or `env` of its own.

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use driftcheck_core::ops;
 use driftcheck_core::wording::unknown;
+use toml::de::DeValue;
 
 use super::listing::Listing;
+use super::profile::RUNTIME_VARIABLE;
 use super::selection::Rows;
 use super::skip::Skip;
 use super::{CargoTest, DriverSpec, Profile, Rule};
@@ -16,12 +18,13 @@ use crate::error::{Place, Result, all, both};
 use crate::targets::{BUILD_HOST, architecture};
 
 const FOLDER: &str = "arch-configs";
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "target",
     "default",
     "extends",
     "runner",
     "env",
+    "runtime",
     "threads",
     "cargo",
     "require",
@@ -40,6 +43,7 @@ struct ProfileFile {
     /// An empty `runner` overrides an inherited one, and an absent one does not.
     sets_runner: bool,
     threads: Option<Vec<usize>>,
+    runtime: BTreeMap<String, String>,
 }
 
 /// The profiles that can run, x86 first. A file with no target is only a table for others to
@@ -111,8 +115,10 @@ fn inherit(file: &ProfileFile, by_name: &BTreeMap<&str, &ProfileFile>) -> Result
         rules: Rows::of_profile(&file.own.name),
         ..Profile::exact("")
     };
+    let mut runtime = BTreeMap::new();
     for ancestor in ancestry(file, by_name)?.into_iter().rev() {
         let own = &ancestor.own;
+        runtime.extend(&ancestor.runtime);
         if !own.target.is_empty() {
             profile.target.clone_from(&own.target);
         }
@@ -133,6 +139,10 @@ fn inherit(file: &ProfileFile, by_name: &BTreeMap<&str, &ProfileFile>) -> Result
         profile.has_peer_rule |= own.has_peer_rule;
         profile.skips.append(&own.skips);
     }
+    if !runtime.is_empty() {
+        let json = serde_json::json!(runtime).to_string();
+        profile.env.insert(RUNTIME_VARIABLE.to_string(), json);
+    }
     Ok(profile)
 }
 
@@ -148,6 +158,7 @@ fn read_file(root: &Path, name: &str, is_case_id: &dyn Fn(&str) -> bool) -> Resu
         Ok(ProfileFile {
             sets_runner: runner.is_some(),
             threads: top.optional("threads", read_threads)?,
+            runtime: top.optional("runtime", read_options)?.unwrap_or_default(),
             own: Profile {
                 name: name.to_string(),
                 place: top.place(),
@@ -195,6 +206,26 @@ fn read_env(table: Node<'_>) -> Result<BTreeMap<String, String>> {
         env.insert(entry.key().to_string(), entry.string()?);
     }
     Ok(env)
+}
+
+/// Keys have dots in them, and TOML makes tables of those unless they are quoted.
+fn read_options(table: Node<'_>) -> Result<BTreeMap<String, String>> {
+    let mut options = BTreeMap::new();
+    for entry in table.entries()? {
+        let key = entry.key().to_string();
+        let value = match entry.raw() {
+            DeValue::Table(_) => {
+                let inner = read_options(entry)?.into_iter();
+                options.extend(inner.map(|(inner, value)| (format!("{key}.{inner}"), value)));
+                continue;
+            }
+            DeValue::Boolean(is_on) => u8::from(*is_on).to_string(),
+            DeValue::Integer(_) => entry.integer(i64::MIN..=i64::MAX)?.to_string(),
+            _ => entry.string()?,
+        };
+        options.insert(key, value);
+    }
+    Ok(options)
 }
 
 fn read_timeout(table: Node<'_>) -> Result<Duration> {

@@ -348,6 +348,15 @@ fn activations_may_be_quantized_on_the_fly() {
             (&["scales_through(type=bf16)"], "3e800000"),
         ],
     );
+    check(
+        "matmul_nbits",
+        &keys.replace("0x1.01p0", "0x1.03p0"),
+        "3e818000",
+        &[
+            (&["scales_through(type=bf16)"], "3e820000"),
+            (&["scales_through(type=bf16, toward=zero)"], "3e810000"),
+        ],
+    );
 }
 
 #[test]

@@ -136,9 +136,11 @@ impl<'a> EvalJson<'a> {
 pub struct TraceJson<'a> {
     #[serde(flatten)]
     pub findings: &'a Findings,
-    /// Whether `--max-difference` fails.
+    /// Whether `--max-difference` or `--max-changed` fails.
     pub is_past_limit: bool,
     pub saved: &'a [Saved],
+    /// Outside a suite: the folder that has the runtimes and the trace.
+    pub cache: Option<String>,
 }
 
 #[derive(Serialize)]

@@ -109,6 +109,21 @@ fn along_rows(node: &Node, opset: i64) -> Option<Operation> {
             epsilon: node.float("epsilon").unwrap_or(1e-5),
             scale: inputs.at(1)?,
             bias: inputs.at(2),
+            added: Vec::new(),
+        })
+    };
+    let skip_norm = |is_centred: bool| {
+        Some(Operation::Norm {
+            is_centred,
+            x: x.clone(),
+            axes: Axes::From(-1),
+            epsilon: node.float("epsilon").unwrap_or(1e-12),
+            scale: inputs.at(2)?,
+            bias: inputs.at(3).filter(|_| is_centred),
+            added: [1, 3 + usize::from(is_centred)]
+                .into_iter()
+                .filter_map(|at| inputs.at(at))
+                .collect(),
         })
     };
     let reduced = || match (inputs.at(1), node.attribute("axes")) {
@@ -119,6 +134,8 @@ fn along_rows(node: &Node, opset: i64) -> Option<Operation> {
     let (op, axes) = match node.op_type.as_str() {
         "LayerNormalization" => return norm(true),
         "SimplifiedLayerNormalization" | "RMSNormalization" => return norm(false),
+        "SkipLayerNormalization" => return skip_norm(true),
+        "SkipSimplifiedLayerNormalization" => return skip_norm(false),
         // Before opset 13, a row of Softmax took in all the axes from the given one.
         "Softmax" if opset < 13 => (RowOp::Softmax, Axes::From(axis.unwrap_or(1))),
         "Softmax" => (RowOp::Softmax, Axes::Listed(vec![axis.unwrap_or(-1)])),

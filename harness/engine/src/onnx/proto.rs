@@ -217,6 +217,18 @@ pub struct Entry {
     pub value: String,
 }
 
+impl ValueInfo {
+    /// `None` unless it is a tensor.
+    pub fn data_type(&self) -> Option<i32> {
+        Some(
+            Type::decode(self.encoded_type.as_slice())
+                .ok()?
+                .tensor?
+                .data_type,
+        )
+    }
+}
+
 impl Node {
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes

@@ -176,6 +176,8 @@ pub enum Operation {
         is_centred: bool,
         x: String,
         axes: Axes,
+        /// Tensors that are added to `x` first.
+        added: Vec<String>,
         epsilon: f32,
         scale: String,
         bias: Option<String>,

@@ -92,7 +92,8 @@ impl Whole {
                 epsilon,
                 scale,
                 bias,
-            } => {
+                added,
+            } if added.is_empty() => {
                 let x = get(x)?;
                 let first = listed(axes, x, operands)?[0];
                 let row = &x.shape()[first..];

@@ -9,6 +9,7 @@ use driftcheck_core::steps::placement;
 use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
 
+use super::coarse;
 use super::description::{Description, Wording};
 use super::findings::{Cause, Stage};
 use super::order::{self, Order};
@@ -18,7 +19,12 @@ use crate::observing::context;
 /// A description that reproduced one node, and so is worth trying on the others of its op.
 pub enum Fit {
     Order(Order),
-    Behaviours { fit: BehavesAs, has_rivals: bool },
+    Behaviours {
+        fit: BehavesAs,
+        has_rivals: bool,
+    },
+    /// It leaves the rounding of the sums.
+    Coarse(Behaviours),
 }
 
 impl Fit {
@@ -103,6 +109,7 @@ impl<'a> Seen<'a> {
         Some(Cause {
             behaves_as: description.behaves_as().to_string(),
             in_words: wording(&description),
+            is_coarse: matches!(fit, Fit::Coarse(_)),
             is_sure: !matches!(
                 fit,
                 Fit::Behaviours {
@@ -124,6 +131,9 @@ impl<'a> Seen<'a> {
             Fit::Behaviours { fit, .. } => self
                 .is_fitted_by(fit)
                 .then(|| Description::Behaviours(fit.clone())),
+            Fit::Coarse(with) => (coarse::fits(&self.searched, with)
+                && coarse::fits(self.checked.as_ref()?, with))
+            .then(|| Description::Coarse(with.clone())),
         }
     }
 
@@ -133,10 +143,13 @@ impl<'a> Seen<'a> {
             && doubt(fit, &self.searched).is_none()
     }
 
-    /// Looks for an order of adding, and then with the search of `explain`.
+    /// Looks for a coarse cause, for an order of adding, and then with the search of `explain`.
     pub fn search(&self, profile: &Profile) -> Option<Fit> {
         if self.checked.is_none() || self.distinct_departures() < OUTPUTS_FOR_A_CLAIM {
             return None;
+        }
+        if let Some(with) = coarse::find(&self.searched) {
+            return Some(Fit::Coarse(with));
         }
         let context = context(profile, Effort::Failures);
         let draft = &self.restated.cases[0][0].0.draft;

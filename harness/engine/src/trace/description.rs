@@ -8,6 +8,8 @@ pub use super::order::{ConvolutionTerms, Walk};
 #[derive(Debug, PartialEq)]
 pub enum Description {
     Behaviours(BehavesAs),
+    /// What it does to its operands before it adds. That may be nothing.
+    Coarse(Behaviours),
     /// How it adds `depth` terms of `dtype`.
     Order {
         order: Behaviours,
@@ -28,7 +30,7 @@ impl Description {
     pub fn behaves_as(&self) -> BehavesAs {
         match self {
             Self::Behaviours(fit) => fit.clone(),
-            Self::Order { order, .. } => BehavesAs::Whole(order.clone()),
+            Self::Coarse(order) | Self::Order { order, .. } => BehavesAs::Whole(order.clone()),
             Self::Convolution { walk, layout } => BehavesAs::Whole(walk.behaviours(*layout)),
         }
     }

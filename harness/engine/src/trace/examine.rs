@@ -1,10 +1,12 @@
 //! A closer look at one step: its operands on each profile, and what each makes of them.
 
+use driftcheck::DType;
 use driftcheck::internals::error::Result;
 use driftcheck_core::tensor::Tensor;
 
+use super::batch;
 use super::findings::Route;
-use super::graph::Node;
+use super::graph::{Gives, Node};
 use super::judge::Work;
 use super::pairing::{FIRST, SECOND};
 use super::restate::{self, Evidence, Operands, Purpose};
@@ -22,7 +24,13 @@ pub struct Subject {
 
 impl Comparison<'_> {
     pub fn subject(&self, step: usize) -> Option<Subject> {
-        [FIRST, SECOND].into_iter().find_map(|own| {
+        // Of two types, the narrow one is where a kernel's habits show.
+        let sides = match self.types(step) {
+            Some([first, second]) if second.bits() < first.bits() => &[SECOND][..],
+            Some(_) => &[FIRST],
+            None => &[FIRST, SECOND],
+        };
+        sides.iter().find_map(|&own| {
             let [node] = self.nodes(&self.steps[step], own)[..] else {
                 return None;
             };
@@ -39,8 +47,65 @@ impl Comparison<'_> {
         self.nodes(&self.steps[subject.step], subject.own)[0]
     }
 
+    /// The float types in which the sides compute a step, if they are not the same.
+    pub fn types(&self, step: usize) -> Option<[DType; 2]> {
+        let [first, second] = [FIRST, SECOND].map(|own| {
+            let nodes = self.working_nodes(&self.steps[step], own);
+            let node = nodes.into_iter().max_by_key(|node| node.importance())?;
+            self.sides[own]
+                .tensors
+                .dtype(node.outputs.first()?)
+                .filter(|dtype| dtype.is_float())
+        });
+        Some([first?, second?]).filter(|[first, second]| first != second)
+    }
+
+    /// Whether the sides do a step's arithmetic in other ops.
+    pub fn runs_other_ops(&self, step: usize) -> bool {
+        let [first, second] = [FIRST, SECOND].map(|own| {
+            let nodes = self.nodes(&self.steps[step], own).into_iter();
+            let computes = |node: &&Node| {
+                !matches!(node.gives.first(), Some(Gives::ValuesOf(_) | Gives::Shape))
+                    && !node.family.starts_with("Reorder")
+            };
+            Vec::from_iter(nodes.filter(computes).map(|node| &node.kind))
+        });
+        first != second
+    }
+
+    /// Whether the batch gives what the sample alone does, once all its other floats are zeros.
+    pub fn agrees_without_batch(&mut self, step: usize) -> Result<bool> {
+        let step = &self.steps[step];
+        let mut inputs = self.shared_inputs(SECOND, &step.cones[SECOND].inputs)?;
+        for (name, value) in inputs
+            .iter_mut()
+            .filter(|(_, value)| value.dtype().is_float())
+        {
+            let zeros = Tensor::from_bits(value.dtype(), value.shape(), |_| 0);
+            if let Some(alone) = batch::with_corner(zeros, &self.sides[FIRST].tensors.get(name)?) {
+                *value = alone;
+            }
+        }
+        let piece = Piece {
+            nodes: &step.cones[SECOND].nodes,
+            inputs,
+            outputs: &step.outputs[SECOND],
+        };
+        let Ok(values) = self.sides[SECOND].runner.runtime.run_piece(piece, None)? else {
+            return Ok(false);
+        };
+        for (name, value) in step.outputs[FIRST].iter().zip(values) {
+            let alone = self.sides[FIRST].tensors.get(name)?;
+            let own_part = value.and_then(|value| batch::corner(&value, alone.shape()));
+            if !own_part.is_some_and(|value| value.equals(&alone)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Whether the step is the very same node on both profiles.
-    fn is_one_node(&self, step: usize) -> bool {
+    pub fn is_one_node(&self, step: usize) -> bool {
         let nodes = [FIRST, SECOND].map(|own| self.nodes(&self.steps[step], own));
         matches!(nodes.each_ref().map(Vec::as_slice), [[first], [second]]
             if first.signature == second.signature && first.inputs == second.inputs)
@@ -52,8 +117,8 @@ impl Comparison<'_> {
         let mut differing = Vec::new();
         if self.is_one_node(step) {
             for name in self.nodes(&self.steps[step], FIRST)[0].constants.clone() {
-                let first = self.sides[FIRST].runtime.constant(&name)?;
-                let second = self.sides[SECOND].runtime.constant(&name)?;
+                let first = self.sides[FIRST].runner.runtime.constant(&name)?;
+                let second = self.sides[SECOND].runner.runtime.constant(&name)?;
                 // A runtime may pad or reorder weights for its own kernels, which gives another
                 // shape.
                 let pair = first.zip(second).filter(|(a, b)| a.is_like(b));
@@ -74,7 +139,7 @@ impl Comparison<'_> {
         let step = &self.steps[step];
         let mut inputs = self.shared_inputs(SECOND, &step.cones[SECOND].inputs)?;
         for name in constants {
-            let value = self.sides[FIRST].runtime.constant(name)?;
+            let value = self.sides[FIRST].runner.runtime.constant(name)?;
             inputs.extend(value.map(|value| (name.clone(), value)));
         }
         let piece = Piece {
@@ -82,7 +147,7 @@ impl Comparison<'_> {
             inputs,
             outputs: &step.outputs[SECOND],
         };
-        let Ok(values) = self.sides[SECOND].runtime.run_piece(piece, None)? else {
+        let Ok(values) = self.sides[SECOND].runner.runtime.run_piece(piece, None)? else {
             return Ok(false);
         };
         for (name, value) in step.outputs[SECOND].iter().zip(values) {
@@ -111,7 +176,7 @@ impl Comparison<'_> {
             operands.insert(name.clone(), self.real_value(subject, name, profile)?);
         }
         for name in node.constants.clone() {
-            let value = self.sides[subject.own].runtime.constant(&name)?;
+            let value = self.sides[subject.own].runner.runtime.constant(&name)?;
             operands.extend(value.map(|value| (name, value)));
         }
         Ok(operands)
@@ -168,7 +233,9 @@ impl Comparison<'_> {
                 .dtype(tensor)
                 .is_some_and(|dtype| dtype.is_float())
         };
-        if nodes
+        if profile != subject.own && self.types(subject.step).is_some() {
+            Route::OtherType
+        } else if nodes
             .iter()
             .any(|node| node.family == self.node_of(subject).family)
         {
@@ -186,11 +253,15 @@ impl Comparison<'_> {
         operands: &Operands,
     ) -> Result<Option<[Tensor; 2]>> {
         let weights = restate::weights(&subject.operation);
-        if weights.is_empty() || !self.is_one_node(subject.step) {
-            return Ok(None);
-        }
+        // A side with another type gets none of the op's behaviours, so its answer is not needed.
+        let sides = match self.types(subject.step) {
+            _ if weights.is_empty() || self.contrast.is_batch() => return Ok(None),
+            Some(_) => vec![subject.own],
+            None if self.is_one_node(subject.step) => vec![FIRST, SECOND],
+            None => return Ok(None),
+        };
         let step = &self.steps[subject.step];
-        let mut inputs = self.shared_inputs(FIRST, &step.cones[FIRST].inputs)?;
+        let mut inputs = self.shared_inputs(subject.own, &step.cones[subject.own].inputs)?;
         for (name, neutral) in weights {
             let Some(real) = operands.get(name) else {
                 return Ok(None);
@@ -200,14 +271,17 @@ impl Comparison<'_> {
             inputs.push((name.clone(), tensor));
         }
         let mut outputs = Vec::new();
-        for (own, side) in self.sides.iter_mut().enumerate() {
+        for &own in &sides {
             let piece = Piece {
                 nodes: &step.cones[own].nodes,
                 inputs: inputs.clone(),
                 outputs: &step.outputs[own][..1],
             };
-            let values = side.runtime.run_piece(piece, None)?;
+            let values = self.sides[own].runner.runtime.run_piece(piece, None)?;
             outputs.extend(values.unwrap_or_default().into_iter().flatten());
+        }
+        if sides.len() == 1 {
+            outputs.extend_from_within(..);
         }
         Ok(outputs.try_into().ok())
     }

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::distance::Distance;
+use super::gate::Limits;
+use super::remedies::Remedy;
+use super::survey::Survey;
 use crate::json_values::any_float;
 use crate::operation::RowOp;
 
@@ -22,7 +25,17 @@ pub enum Role {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Findings {
     pub model: String,
+    /// Another form of the model, which the second side ran.
+    pub against: Option<String>,
+    /// The second side ran each sample as the first of this many.
+    pub batch: Option<usize>,
     pub profiles: [TracedProfile; 2],
+    /// How many samples were run. All are compared untraced, and the worst one is traced.
+    #[serde(default = "one")]
+    pub samples: usize,
+    /// `None` in a trace that was stored before there were samples.
+    pub survey: Option<Survey>,
+    /// This, and all that follows, is of the traced sample.
     pub inputs: Vec<TracedInput>,
     pub outputs: Vec<TracedOutput>,
     /// The profiles on which the traced run's outputs are not those of an untraced run.
@@ -30,20 +43,27 @@ pub struct Findings {
     /// How many nodes draw random numbers, and were given a seed.
     pub seeded_nodes: usize,
     pub graph_differences: Vec<GraphDifference>,
-    /// The origins that differ most for their size come first, and the amplifiers with the largest
-    /// gain.
+    /// The origins with the most influence come first, and the amplifiers with the largest gain.
     pub origins: Vec<Kind>,
     pub amplifiers: Vec<Kind>,
     /// The first profile's graph, in its order.
     pub nodes: Vec<TracedNode>,
-    /// How far the outputs may differ, if that was given.
-    pub max_difference: Option<f64>,
+    #[serde(flatten)]
+    pub limits: Limits,
+    /// `None` unless they were asked for. The model as it is comes first, and then the best.
+    pub remedies: Option<Vec<Remedy>>,
+}
+
+fn one() -> usize {
+    1
 }
 
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TracedProfile {
     pub name: String,
+    /// What this side is called, if both have one profile.
+    pub side: Option<String>,
     /// The name, with the CPU that is emulated.
     pub label: String,
     pub runtime: String,
@@ -122,6 +142,9 @@ pub struct TracedNode {
     pub own_difference: Option<Distance>,
     /// Why the second profile could not run it on the first's inputs.
     pub replay_failure: Option<String>,
+    /// For an origin: how far the outputs move when only this node differs, over how far they
+    /// really differ. `None` where that was not measured.
+    pub influence: Option<f64>,
 }
 
 /// The origins, or the amplifiers, that are the same op and were each seen to behave alike.
@@ -148,6 +171,51 @@ pub struct Kind {
     /// For an origin, the parts of its work in which the profiles differ.
     pub parts: Vec<Part>,
     pub crossings: Option<Crossings>,
+    /// As a node's, when all of the kind's nodes differ.
+    pub influence: Option<f64>,
+    /// The float type that each side computes it in, if they are not the same.
+    pub types: Option<[String; 2]>,
+    /// Whether the sides run other ops for it, beyond moving and converting values.
+    #[serde(default)]
+    pub runs_other_ops: bool,
+    /// Whether the batch gave what the sample alone did, once the rest of the batch was zeros.
+    #[serde(default)]
+    pub agrees_without_batch: bool,
+    /// For an origin that `parts` do not judge: how it compares with an evaluation in f64, or why
+    /// there is none.
+    pub verdict: Option<Verdict>,
+    pub unjudged: Option<Unjudged>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct AnyFloat(
+    #[serde(with = "any_float")]
+    #[cfg_attr(test, schemars(with = "crate::json_values::Number"))]
+    pub f64,
+);
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Verdict {
+    /// How many outputs were compared with the evaluation.
+    pub outputs: u64,
+    pub mean_errors: [AnyFloat; 2],
+    /// `None` if neither side clearly is.
+    pub nearer: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Unjudged {
+    OtherShapes,
+    AlreadyInF64,
+    /// With the driver's reason.
+    Refused(String),
+    FarFromBoth,
+    /// More influential kinds used up the evaluations.
+    LeftOut,
 }
 
 /// Which piece of a node's work a `Part` is.
@@ -210,6 +278,8 @@ pub enum Route {
     SameOp,
     /// Float ops, in place of an op on codes.
     Dequantized,
+    /// The op, in another float type.
+    OtherType,
     OtherOps,
 }
 
@@ -246,6 +316,9 @@ pub struct Cause {
     pub in_words: String,
     /// False if another fits as well.
     pub is_sure: bool,
+    /// Whether it gives the outputs only up to the rounding of their sums, and not to the bit.
+    #[serde(default)]
+    pub is_coarse: bool,
 }
 
 /// The values that the two profiles' real runs round to different whole numbers.
@@ -298,7 +371,31 @@ impl TracedNode {
     }
 }
 
+impl TracedProfile {
+    /// What sentences call this side.
+    pub fn called(&self) -> &String {
+        self.side.as_ref().unwrap_or(&self.name)
+    }
+}
+
 impl Findings {
+    /// The first origin whose outputs differ in the real runs.
+    pub fn start(&self) -> Option<&TracedNode> {
+        let is_origin = |node: &&TracedNode| node.roles.contains(&Role::Origin);
+        self.nodes
+            .iter()
+            .filter(is_origin)
+            .find(|node| node.differs())
+    }
+
+    /// The origins that were seen to move the outputs, the most influential first.
+    pub fn most_influential(&self) -> Vec<&TracedNode> {
+        let influence = |node: &TracedNode| node.influence.unwrap_or(0.0);
+        let mut nodes = Vec::from_iter(self.nodes.iter().filter(|node| influence(node) > 0.0));
+        nodes.sort_by(|a, b| influence(b).total_cmp(&influence(a)));
+        nodes
+    }
+
     pub fn outputs_differ(&self) -> bool {
         let mut differences = self.outputs.iter().filter_map(|output| output.difference);
         differences.any(|distance| distance.differs())

@@ -28,6 +28,8 @@ pub struct Node {
     pub signature: String,
     /// What it computes, if that is one of our ops or is made of them.
     pub operation: Option<Operation>,
+    /// Whether the runtime added it, to give a kernel the float type that it takes.
+    pub only_converts: bool,
 }
 
 impl Node {
@@ -53,6 +55,8 @@ pub enum Gives {
     Labels,
     /// The values of these tensors, only moved, picked or converted.
     ValuesOf(Vec<String>),
+    /// A tensor's lengths.
+    Shape,
     Other,
 }
 
@@ -95,6 +99,19 @@ impl Graph {
 
     pub fn producer(&self, tensor: &str) -> Option<&Node> {
         Some(&self.nodes[*self.producers.get(tensor)?])
+    }
+
+    /// The tensors that depend on nothing but the shapes of others.
+    pub fn shape_tensors(&self) -> HashSet<&String> {
+        let mut found = HashSet::new();
+        for node in &self.nodes {
+            let follows =
+                !node.inputs.is_empty() && node.inputs.iter().all(|name| found.contains(name));
+            if follows || matches!(node.gives.first(), Some(Gives::Shape)) {
+                found.extend(&node.outputs);
+            }
+        }
+        found
     }
 
     /// What it takes to compute `outputs` afresh, from the tensors that `is_known` accepts.

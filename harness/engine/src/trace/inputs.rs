@@ -10,6 +10,7 @@ use driftcheck::internals::suite::Array;
 use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
 
+use super::decoder::Decoder;
 use super::findings::TracedInput;
 use super::model::{ElementType, Model, ModelInput};
 use super::runtime::Named;
@@ -17,7 +18,7 @@ use super::seeded::Seeded;
 
 /// What the command line says of the inputs.
 pub struct Sources<'a> {
-    /// Each is `NAME=FILE`, or just a file.
+    /// Each is `NAME=FILE`, just a file, or a folder of samples.
     pub files: &'a [String],
     pub seed: Option<u64>,
     /// For generated inputs.
@@ -54,16 +55,26 @@ fn find<'a>(model: &'a dyn Model, name: &str) -> Result<&'a ModelInput, String> 
 }
 
 impl Inputs {
-    pub fn gather(model: &dyn Model, sources: &Sources<'_>) -> Result<Self> {
-        let mut given = Given {
-            model,
-            tensors: HashMap::new(),
-        };
-        let paths = all(sources.files.iter().map(|source| given.read(source)))?;
+    pub fn check_files(model: &dyn Model, shared: &[&String]) -> Result<()> {
+        Given::of(model, shared).map(drop)
+    }
+
+    /// `shared` are the sources that every sample has, and `own` is this one's file.
+    pub fn gather(
+        model: &dyn Model,
+        sources: &Sources<'_>,
+        shared: &[&String],
+        own: Option<&Path>,
+    ) -> Result<Self> {
+        let (mut given, mut paths) = Given::of(model, shared)?;
+        paths.extend(own.map(|path| given.read_file(None, path)).transpose()?);
+        all(sources.shapes.iter().map(|shape| given.check_shape(shape)))?;
+        if let Some(decoder) = Decoder::of(model) {
+            given.start_text(&decoder, sources)?;
+        }
         let is_missing =
             |input: &&ModelInput| !input.is_optional && !given.tensors.contains_key(&input.name);
         let missing = model.inputs().iter().filter(is_missing).collect_vec();
-        all(sources.shapes.iter().map(|shape| given.check_shape(shape)))?;
 
         let mut generated = match sources.seed {
             Some(seed) => {
@@ -75,7 +86,7 @@ impl Inputs {
                 HashMap::from_iter(all(missing.iter().map(generate))?)
             }
             None if missing.is_empty() => HashMap::new(),
-            None => return Err(lack_of(&missing, model)),
+            None => return Err(lack_of(&missing, model, own)),
         };
         let (mut tensors, mut described) = (Vec::new(), Vec::new());
         for ModelInput { name, .. } in model.inputs() {
@@ -97,27 +108,75 @@ impl Inputs {
     }
 }
 
-fn lack_of(missing: &[&ModelInput], model: &dyn Model) -> Error {
+fn lack_of(missing: &[&ModelInput], model: &dyn Model, sample: Option<&Path>) -> Error {
     let names = missing
         .iter()
         .map(|input| format!("`{}`", input.name))
         .join(", ");
-    model.place().error(format!(
+    let place = sample.map_or(model.place(), |path| Place::file(path.display()));
+    place.error(format!(
         "no value is given for {names}; {}. Give each with --input NAME=FILE.npy, or generate them with --seed 0",
         expectations(model)
     ))
 }
 
-impl Given<'_> {
+impl<'a> Given<'a> {
+    /// Also returns the paths of the files.
+    fn of(model: &'a dyn Model, sources: &[&String]) -> Result<(Self, Vec<PathBuf>)> {
+        let mut given = Self {
+            model,
+            tensors: HashMap::new(),
+        };
+        let paths = all(sources.iter().map(|source| {
+            let (name, path) = given.split(source);
+            given.read_file(name, path)
+        }))?;
+        Ok((given, paths))
+    }
+
+    /// Adds what a prompt implies, such as the empty cache. An input with a `--shape` is left to be
+    /// generated.
+    fn start_text(&mut self, decoder: &Decoder, sources: &Sources<'_>) -> Result<()> {
+        let inputs = self.model.inputs();
+        let mut known = self.tensors.clone();
+        if let Some(seed) = sources.seed {
+            let seeded = Seeded::new(seed, inputs, &self.tensors, sources.shapes);
+            let has_shape = |name: &String| sources.shapes.iter().any(|(own, _)| own == name);
+            for input in inputs
+                .iter()
+                .filter(|input| !self.tensors.contains_key(&input.name))
+            {
+                if decoder.is_prompt(&input.name) || has_shape(&input.name) {
+                    known.insert(
+                        input.name.clone(),
+                        seeded.generate(input).map_err(Error::new)?,
+                    );
+                }
+            }
+        }
+        for input in inputs
+            .iter()
+            .filter(|input| !input.is_optional && !known.contains_key(&input.name))
+        {
+            let value = decoder.starting_value(input, &known);
+            let value = value.filter(|value| input.takes_shape(value.shape()));
+            self.tensors
+                .extend(value.map(|value| (input.name.clone(), value)));
+        }
+        Ok(())
+    }
+
     /// Returns the file's path.
-    fn read(&mut self, source: &str) -> Result<PathBuf> {
-        let (name, path) = self.split(source);
+    fn read_file(&mut self, name: Option<&str>, path: &Path) -> Result<PathBuf> {
         let place = Place::file(path.display());
         if let Some(name) = name {
             find(self.model, name).map_err(|cause| self.model.place().error(cause))?;
         }
         let mut file = File::open(path).map_err(io_error(path))?;
-        let outcome = if path.extension().is_some_and(|extension| extension == "npz") {
+        let outcome = if path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("npz"))
+        {
             self.read_archive(file, name)
         } else {
             let length = file.metadata().map_err(io_error(path))?.len();

@@ -63,17 +63,18 @@ impl Work {
 }
 
 pub struct Judge<'a> {
-    profiles: [&'a Profile; 2],
+    /// Each side's name and profile.
+    sides: [(String, &'a Profile); 2],
     wording: Wording,
     /// What has been found on each profile.
     known: [Vec<(Stage, Fit)>; 2],
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(profiles: [&'a Profile; 2], wording: Wording) -> Self {
+    pub fn new(sides: [(String, &'a Profile); 2], wording: Wording) -> Self {
         Self {
             wording,
-            profiles,
+            sides,
             known: Default::default(),
         }
     }
@@ -94,7 +95,7 @@ impl<'a> Judge<'a> {
             let mut known = self.known_fits(restated.stage, profile);
             let is_open = work.routes[profile] == Route::SameOp
                 && known.all(|fit| seen.described_by(fit).is_none());
-            let fit = is_open.then(|| seen.search(self.profiles[profile]))??;
+            let fit = is_open.then(|| seen.search(self.sides[profile].1))??;
             Some((profile, restated.stage, fit))
         });
         let found = found.into_iter().flatten().collect_vec();
@@ -121,13 +122,11 @@ impl<'a> Judge<'a> {
             outputs: accuracy.sampled,
             checked: 0,
             profiles: [FIRST, SECOND].map(unknown),
-            nearer: accuracy
-                .nearer
-                .map(|profile| self.profiles[profile].name.clone()),
+            nearer: accuracy.nearer.map(|profile| self.sides[profile].0.clone()),
         };
         let mut parts = Vec::new();
         for restated in &work.searched.stages {
-            let part = Part {
+            let mut part = Part {
                 stage: restated.stage,
                 op: restated.cases[FIRST][0].0.computation.op.clone(),
                 checked: work.outputs_checked(restated),
@@ -135,6 +134,14 @@ impl<'a> Judge<'a> {
                     .map(|own| self.conduct(work, restated, own, unknown(own))),
                 ..whole()
             };
+            // What both do, and only roughly, is not why they differ.
+            if let [first, second] = &mut part.profiles
+                && first.cause.as_ref().is_some_and(|cause| cause.is_coarse)
+                && first.cause == second.cause
+            {
+                (first.certainty, second.certainty) =
+                    (Some(Certainty::Unknown), Some(Certainty::Unknown));
+            }
             let is_an_origin = !work.outputs[FIRST].equals(&work.outputs[SECOND]);
             if !is_an_origin || shows_a_difference(restated, &part) {
                 parts.push(part);
@@ -190,7 +197,12 @@ fn shows_a_difference(restated: &Restated, part: &Part) -> bool {
         .each_ref()
         .map(|conduct| (conduct.follows_definition, &conduct.cause));
     let both_fit = part.profiles.iter().all(Conduct::fits);
+    let has_other_type = part
+        .profiles
+        .iter()
+        .any(|conduct| conduct.route == Route::OtherType);
     (both_fit && ours != theirs)
+        || (has_other_type && part.profiles.iter().any(Conduct::fits))
         || pairs.any(|(a, b)| is_same_case(&a.0, &b.0) && !a.1.equals(&b.1))
 }
 

@@ -8,24 +8,28 @@ use driftcheck::DType;
 use driftcheck::internals::error::Result;
 use itertools::Itertools;
 
+use super::contest::Contrast;
 use super::crossings;
 use super::description::Wording;
-use super::findings::{Conduct, Kind, Part, Role, Stage};
+use super::findings::{Conduct, Kind, Part, Role, Route, Stage, Unjudged};
 use super::judge::{Judge, Work};
 use super::pairing::FIRST;
 use super::steps::Comparison;
+use crate::progress::{Activity, Ongoing};
 
-/// A search for a cause takes up to a second, so only the largest ops get any, and each only a few.
+/// The influence of so many ops is measured, and of so many kinds. As many kinds get a verdict.
+const MOST_MEASURED: usize = 24;
+/// A search for a cause takes up to a second, so only the most influential ops get any, and each only a few.
 const MOST_OPS_SEARCHED: usize = 8;
 const MOST_SEARCHES_OF_AN_OP: usize = 6;
 /// Without a cause to compare, a node is unlike the next larger one if that differs this many times
 /// as much.
 const UNLIKE: f64 = 16.0;
 
-/// A kind, and the step of its first node.
 pub struct Found {
     pub kind: Kind,
-    pub step: usize,
+    /// The step of each of its nodes.
+    pub steps: Vec<usize>,
     /// A runtime has other kernels for other types.
     dtype: Option<DType>,
     /// How large its largest and its smallest node are, as `Comparison::size` measures.
@@ -50,11 +54,8 @@ fn told(part: &Part) -> impl PartialEq {
 impl Found {
     fn is_explained(&self) -> bool {
         let parts = &self.kind.parts;
-        !parts.is_empty()
-            && parts
-                .iter()
-                .flat_map(|part| &part.profiles)
-                .all(Conduct::fits)
+        let is_told = |conduct: &Conduct| conduct.fits() || conduct.route == Route::OtherType;
+        !parts.is_empty() && parts.iter().flat_map(|part| &part.profiles).all(is_told)
     }
 
     /// Whether all that is told of this kind holds for `node`, which is no larger than its nodes.
@@ -67,6 +68,8 @@ impl Found {
                 kind.crossings.is_some(),
                 kind.differing_constants.is_empty(),
                 kind.agrees_on_same_constants,
+                kind.agrees_without_batch,
+                kind.types.clone(),
             )
         };
         let is_as_large = self.sizes[1] <= UNLIKE * node.sizes[0];
@@ -78,7 +81,10 @@ impl Found {
                 .iter()
                 .map(told)
                 .eq(node.kind.parts.iter().map(told))
-            && (role == Role::Amplifier || is_as_large || self.is_explained())
+            && (role == Role::Amplifier
+                || is_as_large
+                || self.is_explained()
+                || self.kind.agrees_without_batch)
     }
 
     /// An origin's kind is told by its largest difference, which need not be its largest for its size.
@@ -94,12 +100,17 @@ impl Found {
             part.checked += other.checked;
         }
         self.kind.nodes.extend(node.kind.nodes);
+        self.steps.extend(node.steps);
     }
 }
 
 /// The bits of floats that are not negative are in the order of their values.
 fn largest_first(size: f64) -> Reverse<u64> {
     Reverse(size.to_bits())
+}
+
+fn most_influential_first(influence: Option<f64>) -> Reverse<Option<u64>> {
+    Reverse(influence.map(f64::to_bits))
 }
 
 impl Comparison<'_> {
@@ -123,8 +134,13 @@ impl Comparison<'_> {
             .dtype(step.outputs[FIRST].get(step.worst_output)?)
     }
 
-    /// The largest kind comes first.
-    pub fn kinds(&mut self, role: Role, wording: Wording) -> Result<Vec<Found>> {
+    /// The most influential kind comes first. Where that is not known, the largest does.
+    pub fn kinds(
+        &mut self,
+        role: Role,
+        wording: Wording,
+        progress: &Ongoing,
+    ) -> Result<Vec<Found>> {
         let steps = self
             .steps
             .iter()
@@ -135,9 +151,19 @@ impl Comparison<'_> {
         let by_ops =
             by_ops.sorted_by_key(|steps| (largest_first(self.size(steps[0], role)), steps[0]));
 
+        let mut by_ops = by_ops.map(|steps| (None, steps)).collect_vec();
+        if role == Role::Origin {
+            progress.turn_to(Activity::MeasuringInfluence);
+            for (influence, steps) in by_ops.iter_mut().take(MOST_MEASURED) {
+                *influence = self.influence(steps)?;
+            }
+            by_ops.sort_by_key(|(influence, _)| most_influential_first(*influence));
+        }
+
+        progress.turn_to(Activity::ExplainingNodes);
         let mut kinds = Vec::new();
         let mut ops_searched = 0;
-        for steps in by_ops {
+        for (_, steps) in by_ops {
             let may_search = role == Role::Origin && ops_searched < MOST_OPS_SEARCHED;
             let searches = if may_search {
                 MOST_SEARCHES_OF_AN_OP
@@ -147,8 +173,54 @@ impl Comparison<'_> {
             ops_searched += usize::from(self.subject(steps[0]).is_some());
             kinds.extend(self.kinds_of_one_op(&steps, role, searches, wording)?);
         }
-        kinds.sort_by_key(|found| (largest_first(found.sizes[0]), found.step));
+        if role == Role::Origin {
+            progress.turn_to(Activity::MeasuringInfluence);
+            self.weigh(&mut kinds)?;
+        }
+        kinds.sort_by_key(|found| {
+            (
+                most_influential_first(found.kind.influence),
+                largest_first(found.sizes[0]),
+                found.steps[0],
+            )
+        });
+        if role == Role::Origin {
+            progress.turn_to(Activity::ExplainingNodes);
+            self.add_verdicts(&mut kinds)?;
+        }
         Ok(kinds)
+    }
+
+    fn weigh(&mut self, kinds: &mut [Found]) -> Result<()> {
+        let mut groups = Vec::new();
+        for found in kinds.iter_mut().take(MOST_MEASURED) {
+            found.kind.influence = self.influence(&found.steps)?;
+            groups.extend(
+                found
+                    .kind
+                    .influence
+                    .map(|influence| (found.steps.clone(), influence)),
+            );
+        }
+        self.single_out(groups)
+    }
+
+    /// With two types, our op judges both sides by inputs that only one of them rounded.
+    fn add_verdicts(&mut self, kinds: &mut [Found]) -> Result<()> {
+        let open = kinds
+            .iter_mut()
+            .filter(|found| found.kind.parts.is_empty() || found.kind.types.is_some());
+        for (position, found) in open.enumerate() {
+            let outcome = match position {
+                ..MOST_MEASURED => self.verdict(found.steps[0])?,
+                _ => Err(Unjudged::LeftOut),
+            };
+            match outcome {
+                Ok(verdict) => found.kind.verdict = Some(verdict),
+                Err(why) => found.kind.unjudged = Some(why),
+            }
+        }
+        Ok(())
     }
 
     fn kinds_of_one_op(
@@ -158,7 +230,12 @@ impl Comparison<'_> {
         mut searches: usize,
         wording: Wording,
     ) -> Result<Vec<Found>> {
-        let mut judge = Judge::new(self.sides.each_ref().map(|side| side.profile), wording);
+        let mut judge = Judge::new(
+            self.sides
+                .each_ref()
+                .map(|side| (side.runner.name.clone(), side.runner.profile)),
+            wording,
+        );
         let mut kinds: Vec<Found> = Vec::new();
         let place_of =
             |kinds: &[Found], node: &Found| kinds.iter().position(|kind| kind.takes(node, role));
@@ -207,13 +284,25 @@ impl Comparison<'_> {
             is_examined: true,
             parts: Vec::new(),
             crossings: None,
+            influence: None,
+            types: self
+                .types(position)
+                .map(|types| types.map(|dtype| dtype.name().to_string())),
+            runs_other_ops: self.runs_other_ops(position),
+            agrees_without_batch: false,
+            verdict: None,
+            unjudged: None,
         };
         let is_to_be_judged = if role == Role::Origin {
             kind.differing_constants = self.differing_constants(position)?;
             kind.agrees_on_same_constants =
                 self.agrees_with_first(position, &kind.differing_constants)?;
-            // With other constants, the two profiles are not working on the same case.
-            kind.differing_constants.is_empty()
+            kind.agrees_without_batch =
+                self.contrast.is_batch() && self.agrees_without_batch(position)?;
+            // In these the two sides are not working on the same case.
+            let is_another_form = self.contrast == Contrast::Model
+                && (kind.runs_other_ops || !self.is_one_node(position));
+            kind.differing_constants.is_empty() && !kind.agrees_without_batch && !is_another_form
         } else {
             if let Some(subject) = &subject {
                 kind.crossings = crossings::find(self, subject)?;
@@ -227,7 +316,7 @@ impl Comparison<'_> {
         };
         let found = Found {
             kind,
-            step: position,
+            steps: vec![position],
             dtype: self.dtype(position),
             sizes: [self.size(position, role); 2],
         };

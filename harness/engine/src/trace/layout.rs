@@ -69,10 +69,21 @@ pub struct Conversion {
     pub to: Layout,
 }
 
-/// Runtimes swap `i8` and `u8` by moving every code and the zero point by 128.
+/// `tensor` in the type `to`, if both are floats. Otherwise it stays as it is.
+pub fn converted(tensor: Tensor, to: DType) -> Tensor {
+    if tensor.dtype() == to || !(tensor.dtype().is_float() && to.is_float()) {
+        return tensor;
+    }
+    Tensor::from_values(to, tensor.shape(), |index| tensor.value(index))
+}
+
+/// Runtimes swap `i8` and `u8` by moving every code and the zero point by 128. One that has no
+/// kernel for a float type takes a wider one.
 pub fn are_interchangeable(first: DType, second: DType) -> bool {
     let is_byte = |dtype| matches!(dtype, DType::I8 | DType::U8);
-    first == second || (is_byte(first) && is_byte(second))
+    first == second
+        || (first.is_float() && second.is_float())
+        || (is_byte(first) && is_byte(second))
 }
 
 impl Conversion {
@@ -92,6 +103,9 @@ impl Conversion {
     /// block keep their values from `like`. `None` if the shapes do not allow this conversion.
     pub fn apply(self, source: &Tensor, like: &Tensor) -> Option<Tensor> {
         let dtype = like.dtype();
+        if source.dtype() != dtype && dtype.is_float() {
+            return self.apply(&converted(source.clone(), dtype), like);
+        }
         let flip = if source.dtype() == dtype { 0 } else { 0x80 };
         if self == Self::NONE {
             return Some(match flip {
@@ -109,16 +123,16 @@ impl Conversion {
         if !fits {
             return None;
         }
-        let mut converted = like.clone();
+        let mut moved = like.clone();
         for image in 0..to.batch {
             for channel in 0..channels {
                 for place in 0..to.places {
                     let bits = source.bits(self.from.index(from, image, channel, place));
-                    converted.set_bits(self.to.index(to, image, channel, place), bits ^ flip);
+                    moved.set_bits(self.to.index(to, image, channel, place), bits ^ flip);
                 }
             }
         }
-        Some(converted)
+        Some(moved)
     }
 }
 
@@ -126,7 +140,7 @@ impl Conversion {
 mod tests {
     use super::*;
 
-    fn converted(to: Layout, shape: &[usize]) -> Option<Vec<i128>> {
+    fn laid_out(to: Layout, shape: &[usize]) -> Option<Vec<i128>> {
         // Three channels of two places, numbered from 1.
         let plain = Tensor::from_bits(DType::U8, &[1, 3, 2], |index| index as u64 + 1);
         let like = Tensor::from_bits(DType::U8, shape, |_| 0);
@@ -137,12 +151,12 @@ mod tests {
 
     #[test]
     fn channels_move_last_within_the_image_or_within_a_padded_block() {
-        let last = converted(Layout::ChannelsLast, &[1, 2, 3]);
+        let last = laid_out(Layout::ChannelsLast, &[1, 2, 3]);
         assert_eq!(last.unwrap(), [1, 3, 5, 2, 4, 6]);
-        let blocked = converted(Layout::Blocked(4), &[1, 4, 2]);
+        let blocked = laid_out(Layout::Blocked(4), &[1, 4, 2]);
         assert_eq!(blocked.unwrap(), [1, 3, 5, 0, 2, 4, 6, 0]);
-        assert_eq!(converted(Layout::Blocked(4), &[1, 8, 2]), None);
-        assert_eq!(converted(Layout::ChannelsLast, &[1, 3, 2]), None);
+        assert_eq!(laid_out(Layout::Blocked(4), &[1, 8, 2]), None);
+        assert_eq!(laid_out(Layout::ChannelsLast, &[1, 3, 2]), None);
     }
 
     #[test]

@@ -1,20 +1,27 @@
 //! Tracing a model under two profiles, down to the nodes at which they part, and why.
 //!
+//! Both sides run every sample (`surveying`), and the worst one is traced.
 //! Each profile runs the optimised graph in pieces, and keeps every tensor (`side`). The tensors of
 //! the two graphs are paired (`pairing`), and the second profile runs again on the first's inputs
 //! (`steps`). Origins and amplifiers are then restated as our own ops (`restate`), judged
-//! (`judge`) and sorted into kinds (`kinds`). Only `onnx` knows a format or a runtime; it stands behind `Model` and `Runtime`.
+//! (`judge`), sorted into kinds (`kinds`) and ranked (`influence`). Only `onnx` knows a format or a runtime; it stands behind `Model` and `Runtime`.
 
 mod accuracy;
+mod batch;
 mod cause;
+mod coarse;
+mod contest;
 mod crossings;
 mod cut_down;
+mod decisions;
+mod decoder;
 pub mod description;
 pub mod distance;
 mod examine;
 pub mod findings;
 pub mod gate;
 mod graph;
+mod influence;
 pub mod inputs;
 mod judge;
 mod kinds;
@@ -24,87 +31,99 @@ mod onnx;
 mod order;
 mod outputs;
 mod pairing;
+pub mod remedies;
 mod reproduce;
 mod restate;
 mod runtime;
+mod samples;
 pub mod saving;
 mod seeded;
 mod side;
+mod spreads;
 mod steps;
 mod store;
 pub mod stored;
 mod summary;
+pub mod survey;
+mod surveying;
 mod tracing;
-
-use std::path::Path;
+mod verdict;
 
 use driftcheck::internals::error::{Result, both};
-use driftcheck::internals::suite::Profile;
 
+use self::contest::{Runner, side_by_side};
 use self::description::Wording;
 use self::findings::{Findings, Role, TracedProfile};
-use self::inputs::Inputs;
-use self::model::Model;
+use self::kinds::Found;
+use self::pairing::FIRST;
+use self::remedies::{Suspects, Trying};
+use self::runtime::Named;
 use self::side::{Job, Side};
 use self::steps::Comparison;
-pub use self::tracing::{Traced, Tracing, two_profiles};
-use crate::drivers::Launch;
-use crate::progress::{Activity, Ongoing};
+use self::surveying::{Surveyed, Surveying};
+pub use self::tracing::{Traced, Tracing, choose_profiles};
+use crate::progress::Ongoing;
 use crate::records::FileDigests;
 
 /// A finished trace, whose drivers are still running.
 struct Trace<'a> {
     pub findings: Findings,
     comparison: Comparison<'a>,
+    /// What each side was given in the traced run.
+    inputs: [Named; 2],
     /// The step of the first node of each kind of origin.
     largest_origins: Vec<usize>,
+    suspects: Suspects,
 }
 
 impl<'a> Trace<'a> {
-    /// `root` is the suite's folder.
     pub fn run(
-        model: &dyn Model,
-        inputs: &Inputs,
-        profiles: [&'a Profile; 2],
-        root: &Path,
+        runners: [Runner<'a>; 2],
+        surveying: &Surveying<'_>,
+        Surveyed {
+            scores,
+            texts,
+            worst,
+        }: Surveyed,
         wording: Wording,
+        progress: &Ongoing,
     ) -> Result<Self> {
-        let launch = Launch::default();
-        let built = [
-            launch.build(root, profiles[0])?,
-            launch.build(root, profiles[1])?,
-        ];
-        let job = Job {
-            model,
-            inputs: &inputs.tensors,
-            scratch: &root.join("target"),
+        let model = runners[FIRST].model;
+        let job = |own: usize| Job {
+            inputs: &worst.inputs[own],
+            scratch: surveying.scratch,
         };
-        let progress = Ongoing::begin(Activity::StartingRuntimes);
-        let record = |own: usize| -> Result<_> {
-            let runtime = model.load(profiles[own], built[own].start()?)?;
-            let mut side = Side::record(&job, profiles[own], runtime, &progress)?;
-            Ok((side.verify(&job)?, side))
+        let ([first, second], [ours, theirs]) = (runners, worst.outputs);
+        let record = |(runner, untraced), own: usize| {
+            let mut side = Side::record(&job(own), runner, untraced, progress)?;
+            Ok((side.verify(&job(own))?, side))
         };
-        let (first, second) = std::thread::scope(|scope| {
-            let first = scope.spawn(|| record(0));
-            let second = record(1);
-            let first = first.join();
-            both(
-                first.unwrap_or_else(|payload| std::panic::resume_unwind(payload)),
-                second,
-            )
-        })?;
+        let [first, second] = side_by_side([(first, ours), (second, theirs)], record)?;
         let unfaithful = first.0.into_iter().chain(second.0).collect();
-        let mut comparison = Comparison::of([first.1, second.1], &job, &progress)?;
+        let mut comparison = Comparison::of(
+            [first.1, second.1],
+            surveying,
+            &worst.inputs[FIRST],
+            progress,
+        )?;
 
-        progress.turn_to(Activity::ExplainingNodes);
-        let origins = comparison.kinds(Role::Origin, wording)?;
-        let amplifiers = comparison.kinds(Role::Amplifier, wording)?;
-        let largest_origins = origins.iter().map(|found| found.step).collect();
+        let origins = comparison.kinds(Role::Origin, wording, progress)?;
+        let amplifiers = comparison.kinds(Role::Amplifier, wording, progress)?;
+        let covered =
+            |kinds: &[Found]| comparison.covered(kinds.iter().flat_map(|found| &found.steps));
+        let suspects = Suspects {
+            most_influential: covered(&origins[..origins.len().min(1)]),
+            origins: covered(&origins),
+            amplifiers: covered(&amplifiers),
+        };
+        let largest_origins = origins.iter().map(|found| found.steps[0]).collect();
+        let holds = comparison.what_outputs_hold(&surveying.outputs);
         let findings = Findings {
             model: model.place().file,
             profiles: comparison.sides.each_ref().map(traced_profile),
-            inputs: inputs.described.clone(),
+            inputs: worst.described,
+            samples: scores.len(),
+            survey: Some(surveying.survey(&scores, texts, &holds, (worst.sample, worst.step))),
             outputs: comparison.traced_outputs(model.outputs())?,
             unfaithful,
             seeded_nodes: model.seeded_nodes(),
@@ -112,19 +131,48 @@ impl<'a> Trace<'a> {
             origins: origins.into_iter().map(|found| found.kind).collect(),
             amplifiers: amplifiers.into_iter().map(|found| found.kind).collect(),
             nodes: comparison.traced_nodes(),
-            max_difference: None,
+            against: None,
+            batch: None,
+            limits: gate::Limits::default(),
+            remedies: None,
         };
         Ok(Self {
             findings,
             comparison,
+            inputs: worst.inputs,
             largest_origins,
+            suspects,
         })
+    }
+
+    pub fn try_remedies(&mut self, surveying: &Surveying<'_>, progress: &Ongoing) -> Result<()> {
+        let mut remedies = Vec::new();
+        if self.findings.outputs_differ() {
+            let model = self.comparison.sides[FIRST].runner.model;
+            let outputs = self.findings.outputs.iter();
+            let trying = Trying {
+                has_numbers: outputs.map(|output| output.finite() > 0).collect(),
+                runners: self
+                    .comparison
+                    .sides
+                    .each_mut()
+                    .map(|side| &mut side.runner),
+                surveying,
+                inputs: &self.inputs,
+            };
+            remedies = trying.run(model.settings_to_try(&self.suspects)?, progress)?;
+        }
+        self.findings.remedies = Some(remedies);
+        Ok(())
     }
 
     /// Ends the drivers, and returns the files that they used too. The findings stand only if they
     /// ended well.
     pub fn finish(self) -> Result<(Findings, FileDigests)> {
-        let [first, second] = self.comparison.sides.map(|side| side.runtime.finish());
+        let [first, second] = self
+            .comparison
+            .sides
+            .map(|side| side.runner.runtime.finish());
         let (mut files, of_second) = both(first, second)?;
         files.merge(&of_second);
         Ok((self.findings, files))
@@ -132,11 +180,18 @@ impl<'a> Trace<'a> {
 }
 
 fn traced_profile(side: &Side<'_>) -> TracedProfile {
+    let Runner {
+        name,
+        profile,
+        runtime,
+        ..
+    } = &side.runner;
     TracedProfile {
-        name: side.profile.name.clone(),
-        label: side.profile.label(),
-        runtime: side.runtime.version(),
-        kernel: side.runtime.kernel().to_string(),
+        name: profile.name.clone(),
+        side: (*name != profile.name).then(|| name.clone()),
+        label: profile.label(),
+        runtime: runtime.version(),
+        kernel: runtime.kernel().to_string(),
         nodes: side.graph.nodes.len(),
     }
 }

@@ -8,6 +8,7 @@ use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::suite::Profile;
 use itertools::Itertools;
 
+use super::remedies::{Setting, Suspects};
 use super::runtime::Runtime;
 use crate::drivers::Session;
 
@@ -27,6 +28,11 @@ pub trait Model: Sync {
     /// How many nodes draw random numbers, and were given a seed so that both profiles draw the
     /// same.
     fn seeded_nodes(&self) -> usize;
+
+    fn settings_to_try(&self, suspects: &Suspects) -> Result<Vec<Setting>>;
+
+    /// The model's file with the setting made in it. `None` if it is one of the runtime's.
+    fn edited(&self, setting: &Setting) -> Result<Option<Vec<u8>>>;
 
     /// Hands the model to the runtime that is among the `session`'s drivers.
     fn load(&self, profile: &Profile, session: Session) -> Result<Box<dyn Runtime>>;
@@ -53,6 +59,8 @@ pub struct ModelInput {
     pub is_optional: bool,
     /// If it picks rows of a table, such as tokens' embeddings: how many rows there are.
     pub table_rows: Option<usize>,
+    /// If it is a cache of keys or values: the length of its last axis, which it need not declare.
+    pub head_size: Option<usize>,
 }
 
 impl ElementType {

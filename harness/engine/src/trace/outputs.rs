@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use driftcheck::internals::error::Result;
+use itertools::Itertools;
 
 use super::distance::{Distance, root_mean_square};
 use super::findings::TracedOutput;
@@ -10,12 +11,23 @@ use super::graph::Gives;
 use super::pairing::FIRST;
 use super::steps::Comparison;
 
+/// What an output of the model holds, whatever the sample.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holds {
+    Numbers,
+    Labels,
+    /// Floats, into some of which labels were copied.
+    Both,
+}
+
 /// An integer is taken for an index or a label, unless it is known to be a quantized code.
 #[derive(Default)]
 struct Meanings<'a> {
     codes: HashSet<&'a String>,
     /// For a tensor of labels, or of floats into which labels were copied: how many of those changed.
     changed_labels: HashMap<&'a String, u64>,
+    /// It lacks the model's inputs and constants.
+    holds: HashMap<&'a String, Holds>,
 }
 
 impl Comparison<'_> {
@@ -28,7 +40,8 @@ impl Comparison<'_> {
                     .dtype(tensor)
                     .is_some_and(|dtype| !dtype.is_float());
                 let differing = self.real_distance([tensor]).differing;
-                let changed = match node.gives.get(position).unwrap_or(&Gives::Other) {
+                let gives = node.gives.get(position).unwrap_or(&Gives::Other);
+                let changed = match gives {
                     Gives::Codes => {
                         meanings.codes.insert(tensor);
                         0
@@ -49,30 +62,52 @@ impl Comparison<'_> {
                     _ => differing,
                 };
                 meanings.changed_labels.insert(tensor, changed);
+                let holds = match gives {
+                    _ if meanings.codes.contains(tensor) => Holds::Numbers,
+                    Gives::ValuesOf(sources) if !is_integer => {
+                        let holds = |source| {
+                            meanings
+                                .holds
+                                .get(source)
+                                .copied()
+                                .unwrap_or(Holds::Numbers)
+                        };
+                        sources
+                            .iter()
+                            .map(holds)
+                            .all_equal_value()
+                            .unwrap_or(Holds::Both)
+                    }
+                    Gives::Other if !is_integer => Holds::Numbers,
+                    _ => Holds::Labels,
+                };
+                meanings.holds.insert(tensor, holds);
             }
         }
         meanings
+    }
+
+    pub fn what_outputs_hold(&self, names: &[String]) -> Vec<Holds> {
+        let holds = self.meanings().holds;
+        names
+            .iter()
+            .map(|name| holds.get(name).copied().unwrap_or(Holds::Numbers))
+            .collect()
     }
 
     /// `names` are those of the model's outputs.
     pub fn traced_outputs(&self, names: Vec<String>) -> Result<Vec<TracedOutput>> {
         let meanings = self.meanings();
         let traced = |name: String| {
-            let [first, second] = self.sides.each_ref().map(|side| side.untraced.find(&name));
-            let values = [first?, second?];
-            let shapes = values.each_ref().map(|value| {
-                value
-                    .as_ref()
-                    .map_or(Vec::new(), |value| value.shape().to_vec())
-            });
+            let values = self.untraced_outputs(&name)?;
             let mut output = TracedOutput {
                 name,
-                shapes,
                 ..TracedOutput::default()
             };
-            let [Some(first), Some(second)] = &values else {
+            let Some([first, second]) = &values else {
                 return Ok(output);
             };
+            output.shapes = [first, second].map(|value| value.shape().to_vec());
             let distance = Distance::between(first, second);
             output.difference = Some(distance);
             output.root_mean_square = root_mean_square(first);

@@ -6,8 +6,9 @@ use driftcheck::internals::error::Result;
 use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
 
+use super::batch;
 use super::graph::{Graph, Node};
-use super::layout::{Conversion, Layout, are_interchangeable};
+use super::layout::{Conversion, Layout, are_interchangeable, converted};
 use super::runtime::Named;
 use super::side::Side;
 
@@ -31,13 +32,36 @@ pub struct Link {
 #[derive(Default)]
 pub struct Pairing {
     links: [HashMap<String, Link>; 2],
+    /// Whether the first side's tensors are the leading corners of the second's.
+    is_batch: bool,
 }
 
 impl Pairing {
-    pub fn of(sides: &[Side<'_>; 2], inputs: &Named) -> Result<Self> {
-        let mut pairing = Self::default();
-        for (name, _) in inputs {
+    pub fn of(sides: &[Side<'_>; 2], inputs: &Named, is_batch: bool) -> Result<Self> {
+        let mut pairing = Self {
+            is_batch,
+            ..Self::default()
+        };
+        for (name, _) in inputs
+            .iter()
+            .filter(|(name, _)| sides[SECOND].tensors.has(name))
+        {
             pairing.link_both(name, name, Conversion::NONE);
+        }
+        if is_batch {
+            // A batch has other shapes, and those are no difference.
+            let shapes = sides[FIRST].graph.shape_tensors();
+            for tensor in sides[FIRST]
+                .graph
+                .nodes
+                .iter()
+                .flat_map(|node| &node.outputs)
+            {
+                if have_one_name(sides, tensor) && !shapes.contains(tensor) {
+                    pairing.link_both(tensor, tensor, Conversion::NONE);
+                }
+            }
+            return Ok(pairing);
         }
         let holders = sides.each_ref().map(|side| holders(&side.graph));
         let is_first_holder = |tensor: &String| {
@@ -98,12 +122,32 @@ impl Pairing {
     ) -> Result<Tensor> {
         let conversion = self.links[own][tensor].conversion;
         let tensors = &sides[own].tensors;
+        if self.is_batch {
+            let own_part = match own {
+                FIRST => batch::corner(&counterpart, tensors.shape(tensor)),
+                _ => batch::with_corner(tensors.get(tensor)?, &counterpart),
+            };
+            return Ok(own_part.unwrap_or(counterpart));
+        }
         if conversion == Conversion::NONE && tensors.dtype(tensor) == Some(counterpart.dtype()) {
             return Ok(counterpart);
         }
         // If the shapes have come to differ, comparing the two says so.
-        let converted = conversion.apply(&counterpart, &tensors.get(tensor)?);
-        Ok(converted.unwrap_or(counterpart))
+        let moved = conversion.apply(&counterpart, &tensors.get(tensor)?);
+        Ok(moved.unwrap_or(counterpart))
+    }
+
+    /// A `value` of the first side's `tensor`, rounded as far as the second holds it. Without this,
+    /// a node that only moves values would seem to change them.
+    pub fn as_second_holds(&self, sides: &[Side<'_>; 2], tensor: &str, value: Tensor) -> Tensor {
+        let theirs = sides[SECOND]
+            .tensors
+            .dtype(&self.links[FIRST][tensor].tensor);
+        let dtype = value.dtype();
+        match theirs.filter(|theirs| theirs.bits() < dtype.bits()) {
+            Some(narrow) => converted(converted(value, narrow), dtype),
+            None => value,
+        }
     }
 
     /// What the other profile computed for `tensor`, as the profile `own` would hold it.
@@ -226,8 +270,8 @@ fn fitting_conversion(source: &Tensor, like: &Tensor) -> Option<Conversion> {
         if is_redundant || is_odd {
             continue;
         }
-        let converted = conversion.apply(source, like);
-        let departure = converted.and_then(|converted| departure(&converted, like));
+        let moved = conversion.apply(source, like);
+        let departure = moved.and_then(|moved| departure(&moved, like));
         if let Some(departure) = departure.filter(|&departure| departure < least) {
             (best, least) = (Some(conversion), departure);
         }

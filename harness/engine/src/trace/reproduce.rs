@@ -32,8 +32,9 @@ impl Comparison<'_> {
     fn ask(&mut self, draft: &Draft) -> Option<[Answer; 2]> {
         let case = draft.build().ok()?;
         let [first, second] = self.sides.each_mut().map(|side| {
-            let request = Request::new(&case, side.runtime.kernel());
-            side.runtime
+            let request = Request::new(&case, side.runner.runtime.kernel());
+            side.runner
+                .runtime
                 .kernels()
                 .call(&request, &case.inputs)
                 .into_answer()
@@ -84,7 +85,7 @@ impl Comparison<'_> {
             inputs: self.shared_inputs(own, &step.cones[own].inputs)?,
             outputs: &step.outputs[own][step.worst_output..][..1],
         };
-        let saved = self.sides[own].runtime.as_cases(piece)?;
+        let saved = self.sides[own].runner.runtime.as_cases(piece)?;
         for mut draft in saved.drafts {
             let like = &expected[own];
             draft.outputs = vec![Spec::new(&saved.output, like.dtype(), like.shape())];

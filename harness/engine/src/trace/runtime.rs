@@ -6,6 +6,7 @@ use driftcheck_core::draft::Draft;
 use driftcheck_core::tensor::Tensor;
 
 use super::graph::Graph;
+use super::remedies::Setting;
 use crate::records::FileDigests;
 
 /// Tensors by name. Booleans are held as `u8`.
@@ -50,6 +51,16 @@ pub trait Runtime: Send {
     /// Runs the model as an application would, and returns all its outputs.
     fn run_untraced(&mut self, inputs: Named) -> Result<Ran>;
 
+    /// Whether its times mean anything. They do not behind a runner, which may be an emulator.
+    fn is_native(&self) -> bool;
+
+    /// Repeats the last untraced run, and returns the seconds that it took, without any loading.
+    fn time_again(&mut self) -> Result<f64>;
+
+    /// From here on, runs have the profile's options, and `setting` on top. Untraced ones are of
+    /// the `edited` model, if there is one.
+    fn configure(&mut self, setting: Option<&Setting>, edited: Option<Vec<u8>>) -> Result<()>;
+
     /// The methods below speak of this graph, so it is asked for before them. `fed` names the
     /// inputs that are given, since a model may have values of its own for others.
     fn optimised_graph(&mut self, fed: &[&str]) -> Result<Graph>;
@@ -57,6 +68,10 @@ pub trait Runtime: Send {
     /// With a `memory_limit`, the run is refused if it needs more bytes. The limit is the same in
     /// every call.
     fn run_piece(&mut self, piece: Piece<'_>, memory_limit: Option<u64>) -> Result<Ran>;
+
+    /// What the piece's operators give when every float is an f64. No kernel of the runtime's
+    /// takes part.
+    fn evaluate(&mut self, piece: Piece<'_>) -> Result<Ran>;
 
     /// `None` if the constant cannot leave the runtime.
     fn constant(&mut self, name: &str) -> Result<Option<Tensor>>;

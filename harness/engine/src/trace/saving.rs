@@ -149,7 +149,7 @@ impl Trace<'_> {
             only: Some(&is_chosen),
             check: had_golden,
         };
-        let runtime = &mut self.comparison.sides[FIRST].runtime;
+        let runtime = &mut self.comparison.sides[FIRST].runner.runtime;
         let kernel = runtime.kernel();
         let changes =
             blessing.run(&mut |case| Ok(Some(written_answer(runtime.kernels(), case, kernel))))?;

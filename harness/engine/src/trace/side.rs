@@ -3,14 +3,13 @@
 use std::path::Path;
 
 use driftcheck::internals::error::{Error, Result};
-use driftcheck::internals::suite::Profile;
 use itertools::Itertools;
 
+use super::contest::Runner;
 use super::distance::Distance;
 use super::findings::Unfaithful;
 use super::graph::Graph;
-use super::model::Model;
-use super::runtime::{Named, Piece, Runtime};
+use super::runtime::{Named, Piece};
 use super::store::Store;
 use crate::progress::{Activity, Ongoing, Pass};
 
@@ -18,8 +17,7 @@ use crate::progress::{Activity, Ongoing, Pass};
 const FIRST_PIECE: usize = 64;
 
 pub struct Side<'a> {
-    pub profile: &'a Profile,
-    pub runtime: Box<dyn Runtime>,
+    pub runner: Runner<'a>,
     pub graph: Graph,
     /// The model's inputs, and the outputs of every node, but for those that cannot leave the
     /// runtime.
@@ -28,68 +26,48 @@ pub struct Side<'a> {
     pub untraced: Store,
 }
 
-/// What both profiles are given.
+/// What a side is given.
 pub struct Job<'a> {
-    pub model: &'a dyn Model,
     pub inputs: &'a Named,
     /// Where tensors are kept meanwhile.
     pub scratch: &'a Path,
 }
 
-impl Job<'_> {
-    /// How much memory a piece may take. A plain run holds the weights, and a runtime beside them.
-    pub fn memory_limit(&self) -> u64 {
-        const LEAST: u64 = 32 << 20;
-        self.model.bytes().max(LEAST)
-    }
-
-    /// Returns the model's outputs.
-    fn run_untraced(&self, runtime: &mut dyn Runtime, profile: &Profile) -> Result<Store> {
-        let values = runtime.run_untraced(self.inputs.clone())?.map_err(|why| {
-            let cause = format!("on {}, the model does not run: {why}", profile.name);
-            self.model.place().error(cause)
-        })?;
-        let mut outputs = Store::new(self.scratch)?;
-        outputs.put_all(&self.model.outputs(), values)?;
-        Ok(outputs)
-    }
-}
-
 impl<'a> Side<'a> {
     pub fn record(
         job: &Job<'_>,
-        profile: &'a Profile,
-        mut runtime: Box<dyn Runtime>,
+        mut runner: Runner<'a>,
+        untraced: Store,
         progress: &Ongoing,
     ) -> Result<Self> {
-        let name = &profile.name;
-        let turn_to = |pass| {
-            progress.turn_to(Activity::Tracing {
-                profile: name,
-                pass,
-            })
-        };
-        turn_to(Pass::Untraced);
-        let untraced = job.run_untraced(runtime.as_mut(), profile)?;
-        turn_to(Pass::FetchingGraph);
+        progress.turn_to(Activity::Tracing {
+            profile: &runner.name,
+            pass: Pass::FetchingGraph,
+        });
         let fed = job.inputs.iter().map(|(name, _)| name.as_str());
         let mut side = Self {
-            profile,
-            graph: runtime.optimised_graph(&fed.collect_vec())?,
-            runtime,
+            graph: runner.runtime.optimised_graph(&fed.collect_vec())?,
+            runner,
             tensors: Store::new(job.scratch)?,
             untraced,
         };
         for (name, tensor) in job.inputs {
             side.tensors.put(name, tensor)?;
         }
-        side.run_in_pieces(job.memory_limit(), progress)?;
+        side.run_in_pieces(progress)?;
         Ok(side)
     }
 
+    /// How much memory a piece may take. A plain run holds the weights, and a runtime beside them.
+    pub fn memory_limit(&self) -> u64 {
+        const LEAST: u64 = 32 << 20;
+        self.runner.model.bytes().max(LEAST)
+    }
+
     /// Sizes are unknown until a node has run, so a piece that turns out too large is halved.
-    fn run_in_pieces(&mut self, memory_limit: u64, progress: &Ongoing) -> Result<()> {
-        let (name, count) = (&self.profile.name, self.graph.nodes.len());
+    fn run_in_pieces(&mut self, progress: &Ongoing) -> Result<()> {
+        let memory_limit = self.memory_limit();
+        let (name, count) = (&self.runner.name, self.graph.nodes.len());
         let (mut start, mut length) = (0, FIRST_PIECE);
         while start < count {
             let pass = Pass::InPieces {
@@ -111,7 +89,7 @@ impl<'a> Side<'a> {
                 outputs: &outputs,
             };
             let limit = (length > 1).then_some(memory_limit);
-            let values = match self.runtime.run_piece(piece, limit)? {
+            let values = match self.runner.runtime.run_piece(piece, limit)? {
                 Ok(values) => values,
                 Err(_) if length > 1 => {
                     length /= 2;
@@ -141,14 +119,14 @@ impl<'a> Side<'a> {
 
     /// Checks that tracing left the model's outputs as they are in an untraced run.
     pub fn verify(&mut self, job: &Job<'_>) -> Result<Option<Unfaithful>> {
-        let outputs = job.model.outputs();
+        let outputs = self.runner.model.outputs();
         let Some((output, distance)) = largest_change(&outputs, &self.untraced, &self.tensors)?
         else {
             return Ok(None);
         };
-        let again = job.run_untraced(self.runtime.as_mut(), self.profile)?;
+        let again = Store::holding(job.scratch, &self.runner.run(job.inputs, None)?)?;
         Ok(Some(Unfaithful {
-            profile: self.profile.name.clone(),
+            profile: self.runner.name.clone(),
             output,
             distance,
             model_repeats_itself: largest_change(&outputs, &self.untraced, &again)?.is_none(),

@@ -1,18 +1,22 @@
 //! The two runs side by side, cut into the smallest steps that can be compared.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use driftcheck::internals::error::Result;
 use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
 
+use super::contest::Contrast;
 use super::distance::Distance;
 use super::findings::Role;
 use super::graph::{Cone, Node};
+use super::influence::Influences;
 use super::pairing::{FIRST, Pairing, SECOND};
 use super::runtime::{Named, Piece};
-use super::side::{Job, Side};
+use super::side::Side;
 use super::store::Store;
+use super::surveying::Surveying;
 use crate::progress::{Activity, Ongoing, Pass};
 
 /// A step is an amplifier if its outputs differ at least this many times as much as its inputs.
@@ -59,7 +63,12 @@ impl Step {
 
 pub struct Comparison<'a> {
     pub sides: [Side<'a>; 2],
+    pub contrast: Contrast,
+    /// The model's outputs, but for a cache.
+    pub results: Vec<String>,
+    pub scratch: PathBuf,
     pub pairing: Pairing,
+    pub influences: Influences,
     /// In the order of the first profile's graph.
     pub steps: Vec<Step>,
     /// The second profile's outputs on the first's inputs, for the steps that had to be run again.
@@ -71,13 +80,22 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn of(sides: [Side<'a>; 2], job: &Job<'_>, progress: &Ongoing) -> Result<Self> {
+    pub fn of(
+        sides: [Side<'a>; 2],
+        surveying: &Surveying<'_>,
+        inputs: &Named,
+        progress: &Ongoing,
+    ) -> Result<Self> {
         progress.turn_to(Activity::ComparingTraces);
         let mut comparison = Self {
-            pairing: Pairing::of(&sides, job.inputs)?,
+            pairing: Pairing::of(&sides, inputs, surveying.contrast.is_batch())?,
+            contrast: surveying.contrast,
+            results: surveying.results(),
+            scratch: surveying.scratch.to_owned(),
+            influences: Influences::default(),
             sides,
             steps: Vec::new(),
-            replayed: Store::new(job.scratch)?,
+            replayed: Store::new(surveying.scratch)?,
             agreeing: HashSet::new(),
             distances: HashMap::new(),
         };
@@ -85,7 +103,7 @@ impl<'a> Comparison<'a> {
         let nodes = comparison.sides[FIRST].graph.nodes.iter();
         comparison.steps = nodes.filter_map(|node| comparison.step_to(node)).collect();
         comparison.choose_leads();
-        comparison.replay(job.memory_limit() / 2, progress)?;
+        comparison.replay(comparison.sides[SECOND].memory_limit() / 2, progress)?;
         comparison.measure_own_distances()?;
         Ok(comparison)
     }
@@ -93,6 +111,14 @@ impl<'a> Comparison<'a> {
     pub fn nodes(&self, step: &Step, own: usize) -> Vec<&Node> {
         let (graph, nodes) = (&self.sides[own].graph, &step.cones[own].nodes);
         nodes.iter().map(|&node| &graph.nodes[node]).collect()
+    }
+
+    /// One output of the model in the untraced runs. `None` if it cannot leave the runtime.
+    pub fn untraced_outputs(&self, name: &str) -> Result<Option<[Tensor; 2]>> {
+        let [first, second] = self.sides.each_ref().map(|side| side.untraced.find(name));
+        Ok(first?
+            .zip(second?)
+            .map(|(first, second)| self.contrast.comparable(first, second)))
     }
 
     /// The first profile's values of `tensors`, which are named and laid out as on the profile
@@ -135,7 +161,10 @@ impl<'a> Comparison<'a> {
         for tensor in first.graph.nodes.iter().flat_map(|node| &node.outputs) {
             if self.pairing.link(FIRST, tensor).is_some() {
                 let theirs = self.pairing.others_value(&self.sides, FIRST, tensor)?;
-                let distance = Distance::between(&first.tensors.get(tensor)?, &theirs);
+                let ours =
+                    self.pairing
+                        .as_second_holds(&self.sides, tensor, first.tensors.get(tensor)?);
+                let distance = Distance::between(&ours, &theirs);
                 self.distances.insert(tensor.clone(), distance);
             }
         }
@@ -217,7 +246,7 @@ impl<'a> Comparison<'a> {
             if next.is_some_and(|next| bytes + next <= most_bytes) {
                 continue;
             }
-            let name = &self.sides[SECOND].profile.name;
+            let name = &self.sides[SECOND].runner.name;
             let (step, count) = (start + 1, due.len());
             let pass = Pass::Replaying {
                 node: step,
@@ -256,7 +285,7 @@ impl<'a> Comparison<'a> {
             inputs: self.shared_inputs(SECOND, &cone.inputs)?,
             outputs: &outputs,
         };
-        let ran = self.sides[SECOND].runtime.run_piece(piece, None)?;
+        let ran = self.sides[SECOND].runner.runtime.run_piece(piece, None)?;
         let too_large = || "its outputs are over the limit for a tensor".to_string();
         let values =
             ran.and_then(|outputs| Option::<Vec<_>>::from_iter(outputs).ok_or_else(too_large));
@@ -297,6 +326,7 @@ impl<'a> Comparison<'a> {
             let (mut own, mut carried) = (Vec::new(), Vec::new());
             for (output, name) in step.outputs[FIRST].iter().enumerate() {
                 let [first, second] = self.outputs_on_shared_inputs(step, output, FIRST)?;
+                let first = self.pairing.as_second_holds(&self.sides, name, first);
                 own.push(Distance::between(&first, &second));
                 drop(first);
                 if step.input_distance.differs() {

@@ -36,6 +36,14 @@ impl Store {
         })
     }
 
+    pub fn holding(folder: &Path, tensors: &HashMap<String, Tensor>) -> Result<Self> {
+        let mut store = Self::new(folder)?;
+        for (name, tensor) in tensors {
+            store.put(name, tensor)?;
+        }
+        Ok(store)
+    }
+
     pub fn put(&mut self, name: &str, tensor: &Tensor) -> Result<()> {
         let written = self.file.write_all_at(tensor.bytes(), self.length);
         written.map_err(io_error(&self.folder))?;
@@ -66,6 +74,11 @@ impl Store {
 
     pub fn dtype(&self, name: &str) -> Option<DType> {
         self.entries.get(name).map(|entry| entry.dtype)
+    }
+
+    /// The tensor `name` must be here.
+    pub fn shape(&self, name: &str) -> &[usize] {
+        &self.entries[name].shape
     }
 
     /// The size of the tensor `name`, or 0 if it is not here.

@@ -1,6 +1,6 @@
 //! The last trace of each model under each pair of profiles, kept for `report`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::files::Lock;
@@ -9,6 +9,7 @@ use driftcheck_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::findings::Findings;
+use super::samples;
 use crate::records::format::{FORMAT, files, read_versioned};
 use crate::records::{FileDigests, is_same_profile, profile_digest};
 
@@ -24,6 +25,8 @@ pub struct StoredTrace {
     profile_digests: [String; 2],
     /// The model, its weights and inputs, and the files that the drivers used.
     files: FileDigests,
+    /// Where its samples are, if they are a folder's.
+    folder: Option<PathBuf>,
     /// False if an earlier release stored it, which noted neither weights nor libraries.
     #[serde(default)]
     pub watches_all_files: bool,
@@ -35,6 +38,7 @@ impl StoredTrace {
         command: String,
         profiles: [&Profile; 2],
         files: FileDigests,
+        folder: Option<&Path>,
     ) -> Self {
         Self {
             format: FORMAT,
@@ -42,6 +46,7 @@ impl StoredTrace {
             command,
             profile_digests: profiles.map(profile_digest),
             files,
+            folder: folder.and_then(|folder| std::path::absolute(folder).ok()),
             watches_all_files: true,
         }
     }
@@ -50,6 +55,13 @@ impl StoredTrace {
     pub fn save(&self, records: &Path) -> Result<()> {
         let [first, second] = &self.findings.profiles;
         let subject = Digest::default().with(&self.findings.model);
+        let batch = self.findings.batch.map(|size| size.to_string());
+        let subject = self
+            .findings
+            .against
+            .iter()
+            .chain(&batch)
+            .fold(subject, Digest::with);
         let name = subject.with(&first.name).with(&second.name).finish() + SUFFIX;
         let (folder, json) = (records.join(FOLDER), serde_json::to_vec(self));
         Lock::folder(&folder)?.write(&folder.join(name), json.map_err(Error::new)?)
@@ -68,6 +80,10 @@ impl StoredTrace {
                 return Some(format!("the profile {}", traced.name));
             }
         }
-        self.files.first_changed(&suite.root).map(String::from)
+        let changed = self.files.first_changed(&suite.root).map(String::from);
+        let has_more = |folder: &&PathBuf| {
+            samples::list(folder).is_ok_and(|now| now.len() > self.findings.samples)
+        };
+        changed.or_else(|| Some(self.folder.as_ref().filter(has_more)?.display().to_string()))
     }
 }

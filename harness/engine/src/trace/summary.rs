@@ -19,8 +19,26 @@ fn distinct_kinds(nodes: Vec<&Node>) -> Vec<String> {
 }
 
 impl Comparison<'_> {
+    /// The step's nodes, without the casts that the runtime put around them.
+    pub fn working_nodes(&self, step: &Step, own: usize) -> Vec<&Node> {
+        let mut nodes = self.nodes(step, own);
+        if !nodes.iter().all(|node| node.only_converts) {
+            nodes.retain(|node| !node.only_converts);
+        }
+        nodes
+    }
+
     pub fn ops(&self, step: &Step) -> [Vec<String>; 2] {
-        [FIRST, SECOND].map(|own| distinct_kinds(self.nodes(step, own)))
+        [FIRST, SECOND].map(|own| distinct_kinds(self.working_nodes(step, own)))
+    }
+
+    /// The user's nodes whose work these steps do.
+    pub fn covered<'s>(&self, steps: impl Iterator<Item = &'s usize>) -> Vec<String> {
+        let nodes = steps.flat_map(|&step| self.nodes(&self.steps[step], FIRST));
+        nodes
+            .flat_map(|node| node.covers.clone())
+            .unique()
+            .collect()
     }
 
     pub fn name_of(&self, step: &Step) -> &str {
@@ -38,10 +56,11 @@ impl Comparison<'_> {
             difference: None,
             own_difference: None,
             replay_failure: None,
+            influence: None,
         };
         let graph = &self.sides[FIRST].graph;
         let mut nodes = graph.nodes.iter().map(untraced).collect_vec();
-        for step in &self.steps {
+        for (position, step) in self.steps.iter().enumerate() {
             // Naming only the step's lead, and there all the others, keeps a long step's list short.
             for &member in step.cones[FIRST]
                 .nodes
@@ -57,6 +76,7 @@ impl Comparison<'_> {
             }
             let node = &mut nodes[step.lead];
             node.roles = step.roles();
+            node.influence = self.influences.of_step(position);
             node.difference = Some(step.output_distance);
             node.own_difference = step.replay_failure.is_none().then_some(step.own_distance);
             node.replay_failure.clone_from(&step.replay_failure);

@@ -1,27 +1,44 @@
-//! One whole trace: reading the model and its inputs, tracing it, and storing what was found.
+//! One whole trace: reading the model and its samples, tracing the worst, and storing what was found.
 
 use std::path::Path;
 
 use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::suite::{Profile, Suite};
+use driftcheck_core::wording::unknown;
 use itertools::Itertools;
 
-use super::Trace;
+use super::contest::{Contrast, Runner, side_by_side};
+use super::decoder::Decoder;
 use super::description::Wording;
 use super::findings::Findings;
-use super::inputs::{Inputs, Sources};
+use super::gate::Limits;
+use super::inputs::Sources;
 use super::model::Model;
 use super::onnx::OnnxModel;
+use super::samples::Samples;
 use super::saving::Saved;
 use super::stored::StoredTrace;
+use super::surveying::Surveying;
+use super::{Trace, batch};
+use crate::drivers::Launch;
+use crate::progress::{Activity, Ongoing};
 use crate::records::{self, FileDigests};
 
 pub struct Tracing<'a> {
     pub model: &'a Path,
+    /// Another form of the model, which the second side runs.
+    pub against: Option<&'a Path>,
+    /// The second side runs each sample as the first of this many.
+    pub batch: Option<usize>,
     pub sources: Sources<'a>,
+    /// The most tokens that a decoder is asked for.
+    pub steps: usize,
+    /// The output that holds the model's decisions, if the user names it.
+    pub deciding: Option<&'a str>,
     /// Nodes are replayed on the inputs of the first.
     pub profiles: [&'a Profile; 2],
-    pub max_difference: Option<f64>,
+    pub limits: Limits,
+    pub tries_remedies: bool,
     /// The origins to add to the suite as cases. An empty list stands for the largest of each kind.
     pub nodes_to_save: Option<&'a [String]>,
     /// The command that traces the same again.
@@ -34,41 +51,152 @@ pub struct Traced {
     pub saved: Option<Vec<Saved>>,
 }
 
-impl Tracing<'_> {
+impl<'a> Tracing<'a> {
     pub fn run(self, suite: &Suite) -> Result<Traced> {
         let root = &suite.root;
         let model = OnnxModel::read(self.model)?;
-        let inputs = Inputs::gather(&model, &self.sources)?;
-        let read = [model.files(), inputs.paths.clone()].concat();
+        let other = self.against.map(OnnxModel::read).transpose()?;
+        let models: [&dyn Model; 2] = [&model, other.as_ref().unwrap_or(&model)];
+        self.check(models)?;
+        let samples = Samples::gather(&model, &self.sources)?;
+        let read = [models[0].files(), models[1].files(), samples.paths.clone()].concat();
         let mut files = FileDigests::named_by(read.iter().flat_map(std::path::absolute), root);
 
-        let mut trace = Trace::run(&model, &inputs, self.profiles, root, self.wording)?;
-        trace.findings.max_difference = self.max_difference;
+        let launch = Launch::default();
+        let built = [
+            launch.build(root, self.profiles[0])?,
+            launch.build(root, self.profiles[1])?,
+        ];
+        let progress = Ongoing::begin(Activity::StartingRuntimes);
+        let mut runners = side_by_side(self.names_of_sides(), |name, own| {
+            let (profile, model) = (self.profiles[own], models[own]);
+            let mut runtime = model.load(profile, built[own].start()?)?;
+            if self.tries_remedies || profile.runtime_options().is_some() {
+                runtime.configure(None, None)?;
+            }
+            Ok(Runner {
+                name,
+                profile,
+                model,
+                runtime,
+            })
+        })?;
+        let mut surveying = Surveying {
+            samples: &samples,
+            contrast: self.contrast(),
+            outputs: model.outputs(),
+            decoder: Decoder::of(&model),
+            steps: self.steps,
+            deciding: self.deciding.map(String::from),
+            scratch: &root.join("target"),
+        };
+        let surveyed = surveying.run(&mut runners, &progress)?;
+        if self.limits.max_changed.is_some() && surveying.deciding.is_none() {
+            return Err(Error::new(
+                "--max-changed cannot be checked, because no output looks like scores or labels; name it with --decision",
+            ));
+        }
+        let mut trace = Trace::run(runners, &surveying, surveyed, self.wording, &progress)?;
+        trace.findings.against = other.as_ref().map(|other| other.place().file);
+        trace.findings.batch = self.batch;
+        trace.findings.limits = self.limits.clone();
         require_compared_outputs(&trace.findings)?;
+        if self.tries_remedies {
+            trace.try_remedies(&surveying, &progress)?;
+        }
+        drop(progress);
         let saved = self.nodes_to_save.map(|nodes| trace.save(nodes, root));
         let (findings, mut used) = trace.finish()?;
         used.drop_vanished(root);
         files.merge(&used);
 
-        let stored = StoredTrace::new(findings, self.command, self.profiles, files);
+        let stored = StoredTrace::new(findings, self.command, self.profiles, files, samples.folder);
         stored.save(&records::folder(suite))?;
         Ok(Traced {
             findings: stored.findings,
             saved: saved.transpose()?,
         })
     }
+
+    fn contrast(&self) -> Contrast {
+        match (self.against, self.batch) {
+            (Some(_), _) => Contrast::Model,
+            (_, Some(size)) => Contrast::Batch(size),
+            _ => Contrast::Nothing,
+        }
+    }
+
+    fn names_of_sides(&self) -> [String; 2] {
+        let profiles = self.profiles.map(|profile| profile.name.clone());
+        match self.against {
+            _ if profiles[0] != profiles[1] => profiles,
+            None => ["the sample alone", "the batch"].map(String::from),
+            Some(other) => {
+                let paths = [self.model, other];
+                let names = paths.map(|path| Path::new(path.file_name().unwrap_or_default()));
+                let distinct = if names[0] == names[1] { paths } else { names };
+                distinct.map(|path| path.display().to_string())
+            }
+        }
+    }
+
+    /// What can be seen to be wrong before any driver starts.
+    fn check(&self, [model, other]: [&dyn Model; 2]) -> Result<()> {
+        let outputs = model.outputs();
+        let named = self.limits.output_limits.keys().map(String::as_str);
+        if let Some(name) = named
+            .chain(self.deciding)
+            .find(|name| !outputs.iter().any(|own| own == name))
+        {
+            let known = outputs.iter().map(String::as_str);
+            return Err(model.place().error(unknown("output", name, known)));
+        }
+        if self.batch.is_some() && !model.inputs().iter().any(batch::has_batch_axis) {
+            return Err(model
+                .place()
+                .error("--batch needs an input whose first axis is dynamic"));
+        }
+        let required = |model: &dyn Model| {
+            let required = model.inputs().iter().filter(|input| !input.is_optional);
+            required
+                .map(|input| format!("`{}`", input.name))
+                .sorted()
+                .join(", ")
+        };
+        let file = model.place().file;
+        if required(model) != required(other) {
+            let (ours, theirs) = (required(model), required(other));
+            return Err(other
+                .place()
+                .error(format!("this takes {theirs}, and {file} takes {ours}")));
+        }
+        match outputs.iter().find(|name| !other.outputs().contains(name)) {
+            Some(name) => Err(other
+                .place()
+                .error(format!("this lacks the output `{name}` of {file}"))),
+            None => Ok(()),
+        }
+    }
 }
 
-/// With no `names`, the suite must have just two.
-pub fn two_profiles<'a>(suite: &'a Suite, names: &[String]) -> Result<[&'a Profile; 2]> {
+/// With no `names`, the suite must have just two. If something else sets the sides apart, one
+/// profile serves both, and by default that is the native one.
+pub fn choose_profiles<'a>(
+    suite: &'a Suite,
+    names: &[String],
+    may_be_one: bool,
+) -> Result<[&'a Profile; 2]> {
     let mut chosen = all(names.iter().map(|name| suite.profile(name)))?;
     if chosen.is_empty() {
         // The profile that runs natively is the one that people know the results of.
         let is_emulated = |profile: &&Profile| !profile.target.starts_with(std::env::consts::ARCH);
-        chosen.extend(suite.profiles.iter().sorted_by_key(is_emulated));
+        let order = |profile: &&Profile| (is_emulated(profile), !profile.is_default);
+        let profiles = suite.profiles.iter().sorted_by_key(order);
+        chosen.extend(profiles.take(if may_be_one { 1 } else { usize::MAX }));
     }
     match chosen[..] {
-        [first, second] if first.name != second.name => Ok([first, second]),
+        [only] if may_be_one => Ok([only; 2]),
+        [first, second] if may_be_one || first.name != second.name => Ok([first, second]),
         _ => Err(Error::new(format!(
             "trace compares two different profiles; give --profile twice. This suite has: {}",
             suite
@@ -82,9 +210,11 @@ pub fn two_profiles<'a>(suite: &'a Suite, names: &[String]) -> Result<[&'a Profi
 
 /// A limit must not pass on an output that nobody looked at.
 fn require_compared_outputs(findings: &Findings) -> Result<()> {
-    let mut outputs = findings.outputs.iter();
-    let uncompared = outputs.find(|output| output.difference.is_none());
-    match uncompared.filter(|_| findings.max_difference.is_some()) {
+    let mut limited = findings
+        .outputs
+        .iter()
+        .filter(|output| findings.limits.of(&output.name).is_some());
+    match limited.find(|output| output.difference.is_none()) {
         Some(output) => Err(Error::new(format!(
             "--max-difference cannot be checked, because the output `{}` is not a tensor of NumPy's numbers within the limits",
             output.name

@@ -1,5 +1,6 @@
 //! `driftcheck init`.
 
+pub mod cache;
 mod cases;
 mod kernel;
 mod next_steps;

@@ -165,7 +165,7 @@ impl<'a> Profiles<'a> {
 }
 
 /// Whether a Python can be fetched for this emulated target.
-fn has_python(target: &Target) -> bool {
+pub fn has_python(target: &Target) -> bool {
     architecture(&target.triple) == "aarch64"
 }
 

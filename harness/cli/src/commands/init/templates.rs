@@ -127,6 +127,14 @@ pub fn onnx_files() -> Vec<File> {
             include_str!("../../../assets/onnx_driver/onnxruntime_models.py"),
         ),
         File::new(
+            "onnxruntime_options.py",
+            include_str!("../../../assets/onnx_driver/onnxruntime_options.py"),
+        ),
+        File::new(
+            "onnxruntime_exact.py",
+            include_str!("../../../assets/onnx_driver/onnxruntime_exact.py"),
+        ),
+        File::new(
             "nibbles.py",
             include_str!("../../../assets/onnx_driver/nibbles.py"),
         ),

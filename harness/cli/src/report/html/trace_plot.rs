@@ -6,6 +6,7 @@ use driftcheck_engine::trace::findings::{Findings, Role, TracedNode};
 use itertools::Itertools;
 
 use super::page::escape;
+use crate::report::trace::overview::influence;
 
 /// These three are in pixels from the top of the plot.
 const TOP: f64 = 36.0;
@@ -16,6 +17,7 @@ const SHORTEST_BAR: f64 = 1.0;
 /// The scale has this many steps at most, and ends where the values are wholly different.
 const STEPS: i32 = 5;
 const LOWEST_POWER: i32 = -20;
+const MOST_LABELLED: usize = 3;
 
 /// The y axis, which is logarithmic and rises to 1.
 struct Scale {
@@ -77,7 +79,7 @@ fn marks(position: usize, node: &TracedNode, slot: f64, scale: &Scale) -> Option
     let is_amplifier = node.roles.contains(&Role::Amplifier);
     let class = if is_amplifier { "amplifier" } else { "carrier" };
     let bar = format!(
-        r#"<rect class="{class}" x="{:.3}%" width="{:.3}%" y="{top:.1}" height="{:.1}">{tooltip}</rect>"#,
+        r#"<rect class="{class}" data-node="{position}" x="{:.3}%" width="{:.3}%" y="{top:.1}" height="{:.1}">{tooltip}</rect>"#,
         middle - 0.4 * slot,
         0.8 * slot,
         BASELINE - top
@@ -86,20 +88,62 @@ fn marks(position: usize, node: &TracedNode, slot: f64, scale: &Scale) -> Option
     if is_amplifier {
         // A nested <svg> lets a path stand at a percentage.
         above += &format!(
-            r#"<svg x="{middle:.3}%" y="{top:.1}" overflow="visible"><path class="amplifier" d="M0 -3l-6 -9h12z">{tooltip}</path></svg>"#
+            r#"<svg x="{middle:.3}%" y="{top:.1}" overflow="visible"><path class="amplifier" data-node="{position}" d="M0 -3l-6 -9h12z">{tooltip}</path></svg>"#
         );
     }
     if let Some(own) = node.own_difference.filter(Distance::differs) {
         let y = scale.y(own.relative);
         above += &format!(
-            r#"<circle class="origin" cx="{middle:.3}%" cy="{y:.1}" r="3">{tooltip}</circle>"#
+            r#"<circle class="origin" data-node="{position}" cx="{middle:.3}%" cy="{y:.1}" r="3">{tooltip}</circle>"#
         );
     }
     Some([bar, above])
 }
 
-/// It is empty if no node differs.
-pub fn render(findings: &Findings) -> String {
+/// The start and the most influential nodes: tags in the plot, and buttons that say what they mean.
+fn labels(findings: &Findings, slot: f64) -> [String; 2] {
+    let ranked = findings
+        .most_influential()
+        .into_iter()
+        .take(MOST_LABELLED)
+        .enumerate();
+    let ranked = ranked.map(|(rank, node)| {
+        (
+            node,
+            format!("#{}", rank + 1),
+            format!(", {}", influence(node.influence)),
+        )
+    });
+    let start = findings
+        .start()
+        .map(|node| (node, "start".to_string(), String::new()));
+    let (mut tags, mut buttons) = (String::new(), String::new());
+    for (row, (node, tag, remark)) in start.into_iter().chain(ranked).enumerate() {
+        let position = findings
+            .nodes
+            .iter()
+            .take_while(|other| !std::ptr::eq(*other, node))
+            .count();
+        // Each has a line of its own, since neighbours are often labelled.
+        let (x, y) = (
+            (position as f64 + 0.5) * slot,
+            TOP + 12.0 * row as f64 - 4.0,
+        );
+        let (anchor, dx) = if x > 50.0 { ("end", -4) } else { ("start", 4) };
+        tags += &format!(
+            r#"<line class="pointer" x1="{x:.3}%" x2="{x:.3}%" y1="{}" y2="{BASELINE}"/><text class="tag" data-node="{position}" x="{x:.3}%" dx="{dx}" y="{y}" text-anchor="{anchor}">{tag}</text>"#,
+            y - 9.0
+        );
+        let text = escape(&format!("{} ({}){remark}", node.name, node.op));
+        buttons += &format!(
+            r#"<button type="button" data-node="{position}"><b>{tag}</b> {text}</button>"#
+        );
+    }
+    [tags, buttons]
+}
+
+/// It is empty if no node differs. `opened` gives what is shown of a node once it is opened.
+pub fn render(findings: &Findings, opened: impl Fn(&TracedNode) -> String) -> String {
     let nodes = &findings.nodes;
     if !nodes.iter().any(TracedNode::differs) {
         return String::new();
@@ -121,10 +165,23 @@ pub fn render(findings: &Findings) -> String {
         )
     };
     let quarters = (0..=4).map(|quarter| quarter * (nodes.len() - 1) / 4);
-    let (axis, labels) = (scale.axis(), String::from_iter(quarters.dedup().map(label)));
+    let (axis, numbers) = (scale.axis(), String::from_iter(quarters.dedup().map(label)));
+    let [tags, buttons] = labels(findings, slot);
+    let compared = nodes
+        .iter()
+        .enumerate()
+        .filter(|(_, node)| node.difference.is_some());
+    let panels = compared.map(|(position, node)| {
+        format!(
+            r#"<div data-node="{position}" hidden>{}</div>"#,
+            opened(node)
+        )
+    });
+    let panels = String::from_iter(panels);
     format!(
-        r#"<figure><svg class="plot" height="{HEIGHT}" role="img" aria-label="The difference at each node"><text x="-36" y="10">Largest difference over largest magnitude, node by node</text>{axis}{bars}{above}{labels}</svg>
-<figcaption class="row"><span><i class="swatch carrier"></i>the difference in the real runs</span><span><i class="swatch origin"></i>an origin's difference on identical inputs</span><span><i class="swatch amplifier"></i>an amplifier</span></figcaption></figure>"#
+        r#"<figure class="traced"><svg class="plot" height="{HEIGHT}" role="group" tabindex="0" aria-label="The difference at each node. The arrow keys open one node after another"><text x="-36" y="10">Largest difference over largest magnitude, node by node</text>{axis}{tags}{bars}{above}{numbers}</svg>
+<figcaption class="row"><span><i class="swatch carrier"></i>the difference in the real runs</span><span><i class="swatch origin"></i>an origin's difference on identical inputs</span><span><i class="swatch amplifier"></i>an amplifier</span><span>Click a node, or use the arrow keys.</span></figcaption>
+<div class="labelled">{buttons}</div><div class="opened" aria-live="polite">{panels}</div></figure>"#
     )
 }
 

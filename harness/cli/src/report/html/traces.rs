@@ -8,6 +8,7 @@ use driftcheck_core::number::text::show_figure;
 use driftcheck_core::wording::count;
 use driftcheck_engine::trace::distance::Distance;
 use driftcheck_engine::trace::findings::{Findings, Kind, TracedNode};
+use driftcheck_engine::trace::remedies::Setting;
 use driftcheck_engine::trace::stored::StoredTrace;
 use itertools::Itertools;
 
@@ -15,6 +16,7 @@ use super::page::{Page, copyable, escape, table};
 use super::trace_plot;
 use crate::report::trace::kinds::{self, AMPLIFIERS, ORIGINS};
 use crate::report::trace::overview::{self, Fact};
+use crate::report::trace::remedies::{self, REMEDIES};
 
 const EARLIER_RELEASE: &str = "An earlier release stored this trace, so it is not known whether the runtime or the weights have changed since. Trace again to be sure.";
 
@@ -113,7 +115,8 @@ fn card(trace: &StoredTrace, change: Option<&str>) -> String {
 }
 
 fn body(findings: &Findings) -> String {
-    let mut html = facts(&overview::facts(findings)) + &trace_plot::render(findings);
+    let mut html = facts(&overview::answers(findings));
+    html += &trace_plot::render(findings, |node| opened(node, findings));
     let origin = |kind| {
         kind_block(
             kind,
@@ -135,11 +138,16 @@ fn body(findings: &Findings) -> String {
         findings.amplifiers.iter().map(amplifier),
     );
 
+    if findings.remedies.is_some() {
+        html += &remedy_section(findings);
+    }
+    html += "<h3>How it was run</h3>";
+    html += &facts(&overview::circumstances(findings));
     if !findings.graph_differences.is_empty() {
         let names = findings
             .profiles
             .each_ref()
-            .map(|profile| profile.name.clone());
+            .map(|profile| profile.called().clone());
         let mut rows = vec![[&names[..], &["at".to_string()]].concat()];
         for difference in &findings.graph_differences {
             let ops = difference.ops.each_ref().map(|ops| ops.join(" + "));
@@ -155,11 +163,87 @@ fn body(findings: &Findings) -> String {
         "roles",
         "differs by",
         "on identical inputs",
+        "influence",
         "does the work of",
     ];
     let mut rows = vec![heading.map(String::from).to_vec()];
     rows.extend(findings.nodes.iter().enumerate().map(node_row));
     html + &folded("Every node as a table", &rows)
+}
+
+/// What is known of one node. A cause is its kind's.
+fn opened(node: &TracedNode, findings: &Findings) -> String {
+    let size = |distance: Option<Distance>, when: &str| {
+        Some(format!(
+            "by up to {} {when}",
+            show_figure(distance?.largest)
+        ))
+    };
+    let sizes = [
+        size(node.difference, "in the real runs"),
+        size(node.own_difference, "on identical inputs"),
+    ];
+    let mut told = vec![
+        Fact::new(
+            "roles",
+            (!node.roles.is_empty()).then(|| node.roles.iter().map(|role| role.name()).join(", ")),
+        ),
+        Fact::new("differs", sizes.into_iter().flatten()),
+        Fact::new(
+            "blame",
+            node.influence.map(|share| overview::influence(Some(share))),
+        ),
+    ];
+    if let Some(kind) = findings
+        .origins
+        .iter()
+        .find(|kind| kind.nodes.contains(&node.name))
+    {
+        let of_kind = kinds::origin_facts(kind, findings).into_iter();
+        told.extend(of_kind.take(if kind.nodes[0] == node.name {
+            usize::MAX
+        } else {
+            1
+        }));
+    }
+    told.retain(|fact| !fact.sentences.is_empty());
+    format!(
+        "<p><b>{}</b> ({})</p>{}",
+        escape(&node.name),
+        escape(&node.op),
+        facts(&told)
+    )
+}
+
+fn remedy_section(findings: &Findings) -> String {
+    let (helping, rest) = remedies::told(findings);
+    let block = |(heading, told): (String, Vec<Fact>)| {
+        format!(
+            r#"<div class="stack"><p><b>{}</b></p>{}</div>"#,
+            escape(&heading),
+            facts(&told)
+        )
+    };
+    let mut html = section(
+        "Remedies",
+        REMEDIES,
+        helping.into_iter().map(block).chain([facts(&rest)]),
+    );
+    for setting in findings
+        .remedies
+        .iter()
+        .flatten()
+        .filter_map(|remedy| remedy.setting.as_ref())
+    {
+        if let Setting::Widen { nodes, .. } | Setting::FloatActivations { nodes } = setting {
+            let rows = ["node"].into_iter().chain(nodes.iter().map(String::as_str));
+            html += &folded(
+                &escape(&remedies::name(setting)),
+                &rows.map(|name| vec![name.to_string()]).collect_vec(),
+            );
+        }
+    }
+    html
 }
 
 fn facts(facts: &[Fact]) -> String {
@@ -212,6 +296,7 @@ fn node_row((position, node): (usize, &TracedNode)) -> Vec<String> {
         node.roles.iter().map(|role| role.name()).join(", "),
         size(node.difference).unwrap_or_default(),
         size(node.own_difference).unwrap_or_default(),
+        node.influence.map(show_figure).unwrap_or_default(),
         others.cloned().collect_vec().join(", "),
     ]
 }

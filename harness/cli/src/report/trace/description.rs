@@ -3,12 +3,16 @@
 use driftcheck_core::steps::float_sum::accumulator;
 use driftcheck_engine::trace::description::{ConvolutionTerms, Description, Walk};
 
-use crate::report::behaviour::path_in_words;
+use crate::report::behaviour::{path_in_words, set_in_words};
 use crate::report::order::at_one_length;
 
 pub fn in_words(description: &Description) -> String {
     match *description {
         Description::Behaviours(ref fit) => path_in_words(fit),
+        Description::Coarse(ref with) if with.is_empty() => {
+            "takes the activations as they are".to_string()
+        }
+        Description::Coarse(ref with) => set_in_words(with, &[]),
         Description::Order {
             ref order,
             dtype,

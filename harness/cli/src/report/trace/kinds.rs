@@ -5,17 +5,17 @@ use driftcheck_core::number::text::show_figure;
 use driftcheck_core::wording::{count, with_commas};
 use driftcheck_engine::trace::distance::Distance;
 use driftcheck_engine::trace::findings::{
-    Certainty, Conduct, Crossings, Findings, Kind, Part, Route, Stage,
+    Certainty, Conduct, Crossings, Findings, Kind, Part, Route, Stage, Unjudged, Verdict,
 };
 use itertools::Itertools;
 
-use super::overview::Fact;
+use super::overview::{Fact, influence};
 
 pub const ORIGINS: &str = "given identical inputs, the profiles give different outputs";
 pub const AMPLIFIERS: &str =
     "for their size, a difference in the inputs moves the outputs at least ten times as much";
 
-const NOT_SEARCHED: &str = "Unknown: a cause is looked for only in the largest kinds.";
+const NOT_SEARCHED: &str = "Unknown: a cause is looked for only in the most influential kinds.";
 
 /// Such as "18 Softmax".
 pub fn heading(kind: &Kind) -> String {
@@ -34,7 +34,14 @@ fn size(distance: Distance) -> String {
 
 /// How large the largest origin of a kind is, and where.
 pub fn origin(kind: &Kind) -> String {
-    format!("up to {}, at {}", size(kind.own_difference), kind.nodes[0])
+    let influence = kind.influence.map_or(String::new(), |share| {
+        format!("{}; ", influence(Some(share)))
+    });
+    format!(
+        "{influence}up to {}, at {}",
+        size(kind.own_difference),
+        kind.nodes[0]
+    )
 }
 
 pub fn amplifier(kind: &Kind) -> String {
@@ -48,42 +55,83 @@ pub fn amplifier(kind: &Kind) -> String {
     format!("{before} becomes {after}{gain}, at {}", kind.nodes[0])
 }
 
-/// Why the profiles differ at an origin.
-pub fn origin_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
-    if !kind.differing_constants.is_empty() {
-        return vec![Fact::new("cause", other_constants(kind))];
+/// Whether the two graphs show by themselves that the sides compute something else.
+fn is_unlike(kind: &Kind) -> bool {
+    kind.types.is_some() || kind.runs_other_ops
+}
+
+fn unlikeness(kind: &Kind, findings: &Findings) -> Option<String> {
+    let [first, second] = findings.profiles.each_ref().map(|profile| profile.called());
+    let [ours, theirs] = kind.ops.each_ref().map(|ops| ops.join(" + "));
+    let is_explained = |part: &Part| part.profiles.iter().all(Conduct::fits);
+    match &kind.types {
+        Some([ours, theirs]) => Some(format!(
+            "Fits: {first} computes it in {ours}, and {second} in {theirs}."
+        )),
+        None if kind.runs_other_ops && !kind.parts.first().is_some_and(is_explained) => Some(
+            format!("Fits: they run other kernels: {ours} in {first}, and {theirs} in {second}."),
+        ),
+        None => None,
     }
-    let Some(first) = kind.parts.first() else {
+}
+
+/// Why the sides differ at an origin, and then which is nearer.
+pub fn origin_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
+    let mut sentences = Vec::from_iter(unlikeness(kind, findings));
+    if kind.agrees_without_batch {
+        sentences.push("Confirmed: its result depends on the rest of the batch. With zeros there, the two agree.".to_string());
+    } else if !kind.differing_constants.is_empty() {
+        sentences.extend(other_constants(kind, findings));
+    }
+    for part in &kind.parts {
+        sentences.extend(conducts(part, kind, findings));
+        sentences.extend(scope(part, kind));
+        let probe = probe(part, findings)
+            .filter(|_| !is_unlike(kind) && findings.profiles[0].side.is_none());
+        sentences.extend(probe.map(|command| format!("To see how {} adds: {command}", part.op)));
+    }
+    if sentences.is_empty() {
         let why = if !kind.is_made_of_our_ops {
-            "Unknown: this is none of the built-in ops, so there is no exact answer to judge by."
+            "Unknown: this is none of the built-in ops, so no behaviour was tried."
         } else if kind.is_examined {
             "Unknown: the built-in ops do not cover this node's types, shapes or values."
         } else {
             NOT_SEARCHED
         };
-        return vec![Fact::new("cause", [why.to_string()])];
+        sentences.push(why.to_string());
+    } else if !kind.is_examined && !is_unlike(kind) {
+        sentences.push("A cause is looked for only in the most influential kinds.".to_string());
+    }
+    let exact = match (&kind.verdict, &kind.unjudged) {
+        (Some(verdict), _) => Some(evaluated(verdict, findings)),
+        (_, Some(why)) => Some(format!("Not judged: {}.", unjudged(why))),
+        _ => kind.parts.first().map(|part| nearness(part, findings)),
     };
-    let mut sentences = Vec::new();
-    for part in &kind.parts {
-        sentences.extend(conducts(part, kind, findings));
-        sentences.extend(scope(part, kind));
-        let probe = probe(part, findings);
-        sentences.extend(probe.map(|command| format!("To see how {} adds: {command}", part.op)));
-    }
-    if !kind.is_examined {
-        sentences.push("A cause is looked for only in the largest kinds.".to_string());
-    }
-    vec![
-        Fact::new("cause", sentences),
-        Fact::new("exact", [nearness(first, findings)]),
-    ]
+    let mut facts = vec![Fact::new("cause", sentences), Fact::new("exact", exact)];
+    facts.retain(|fact| !fact.sentences.is_empty());
+    facts
 }
 
-fn other_constants(kind: &Kind) -> [String; 2] {
-    let seen = format!(
-        "each profile computed other values for {} as it optimised the model.",
-        kind.differing_constants.join(", ")
-    );
+fn unjudged(why: &Unjudged) -> &str {
+    match why {
+        Unjudged::OtherShapes => "the two sides give other shapes",
+        Unjudged::AlreadyInF64 => "it computes in f64, and nothing wider is at hand",
+        Unjudged::Refused(reason) => reason.trim_end_matches('.'),
+        Unjudged::FarFromBoth => {
+            "an evaluation in f64 was far from both sides, so it was not trusted"
+        }
+        Unjudged::LeftOut => "only the most influential kinds are evaluated",
+    }
+}
+
+fn other_constants(kind: &Kind, findings: &Findings) -> [String; 2] {
+    let constants = kind.differing_constants.join(", ");
+    let seen = match findings.against {
+        Some(_) => format!("the two models have other values for {constants}."),
+        None => {
+            format!("each profile computed other values for {constants} as it optimised the model.")
+        }
+    };
     if kind.agrees_on_same_constants {
         let shown = "Given the same constants, their outputs agree.";
         [format!("Confirmed: {seen}"), shown.to_string()]
@@ -135,7 +183,7 @@ fn crossed(crossings: &Crossings, kind: &Kind) -> String {
 /// The first row is a heading.
 pub fn crossing_rows(crossings: &Crossings, findings: &Findings, most: usize) -> Vec<Vec<String>> {
     let mut heading = vec!["element".to_string()];
-    let names = findings.profiles.iter().map(|profile| &profile.name);
+    let names = findings.profiles.iter().map(|profile| profile.called());
     heading.extend(names.map(|name| format!("{} on {name}", crossings.formula)));
     let mut rows = vec![heading];
     for crossing in crossings.shown.iter().take(most) {
@@ -161,15 +209,35 @@ fn conducts(part: &Part, kind: &Kind, findings: &Findings) -> Vec<String> {
         [0, 1].map(|own| conduct(&part.profiles[own], part.stage, &kind.ops[own]));
     let mut sentence = |own: usize, name: &str, words: String| {
         let conduct = &part.profiles[own];
-        let word = if conduct.fits() { "Fits" } else { "Unknown" };
+        let word = if conduct.fits() || conduct.route == Route::Dequantized {
+            "Fits"
+        } else {
+            "Unknown"
+        };
         let stage = stage.take_if(|_| conduct.route == Route::SameOp);
         format!("{word}: {}{name} {words}.", stage.unwrap_or_default())
     };
-    if first == second && part.profiles[0].certainty == part.profiles[1].certainty {
+    if first == second
+        && part.profiles[0].certainty == part.profiles[1].certainty
+        && (part.profiles[0].fits() || !is_unlike(kind))
+    {
         return vec![sentence(0, "each", first)];
     }
-    let names = findings.profiles.each_ref().map(|profile| &profile.name);
-    vec![sentence(0, names[0], first), sentence(1, names[1], second)]
+    // Where the sides run other kernels, that has been told, and an unknown habit adds nothing.
+    let is_told = |own: &usize| {
+        let conduct = &part.profiles[*own];
+        conduct.fits() || !is_unlike(kind) || conduct.route == Route::Dequantized
+    };
+    let mut words = [first, second];
+    let told = [0, 1].into_iter().filter(is_told);
+    told.map(|own| {
+        sentence(
+            own,
+            findings.profiles[own].called(),
+            std::mem::take(&mut words[own]),
+        )
+    })
+    .collect()
 }
 
 /// Words that follow a profile's name. `ops` are those that it runs.
@@ -183,7 +251,12 @@ fn conduct(conduct: &Conduct, stage: Stage, ops: &[String]) -> String {
         (_, Route::Dequantized) => {
             format!("does not run this op on codes; it computes on dequantized floats, in {ops}")
         }
+        (_, Route::OtherType) => "computes it in another type".to_string(),
         (_, Route::OtherOps) => format!("runs {ops} in place of that op"),
+        (Some(cause), _) if cause.is_coarse && !conduct.fits() => format!(
+            "{}, and what else sets them apart was not identified",
+            cause.in_words
+        ),
         (Some(cause), _) if cause.is_sure => cause.in_words.clone(),
         (Some(cause), _) => format!(
             "{}, or does something else that gives the same",
@@ -211,31 +284,59 @@ fn scope(part: &Part, kind: &Kind) -> Option<String> {
         nodes => format!(" of the {nodes} nodes"),
     };
     let outputs = count(with_commas(part.checked), "output");
-    let sentence = format!("What fits was checked to the bit on {outputs}{nodes}.");
+    let is_coarse = |conduct: &Conduct| conduct.cause.as_ref().is_some_and(|cause| cause.is_coarse);
+    let how = if part.profiles.iter().any(is_coarse) {
+        "up to the rounding of its sums"
+    } else {
+        "to the bit"
+    };
+    let sentence = format!("What fits was checked {how} on {outputs}{nodes}.");
     part.profiles.iter().any(Conduct::fits).then_some(sentence)
 }
 
 fn nearness(part: &Part, findings: &Findings) -> String {
-    let names = findings.profiles.each_ref().map(|profile| &profile.name);
-    let sample = count(with_commas(part.outputs), "output");
     if part.profiles.iter().all(|conduct| conduct.inexact == 0) {
+        let sample = count(with_commas(part.outputs), "output");
         return format!("Both give the exact answer there, in {sample}. A tie may go either way.");
     }
-    let errors = part
-        .profiles
-        .each_ref()
-        .map(|conduct| show_figure(conduct.mean_error));
-    let nearer = names
-        .iter()
-        .position(|&name| Some(name) == part.nearer.as_ref());
-    let (who, first) = match nearer {
+    let errors = part.profiles.each_ref().map(|conduct| conduct.mean_error);
+    nearer_to(
+        "the exact answer",
+        part.nearer.as_ref(),
+        errors,
+        part.outputs,
+        findings,
+    )
+}
+
+fn evaluated(verdict: &Verdict, findings: &Findings) -> String {
+    let errors = verdict.mean_errors.map(|error| error.0);
+    nearer_to(
+        "an evaluation in f64",
+        verdict.nearer.as_ref(),
+        errors,
+        verdict.outputs,
+        findings,
+    )
+}
+
+fn nearer_to(
+    standard: &str,
+    nearer: Option<&String>,
+    errors: [f64; 2],
+    outputs: u64,
+    findings: &Findings,
+) -> String {
+    let names = findings.profiles.each_ref().map(|profile| profile.called());
+    let (who, first) = match names.iter().position(|&name| Some(name) == nearer) {
         Some(nearer) => (format!("{} is", names[nearer]), nearer),
         None => ("Neither is clearly".to_string(), 0),
     };
     format!(
-        "{who} nearer the exact answer there: a mean error of {} against {}, from {sample}.",
-        errors[first],
-        errors[1 - first]
+        "{who} nearer {standard} there: a mean error of {} against {}, from {}.",
+        show_figure(errors[first]),
+        show_figure(errors[1 - first]),
+        count(with_commas(outputs), "output")
     )
 }
 

@@ -3,4 +3,6 @@
 pub mod description;
 pub mod kinds;
 pub mod overview;
+pub mod remedies;
+mod samples;
 pub mod screen;

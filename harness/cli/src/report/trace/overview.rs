@@ -7,8 +7,9 @@ use driftcheck_core::wording::{count, with_commas};
 use driftcheck_engine::trace::findings::{
     Findings, GraphDifference, Role, TracedNode, TracedOutput, Unfaithful,
 };
-use driftcheck_engine::trace::gate::Breach;
 use itertools::Itertools;
+
+use super::samples;
 
 /// A list that has more says how many it leaves out.
 const MOST_LISTED: usize = 3;
@@ -30,14 +31,85 @@ impl Fact {
 
 pub fn title(findings: &Findings) -> String {
     let [first, second] = &findings.profiles;
-    format!(
-        "{}: {} against {}",
-        findings.model, first.label, second.label
-    )
+    let (model, first, second) = (&findings.model, &first.label, &second.label);
+    let contrast = match (&findings.against, findings.batch) {
+        (Some(other), _) => other.clone(),
+        (_, Some(size)) => format!("a batch of {size}"),
+        _ => return format!("{model}: {first} against {second}"),
+    };
+    if first == second {
+        format!("{model} against {contrast}, on {first}")
+    } else {
+        format!("{model} on {first}, against {contrast} on {second}")
+    }
 }
 
-/// Those that have nothing to say are left out.
-pub fn facts(findings: &Findings) -> Vec<Fact> {
+pub fn influence(share: Option<f64>) -> String {
+    share.map_or("influence not measured".to_string(), |share| {
+        format!("influence {}", show_figure(share))
+    })
+}
+
+/// Whether it matters, and then which node is to blame. Facts that have nothing to say are left out.
+pub fn answers(findings: &Findings) -> Vec<Fact> {
+    let survey = findings.survey.as_ref();
+    let suggestion = survey.and_then(|survey| survey.suggestion.as_ref());
+    let suggestion = suggestion.filter(|_| !findings.limits.is_any_set());
+    let blamed = findings.most_influential().into_iter().take(MOST_LISTED);
+    let mut facts = vec![
+        Fact::new("WARNING", warnings(findings)),
+        Fact::new(
+            "samples",
+            survey
+                .into_iter()
+                .flat_map(|survey| samples::samples(findings, survey)),
+        ),
+        Fact::new("outputs", outputs(findings)),
+        Fact::new(
+            "top",
+            survey.and_then(|survey| samples::decisions(findings, survey)),
+        ),
+        Fact::new("text", survey.into_iter().flat_map(samples::texts)),
+        Fact::new("limit", samples::limits(findings)),
+        Fact::new(
+            "suggest",
+            suggestion.into_iter().flat_map(samples::suggestion),
+        ),
+        Fact::new("nodes", nodes(findings)),
+        Fact::new(
+            "start",
+            findings
+                .start()
+                .map(|node| format!("{} ({})", node.name, node.op)),
+        ),
+        Fact::new(
+            "blame",
+            blamed
+                .map(|node| format!("{} ({}), {}", node.name, node.op, influence(node.influence))),
+        ),
+    ];
+    facts.retain(|fact| !fact.sentences.is_empty());
+    facts
+}
+
+/// What an emulated CPU leaves open.
+fn emulation(findings: &Findings) -> Option<String> {
+    let has = |part: &str| {
+        findings
+            .profiles
+            .iter()
+            .any(|profile| profile.label.contains(part))
+    };
+    let unshown = if has("(qemu cortex-a76") {
+        "nor the i8mm, bf16 and SME kernels of newer cores and Apple's, nor any GPU or NPU"
+    } else {
+        "nor the kernels of other CPUs, nor any GPU or NPU"
+    };
+    has("(qemu ").then(|| format!("shows that CPU's arithmetic; not its speed, {unshown}"))
+}
+
+/// How the trace was run, and what was checked of it.
+pub fn circumstances(findings: &Findings) -> Vec<Fact> {
     let runtimes = findings
         .profiles
         .iter()
@@ -54,23 +126,21 @@ pub fn facts(findings: &Findings) -> Vec<Fact> {
         inputs.push(format!("{nodes} got the same seed on both profiles"));
     }
     let mut facts = vec![
-        Fact::new("outputs", outputs(findings)),
-        Fact::new("limit", limit(findings)),
-        Fact::new("nodes", nodes(findings)),
         Fact::new("graphs", graphs(findings)),
         Fact::new("inputs", inputs),
         Fact::new(
             "runtime",
             [runtimes.cloned().collect_vec().join(" against ")],
         ),
-        faithfulness(findings),
+        Fact::new("qemu", emulation(findings)),
+        Fact::new("checked", faithfulness(findings)),
     ];
     facts.retain(|fact| !fact.sentences.is_empty());
     facts
 }
 
 /// The first few `sentences`, and how many of those `noun`s are left out.
-fn first_few(sentences: impl IntoIterator<Item = String>, noun: &str) -> Vec<String> {
+pub fn first_few(sentences: impl IntoIterator<Item = String>, noun: &str) -> Vec<String> {
     let mut sentences = sentences.into_iter().collect_vec();
     if sentences.len() > MOST_LISTED + 1 {
         let rest = sentences.split_off(MOST_LISTED).len();
@@ -93,8 +163,17 @@ fn outputs(findings: &Findings) -> Vec<String> {
     let size = |output: &&TracedOutput| {
         Reverse(output.difference.map(|distance| distance.absolute_rank()))
     };
-    let largest_first = others.into_iter().sorted_by_key(size);
-    let mut sentences = first_few(largest_first.map(output), "output");
+    let is_cache = |output: &&TracedOutput| {
+        findings
+            .spread(output)
+            .is_some_and(|spread| spread.is_cache)
+    };
+    let (cache, others): (Vec<_>, Vec<_>) =
+        others.into_iter().sorted_by_key(size).partition(is_cache);
+    let mut sentences = first_few(others.into_iter().map(output), "output");
+    if let Some(largest) = cache.first() {
+        sentences.push(format!("in the cache, {}", output(largest)));
+    }
     if !same.is_empty() {
         sentences.push(format!("{} identical", count(same.len(), "other output")));
     }
@@ -129,31 +208,6 @@ pub fn output(output: &TracedOutput) -> String {
             show_figure(output.root_mean_square)
         ),
     }
-}
-
-fn limit(findings: &Findings) -> Vec<String> {
-    let Some(limit) = findings.max_difference else {
-        return Vec::new();
-    };
-    let failures = findings.breaches().into_iter().map(|(output, breach)| {
-        let why = match breach {
-            Breach::ChangedLabels => {
-                "has other indices or labels, which no limit excuses".to_string()
-            }
-            Breach::PastLimit => format!("differs by more than {limit:?}"),
-            Breach::NoFiniteNumber => {
-                "has no finite number to compare; give inputs that lead to some".to_string()
-            }
-        };
-        format!("FAILED: {} {why}", output.name)
-    });
-    let mut sentences = first_few(failures, "output");
-    if sentences.is_empty() {
-        sentences.push(format!(
-            "passed: the outputs differ by no more than {limit:?}"
-        ));
-    }
-    sentences
 }
 
 /// Each node is counted once: as compared, as judged together with one that was, or as neither.
@@ -219,13 +273,13 @@ fn nodes(findings: &Findings) -> Vec<String> {
 fn graphs(findings: &Findings) -> Vec<String> {
     let [first, second] = &findings.profiles;
     if findings.graph_differences.is_empty() {
-        return vec!["both profiles optimise to the same graph".to_string()];
+        return vec!["both sides optimise to the same graph".to_string()];
     }
     let mut sentences = vec![format!(
         "they differ: {} optimises to {}, and {} to {}",
-        first.name,
+        first.called(),
         count(first.nodes, "node"),
-        second.name,
+        second.called(),
         second.nodes
     )];
     let differences = findings.graph_differences.iter();
@@ -235,7 +289,7 @@ fn graphs(findings: &Findings) -> Vec<String> {
 }
 
 pub fn graph_difference(difference: &GraphDifference, findings: &Findings) -> String {
-    let [first, second] = findings.profiles.each_ref().map(|profile| &profile.name);
+    let [first, second] = findings.profiles.each_ref().map(|profile| profile.called());
     let what = match difference.ops.each_ref().map(|ops| ops.join(" + ")) {
         [ours, theirs] if theirs.is_empty() => format!("{ours} only on {first}"),
         [ours, theirs] if ours.is_empty() => format!("{theirs} only on {second}"),
@@ -247,19 +301,20 @@ pub fn graph_difference(difference: &GraphDifference, findings: &Findings) -> St
     }
 }
 
-fn faithfulness(findings: &Findings) -> Fact {
-    if findings.unfaithful.is_empty() {
-        let compared = findings
-            .outputs
-            .iter()
-            .filter(|output| !findings.lacks_numbers(output));
-        let sentence = match compared.count() {
-            0 => "nothing: no output has numbers that could show whether tracing changed it",
-            all if all == findings.outputs.len() => "tracing did not change the outputs",
-            _ => "tracing did not change those outputs that have numbers to compare",
-        };
-        return Fact::new("checked", [sentence.to_string()]);
-    }
+fn faithfulness(findings: &Findings) -> Option<String> {
+    let compared = findings
+        .outputs
+        .iter()
+        .filter(|output| !findings.lacks_numbers(output));
+    let sentence = match compared.count() {
+        0 => "nothing: no output has numbers that could show whether tracing changed it",
+        all if all == findings.outputs.len() => "tracing did not change the outputs",
+        _ => "tracing did not change those outputs that have numbers to compare",
+    };
+    findings.unfaithful.is_empty().then(|| sentence.to_string())
+}
+
+fn warnings(findings: &Findings) -> Vec<String> {
     let warning = |unfaithful: &Unfaithful| {
         let change = format!(
             "{} by up to {}",
@@ -276,5 +331,5 @@ fn faithfulness(findings: &Findings) -> Fact {
             unfaithful.profile
         )
     };
-    Fact::new("WARNING", findings.unfaithful.iter().map(warning))
+    findings.unfaithful.iter().map(warning).collect()
 }

@@ -9,20 +9,26 @@ use driftcheck_engine::trace::saving::{GoldenConflict, Saved};
 
 use super::kinds::{self, AMPLIFIERS, ORIGINS};
 use super::overview::{self, Fact};
+use super::remedies::{self, REMEDIES};
 use crate::report::shared::visible;
 use crate::terminal::{BOLD, RED, paint};
 
 /// Further kinds of origin are only named.
-const MOST_ORIGINS: usize = 4;
-const MOST_AMPLIFIERS: usize = 2;
+const MOST_ORIGINS: usize = 3;
+const MOST_AMPLIFIERS: usize = 1;
+const MOST_REMEDIES: usize = 3;
 const MOST_CROSSINGS: usize = 3;
 
 /// `saved` is `None` unless `--save` was given.
-pub fn lines(findings: &Findings, saved: Option<&[Saved]>) -> Vec<String> {
+pub fn lines(
+    findings: &Findings,
+    saved: Option<&[Saved]>,
+    is_outside_a_suite: bool,
+) -> Vec<String> {
     let is_alarming = findings.is_past_limit() || !findings.unfaithful.is_empty();
     let style = if is_alarming { RED.bold() } else { BOLD };
     let mut lines = vec![paint(style, visible(&overview::title(findings)))];
-    lines.extend(fact_lines(overview::facts(findings)));
+    lines.extend(fact_lines(overview::answers(findings)));
 
     let origin = |kind: &Kind| {
         let mut lines = vec![heading(kind, &kinds::origin(kind))];
@@ -56,17 +62,52 @@ pub fn lines(findings: &Findings, saved: Option<&[Saved]>) -> Vec<String> {
         amplifier,
     ));
 
-    let closing = match saved {
-        Some(saved) => saved_facts(saved, findings),
-        None if findings.origins.is_empty() => return lines,
-        None => {
-            let report = Invocation::new("report").option("--html", "report.html");
-            let next = format!("--save keeps the origins as cases; `{report}` plots every node");
-            vec![Fact::new("next", [next])]
-        }
-    };
+    if findings.remedies.is_some() {
+        lines.extend(remedy_lines(findings));
+    }
+
     lines.push(String::new());
-    lines.extend(fact_lines(closing));
+    lines.extend(fact_lines(overview::circumstances(findings)));
+    lines.extend(fact_lines(match saved {
+        Some(saved) => saved_facts(saved, findings),
+        None if findings.origins.is_empty() => Vec::new(),
+        None => vec![Fact::new(
+            "next",
+            [next_steps(findings, is_outside_a_suite)],
+        )],
+    }));
+    lines
+}
+
+fn next_steps(findings: &Findings, is_outside_a_suite: bool) -> String {
+    let mut steps = Vec::new();
+    if findings.remedies.is_none() && findings.outputs_differ() {
+        steps.push("--remedies tries what to change".to_string());
+    }
+    if !is_outside_a_suite && findings.against.is_none() && findings.batch.is_none() {
+        steps.push("--save keeps the origins as cases".to_string());
+    }
+    let report = Invocation::new("report").option("--html", "report.html");
+    steps.push(format!("`{report}` plots every node"));
+    steps.join("; ")
+}
+
+fn remedy_lines(findings: &Findings) -> Vec<String> {
+    let (mut helping, rest) = remedies::told(findings);
+    let further = helping.split_off(MOST_REMEDIES.min(helping.len()));
+    let mut lines = vec![
+        String::new(),
+        format!("{}: {REMEDIES}", paint(BOLD, "Remedies")),
+    ];
+    for (heading, facts) in helping {
+        lines.push(paint(BOLD, visible(&heading)));
+        lines.extend(fact_lines(facts));
+    }
+    lines.extend(fact_lines(vec![Fact::new(
+        "also",
+        further.into_iter().map(|(heading, _)| heading),
+    )]));
+    lines.extend(fact_lines(rest));
     lines
 }
 
@@ -113,7 +154,7 @@ fn section(
                 count(rest.len() - MOST_NAMED, "more kind")
             ));
         }
-        lines.push(visible(&format!("Smaller: {}", named.join(", "))));
+        lines.push(visible(&format!("Others: {}", named.join(", "))));
     }
     lines
 }

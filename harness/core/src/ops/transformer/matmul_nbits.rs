@@ -107,7 +107,6 @@ impl Layout for Blocked {
         let [row, column] = [index / self.columns, index % self.columns].map(|at| at * self.depth);
         let mut activations = Vec::from_iter((row..row + self.depth).map(|at| inputs[0].value(at)));
         dynamic::quantize(&mut activations, with);
-        let scale_format = dynamic::scale_format(with);
         let coding = |block| {
             let scale = inputs[SCALES].value(block);
             let zero_point = if self.has_zero_points {
@@ -115,10 +114,7 @@ impl Layout for Blocked {
             } else {
                 self.middle
             };
-            (
-                scale_format.map_or(scale, |format| format.round(scale)),
-                zero_point,
-            )
+            (dynamic::kept_scale(scale, with), zero_point)
         };
         let codings: Vec<(f64, f64)> = self.blocks(index).map(coding).collect();
         // A kernel that keeps a running sum has turned each weight into a float of that type.

@@ -1,5 +1,6 @@
 //! The calls through which a driver loads and runs whole models. docs/tracing.md describes them.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use driftcheck::DType;
@@ -31,10 +32,17 @@ pub fn travels_as(number: i32) -> Option<DType> {
 /// One run of a model that the driver has.
 pub struct Run<'a> {
     pub file: &'a str,
-    pub optimise: bool,
+    pub way: Way,
     pub inputs: Named,
     pub outputs: &'a [String],
     pub memory_limit: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    Optimised,
+    AsItIs,
+    InF64,
 }
 
 pub struct Output {
@@ -49,6 +57,8 @@ type Answered<T> = std::result::Result<T, String>;
 pub struct ModelDriver {
     pub session: Session,
     profile: String,
+    /// Those that the profile gives the runtime.
+    options: BTreeMap<String, String>,
 }
 
 fn names<'a>(names: impl IntoIterator<Item = &'a String>) -> Value {
@@ -66,6 +76,7 @@ impl ModelDriver {
         Ok(Self {
             session,
             profile: profile.name.clone(),
+            options: profile.runtime_options().unwrap_or_default(),
         })
     }
 
@@ -125,6 +136,32 @@ impl ModelDriver {
         answered.map_err(|why| self.error(format!("the driver refused {op}: {why}")))
     }
 
+    /// Why the driver cannot be asked for `op`, if it cannot.
+    fn lack_of(&self, op: &str) -> Option<String> {
+        (!self.session.offers().has(KERNEL, op)).then(|| {
+            format!("the driver lacks {op}; take the suite's Python files from a new `driftcheck init --lang onnx`")
+        })
+    }
+
+    /// The runtime gets the profile's options, and this one on top.
+    pub fn configure(&mut self, further: Option<(&String, &String)>) -> Result<()> {
+        if let Some(lack) = self.lack_of("model.configure") {
+            return Err(self.error(format!("no option can be set, as {lack}")));
+        }
+        let options: BTreeMap<_, _> = self.options.iter().chain(further).collect();
+        let params = vec![
+            ("keys", names(options.keys().copied())),
+            ("values", names(options.values().copied())),
+        ];
+        self.demand("model.configure", params, Vec::new(), Vec::new())
+            .map(drop)
+    }
+
+    pub fn time_again(&mut self) -> Result<f64> {
+        let seconds = Spec::new("seconds", DType::F64, &[]);
+        Ok(self.demand("model.time", Vec::new(), Vec::new(), vec![seconds])?[0].value(0))
+    }
+
     pub fn write(&mut self, file: &str, mut content: impl Read) -> Result<()> {
         let mut append = false;
         loop {
@@ -163,9 +200,17 @@ impl ModelDriver {
     }
 
     pub fn run(&mut self, run: Run<'_>) -> Result<Answered<Vec<Output>>> {
+        let op = if run.way == Way::InF64 {
+            "model.evaluate"
+        } else {
+            "model.run"
+        };
+        if let Some(lack) = self.lack_of(op) {
+            return Ok(Err(lack));
+        }
         let mut params = vec![
             ("file", run.file.into()),
-            ("optimise", run.optimise.into()),
+            ("optimise", (run.way == Way::Optimised).into()),
             ("inputs", names(run.inputs.iter().map(|(name, _)| name))),
             ("outputs", names(run.outputs)),
         ];
@@ -177,7 +222,7 @@ impl ModelDriver {
         let inputs = run.inputs.into_iter().enumerate();
         let inputs = inputs.map(|(position, (_, tensor))| (format!("in{position}"), tensor));
         let shapes = Spec::new("shapes", DType::U64, &[run.outputs.len(), DESCRIPTION]);
-        match self.call("model.run", params, inputs.collect(), vec![shapes])? {
+        match self.call(op, params, inputs.collect(), vec![shapes])? {
             Ok(shapes) => self.fetch_outputs(shapes[0].elements()).map(Ok),
             Err(why) => Ok(Err(why)),
         }

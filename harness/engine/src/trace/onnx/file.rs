@@ -14,11 +14,13 @@ use prost::bytes::Bytes;
 use super::driver::ModelDriver;
 use super::names::UserGraph;
 use super::runtime::{MODEL_FILE, OnnxRuntime};
+use super::settings;
 use super::walk::{self, Part};
 use super::weights::WeightFiles;
 use crate::drivers::Session;
 use crate::onnx::{proto, tensors};
 use crate::trace::model::{Dimension, ElementType, Model, ModelInput};
+use crate::trace::remedies::{Setting, Suspects};
 use crate::trace::runtime::Runtime;
 
 /// Protocol buffers cannot be larger. A larger model keeps its weights in other files.
@@ -89,6 +91,15 @@ impl OnnxModel {
             with_seeds: (seeded_nodes > 0).then(|| model.encode_to_vec()),
         })
     }
+
+    /// Reads it again, as it is run.
+    fn decoded(&self) -> Result<proto::Model> {
+        let bytes = match &self.with_seeds {
+            Some(bytes) => bytes.clone(),
+            None => std::fs::read(&self.path).map_err(io_error(&self.path))?,
+        };
+        proto::Model::decode(Bytes::from(bytes)).map_err(|cause| self.place().error(cause))
+    }
 }
 
 fn add_weight_files(model: &mut proto::Model, weights: &mut WeightFiles) -> Result<(), String> {
@@ -141,6 +152,7 @@ fn give_seeds(model: &mut proto::Model) -> usize {
 fn inputs(model: &proto::Model, graph: &proto::Graph) -> Result<Vec<ModelInput>, String> {
     let stored: HashSet<&String> = walk::initializer_names(graph).collect();
     let table_rows = table_rows(graph);
+    let head_sizes = head_sizes(graph);
     let mut inputs = Vec::new();
     for declared in &graph.inputs {
         let is_optional = stored.contains(&declared.name);
@@ -155,6 +167,7 @@ fn inputs(model: &proto::Model, graph: &proto::Graph) -> Result<Vec<ModelInput>,
                 shape,
                 is_optional,
                 table_rows: table_rows.get(&declared.name).copied(),
+                head_size: head_sizes.get(&declared.name).copied(),
             }),
             Err(_) if is_optional => {}
             Err(what) => {
@@ -193,6 +206,34 @@ fn element_and_shape(
         .shape
         .map(|shape| shape.dimensions.into_iter().map(dimension));
     Ok((element, shape.map(Vec::from_iter)))
+}
+
+/// For each cache that a `GroupQueryAttention` reads, from the width of its queries.
+fn head_sizes(graph: &proto::Graph) -> HashMap<&String, usize> {
+    let width = |encoded: &Vec<u8>| {
+        let declared = proto::ValueInfo::decode(encoded.as_slice()).ok()?;
+        match element_and_shape(&declared).ok()?.1?.pop()? {
+            Dimension::Fixed(width) => Some((declared.name, width)),
+            Dimension::Dynamic(_) => None,
+        }
+    };
+    let widths: HashMap<String, usize> = graph.value_infos.iter().filter_map(width).collect();
+    let size = |node: &proto::Node| {
+        let packed = if node.input(1).is_none() {
+            node.integer("kv_num_heads")?.checked_mul(2)?
+        } else {
+            0
+        };
+        let heads = usize::try_from(node.integer("num_heads")?.checked_add(packed)?).ok()?;
+        widths.get(node.input(0)?)?.checked_div(heads)
+    };
+    let attentions = graph
+        .nodes
+        .iter()
+        .filter(|node| node.op_type == "GroupQueryAttention");
+    let caches =
+        attentions.flat_map(|node| [3, 4].map(|position| node.input(position).zip(size(node))));
+    caches.flatten().collect()
 }
 
 /// For each tensor that picks rows of a stored table, the rows of the smallest such table.
@@ -267,6 +308,22 @@ impl Model for OnnxModel {
 
     fn seeded_nodes(&self) -> usize {
         self.seeded_nodes
+    }
+
+    fn settings_to_try(&self, suspects: &Suspects) -> Result<Vec<Setting>> {
+        Ok(settings::to_try(
+            &self.decoded()?.graph.unwrap_or_default(),
+            suspects,
+        ))
+    }
+
+    fn edited(&self, setting: &Setting) -> Result<Option<Vec<u8>>> {
+        if matches!(setting, Setting::Option { .. }) {
+            return Ok(None);
+        }
+        let mut model = self.decoded()?;
+        settings::apply(setting, model.graph.get_or_insert_default());
+        Ok(Some(model.encode_to_vec()))
     }
 
     fn load(&self, profile: &Profile, session: Session) -> Result<Box<dyn Runtime>> {

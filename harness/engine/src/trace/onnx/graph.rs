@@ -6,7 +6,7 @@ use driftcheck_core::digest::Digest;
 use itertools::Itertools;
 use prost::Message;
 
-use super::names::{Names, UserGraph};
+use super::names::{Names, UserGraph, converts_precision};
 use super::pieces::Optimised;
 use super::{values, walk};
 use crate::onnx::operations;
@@ -30,6 +30,7 @@ pub fn of(optimised: &Optimised, user_graph: &UserGraph, fed: &[&str]) -> Graph 
             kind: kind(node),
             family: family(node),
             gives: values::given_by(node, &constants),
+            only_converts: converts_precision(node),
             covers,
             signature: signature(node, &constants),
             inputs,

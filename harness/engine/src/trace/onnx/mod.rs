@@ -6,6 +6,7 @@ mod graph;
 mod names;
 mod pieces;
 mod runtime;
+mod settings;
 mod values;
 mod walk;
 mod weights;

@@ -8,9 +8,23 @@ use crate::trace::graph::Identity;
 
 /// What the optimiser appends to the name of a node or a tensor that it replaces. Longer ones come
 /// first.
-const SUFFIXES: [&str; 4] = ["/duplicated", "_bn_nchwc", "_mul_nchwc", "_nchwc"];
+const SUFFIXES: [&str; 5] = [
+    "/MatMulAddFusion",
+    "/duplicated",
+    "_bn_nchwc",
+    "_mul_nchwc",
+    "_nchwc",
+];
 /// It appends this and a number to a name that is taken.
 const TOKEN: &str = "_token_";
+
+/// Where it has no kernel for f16, it holds a tensor in f32 under this and the tensor's name. The
+/// casts that it adds are called so too.
+const WIDENED: &str = "InsertedPrecisionFreeCast_";
+
+pub fn converts_precision(node: &proto::Node) -> bool {
+    node.op_type == "Cast" && node.name.starts_with(WIDENED)
+}
 
 struct UserNode {
     name: String,
@@ -33,7 +47,7 @@ pub struct UserGraph {
 }
 
 /// A node need not have a name, and then goes by that of its first output.
-fn name_of(node: &proto::Node) -> &str {
+pub fn name_of(node: &proto::Node) -> &str {
     let mut names = std::iter::once(&node.name).chain(&node.outputs);
     names
         .find(|candidate| !candidate.is_empty())
@@ -145,6 +159,11 @@ impl<'a> Names<'a> {
                     is_deduced: false,
                 };
                 names.identities.insert(tensor.clone(), identity);
+            } else if let Some(own) = tensor
+                .strip_prefix(WIDENED)
+                .filter(|own| user.has_tensor(own))
+            {
+                names.deduce(tensor, Some(own.to_string()));
             }
         }
         // What a tensor is moved into is surer than what its node's name suggests, so that goes
@@ -188,7 +207,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// The input and output of a node that the optimiser added to change a layout.
+    /// The input and output of a node that the optimiser added to change a layout or a type.
     fn moved_by<'n>(&self, node: &'n proto::Node) -> Option<(&'n String, &'n String)> {
         let (input, output) = (node.inputs.first()?, node.outputs.first()?);
         let users_own = self
@@ -200,7 +219,7 @@ impl<'a> Names<'a> {
             "Transpose" => !self.user.by_name.contains_key(&node.name),
             _ => false,
         };
-        (only_moves && !users_own).then_some((input, output))
+        (converts_precision(node) || (only_moves && !users_own)).then_some((input, output))
     }
 
     /// The user's tensor that a renamed node computes, with the nodes that were fused into it.

@@ -12,7 +12,7 @@ use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::{Tensor, element_count};
 use prost::Message;
 
-use super::driver::{KERNEL, ModelDriver, Run, travels_as};
+use super::driver::{KERNEL, ModelDriver, Run, Way, travels_as};
 use super::graph;
 use super::names::UserGraph;
 use super::pieces::{Cut, Optimised, declaration};
@@ -22,15 +22,19 @@ use crate::onnx::{proto, tensors};
 use crate::records::FileDigests;
 use crate::trace::graph::Graph;
 use crate::trace::model::{ElementType, Model};
+use crate::trace::remedies::Setting;
 use crate::trace::runtime::{Named, Piece, Ran, Runtime, SavedPiece};
 
 /// These share the driver's folder with the model's weights, whose names are the user's.
 pub const MODEL_FILE: &str = "driftcheck.model.onnx";
 const OPTIMISED_FILE: &str = "driftcheck.optimised.onnx";
+const EDITED_FILE: &str = "driftcheck.edited.onnx";
 const PIECE_FILE: &str = "driftcheck.piece.onnx";
 
 pub struct OnnxRuntime {
     driver: ModelDriver,
+    /// What an untraced run runs.
+    file: &'static str,
     user_graph: Arc<UserGraph>,
     outputs: Vec<String>,
     optimised: Optimised,
@@ -44,6 +48,7 @@ impl OnnxRuntime {
         let booleans = inputs.filter(|input| input.element == ElementType::Boolean);
         Self {
             driver,
+            file: MODEL_FILE,
             user_graph,
             outputs: model.outputs(),
             optimised: Optimised::default(),
@@ -61,6 +66,25 @@ impl OnnxRuntime {
         };
         let inputs = piece.inputs.iter().map(declared).collect();
         self.optimised.cut(piece.nodes, inputs, piece.outputs)
+    }
+
+    fn run_cut(&mut self, piece: Piece<'_>, way: Way, memory_limit: Option<u64>) -> Result<Ran> {
+        let cut = self.cut(&piece);
+        let encoded = cut.model.encode_to_vec();
+        self.driver.write(PIECE_FILE, encoded.as_slice())?;
+        let ran = self.driver.run(Run {
+            file: PIECE_FILE,
+            way,
+            inputs: piece.inputs,
+            outputs: &cut.outputs,
+            memory_limit,
+        })?;
+        for (name, output) in piece.outputs.iter().zip(ran.iter().flatten()) {
+            if output.is_boolean {
+                self.booleans.insert(name.clone());
+            }
+        }
+        Ok(ran.map(|outputs| outputs.into_iter().map(|output| output.tensor).collect()))
     }
 
     /// Fetches the bytes of a tensor of the optimised graph, if the runtime saved them apart.
@@ -92,13 +116,39 @@ impl Runtime for OnnxRuntime {
 
     fn run_untraced(&mut self, inputs: Named) -> Result<Ran> {
         let ran = self.driver.run(Run {
-            file: MODEL_FILE,
-            optimise: true,
+            file: self.file,
+            way: Way::Optimised,
             inputs,
             outputs: &self.outputs,
             memory_limit: None,
         })?;
         Ok(ran.map(|outputs| outputs.into_iter().map(|output| output.tensor).collect()))
+    }
+
+    fn is_native(&self) -> bool {
+        let mut drivers = self.driver.session.drivers.iter();
+        drivers.all(|driver| {
+            driver.program.runner.is_empty() && !driver.program.start_on("").names_qemu()
+        })
+    }
+
+    fn time_again(&mut self) -> Result<f64> {
+        self.driver.time_again()
+    }
+
+    fn configure(&mut self, setting: Option<&Setting>, edited: Option<Vec<u8>>) -> Result<()> {
+        self.driver.configure(match setting {
+            Some(Setting::Option { key, value }) => Some((key, value)),
+            _ => None,
+        })?;
+        self.file = if edited.is_some() {
+            EDITED_FILE
+        } else {
+            MODEL_FILE
+        };
+        edited.map_or(Ok(()), |bytes| {
+            self.driver.write(EDITED_FILE, bytes.as_slice())
+        })
     }
 
     fn optimised_graph(&mut self, fed: &[&str]) -> Result<Graph> {
@@ -117,22 +167,11 @@ impl Runtime for OnnxRuntime {
     }
 
     fn run_piece(&mut self, piece: Piece<'_>, memory_limit: Option<u64>) -> Result<Ran> {
-        let cut = self.cut(&piece);
-        let encoded = cut.model.encode_to_vec();
-        self.driver.write(PIECE_FILE, encoded.as_slice())?;
-        let ran = self.driver.run(Run {
-            file: PIECE_FILE,
-            optimise: false,
-            inputs: piece.inputs,
-            outputs: &cut.outputs,
-            memory_limit,
-        })?;
-        for (name, output) in piece.outputs.iter().zip(ran.iter().flatten()) {
-            if output.is_boolean {
-                self.booleans.insert(name.clone());
-            }
-        }
-        Ok(ran.map(|outputs| outputs.into_iter().map(|output| output.tensor).collect()))
+        self.run_cut(piece, Way::AsItIs, memory_limit)
+    }
+
+    fn evaluate(&mut self, piece: Piece<'_>) -> Result<Ran> {
+        self.run_cut(piece, Way::InF64, None)
     }
 
     fn constant(&mut self, name: &str) -> Result<Option<Tensor>> {

@@ -52,6 +52,7 @@ pub fn given_by(node: &Node, constants: &[String]) -> Vec<Gives> {
     match node.op_type.as_str() {
         // An entry of a stored table is the index under another name.
         "Gather" | "GatherElements" | "GatherND" if reads_a_table => vec![values_of(1..2)],
+        "Shape" | "Size" => vec![Gives::Shape],
         "Hardmax" => vec![Gives::Labels],
         "Concat" => vec![values_of(0..node.inputs.len())],
         "Where" => vec![values_of(1..3)],

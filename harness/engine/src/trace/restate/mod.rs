@@ -9,6 +9,7 @@ mod products;
 mod rows;
 mod selection;
 mod sums;
+mod wholes;
 
 use std::sync::Arc;
 
@@ -25,8 +26,7 @@ use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
 
 pub use self::pointwise::quantize_draft;
-pub use self::selection::Purpose;
-use self::selection::Selection;
+pub use self::selection::{Purpose, Selection};
 use super::findings::Stage;
 use super::order::ConvolutionTerms;
 use crate::operation::{Grid, Operation};
@@ -126,6 +126,11 @@ pub fn restate(
         Operation::IntegerConvolution { .. } => {
             return convolutions::of_integers(operation, evidence, selection);
         }
+        Operation::BlockedProduct { .. } => wholes::blocked_product(operation, evidence, selection),
+        Operation::Attention(_) => wholes::attention(operation, evidence, selection),
+        Operation::Rope(_) => wholes::small("rope", operation, evidence),
+        Operation::Pool { op, .. } => wholes::small(op, operation, evidence),
+        Operation::Resize { .. } => wholes::small("resize", operation, evidence),
         _ => None,
     };
     Some(vec![only?])

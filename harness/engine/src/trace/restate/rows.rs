@@ -1,6 +1,7 @@
 //! Nodes that work on a row at a time: softmax, the norms and the reductions.
 
 use driftcheck::DType;
+use driftcheck_core::op::broadcast;
 use driftcheck_core::params::{Params, Value};
 use driftcheck_core::tensor::{Tensor, coordinates};
 use itertools::Itertools;
@@ -147,13 +148,30 @@ pub fn norm(operation: &Operation, evidence: &Evidence, selection: &Selection) -
         epsilon,
         scale,
         bias,
+        added,
     } = operation
     else {
         return None;
     };
-    let rows = Rows::of(x, axes, &evidence.operands)?;
+    let mut rows = Rows::of(x, axes, &evidence.operands)?;
     let (indices, x) = rows.sample(&rows.chosen(selection));
-    let sampled = |tensor: &Tensor| spread(tensor, rows.x.shape(), &indices);
+    let shape = rows.x.shape();
+    let sampled = |tensor: &Tensor| spread(tensor, shape, &indices);
+    let added = Option::<Vec<_>>::from_iter(added.iter().map(|name| evidence.operands.get(name)))?;
+    let mut unrounded = x.values().collect_vec();
+    for term in added.iter().map(|term| sampled(term)) {
+        unrounded
+            .iter_mut()
+            .zip(term.values())
+            .for_each(|(sum, term)| *sum += term);
+    }
+    // A kernel keeps the sums in the tensor's type, and the operator does not round them.
+    let add = |sums: Tensor, term: &&Tensor| {
+        let value = |at| sums.value(at) + term.value(broadcast::source(at, shape, term.shape()));
+        Tensor::from_values(sums.dtype(), shape, value)
+    };
+    let sums = (!added.is_empty()).then(|| added.iter().fold(rows.x.clone(), add));
+    rows.x = sums.as_ref().unwrap_or(rows.x);
     let scale = sampled(evidence.operands.get(scale)?);
     let bias = match bias {
         Some(name) => Some(sampled(evidence.operands.get(name)?)),
@@ -188,7 +206,7 @@ pub fn norm(operation: &Operation, evidence: &Evidence, selection: &Selection) -
             ));
         }
     }
-    let normalized = normalized_in_f64(&x, *is_centred, (*epsilon).into());
+    let normalized = normalized_in_f64(unrounded, rows.length(), *is_centred, (*epsilon).into());
     let real = |at: usize| {
         normalized[at] * scale.value(at) + bias.as_ref().map_or(0.0, |bias| bias.value(at))
     };
@@ -197,9 +215,13 @@ pub fn norm(operation: &Operation, evidence: &Evidence, selection: &Selection) -
 }
 
 /// Our norms round to the type of `x`, which the operator does not do before it scales.
-fn normalized_in_f64(x: &Tensor, is_centred: bool, epsilon: f64) -> Vec<f64> {
-    let mut values = x.values().collect_vec();
-    for row in values.chunks_mut(x.shape()[1]) {
+fn normalized_in_f64(
+    mut values: Vec<f64>,
+    length: usize,
+    is_centred: bool,
+    epsilon: f64,
+) -> Vec<f64> {
+    for row in values.chunks_mut(length) {
         let length = row.len() as f64;
         let total = if is_centred { row.iter().sum() } else { 0.0 };
         let centre = total / length;

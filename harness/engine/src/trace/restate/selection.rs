@@ -73,6 +73,11 @@ impl Selection {
         Self { purpose, differing }
     }
 
+    /// The output that differs most, unless the sample is for checking.
+    pub fn worst(&self) -> Option<usize> {
+        self.differing.first().copied()
+    }
+
     /// `checked` if the sample is for checking, and otherwise `usual`.
     pub fn size(&self, usual: usize, checked: usize) -> usize {
         if self.purpose == Purpose::Checking {

@@ -7,6 +7,7 @@ import { profilesTab } from "page/profiles.js";
 import { report } from "page/report.js";
 import { rulesTab } from "page/rules.js";
 import { summaryTab } from "page/summary.js";
+import { openTracedNodes } from "page/traces.js";
 import { trialsTab } from "page/trials.js";
 
 /** @param {Tab} tab */
@@ -60,6 +61,7 @@ function showTabAfterLink() {
 byId("loading").replaceWith(...tabs.map((tab) => tab.element));
 byId("tabs").append(...tabs.map((tab) => tab.link));
 addCopyButtons();
+openTracedNodes();
 onChange(showTab);
 addEventListener("hashchange", showTabAfterLink);
 showTab();

@@ -1,0 +1,33 @@
+// Opens a node of a trace's plot, by a click or by the keyboard. The nodes are in the page already.
+
+/** @param {HTMLElement} figure */
+function openNodesOf(figure) {
+  const plot = /** @type {SVGElement} */ (figure.querySelector(".plot"));
+  const panels = [.../** @type {NodeListOf<HTMLElement>} */ (figure.querySelectorAll(".opened > [data-node]"))];
+  let current = -1;
+
+  /** @param {number} index */
+  function open(index) {
+    current = Math.max(0, Math.min(panels.length - 1, index));
+    for (const panel of panels) panel.hidden = panel !== panels[current];
+    for (const bar of plot.querySelectorAll("rect")) {
+      bar.classList.toggle("chosen", bar.dataset.node === panels[current].dataset.node);
+    }
+  }
+
+  figure.addEventListener("click", ({ target }) => {
+    const node = /** @type {Element} */ (target).closest("[data-node]")?.getAttribute("data-node");
+    if (node) open(panels.findIndex((panel) => panel.dataset.node === node));
+  });
+  plot.addEventListener("keydown", (event) => {
+    /** @type {Record<string, number>} */
+    const moves = { ArrowLeft: current - 1, ArrowRight: current + 1, Enter: current, Home: 0, End: panels.length };
+    if (!(event.key in moves)) return;
+    event.preventDefault();
+    open(moves[event.key]);
+  });
+}
+
+export function openTracedNodes() {
+  /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("figure.traced")).forEach(openNodesOf);
+}

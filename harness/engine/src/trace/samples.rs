@@ -1,0 +1,88 @@
+//! The samples that a model is run on. Only one is in memory at a time.
+
+use std::path::{Path, PathBuf};
+
+use driftcheck::internals::error::{Error, Place, Result, all};
+use driftcheck::internals::files::io_error;
+
+use super::inputs::{Inputs, Sources};
+use super::model::Model;
+
+pub struct Samples<'a> {
+    model: &'a dyn Model,
+    sources: &'a Sources<'a>,
+    pub folder: Option<&'a Path>,
+    /// The sources that every sample has.
+    shared: Vec<&'a String>,
+    /// A file for each sample. Without a folder there is none, and one sample.
+    own: Vec<PathBuf>,
+    /// Every file that is read.
+    pub paths: Vec<PathBuf>,
+}
+
+impl<'a> Samples<'a> {
+    /// Reads each sample once, so that a bad one shows before any is run.
+    pub fn gather(model: &'a dyn Model, sources: &'a Sources<'a>) -> Result<Self> {
+        let is_folder = |source: &&String| Path::new(source).is_dir();
+        let (folders, shared): (Vec<_>, _) = sources.files.iter().partition(is_folder);
+        let folder = match folders[..] {
+            [] => None,
+            [folder] => Some(Path::new(folder)),
+            _ => return Err(Error::new("--input takes only one folder of samples")),
+        };
+        let mut samples = Self {
+            model,
+            sources,
+            folder,
+            shared,
+            own: folder.map(list).transpose()?.unwrap_or_default(),
+            paths: Vec::new(),
+        };
+        if !samples.own.is_empty() {
+            // A mistake in what they share would otherwise be told once for each sample.
+            Inputs::check_files(model, &samples.shared)?;
+        }
+        let paths = (0..samples.len()).map(|sample| Ok(samples.read(sample)?.paths));
+        samples.paths = all(paths)?.concat();
+        Ok(samples)
+    }
+
+    pub fn len(&self) -> usize {
+        self.own.len().max(1)
+    }
+
+    /// The sample's file, if it is one of a folder's.
+    pub fn name(&self, sample: usize) -> Option<String> {
+        Some(self.own.get(sample)?.display().to_string())
+    }
+
+    pub fn read(&self, sample: usize) -> Result<Inputs> {
+        let own = self.own.get(sample).map(PathBuf::as_path);
+        Inputs::gather(self.model, self.sources, &self.shared, own)
+    }
+}
+
+/// The folder's `.npz` files by name, or if it has none, its `.npy` files.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir().map_err(io_error(folder))? {
+        let entry = entry.map_err(io_error(folder))?;
+        // Archives from a Mac have a hidden file beside each real one.
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            files.push(entry.path());
+        }
+    }
+    let has = |path: &Path, extension: &str| {
+        path.extension()
+            .is_some_and(|own| own.eq_ignore_ascii_case(extension))
+    };
+    let extension = ["npz", "npy"]
+        .into_iter()
+        .find(|extension| files.iter().any(|path| has(path, extension)))
+        .ok_or_else(|| {
+            Place::file(folder.display()).error("this folder has no samples; each is an .npz file")
+        })?;
+    files.retain(|path| has(path, extension));
+    files.sort();
+    Ok(files)
+}
