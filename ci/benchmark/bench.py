@@ -213,11 +213,15 @@ def trace() -> None:
     python = suite / "target/aarch64/python"
     arm = ["env", "QEMU_CPU=cortex-a53", "qemu-aarch64", "-L", python / "system"]
 
-    def run(work: str, model: object) -> None:
+    def run(work: str, model: object, samples: int = 1) -> None:
         plain = [*arm, python / "bin/python", HERE / "plain_run.py", model, "in.npz"]
-        traced = ["driftcheck", "trace", model, "--input", "in.npz"]
+        folder = suite / f"{samples} samples"
+        folder.mkdir(exist_ok=True)
+        for sample in range(samples):
+            shutil.copy(suite / "in.npz", folder / f"{sample}.npz")
+        traced = ["driftcheck", "trace", model, "--input", folder]
         baseline, ours = (measure_together(*it, cwd=suite) for it in (plain, traced))
-        row(work, baseline, ours, "5")
+        row(work, baseline, ours, str(4 + samples))
 
     minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     for tokens in (12, 128):
@@ -225,6 +229,8 @@ def trace() -> None:
         ones = np.ones_like(ids)
         np.savez(suite / "in.npz", input_ids=ids, attention_mask=ones, token_type_ids=0 * ones)
         run(f"Trace of MiniLM, {tokens} tokens", minilm)
+        if tokens == 12:
+            run("The same, with 20 samples", minilm, samples=20)
     workloads.write_cheap_model(suite / "cheap.onnx", suite / "in.npz")
     run("Trace of 31 cheap nodes, 32 MB each", "cheap.onnx")
 

@@ -99,10 +99,16 @@ def transposed_convolution(x: Array, weights: Array, bias: Any = None, **given: 
     grouped = x.reshape(len(x), groups, len(weights) // groups, -1)
     for tap in np.ndindex(*taps):
         filters = weights[(..., *tap)].reshape(groups, -1, weights.shape[1]).swapaxes(1, 2)
-        reached = map(slice, dilations * tap, dilations * tap + spans, strides)
-        y[(..., *reached)] += (filters @ grouped).reshape(len(x), -1, *x.shape[2:])
-    y = y[(..., *map(slice, before, size - after))]
+        reached: Any = (..., *map(slice, dilations * tap, dilations * tap + spans, strides))
+        y[reached] += (filters @ grouped).reshape(len(x), -1, *x.shape[2:])
+    inside: Any = (..., *map(slice, before, size - after))
+    y = y[inside]
     return y if bias is None else y + bias.reshape(-1, *[1] * rank)
+
+
+def padded(inputs: tuple[Any, ...], count: int) -> list[Any]:
+    """A node may leave out its last inputs."""
+    return [*inputs, *[None] * (count - len(inputs))]
 
 
 def in_heads(x: Array, heads: int) -> Array:
@@ -121,22 +127,23 @@ def attend(q: Array, k: Array, v: Array, added: Any, scale: float, softcap: floa
 
 def rotated(x: Array, cos: Array, sin: Array, is_interleaved: int) -> Array:
     pairs, y = cos.shape[-1], x.copy()
-    first, second = np.s_[..., :pairs], np.s_[..., pairs : 2 * pairs]
-    if is_interleaved:
-        first, second = np.s_[..., : 2 * pairs : 2], np.s_[..., 1 : 2 * pairs : 2]
+    first = (..., np.arange(pairs) * (2 if is_interleaved else 1))
+    second = (..., first[1] + (1 if is_interleaved else pairs))
     y[first], y[second] = x[first] * cos - x[second] * sin, x[second] * cos + x[first] * sin
     return y
 
 
 @operator("GroupQueryAttention")
 def grouped_attention(*inputs: Any, num_heads: int, kv_num_heads: int, **given: Any) -> Any:
-    q, k, v, past_k, past_v, last_keys, _, cos, sin, *rest = (*inputs, None, None)
+    q, k, v, past_k, past_v, last_keys, _, cos, sin, *rest = padded(inputs, 9)
     if any(tensor is not None for tensor in rest) or given.get("smooth_softmax", 0) > 0:
         raise NotImplementedError("a GroupQueryAttention with positions, a bias or a sink")
     if k is None:
         packed = in_heads(q, num_heads + 2 * kv_num_heads)
         q, k, v = np.split(packed, [num_heads, num_heads + kv_num_heads], 1)
     q, k, v = in_heads(q, num_heads), in_heads(k, kv_num_heads), in_heads(v, kv_num_heads)
+    if not given.get("causal", 1):
+        raise NotImplementedError("a GroupQueryAttention that is not causal")
     if np.ptp(last_keys) > 0:
         raise NotImplementedError("a GroupQueryAttention over texts of several lengths")
     past = max(int(last_keys.max()) + 1 - q.shape[2], 0)
@@ -153,7 +160,7 @@ def grouped_attention(*inputs: Any, num_heads: int, kv_num_heads: int, **given: 
 
 @operator("MultiHeadAttention")
 def multi_head_attention(*inputs: Any, num_heads: int, **given: Any) -> Any:
-    q, k, v, bias, mask, added, past_k, past_v = (*inputs, *[None] * 8)[:8]
+    q, k, v, bias, mask, added, past_k, past_v = padded(inputs, 8)[:8]
     if bias is not None:
         parts = np.split(bias, [q.shape[2], 2 * q.shape[2]])
         q, k, v = (x + part if x.ndim == 3 else x for x, part in zip((q, k, v), parts, strict=True))
@@ -172,7 +179,7 @@ def multi_head_attention(*inputs: Any, num_heads: int, **given: Any) -> Any:
 
 
 def projected_attention(*inputs: Any, **given: Any) -> Any:
-    x, weights, bias, mask, past, added = (*inputs, *[None] * 6)[:6]
+    x, weights, bias, mask, past, added = padded(inputs, 6)[:6]
     if past is not None or given.get("do_rotary"):
         raise NotImplementedError("an Attention with a cache or with rotary embeddings")
     sizes = given.get("qkv_hidden_sizes")
@@ -214,6 +221,7 @@ def run_node(node: onnx.NodeProto, values: dict[str, Any], opsets: dict[str, int
         for part in unfused(node, attributes):
             run_node(part, values, opsets)
         return
+    results: Any
     if node.op_type == "Cast" and attributes["to"] in NARROW_FLOATS:
         results = [np.asarray(values[node.input[0]], np.float64)]
     elif function:

@@ -1,9 +1,11 @@
 """Loads and runs whole models for `driftcheck trace`. docs/tracing.md describes these calls.
 
-Every file and tensor travels over the driver protocol, so the driver may be on another machine.
+Files and tensors can all travel over the driver protocol, so the driver may be on another machine.
+On the same one, it reads and writes tensors in the trace's own files.
 """
 
 import base64
+import math
 import signal
 import subprocess
 import tempfile
@@ -19,7 +21,7 @@ import onnxruntime
 import onnxruntime_options
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-from driftcheck import Array, Call, Driver, Unsupported, watched
+from driftcheck import Array, Call, Driver, TensorSpec, Unsupported, watched
 
 KERNEL = "onnxruntime"
 PROVIDERS = ["CPUExecutionProvider"]
@@ -95,6 +97,20 @@ def as_value(array: Array, onnx_type: str) -> Any:
 def as_array(value: Any) -> Array:
     array = np.asarray(value.numpy())
     return array.view(np.uint8) if array.dtype == np.bool_ else array
+
+
+def slots(call: Call) -> Iterator[tuple[str, int, TensorSpec]]:
+    """Where the trace keeps some tensors: a file and an offset for each."""
+    for slot in call.params.texts("slots"):
+        file, offset, dtype, *shape = slot.split(",")
+        yield file, int(offset), TensorSpec(dtype, tuple(map(int, shape)))
+
+
+def mapped(file: str, offset: int, spec: TensorSpec) -> Array:
+    # A file that is opened only to be read would count as one that the driver depends on.
+    with open(file, "r+b") as opened:
+        array = np.memmap(opened, spec.storage, "r", offset, (math.prod(spec.shape),))
+    return np.asarray(array).reshape(spec.shape)
 
 
 def type_number(value: Any) -> int:
@@ -190,15 +206,15 @@ class Models:
     def run(self, call: Call, **inputs: Array) -> Array:
         self._outputs, self._last_run = [], ([], {})
         # An output may share its memory with an input, so the inputs have to live as long.
-        self._inputs = inputs
+        names = call.params.texts("inputs")
+        self._inputs = {name: inputs[f"in{position}"] for position, name in enumerate(names)}
+        for name, slot in zip(call.params.texts("kept"), slots(call), strict=True):
+            self._inputs[name] = mapped(*slot)
         with refusals():
             session = self._session(call)
             declared = [*session.get_inputs(), *session.get_overridable_initializers()]
             types = {it.name: it.type for it in declared}
-            feeds = {
-                name: as_value(inputs[f"in{position}"], types[name])
-                for position, name in enumerate(call.params.texts("inputs"))
-            }
+            feeds = {name: as_value(array, types[name]) for name, array in self._inputs.items()}
             self._last_run = call.params.texts("outputs"), feeds
             self._outputs = session.run_with_ort_values(*self._last_run)
         return self._describe_outputs(call)
@@ -219,6 +235,8 @@ class Models:
         try:
             with time_limit(SECONDS_FOR_AN_EVALUATION):
                 values = onnxruntime_exact.evaluate(file, named, outputs)
+            # A value borrows its array's memory.
+            self._inputs = dict(zip(outputs, values, strict=True))
             self._outputs = [onnxruntime.OrtValue.ortvalue_from_numpy(it) for it in values]
         except NotImplementedError as lacking:
             raise Unsupported(f"there is no reference for {lacking}") from None
@@ -239,6 +257,22 @@ class Models:
         """Some of the last run's outputs, as `outN` for the one at position N."""
         values, self._outputs = self._outputs, []
         return {name: as_array(values[int(name.removeprefix("out"))]) for name in call.outputs}
+
+    def share(self, call: Call) -> np.uint64:
+        """The number at the start of a file of the trace's, if this is the machine that has it."""
+        try:
+            return np.uint64(mapped(call.params.text("file"), 0, call.outputs["token"]))
+        except (OSError, ValueError) as obstacle:
+            raise Unsupported(str(obstacle)) from None
+
+    def keep(self, call: Call) -> None:
+        """Like `outputs`, but writes them into the trace's files."""
+        values, self._outputs = self._outputs, []
+        for name, (file, offset, _) in zip(call.params.texts("outputs"), slots(call), strict=True):
+            with open(file, "r+b") as opened:
+                opened.seek(offset)
+                opened.write(as_array(values[int(name.removeprefix("out"))]).ravel().data)
+        self._forget()
 
     def _limit_memory(self, options: Any, limit: int) -> None:
         """Makes a run fail, where it would otherwise take more than `limit` bytes."""
@@ -315,5 +349,7 @@ def offer(driver: Driver) -> None:
     driver.kernel(KERNEL, "model.run")(models.run)
     driver.kernel(KERNEL, "model.time")(models.time)
     driver.kernel(KERNEL, "model.evaluate")(models.evaluate)
+    driver.kernel(KERNEL, "model.share")(models.share)
+    driver.kernel(KERNEL, "model.keep")(models.keep)
     driver.kernel(KERNEL, "model.outputs")(models.outputs)
     driver.kernel(KERNEL, "custom.onnx_graph")(SavedGraphs().run)

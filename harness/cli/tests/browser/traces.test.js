@@ -38,6 +38,7 @@ function node(position) {
     judged_with: [],
     difference: distance(position < AMPLIFIER ? small : 1e-2),
     own_difference: distance(position === ORIGIN ? small : 0),
+    influence: position === ORIGIN ? 0.75 : null,
   };
 }
 
@@ -94,6 +95,23 @@ test("the summary tells of a trace whose outputs differ", () =>
   visit(browser, report.replace("#traces", ""), async (page) => {
     await shows(page, "#verdict h1", /the outputs differ in 1 of 1 trace/);
     await shows(page, ".drift", /The trace of model.onnx.* y differs by up to 0.01/);
+  }));
+
+test("the start and the most influential node are labelled, and a node opens by click or by keyboard", () =>
+  visit(browser, report, async (page) => {
+    const opened = ".opened > div:not([hidden])";
+    await shows(page, ".plot .tag", ["start", "#1"]);
+    assert.equal(await page.locator(opened).count(), 0);
+
+    await page.locator("path.amplifier").click();
+    await shows(page, opened, /layer\.150\/.*carrier, amplifier/);
+    await page.locator(".plot").press("ArrowRight");
+    await shows(page, opened, /layer\.151\//);
+    assert.equal(await page.locator("rect.chosen").getAttribute("data-node"), "151");
+
+    await page.getByRole("button", { name: "#1" }).press("Enter");
+    await shows(page, opened, /origin.*influence 0\.75.*Unknown/);
+    assert.equal(await page.locator(`${opened} b`).textContent(), MARKUP);
   }));
 
 for (const width of [1280, 400]) {

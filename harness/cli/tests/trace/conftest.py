@@ -33,8 +33,13 @@ models.Models.optimise = save_unoptimised
     # It has only the calls that the first release's driver had.
     "earlier": """
 import onnxruntime_driver
-for op in ("configure", "time", "evaluate"):
+for op in ("configure", "time", "evaluate", "share", "keep"):
     del onnxruntime_driver.driver._functions["onnxruntime", f"model.{op}"]
+""",
+    # As on a board, the trace's own files are not there.
+    "remote": """
+usual = models.mapped
+models.mapped = lambda file, *rest: usual("/nowhere" + file, *rest)
 """,
     "modelless": "models.offer = lambda driver: None",
 }

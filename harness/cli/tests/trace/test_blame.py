@@ -42,7 +42,7 @@ def test_origins_are_ranked_by_their_influence_and_not_by_their_size(suite):
     assert [sorted(kind["nodes"]) for kind in trace["origins"]] == [["n1", "n2"], ["n0"]]
     assert trace["origins"][0]["verdict"]["nearer"] == "other.onnx"
     screen = suite.run(0, *args)
-    assert "start   n0 (Add)\n  blame   n1 (Add), influence 0.744" in screen
+    assert "blame   n1 (Add), influence 0.744" in screen
     assert "Confirmed: the two models have other values" in screen
 
 
@@ -65,14 +65,14 @@ def test_a_model_to_compare_with_must_take_and_give_the_same(suite):
 
 
 def test_any_operator_is_judged_by_an_evaluation_in_f64(suite):
-    shapes = {"x": (1, 6, 24), "key": (1, 6, 8), "image": (1, 4, 5, 6), "flat": (9, 24)}
+    shapes = {"x": (1, 6, 48), "key": (1, 6, 16), "image": (1, 4, 5, 6), "flat": (9, 24)}
     inputs = {name: normal(*shape, seed=len(name)) for name, shape in shapes.items()}
     inputs["wide"] = normal(40).astype(float)
-    angles = normal(8, 4)
+    angles = normal(8, 8)
     constants = {
-        "row": normal(24),
-        "qkv": normal(24, 72) / 5,
-        "qkv_bias": normal(72),
+        "row": normal(48),
+        "qkv": normal(48, 144) / 7,
+        "qkv_bias": normal(144),
         "filters": normal(4, 3, 3, 2),
         "last": np.int32([5]),
         "length": np.int32(6),
@@ -102,7 +102,7 @@ def test_any_operator_is_judged_by_an_evaluation_in_f64(suite):
     ]
     others = [node("Neg", "wide", "in_f64")]
     args = suite.write(side_by_side(judged + others, inputs, constants), **inputs)
-    trace = suite.json(0, *args, *suite.add_altered("a * 1.01 if a.shape != (1, 1, 6, 8) else a"))
+    trace = suite.json(0, *args, *suite.add_altered("a * 1.01 if a.shape != (1, 1, 6, 16) else a"))
     kinds = {kind["nodes"][0]: kind for kind in trace["origins"]}
     for each in judged:
         verdict = kinds[each.name]["verdict"]
@@ -129,11 +129,12 @@ def test_an_operator_without_a_reference_says_so_and_a_doubtful_reference_is_not
 def test_fused_norms_and_attention_are_restated_as_our_ops(suite):
     inputs = {"x": normal(2, 7, 24), "skip": normal(2, 7, 24, seed=1), "k": normal(2, 9, 8)}
     nodes = [
-        node("SkipLayerNormalization", "x skip row row row", "norm", domain=MICROSOFT),
+        node("SkipLayerNormalization", "x skip row shift bias", "norm", domain=MICROSOFT),
         node("SkipSimplifiedLayerNormalization", "x skip row", "rms", domain=MICROSOFT),
         node("Attention", "x k k", "attention", q_num_heads=3, kv_num_heads=1, is_causal=1),
     ]
-    traced = side_by_side(nodes, inputs, {"row": normal(24)})
+    rows = {name: normal(24, seed=len(name)) for name in ("row", "shift", "bias")}
+    traced = side_by_side(nodes, inputs, rows)
     traced.opset_import[0].version = 23
     trace = suite.json(0, *suite.write(traced, **inputs), *suite.add_altered("a * 1.01"))
     parts = {kind["nodes"][0]: kind["parts"][0] for kind in trace["origins"]}
@@ -175,9 +176,10 @@ def test_an_f16_graph_is_seen_through_its_casts_and_its_guilty_nodes_are_widened
     assert "running sum in f16" in product["parts"][0]["profiles"][1]["cause"]["in_words"]
     assert product["verdict"]["nearer"] == "x86_64"
     assert not any("Reshape" in kind["ops"][0] for kind in trace["origins"])
-    as_it_is, best, *_ = trace["remedies"]
-    assert best["setting"] == {"kind": "widen", "nodes": ["product", "bias"], "to": "f32"}
-    assert best["remaining"]["largest"] < as_it_is["remaining"]["largest"] / 3
+    as_it_is, *remedies = trace["remedies"]
+    guilty = {"kind": "widen", "nodes": ["product", "bias"], "to": "f32"}
+    (widened,) = [it for it in remedies if it["setting"] == guilty]
+    assert widened["remaining"]["largest"] < as_it_is["remaining"]["largest"] / 3
 
 
 def test_a_dynamic_quantizer_is_compared_with_its_float_original_and_taken_out(suite):

@@ -168,11 +168,13 @@ def test_random_nodes_draw_the_same_numbers_on_both_profiles(suite):
     assert (trace["seeded_nodes"], trace["unfaithful"]) == (2, [])
 
 
-def test_tensors_that_do_not_fit_in_one_piece_are_all_compared(suite):
+@pytest.mark.parametrize("variant", ["twin", "remote", "earlier"])
+def test_tensors_that_do_not_fit_in_one_piece_are_all_compared(suite, variant):
     nodes = [node("Sin", "x", "n0")] + [node("Sin", f"n{n}_out", f"n{n + 1}") for n in range(11)]
     args = suite.write(model(nodes, {"x": (FLOAT, [1 << 21])}), x=normal(1 << 21))
-    trace = suite.json(0, *args, *suite.add_variant("twin"))
+    trace = suite.json(0, *args, *suite.add_variant(variant))
     assert [it["difference"]["elements"] for it in trace["nodes"]] == [1 << 21] * 12
+    assert trace["origins"] == trace["unfaithful"] == []
 
 
 def test_a_limit_is_not_passed_by_an_output_that_was_not_compared(suite):

@@ -20,9 +20,9 @@ fn candidates(observation: &Observation<'_>) -> Vec<Behaviours> {
         .into_iter()
         .filter(is_coarse)
         .collect_vec();
-    let pairs = coarse.iter().cloned().array_combinations();
+    let pairs = coarse.iter().copied().array_combinations();
     let pairs = pairs.filter(|[first, second]| !first.excludes(second));
-    let singles = coarse.iter().map(|only| Behaviours::of([only.clone()]));
+    let singles = coarse.iter().map(|only| Behaviours::of([*only]));
     singles.chain(pairs.map(Behaviours::of)).collect()
 }
 

@@ -1,11 +1,16 @@
 //! How far apart two profiles' values of one tensor are.
 
 use driftcheck::DType;
+use driftcheck::internals::error::Result;
 use driftcheck_core::compare::Gap;
 use driftcheck_core::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
+use super::store::Slot;
 use crate::json_values::any_float;
+
+/// Kept tensors are compared this many elements at a time, which stay in the processor's cache.
+const PART: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -41,17 +46,43 @@ impl Distance {
                 ..distance
             };
         }
-        if first.dtype() == DType::F32 {
-            distance.take_in_floats(first.elements(), second.elements());
-        } else {
-            for index in first.differences(second) {
-                distance.take_in(index, Gap::at(first, second, index).error.abs());
-            }
-        }
+        distance.take_in_part(0, first, second);
         if distance.largest > 0.0 {
             distance.relative = distance.largest / magnitude(first).max(magnitude(second));
         }
         distance
+    }
+
+    /// The same, without ever holding a large tensor whole.
+    pub fn between_kept(first: &Slot, second: &Slot) -> Result<Self> {
+        if (first.dtype, &first.shape) != (second.dtype, &second.shape) {
+            return Ok(Self::between(&first.read()?, &second.read()?));
+        }
+        let (mut distance, mut size) = (Self::default(), 0.0_f64);
+        distance.elements = first.elements() as u64;
+        for start in (0..first.elements()).step_by(PART) {
+            let part = start..first.elements().min(start + PART);
+            let (ours, theirs) = (first.read_part(part.clone())?, second.read_part(part)?);
+            size = size.max(magnitude(&ours));
+            if ours.bytes() != theirs.bytes() {
+                size = size.max(magnitude(&theirs));
+                distance.take_in_part(start, &ours, &theirs);
+            }
+        }
+        if distance.largest > 0.0 {
+            distance.relative = distance.largest / size;
+        }
+        Ok(distance)
+    }
+
+    fn take_in_part(&mut self, start: usize, first: &Tensor, second: &Tensor) {
+        if first.dtype() == DType::F32 {
+            self.take_in_floats(start, first.elements(), second.elements());
+        } else {
+            for index in first.differences(second) {
+                self.take_in(start + index, Gap::at(first, second, index).error.abs());
+            }
+        }
     }
 
     fn take_in(&mut self, index: usize, difference: f64) {
@@ -63,7 +94,7 @@ impl Distance {
 
     /// Most of a model's tensors are f32, and decoding each element as any type would take longer
     /// than the model does.
-    fn take_in_floats(&mut self, first: &[f32], second: &[f32]) {
+    fn take_in_floats(&mut self, start: usize, first: &[f32], second: &[f32]) {
         for (index, (&ours, &theirs)) in first.iter().zip(second).enumerate() {
             if ours.to_bits() != theirs.to_bits() && !(ours.is_nan() && theirs.is_nan()) {
                 let difference = if ours.is_nan() || theirs.is_nan() {
@@ -71,7 +102,7 @@ impl Distance {
                 } else {
                     (f64::from(ours) - f64::from(theirs)).abs()
                 };
-                self.take_in(index, difference);
+                self.take_in(start + index, difference);
             }
         }
     }
@@ -122,6 +153,16 @@ fn magnitude(tensor: &Tensor) -> f64 {
 
 /// The root mean square of the finite values.
 pub fn root_mean_square(tensor: &Tensor) -> f64 {
+    if tensor.dtype() == DType::F32 {
+        let finite = tensor
+            .elements::<f32>()
+            .iter()
+            .filter(|value| value.is_finite());
+        let add =
+            |(squares, count): (f64, u64), &value| (squares + f64::from(value).powi(2), count + 1);
+        let (squares, count) = finite.fold((0.0, 0), add);
+        return (squares / count.max(1) as f64).sqrt();
+    }
     let count = finite_values(tensor).count().max(1) as f64;
     // Scaling first keeps the squares of large f64 values finite.
     let scale = magnitude(tensor).max(f64::MIN_POSITIVE);
@@ -132,6 +173,7 @@ pub fn root_mean_square(tensor: &Tensor) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::trace::store::Store;
 
     fn floats(values: &[f64]) -> Tensor {
         Tensor::from_values(DType::F32, &[values.len()], |index| values[index])
@@ -156,6 +198,23 @@ mod tests {
         assert!(from_zero(&[-0.0]).differs());
         assert_eq!(from_zero(&[-0.0]).relative, 0.0);
         assert!(!from_zero(&[0.0]).differs());
+    }
+
+    #[test]
+    fn kept_tensors_are_as_far_apart_as_whole_ones() {
+        let mut store = Store::new(tempfile::tempdir().unwrap().path()).unwrap();
+        let first = Tensor::from_values(DType::F32, &[3, PART - 1], |at| -((at % 99) as f64));
+        let mut second = first.clone();
+        for (index, value) in [(PART + 5, 1.0), (2 * PART + 1, 300.0)] {
+            second.set_bits(index, DType::F32.encode(value));
+        }
+        store.put("first", &first).unwrap();
+        store.put("second", &second).unwrap();
+        let kept = Distance::between_kept(store.slot("first"), store.slot("second")).unwrap();
+        assert_eq!(
+            (kept, kept.worst),
+            (Distance::between(&first, &second), 2 * PART + 1)
+        );
     }
 
     #[test]

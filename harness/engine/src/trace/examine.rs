@@ -91,7 +91,7 @@ impl Comparison<'_> {
             inputs,
             outputs: &step.outputs[SECOND],
         };
-        let Ok(values) = self.sides[SECOND].runner.runtime.run_piece(piece, None)? else {
+        let Ok(values) = self.sides[SECOND].runner.runtime.run_piece(piece)? else {
             return Ok(false);
         };
         for (name, value) in step.outputs[FIRST].iter().zip(values) {
@@ -147,7 +147,7 @@ impl Comparison<'_> {
             inputs,
             outputs: &step.outputs[SECOND],
         };
-        let Ok(values) = self.sides[SECOND].runner.runtime.run_piece(piece, None)? else {
+        let Ok(values) = self.sides[SECOND].runner.runtime.run_piece(piece)? else {
             return Ok(false);
         };
         for (name, value) in step.outputs[SECOND].iter().zip(values) {
@@ -277,7 +277,7 @@ impl Comparison<'_> {
                 inputs: inputs.clone(),
                 outputs: &step.outputs[own][..1],
             };
-            let values = self.sides[own].runner.runtime.run_piece(piece, None)?;
+            let values = self.sides[own].runner.runtime.run_piece(piece)?;
             outputs.extend(values.unwrap_or_default().into_iter().flatten());
         }
         if sides.len() == 1 {

@@ -96,11 +96,9 @@ impl Comparison<'_> {
 
     /// Measures the single origins that matter most. `kinds` have their steps, and their influence.
     pub fn single_out(&mut self, mut groups: Vec<(Vec<usize>, f64)>) -> Result<()> {
-        let origins = groups.iter().flat_map(|(steps, _)| steps);
+        let mut origins = groups.iter().flat_map(|(steps, _)| steps);
         if origins.clone().count() <= FEW_ORIGINS {
-            return origins
-                .map(|&step| self.influence(&[step]).map(drop))
-                .collect();
+            return origins.try_for_each(|&step| self.influence(&[step]).map(drop));
         }
         let limit = self.influences.measured.len() + MOST_RUNS_FOR_NODES;
         while self.influences.measured.len() < limit
@@ -177,16 +175,23 @@ impl Comparison<'_> {
                     }
                 };
                 let cone = side.graph.cone(&wanted, |name| store_of(name).has(name));
-                let input = |name: &String| Ok((name.clone(), store_of(name).get(name)?));
+                let kept = cone
+                    .inputs
+                    .iter()
+                    .map(|name| (name.clone(), store_of(name).slot(name).clone()));
                 let piece = Piece {
                     nodes: &cone.nodes,
-                    inputs: cone.inputs.iter().map(input).collect::<Result<_>>()?,
+                    inputs: Vec::new(),
                     outputs: &wanted,
                 };
-                let Ok(values) = side.runner.runtime.run_piece(piece, None)? else {
+                if side
+                    .runner
+                    .runtime
+                    .run_kept(piece, kept.collect(), &mut changed, None)?
+                    .is_err()
+                {
                     return Ok(None);
-                };
-                changed.put_all(&wanted, values)?;
+                }
             }
             for (output, name) in shifted.iter().enumerate() {
                 let step = step.expect("only a step has outputs to shift");

@@ -11,6 +11,7 @@ use super::graph::{Graph, Node};
 use super::layout::{Conversion, Layout, are_interchangeable, converted};
 use super::runtime::Named;
 use super::side::Side;
+use super::store::Slot;
 
 /// Two tensors whose identity is only deduced are paired if the root mean square of their
 /// difference is at most this share of their deviation. Unrelated values give about 1.4.
@@ -124,7 +125,7 @@ impl Pairing {
         let tensors = &sides[own].tensors;
         if self.is_batch {
             let own_part = match own {
-                FIRST => batch::corner(&counterpart, tensors.shape(tensor)),
+                FIRST => batch::corner(&counterpart, &tensors.slot(tensor).shape),
                 _ => batch::with_corner(tensors.get(tensor)?, &counterpart),
             };
             return Ok(own_part.unwrap_or(counterpart));
@@ -148,6 +149,19 @@ impl Pairing {
             Some(narrow) => converted(converted(value, narrow), dtype),
             None => value,
         }
+    }
+
+    /// Where the other side keeps its counterpart of `tensor`, if that needs no converting.
+    pub fn others_slot<'s>(
+        &self,
+        sides: &'s [Side<'_>; 2],
+        own: usize,
+        tensor: &str,
+    ) -> Option<&'s Slot> {
+        let link = &self.links[own][tensor];
+        let slot = sides[other_than(own)].tensors.slot(&link.tensor);
+        let is_as_it_is = !self.is_batch && link.conversion == Conversion::NONE;
+        (is_as_it_is && sides[own].tensors.dtype(tensor) == Some(slot.dtype)).then_some(slot)
     }
 
     /// What the other profile computed for `tensor`, as the profile `own` would hold it.

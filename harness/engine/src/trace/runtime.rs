@@ -7,6 +7,7 @@ use driftcheck_core::tensor::Tensor;
 
 use super::graph::Graph;
 use super::remedies::Setting;
+use super::store::{Slot, Store};
 use crate::records::FileDigests;
 
 /// Tensors by name. Booleans are held as `u8`.
@@ -65,9 +66,18 @@ pub trait Runtime: Send {
     /// inputs that are given, since a model may have values of its own for others.
     fn optimised_graph(&mut self, fed: &[&str]) -> Result<Graph>;
 
-    /// With a `memory_limit`, the run is refused if it needs more bytes. The limit is the same in
-    /// every call.
-    fn run_piece(&mut self, piece: Piece<'_>, memory_limit: Option<u64>) -> Result<Ran>;
+    fn run_piece(&mut self, piece: Piece<'_>) -> Result<Ran>;
+
+    /// The same for tensors that may be large. The piece also reads `kept`, and its outputs go `into`
+    /// a store. With a `memory_limit`, the run is refused if it needs more bytes. The limit is the
+    /// same in every call.
+    fn run_kept(
+        &mut self,
+        piece: Piece<'_>,
+        kept: Vec<(String, Slot)>,
+        into: &mut Store,
+        memory_limit: Option<u64>,
+    ) -> Result<std::result::Result<(), String>>;
 
     /// What the piece's operators give when every float is an f64. No kernel of the runtime's
     /// takes part.

@@ -85,12 +85,20 @@ impl<'a> Side<'a> {
             let cone = self.graph.cone(&outputs, |tensor| self.tensors.has(tensor));
             let piece = Piece {
                 nodes: &cone.nodes,
-                inputs: self.named(&cone.inputs)?,
+                inputs: Named::new(),
                 outputs: &outputs,
             };
+            let kept = cone
+                .inputs
+                .iter()
+                .map(|name| (name.clone(), self.tensors.slot(name).clone()));
             let limit = (length > 1).then_some(memory_limit);
-            let values = match self.runner.runtime.run_piece(piece, limit)? {
-                Ok(values) => values,
+            match self
+                .runner
+                .runtime
+                .run_kept(piece, kept.collect(), &mut self.tensors, limit)?
+            {
+                Ok(()) => {}
                 Err(_) if length > 1 => {
                     length /= 2;
                     continue;
@@ -101,8 +109,7 @@ impl<'a> Side<'a> {
                         "on {name}, the node `{node}` does not run apart from its model: {why}"
                     )));
                 }
-            };
-            self.tensors.put_all(&outputs, values)?;
+            }
             start += length;
             let bytes: u64 = outputs.iter().map(|name| self.tensors.bytes(name)).sum();
             if bytes < memory_limit / 4 {
@@ -142,8 +149,11 @@ fn largest_change(
 ) -> Result<Option<(String, Distance)>> {
     let mut changes = Vec::new();
     for name in names {
-        if let Some((before, after)) = before.find(name)?.zip(after.find(name)?) {
-            changes.push((name.clone(), Distance::between(&before, &after)));
+        if before.has(name) && after.has(name) {
+            changes.push((
+                name.clone(),
+                Distance::between_kept(before.slot(name), after.slot(name))?,
+            ));
         }
     }
     let largest = changes

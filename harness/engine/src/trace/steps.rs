@@ -159,14 +159,22 @@ impl<'a> Comparison<'a> {
     fn measure_real_runs(&mut self) -> Result<()> {
         let first = &self.sides[FIRST];
         for tensor in first.graph.nodes.iter().flat_map(|node| &node.outputs) {
-            if self.pairing.link(FIRST, tensor).is_some() {
-                let theirs = self.pairing.others_value(&self.sides, FIRST, tensor)?;
-                let ours =
-                    self.pairing
-                        .as_second_holds(&self.sides, tensor, first.tensors.get(tensor)?);
-                let distance = Distance::between(&ours, &theirs);
-                self.distances.insert(tensor.clone(), distance);
+            if self.pairing.link(FIRST, tensor).is_none() {
+                continue;
             }
+            let distance = match self.pairing.others_slot(&self.sides, FIRST, tensor) {
+                Some(theirs) => Distance::between_kept(first.tensors.slot(tensor), theirs)?,
+                None => {
+                    let theirs = self.pairing.others_value(&self.sides, FIRST, tensor)?;
+                    let ours = self.pairing.as_second_holds(
+                        &self.sides,
+                        tensor,
+                        first.tensors.get(tensor)?,
+                    );
+                    Distance::between(&ours, &theirs)
+                }
+            };
+            self.distances.insert(tensor.clone(), distance);
         }
         Ok(())
     }
@@ -280,22 +288,43 @@ impl<'a> Comparison<'a> {
             .map(|&position| self.steps[position].outputs[SECOND].clone());
         let outputs = outputs.concat();
         let cone = self.cone(SECOND, &outputs);
+        let (mut kept, mut converted) = (Vec::new(), Vec::new());
+        for name in cone.inputs {
+            match self.pairing.others_slot(&self.sides, SECOND, &name) {
+                Some(slot) => kept.push((name, slot.clone())),
+                None => converted.push(name),
+            }
+        }
         let piece = Piece {
             nodes: &cone.nodes,
-            inputs: self.shared_inputs(SECOND, &cone.inputs)?,
+            inputs: self.shared_inputs(SECOND, &converted)?,
             outputs: &outputs,
         };
-        let ran = self.sides[SECOND].runner.runtime.run_piece(piece, None)?;
-        let too_large = || "its outputs are over the limit for a tensor".to_string();
-        let values =
-            ran.and_then(|outputs| Option::<Vec<_>>::from_iter(outputs).ok_or_else(too_large));
-        match (values, steps) {
-            (Ok(values), _) => {
-                for (name, value) in outputs.iter().zip(values) {
-                    if value.equals(&self.pairing.others_value(&self.sides, SECOND, name)?) {
+        let mut values = Store::new(&self.scratch)?;
+        let mut ran = self.sides[SECOND]
+            .runner
+            .runtime
+            .run_kept(piece, kept, &mut values, None)?;
+        if !outputs.iter().all(|name| values.has(name)) {
+            ran = ran.and(Err(
+                "its outputs are over the limit for a tensor".to_string()
+            ));
+        }
+        match (ran, steps) {
+            (Ok(()), _) => {
+                for name in &outputs {
+                    let agrees = match self.pairing.others_slot(&self.sides, SECOND, name) {
+                        Some(first) => !Distance::between_kept(first, values.slot(name))?.differs(),
+                        None => values.get(name)?.equals(&self.pairing.others_value(
+                            &self.sides,
+                            SECOND,
+                            name,
+                        )?),
+                    };
+                    if agrees {
                         self.agreeing.insert(name.clone());
                     } else {
-                        self.replayed.put(name, &value)?;
+                        self.replayed.put(name, &values.get(name)?)?;
                     }
                 }
             }

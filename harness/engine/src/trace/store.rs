@@ -1,38 +1,96 @@
 //! Tensors kept on disk, since those of a whole run can be many times what the run itself holds.
+//!
+//! A driver on this machine reads and writes them there itself, so that they cross no pipe.
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use driftcheck::DType;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::files::io_error;
 use driftcheck_core::tensor::Tensor;
 
-struct Entry {
-    dtype: DType,
-    shape: Vec<usize>,
-    offset: u64,
-    bytes: u64,
-}
+/// A runtime aligns its own tensors so, and some kernels add in another order where one is not.
+const ALIGNMENT: u64 = 64;
 
-pub struct Store {
+struct Backing {
     /// It has no name, so it goes away however the command ends.
     file: File,
     folder: PathBuf,
+}
+
+/// Where one tensor is kept.
+#[derive(Clone)]
+pub struct Slot {
+    backing: Arc<Backing>,
+    pub offset: u64,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+}
+
+pub struct Store {
+    backing: Arc<Backing>,
     length: u64,
-    entries: HashMap<String, Entry>,
+    slots: HashMap<String, Slot>,
+}
+
+impl Slot {
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn bytes_of(&self, elements: usize) -> u64 {
+        elements as u64 * u64::from(self.dtype.bits().div_ceil(8))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes_of(self.elements())
+    }
+
+    /// By which another process can open the file, where there is a `/proc`.
+    pub fn path(&self) -> String {
+        format!(
+            "/proc/{}/fd/{}",
+            std::process::id(),
+            self.backing.file.as_raw_fd()
+        )
+    }
+
+    fn read_from(&self, first: usize, shape: &[usize]) -> Result<Tensor> {
+        let mut tensor = Tensor::junk(self.dtype, shape);
+        let read = self
+            .backing
+            .file
+            .read_exact_at(tensor.bytes_mut(), self.offset + self.bytes_of(first));
+        read.map_err(io_error(&self.backing.folder))?;
+        Ok(tensor)
+    }
+
+    pub fn read(&self) -> Result<Tensor> {
+        self.read_from(0, &self.shape)
+    }
+
+    pub fn read_part(&self, elements: Range<usize>) -> Result<Tensor> {
+        self.read_from(elements.start, &[elements.len()])
+    }
 }
 
 impl Store {
     pub fn new(folder: &Path) -> Result<Self> {
         std::fs::create_dir_all(folder).map_err(io_error(folder))?;
-        Ok(Self {
+        let backing = Backing {
             file: tempfile::tempfile_in(folder).map_err(io_error(folder))?,
             folder: folder.to_owned(),
+        };
+        Ok(Self {
+            backing: Arc::new(backing),
             length: 0,
-            entries: HashMap::new(),
+            slots: HashMap::new(),
         })
     }
 
@@ -44,18 +102,27 @@ impl Store {
         Ok(store)
     }
 
-    pub fn put(&mut self, name: &str, tensor: &Tensor) -> Result<()> {
-        let written = self.file.write_all_at(tensor.bytes(), self.length);
-        written.map_err(io_error(&self.folder))?;
-        let entry = Entry {
-            dtype: tensor.dtype(),
-            shape: tensor.shape().to_vec(),
-            offset: self.length,
-            bytes: tensor.bytes().len() as u64,
+    pub fn folder(&self) -> &Path {
+        &self.backing.folder
+    }
+
+    /// Makes room for a tensor that the caller is to write.
+    pub fn reserve(&mut self, name: &str, dtype: DType, shape: &[usize]) -> Slot {
+        let slot = Slot {
+            backing: self.backing.clone(),
+            offset: self.length.next_multiple_of(ALIGNMENT),
+            dtype,
+            shape: shape.to_vec(),
         };
-        self.length += entry.bytes;
-        self.entries.insert(name.to_string(), entry);
-        Ok(())
+        self.length = slot.offset + slot.bytes();
+        self.slots.insert(name.to_string(), slot.clone());
+        slot
+    }
+
+    pub fn put(&mut self, name: &str, tensor: &Tensor) -> Result<()> {
+        let slot = self.reserve(name, tensor.dtype(), tensor.shape());
+        let written = self.backing.file.write_all_at(tensor.bytes(), slot.offset);
+        written.map_err(io_error(self.folder()))
     }
 
     /// Leaves out the names that have no value.
@@ -69,33 +136,28 @@ impl Store {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.entries.contains_key(name)
+        self.slots.contains_key(name)
     }
 
     pub fn dtype(&self, name: &str) -> Option<DType> {
-        self.entries.get(name).map(|entry| entry.dtype)
-    }
-
-    /// The tensor `name` must be here.
-    pub fn shape(&self, name: &str) -> &[usize] {
-        &self.entries[name].shape
+        self.slots.get(name).map(|slot| slot.dtype)
     }
 
     /// The size of the tensor `name`, or 0 if it is not here.
     pub fn bytes(&self, name: &str) -> u64 {
-        self.entries.get(name).map_or(0, |entry| entry.bytes)
+        self.slots.get(name).map_or(0, Slot::bytes)
     }
 
     pub fn find(&self, name: &str) -> Result<Option<Tensor>> {
-        self.has(name).then(|| self.get(name)).transpose()
+        self.slots.get(name).map(Slot::read).transpose()
     }
 
-    /// The tensor `name`, which must be here.
+    /// The tensor `name` must be here, as for `get`.
+    pub fn slot(&self, name: &str) -> &Slot {
+        &self.slots[name]
+    }
+
     pub fn get(&self, name: &str) -> Result<Tensor> {
-        let entry = &self.entries[name];
-        let mut tensor = Tensor::junk(entry.dtype, &entry.shape);
-        let read = self.file.read_exact_at(tensor.bytes_mut(), entry.offset);
-        read.map_err(io_error(&self.folder))?;
-        Ok(tensor)
+        self.slot(name).read()
     }
 }

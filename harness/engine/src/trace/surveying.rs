@@ -223,7 +223,7 @@ impl Surveying<'_> {
                 kept = Some(Kept {
                     sample,
                     step,
-                    described: described.clone(),
+                    described: described.iter().zip(&inputs[0]).map(with_shape).collect(),
                     inputs: inputs.clone(),
                     outputs: [stored(0)?, stored(1)?],
                 });
@@ -268,6 +268,14 @@ impl Surveying<'_> {
             Some(_) => {}
         }
         Ok(())
+    }
+}
+
+/// A decoder's inputs grow from step to step.
+fn with_shape((input, (_, value)): (&TracedInput, &(String, Tensor))) -> TracedInput {
+    TracedInput {
+        shape: value.shape().to_vec(),
+        ..input.clone()
     }
 }
 

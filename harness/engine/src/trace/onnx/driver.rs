@@ -1,7 +1,9 @@
 //! The calls through which a driver loads and runs whole models. docs/tracing.md describes them.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
+use std::path::Path;
 
 use driftcheck::DType;
 use driftcheck::internals::error::{Error, Result};
@@ -16,6 +18,7 @@ use driftcheck_core::tensor::{Tensor, element_count};
 use crate::drivers::Session;
 use crate::onnx::tensors;
 use crate::trace::runtime::Named;
+use crate::trace::store::{Slot, Store};
 
 pub const KERNEL: &str = "onnxruntime";
 /// Files cross in chunks of this many bytes, so that neither side holds a whole one.
@@ -34,6 +37,8 @@ pub struct Run<'a> {
     pub file: &'a str,
     pub way: Way,
     pub inputs: Named,
+    /// Further inputs, which the driver reads from our files.
+    pub kept: Vec<(String, Slot)>,
     pub outputs: &'a [String],
     pub memory_limit: Option<u64>,
 }
@@ -47,22 +52,39 @@ pub enum Way {
 
 pub struct Output {
     /// `None` if the value cannot leave the runtime.
-    pub tensor: Option<Tensor>,
+    pub spec: Option<Spec>,
     pub is_boolean: bool,
 }
 
 /// What a call gave, or why the runtime refused it.
-type Answered<T> = std::result::Result<T, String>;
+pub type Answered<T> = std::result::Result<T, String>;
 
 pub struct ModelDriver {
     pub session: Session,
     profile: String,
     /// Those that the profile gives the runtime.
     options: BTreeMap<String, String>,
+    /// Whether it can open our files, once that has been tried.
+    shares_files: Option<bool>,
 }
 
 fn names<'a>(names: impl IntoIterator<Item = &'a String>) -> Value {
     Value::list(names.into_iter().map(String::as_str))
+}
+
+/// Each slot is its path, its offset, its type, and then its lengths.
+fn describe<'a>(slots: impl Iterator<Item = &'a Slot>) -> Value {
+    let words = |slot: &Slot| {
+        let lengths = slot.shape.iter().map(|length| format!(",{length}"));
+        format!(
+            "{},{},{}{}",
+            slot.path(),
+            slot.offset,
+            slot.dtype,
+            String::from_iter(lengths)
+        )
+    };
+    names(&Vec::from_iter(slots.map(words)))
 }
 
 impl ModelDriver {
@@ -76,6 +98,7 @@ impl ModelDriver {
         Ok(Self {
             session,
             profile: profile.name.clone(),
+            shares_files: None,
             options: profile.runtime_options().unwrap_or_default(),
         })
     }
@@ -199,6 +222,26 @@ impl ModelDriver {
         self.read(to, 0, size[0].bits(0))
     }
 
+    /// Whether the driver can open the files of stores. One on another machine cannot, and there the
+    /// same path may be another file, so it has to find a number that was put there for it.
+    pub fn shares_files(&mut self, folder: &Path) -> Result<bool> {
+        if self.shares_files.is_none() && self.lack_of("model.share").is_none() {
+            let token = RandomState::new().hash_one(());
+            let mut store = Store::new(folder)?;
+            store.put("token", &Tensor::from_bits(DType::U64, &[], |_| token))?;
+            let params = vec![("file", store.slot("token").path().as_str().into())];
+            let found = self.call(
+                "model.share",
+                params,
+                Vec::new(),
+                vec![Spec::new("token", DType::U64, &[])],
+            )?;
+            self.shares_files = Some(found.is_ok_and(|found| found[0].bits(0) == token));
+        }
+        Ok(self.shares_files == Some(true))
+    }
+
+    /// The values stay in the driver, for `fetch` or `keep`.
     pub fn run(&mut self, run: Run<'_>) -> Result<Answered<Vec<Output>>> {
         let op = if run.way == Way::InF64 {
             "model.evaluate"
@@ -218,32 +261,60 @@ impl ModelDriver {
             run.memory_limit
                 .map(|limit| ("memory_limit", (limit as i64).into())),
         );
+        params.push(("kept", names(run.kept.iter().map(|(name, _)| name))));
+        params.push(("slots", describe(run.kept.iter().map(|(_, slot)| slot))));
         // A tensor's own name need not be a word, so it travels as a parameter.
         let inputs = run.inputs.into_iter().enumerate();
         let inputs = inputs.map(|(position, (_, tensor))| (format!("in{position}"), tensor));
         let shapes = Spec::new("shapes", DType::U64, &[run.outputs.len(), DESCRIPTION]);
-        match self.call(op, params, inputs.collect(), vec![shapes])? {
-            Ok(shapes) => self.fetch_outputs(shapes[0].elements()).map(Ok),
-            Err(why) => Ok(Err(why)),
-        }
-    }
-
-    fn fetch_outputs(&mut self, descriptions: &[u64]) -> Result<Vec<Output>> {
-        let descriptions = || descriptions.chunks(DESCRIPTION);
-        let specs: Vec<Option<Spec>> = descriptions().enumerate().map(output_spec).collect();
-        let wanted = specs.iter().flatten().cloned().collect();
-        let fetched = self.demand("model.outputs", Vec::new(), Vec::new(), wanted)?;
-        let mut fetched = fetched.into_iter();
-        let output = |(spec, description): (Option<Spec>, &[u64])| Output {
-            tensor: spec.and_then(|_| fetched.next()),
+        let answered = self.call(op, params, inputs.collect(), vec![shapes])?;
+        let output = |(position, description): (usize, &[u64])| Output {
+            spec: output_spec(position, description),
             is_boolean: description[0] == tensors::BOOL as u64,
         };
-        Ok(specs.into_iter().zip(descriptions()).map(output).collect())
+        Ok(answered.map(|shapes| {
+            shapes[0]
+                .elements()
+                .chunks(DESCRIPTION)
+                .enumerate()
+                .map(output)
+                .collect()
+        }))
+    }
+
+    pub fn fetch(&mut self, outputs: Vec<Output>) -> Result<Vec<Option<Tensor>>> {
+        let wanted = outputs
+            .iter()
+            .filter_map(|output| output.spec.clone())
+            .collect();
+        let fetched = self.demand("model.outputs", Vec::new(), Vec::new(), wanted)?;
+        let mut fetched = fetched.into_iter();
+        Ok(outputs
+            .into_iter()
+            .map(|output| output.spec.and_then(|_| fetched.next()))
+            .collect())
+    }
+
+    /// Has the driver write the outputs `into` a store, under the names in `called`.
+    pub fn keep(&mut self, outputs: &[Output], called: &[String], into: &mut Store) -> Result<()> {
+        let specs = outputs
+            .iter()
+            .zip(called)
+            .filter_map(|(output, name)| Some((output.spec.as_ref()?, name)));
+        let (wanted, slots): (Vec<_>, Vec<_>) = specs
+            .map(|(spec, name)| (&spec.name, into.reserve(name, spec.dtype, &spec.shape)))
+            .unzip();
+        let params = vec![
+            ("outputs", names(wanted)),
+            ("slots", describe(slots.iter())),
+        ];
+        self.demand("model.keep", params, Vec::new(), Vec::new())
+            .map(drop)
     }
 }
 
 /// `None` if the output cannot leave the runtime.
-fn output_spec((position, description): (usize, &[u64])) -> Option<Spec> {
+fn output_spec(position: usize, description: &[u64]) -> Option<Spec> {
     let dtype = travels_as(description[0].try_into().ok()?)?;
     let lengths = description[2..].get(..description[1] as usize)?;
     let shape: Vec<usize> = lengths.iter().map(|&length| length as usize).collect();

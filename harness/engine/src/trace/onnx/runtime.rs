@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use driftcheck::DType;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::kernel::Kernels;
 use driftcheck_core::draft::{Draft, Input};
@@ -12,7 +13,7 @@ use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::{Tensor, element_count};
 use prost::Message;
 
-use super::driver::{KERNEL, ModelDriver, Run, Way, travels_as};
+use super::driver::{Answered, KERNEL, ModelDriver, Output, Run, Way, travels_as};
 use super::graph;
 use super::names::UserGraph;
 use super::pieces::{Cut, Optimised, declaration};
@@ -24,6 +25,7 @@ use crate::trace::graph::Graph;
 use crate::trace::model::{ElementType, Model};
 use crate::trace::remedies::Setting;
 use crate::trace::runtime::{Named, Piece, Ran, Runtime, SavedPiece};
+use crate::trace::store::{Slot, Store};
 
 /// These share the driver's folder with the model's weights, whose names are the user's.
 pub const MODEL_FILE: &str = "driftcheck.model.onnx";
@@ -56,26 +58,38 @@ impl OnnxRuntime {
         }
     }
 
-    fn cut(&self, piece: &Piece<'_>) -> Cut {
-        let declared = |(name, tensor): &(String, Tensor)| {
+    fn cut(&self, piece: &Piece<'_>, kept: &[(String, Slot)]) -> Cut {
+        let declared = |(name, dtype): (&String, DType)| {
             if self.booleans.contains(name) {
                 declaration(name, tensors::BOOL)
             } else {
-                declaration(name, tensors::type_number(tensor.dtype()))
+                declaration(name, tensors::type_number(dtype))
             }
         };
-        let inputs = piece.inputs.iter().map(declared).collect();
-        self.optimised.cut(piece.nodes, inputs, piece.outputs)
+        let given = piece
+            .inputs
+            .iter()
+            .map(|(name, tensor)| (name, tensor.dtype()));
+        let inputs = given.chain(kept.iter().map(|(name, slot)| (name, slot.dtype)));
+        self.optimised
+            .cut(piece.nodes, inputs.map(declared).collect(), piece.outputs)
     }
 
-    fn run_cut(&mut self, piece: Piece<'_>, way: Way, memory_limit: Option<u64>) -> Result<Ran> {
-        let cut = self.cut(&piece);
+    fn run_cut(
+        &mut self,
+        piece: Piece<'_>,
+        kept: Vec<(String, Slot)>,
+        way: Way,
+        memory_limit: Option<u64>,
+    ) -> Result<Answered<Vec<Output>>> {
+        let cut = self.cut(&piece, &kept);
         let encoded = cut.model.encode_to_vec();
         self.driver.write(PIECE_FILE, encoded.as_slice())?;
         let ran = self.driver.run(Run {
             file: PIECE_FILE,
             way,
             inputs: piece.inputs,
+            kept,
             outputs: &cut.outputs,
             memory_limit,
         })?;
@@ -84,7 +98,14 @@ impl OnnxRuntime {
                 self.booleans.insert(name.clone());
             }
         }
-        Ok(ran.map(|outputs| outputs.into_iter().map(|output| output.tensor).collect()))
+        Ok(ran)
+    }
+
+    fn fetch(&mut self, ran: Answered<Vec<Output>>) -> Result<Ran> {
+        match ran {
+            Ok(outputs) => self.driver.fetch(outputs).map(Ok),
+            Err(why) => Ok(Err(why)),
+        }
     }
 
     /// Fetches the bytes of a tensor of the optimised graph, if the runtime saved them apart.
@@ -119,10 +140,11 @@ impl Runtime for OnnxRuntime {
             file: self.file,
             way: Way::Optimised,
             inputs,
+            kept: Vec::new(),
             outputs: &self.outputs,
             memory_limit: None,
         })?;
-        Ok(ran.map(|outputs| outputs.into_iter().map(|output| output.tensor).collect()))
+        self.fetch(ran)
     }
 
     fn is_native(&self) -> bool {
@@ -166,12 +188,33 @@ impl Runtime for OnnxRuntime {
         Ok(graph::of(&self.optimised, &self.user_graph, fed))
     }
 
-    fn run_piece(&mut self, piece: Piece<'_>, memory_limit: Option<u64>) -> Result<Ran> {
-        self.run_cut(piece, Way::AsItIs, memory_limit)
+    fn run_piece(&mut self, piece: Piece<'_>) -> Result<Ran> {
+        let ran = self.run_cut(piece, Vec::new(), Way::AsItIs, None)?;
+        self.fetch(ran)
+    }
+
+    fn run_kept(
+        &mut self,
+        mut piece: Piece<'_>,
+        mut kept: Vec<(String, Slot)>,
+        into: &mut Store,
+        memory_limit: Option<u64>,
+    ) -> Result<Answered<()>> {
+        let (names, shares_files) = (piece.outputs, self.driver.shares_files(into.folder())?);
+        // An empty tensor cannot be mapped.
+        for (name, slot) in kept.extract_if(.., |(_, slot)| !shares_files || slot.bytes() == 0) {
+            piece.inputs.push((name, slot.read()?));
+        }
+        match self.run_cut(piece, kept, Way::AsItIs, memory_limit)? {
+            Ok(outputs) if shares_files => self.driver.keep(&outputs, names, into).map(Ok),
+            Ok(outputs) => into.put_all(names, self.driver.fetch(outputs)?).map(Ok),
+            Err(why) => Ok(Err(why)),
+        }
     }
 
     fn evaluate(&mut self, piece: Piece<'_>) -> Result<Ran> {
-        self.run_cut(piece, Way::InF64, None)
+        let ran = self.run_cut(piece, Vec::new(), Way::InF64, None)?;
+        self.fetch(ran)
     }
 
     fn constant(&mut self, name: &str) -> Result<Option<Tensor>> {
@@ -193,12 +236,12 @@ impl Runtime for OnnxRuntime {
     fn as_cases(&mut self, mut piece: Piece<'_>) -> Result<SavedPiece> {
         // The constants become inputs of the case, where they can be read and cut down.
         let variables = piece.inputs.len();
-        let graph = self.cut(&piece).model.graph.unwrap_or_default();
+        let graph = self.cut(&piece, &[]).model.graph.unwrap_or_default();
         for stored in graph.initializers {
             let value = self.constant(&stored.name)?;
             piece.inputs.extend(value.map(|value| (stored.name, value)));
         }
-        let mut model = self.cut(&piece).model;
+        let mut model = self.cut(&piece, &[]).model;
         let mut fetched = Ok(());
         walk::model(&mut model, &mut |part| {
             if let Part::Tensor(tensor) = part
