@@ -1,6 +1,7 @@
 """Sums up the results, as a table or as JSON."""
 
 import json
+import math
 from collections import Counter
 
 from scoring import Result
@@ -8,6 +9,10 @@ from spellings import KINDS
 
 VERDICTS = ("right", "wrong", "missed", "error", "same")
 LEAST_PERCENT_RIGHT = 90
+# A smaller sample falls short of that too often by chance. It fails only if a `locate` that just
+# reaches it would do as badly less often than this.
+FEWEST_FOR_A_PERCENTAGE = 70
+LEAST_CHANCE = 0.1
 
 
 def tally(results: list[Result]) -> dict[str, int]:
@@ -20,9 +25,19 @@ def tally_by_kind(results: list[Result]) -> dict[str, dict[str, int]]:
     return {kind: tally(group) for kind, group in groups.items() if group}
 
 
+def chance_of_no_more(right: int, counted: int) -> float:
+    share = LEAST_PERCENT_RIGHT / 100
+    return sum(
+        math.comb(counted, hits) * share**hits * (1 - share) ** (counted - hits)
+        for hits in range(right + 1)
+    )
+
+
 def has_passed(results: list[Result]) -> bool:
     total = tally(results)
     is_enough = 100 * total["right"] >= LEAST_PERCENT_RIGHT * total["counted"]
+    if total["counted"] < FEWEST_FOR_A_PERCENTAGE:
+        is_enough = chance_of_no_more(total["right"], total["counted"]) >= LEAST_CHANCE
     return is_enough and not total["wrong"] and not total["error"]
 
 
