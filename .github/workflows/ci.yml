@@ -39,7 +39,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [lint, more-lints, end-to-end, oracle, targets, drivers, compatibility, libraries, trace, install, browser, oldest-rust]
+        part: [lint, more-lints, end-to-end, oracle, targets, drivers, mutants, compatibility, libraries, trace, install, browser, oldest-rust]
     name: ${{ matrix.part }}
     steps:
       - uses: actions/checkout@v5
