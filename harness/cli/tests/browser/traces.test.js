@@ -100,7 +100,7 @@ test("the summary tells of a trace whose outputs differ", () =>
 test("the start and the most influential node are labelled, and a node opens by click or by keyboard", () =>
   visit(browser, report, async (page) => {
     const opened = ".opened > div:not([hidden])";
-    await shows(page, ".plot .tag", ["start", "#1"]);
+    assert.deepEqual(await page.locator(".plot .tag").allTextContents(), ["start", "#1"]);
     assert.equal(await page.locator(opened).count(), 0);
 
     await page.locator("path.amplifier").click();
