@@ -126,6 +126,7 @@ def test_other_origins_are_named_or_said_to_be_unknown(suite):
     assert (cast["op"], cast["nearer"]) == ("safe_cast", "aarch64")
     assert origins["Add"]["differing_constants"] == ["folded_out"]
     assert origins["Add"]["agrees_on_same_constants"]
+    assert origins["Add"]["verdict"] is None
     assert origins["Softmax"]["nodes"][0].startswith("call (")
     assert (origins["Softplus"]["is_made_of_our_ops"], origins["Softplus"]["parts"]) == (False, [])
 

@@ -134,6 +134,7 @@ def test_a_sample_is_compared_with_itself_in_a_batch(suite):
     trace = suite.json(0, *args, "--batch", 2)
     (kind,) = trace["origins"]
     assert (kind["nodes"], kind["agrees_without_batch"]) == (["dense"], True)
+    assert kind["verdict"] is kind["unjudged"] is None
     assert trace["survey"]["differing"] == 1
 
     fixed = model([node("Abs", "x", "y")], {"x": (TensorProto.FLOAT, [1, 3])})

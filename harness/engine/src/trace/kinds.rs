@@ -207,9 +207,13 @@ impl Comparison<'_> {
 
     /// With two types, our op judges both sides by inputs that only one of them rounded.
     fn add_verdicts(&mut self, kinds: &mut [Found]) -> Result<()> {
-        let open = kinds
-            .iter_mut()
-            .filter(|found| found.kind.parts.is_empty() || found.kind.types.is_some());
+        let is_another_form = self.contrast == Contrast::Model;
+        let open = kinds.iter_mut().filter(|Found { kind, .. }| {
+            // Each side may be right, for the batch or the constants that it has.
+            let has_own_operands = kind.agrees_without_batch
+                || !(kind.differing_constants.is_empty() || is_another_form);
+            !has_own_operands && (kind.parts.is_empty() || kind.types.is_some())
+        });
         for (position, found) in open.enumerate() {
             let outcome = match position {
                 ..MOST_MEASURED => self.verdict(found.steps[0])?,

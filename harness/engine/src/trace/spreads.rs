@@ -11,7 +11,7 @@ const FEWEST_FOR_A_LIMIT: usize = 8;
 /// A suggested limit is at least this many times what was seen.
 const HEADROOM: f64 = 2.0;
 /// A limit of more than this share of an output's size, or of the decisions, checks next to nothing.
-const LOOSEST: f64 = 0.25;
+const LOOSEST: f64 = 0.1;
 
 /// The least of 1, 2, 5, 10, 20 and so on, at any power of ten, that is no less than `value`.
 fn rounded_up(value: f64) -> f64 {
