@@ -10,8 +10,9 @@ use super::graph::{Gives, Node};
 use super::judge::Work;
 use super::pairing::{FIRST, SECOND};
 use super::restate::{self, Evidence, Operands, Purpose};
-use super::runtime::Piece;
-use super::steps::Comparison;
+use super::runtime::{Named, Piece, Ran};
+use super::side::Side;
+use super::steps::{Comparison, Step};
 use crate::operation::Operation;
 
 /// A step that is a single node of known arithmetic, on at least one profile.
@@ -20,6 +21,15 @@ pub struct Subject {
     /// The profile whose node it is. Tensors are named and laid out as they are there.
     pub own: usize,
     pub operation: Operation,
+}
+
+/// Runs the second side's nodes of a step on these `inputs`.
+fn run_second(sides: &mut [Side<'_>; 2], step: &Step, inputs: Named) -> Result<Ran> {
+    sides[SECOND].runner.runtime.run_piece(Piece {
+        nodes: &step.cones[SECOND].nodes,
+        inputs,
+        outputs: &step.outputs[SECOND],
+    })
 }
 
 impl Comparison<'_> {
@@ -86,12 +96,7 @@ impl Comparison<'_> {
                 *value = alone;
             }
         }
-        let piece = Piece {
-            nodes: &step.cones[SECOND].nodes,
-            inputs,
-            outputs: &step.outputs[SECOND],
-        };
-        let Ok(values) = self.sides[SECOND].runner.runtime.run_piece(piece)? else {
+        let Ok(values) = run_second(&mut self.sides, step, inputs)? else {
             return Ok(false);
         };
         for (name, value) in step.outputs[FIRST].iter().zip(values) {
@@ -142,12 +147,7 @@ impl Comparison<'_> {
             let value = self.sides[FIRST].runner.runtime.constant(name)?;
             inputs.extend(value.map(|value| (name.clone(), value)));
         }
-        let piece = Piece {
-            nodes: &step.cones[SECOND].nodes,
-            inputs,
-            outputs: &step.outputs[SECOND],
-        };
-        let Ok(values) = self.sides[SECOND].runner.runtime.run_piece(piece)? else {
+        let Ok(values) = run_second(&mut self.sides, step, inputs)? else {
             return Ok(false);
         };
         for (name, value) in step.outputs[SECOND].iter().zip(values) {

@@ -14,7 +14,7 @@ use prost::bytes::Bytes;
 use super::driver::ModelDriver;
 use super::names::UserGraph;
 use super::runtime::{MODEL_FILE, OnnxRuntime};
-use super::settings;
+use super::settings::{self, INTEGER_ATTRIBUTE};
 use super::walk::{self, Part};
 use super::weights::WeightFiles;
 use crate::drivers::Session;
@@ -120,7 +120,6 @@ fn add_weight_files(model: &mut proto::Model, weights: &mut WeightFiles) -> Resu
 /// Returns how many nodes draw random numbers and had no seed.
 fn give_seeds(model: &mut proto::Model) -> usize {
     const FLOAT_ATTRIBUTE: i32 = 1;
-    const INTEGER_ATTRIBUTE: i32 = 2;
     let mut seeded = 0;
     walk::model(model, &mut |part| {
         let Part::Node(node) = part else {

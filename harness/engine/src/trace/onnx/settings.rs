@@ -10,7 +10,7 @@ use crate::onnx::proto::{Attribute, Graph, Node};
 use crate::onnx::tensors;
 use crate::trace::remedies::{Setting, Suspects};
 
-const INTEGER_ATTRIBUTE: i32 = 2;
+pub const INTEGER_ATTRIBUTE: i32 = 2;
 
 /// Each option, its value, and parts of the names of the operators that it bears on.
 const OPTIONS: [(&str, &str, &[&str]); 8] = [

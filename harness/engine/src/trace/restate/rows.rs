@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::pointwise::spread;
 use super::selection::Selection;
 use super::{Case, Evidence, Operands, Purpose, Restated, Sample, draft, gather, input};
+use crate::operation::whole::listed;
 use crate::operation::{Axes, Operation, RowOp};
 use crate::trace::findings::Stage;
 
@@ -31,24 +32,11 @@ struct Rows<'a> {
 impl<'a> Rows<'a> {
     fn of(x: &str, axes: &Axes, operands: &'a Operands) -> Option<Self> {
         let x = operands.get(x).filter(|x| !x.is_empty())?;
-        let rank = x.shape().len() as i64;
-        let from_start = |axis: i64| if axis < 0 { axis + rank } else { axis };
-        let listed = match axes {
-            Axes::Listed(axes) => axes.clone(),
-            Axes::From(first) => (from_start(*first)..rank).collect(),
-            Axes::InTensor(name) => operands
-                .get(name)?
-                .values()
-                .map(|value| value as i64)
-                .collect(),
-        };
-        let is_listed = |&axis: &usize| {
-            listed
-                .iter()
-                .any(|&listed_axis| from_start(listed_axis) == axis as i64)
-        };
-        let (along, across): (Vec<_>, _) = (0..x.shape().len()).partition(is_listed);
-        (!along.is_empty()).then_some(Self { x, along, across })
+        let along = listed(axes, x, operands).ok()?;
+        let across = (0..x.shape().len())
+            .filter(|axis| !along.contains(axis))
+            .collect();
+        Some(Self { x, along, across })
     }
 
     fn lengths(&self, axes: &[usize]) -> Vec<usize> {
