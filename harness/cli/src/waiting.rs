@@ -95,6 +95,7 @@ fn log_line(bar: &ProgressBar) -> String {
 fn in_words(activity: Activity<'_>) -> String {
     match activity {
         Activity::Building { profile } => format!("building {profile}"),
+        Activity::Compiling { profile, percent } => format!("building {profile}, {percent}% done"),
         Activity::Running { profile } => format!("running {profile}"),
         Activity::Explaining => "trying sets of behaviours".to_string(),
         Activity::Experimenting { op, profile } => format!("trying {op} on {profile}"),

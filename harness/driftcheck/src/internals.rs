@@ -44,8 +44,8 @@ pub mod shell {
 pub mod suite {
     pub use crate::suite::{
         Accept, Array, CargoTest, Case, DriverSpec, Filter, Gap, GoldenFrom, NewCase, Pins,
-        Profile, Rule, Suite, Within, case_names, find_root, golden, in_parallel, literal_glob,
-        read_cases, to_npy, toml_string,
+        Profile, Rule, Suite, WeightsEntry, Within, case_names, find_root, golden, in_parallel,
+        literal_glob, read_cases, read_gguf_header, stored_type, to_npy, toml_string,
     };
 }
 

@@ -6,22 +6,52 @@ use std::sync::OnceLock;
 /// Work that may take long. Profiles, ops and nodes are given by name.
 #[derive(Clone, Copy)]
 pub enum Activity<'a> {
-    Building { profile: &'a str },
-    Running { profile: &'a str },
+    Building {
+        profile: &'a str,
+    },
+    /// The same, where the build says how far it is.
+    Compiling {
+        profile: &'a str,
+        percent: u8,
+    },
+    Running {
+        profile: &'a str,
+    },
     Explaining,
-    Experimenting { op: &'a str, profile: &'a str },
+    Experimenting {
+        op: &'a str,
+        profile: &'a str,
+    },
     Auditing,
-    Sweeping { profile: &'a str },
-    Shrinking { profile: &'a str },
-    Locating { side: &'a str, stage: Stage },
+    Sweeping {
+        profile: &'a str,
+    },
+    Shrinking {
+        profile: &'a str,
+    },
+    Locating {
+        side: &'a str,
+        stage: Stage,
+    },
     StartingRuntimes,
-    RunningSample { sample: usize, of: usize },
-    Tracing { profile: &'a str, pass: Pass },
+    RunningSample {
+        sample: usize,
+        of: usize,
+    },
+    Tracing {
+        profile: &'a str,
+        pass: Pass,
+    },
     ComparingTraces,
     MeasuringInfluence,
     ExplainingNodes,
-    TryingRemedy { remedy: usize, of: usize },
-    CuttingDown { node: &'a str },
+    TryingRemedy {
+        remedy: usize,
+        of: usize,
+    },
+    CuttingDown {
+        node: &'a str,
+    },
 }
 
 /// What `locate` is doing with one side.

@@ -12,7 +12,7 @@ use driftcheck_engine::drivers::toolchain::{CCompiler, Env, find_program, first_
 use serde_json::json;
 
 use super::context::{Context, Outcome};
-use super::init::{ARM_PYTHON, HOST_PYTHON};
+use super::init::{ARM_PYTHON, HOST_PYTHON, LLAMA_BUILD};
 use super::shared_args::ProfileArgs;
 use crate::terminal::{self, BOLD, GREEN, RED, paint};
 
@@ -157,6 +157,28 @@ impl Examination<'_> {
         }
     }
 
+    fn check_llama_build(&mut self, python: &str, env: &Env) {
+        self.check_pip(python, env);
+        let compiler = CCompiler::of_cxx(env);
+        // Debian calls the package of aarch64-linux-gnu-g++ g++-aarch64-linux-gnu.
+        let package = match compiler.command.rsplit_once("-g++") {
+            Some((triple, _)) => format!("g++-{}", triple.replace('_', "-")),
+            None => "g++".to_string(),
+        };
+        for (program, package) in [
+            ("cmake", "cmake"),
+            ("make", "make"),
+            (&compiler.command, &package),
+        ] {
+            let found = find_program(self.root, env, program).is_some();
+            self.add_presence(
+                program,
+                found,
+                &format!("llama.cpp is built with it; on Debian, `apt install {package}`"),
+            );
+        }
+    }
+
     fn check_cargo(&mut self) {
         let Profile { target, env, .. } = self.profile;
         self.check_runner(&runner_here(&self.profile.start()), env);
@@ -186,6 +208,8 @@ impl Examination<'_> {
                 self.check_arm_python(&build[0], &program.env);
             } else if runs(HOST_PYTHON) {
                 self.check_pip(&build[0], &program.env);
+            } else if runs(LLAMA_BUILD) {
+                self.check_llama_build(&build[0], &program.env);
             }
         } else if program.runner.is_empty() {
             // Behind a runner, the command may be on another machine.

@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 
 use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::files::io_error;
 use driftcheck::internals::shell::{self, Invocation};
 use driftcheck::internals::suite::{Profile, Suite, find_root};
 use driftcheck::internals::targets::{TRIPLE, architecture};
 use driftcheck_engine::json::other::TraceJson;
+use driftcheck_engine::trace::format::Format;
 use driftcheck_engine::trace::gate::Limits;
 use driftcheck_engine::trace::inputs::Sources;
+use driftcheck_engine::trace::remedies::Options;
 use driftcheck_engine::trace::{Traced, Tracing, choose_profiles};
 use itertools::Itertools;
 use serde_json::json;
@@ -20,20 +23,30 @@ use crate::terminal;
 
 const USUAL_STEPS: u16 = 16;
 
-/// Run an ONNX model on two machines: whether they differ enough to matter, which node is to blame, and what to change
+/// Run an ONNX, TFLite or GGUF model on two machines: whether they differ enough to matter, which node is to blame, and what to change
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   driftcheck trace model.onnx --input samples/ --remedies
+  driftcheck trace model.gguf --prompt 'Once upon a time' --profile x86_64-avx2 --profile x86_64-avx512
+  driftcheck trace model.tflite --against-option delegate=none
   driftcheck trace model.onnx --input x=x.npy --profile x86_64 --profile aarch64
   driftcheck trace model.onnx --input samples/ --max-difference logits=1e-3 --max-changed 0.01
   driftcheck trace int8.onnx --input samples/ --against float.onnx
   driftcheck trace model.onnx --seed 0 --shape input_ids=1,12 --save")]
 pub struct Args {
-    /// The model's file
+    /// A .onnx, .tflite or .gguf file
     model: PathBuf,
     /// NAME=FILE.npy for one input, FILE.npz for all that it holds, or a folder with an .npz for each sample; may be repeated
     #[arg(long = "input", value_name = "[NAME=]FILE")]
     inputs: Vec<String>,
+    /// For a GGUF model: a prompt, or a .txt file with one on each line; may be repeated
+    #[arg(
+        long = "prompt",
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        conflicts_with = "seed"
+    )]
+    prompts: Vec<String>,
     /// Generate the inputs that are not given, from this seed [default: 0, if there is no --input]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -46,6 +59,15 @@ pub struct Args {
     /// Compare with another form of the model, such as its float original. One profile will do
     #[arg(long, value_name = "MODEL", conflicts_with = "save")]
     against: Option<PathBuf>,
+    /// Give both sides' runtime this option, such as threads=4; may be repeated
+    #[arg(long = "option", value_name = "KEY=VALUE", value_parser = option, conflicts_with = "save")]
+    options: Vec<(String, String)>,
+    /// Give it to the second side alone, such as delegate=none. One profile will do
+    #[arg(long = "against-option", value_name = "KEY=VALUE", value_parser = option, conflicts_with = "save")]
+    against_options: Vec<(String, String)>,
+    /// Build llama.cpp from this source tree [default: a pinned source package]
+    #[arg(long, value_name = "FOLDER")]
+    llama_cpp: Option<PathBuf>,
     /// Compare each sample alone with the same sample in a batch of N. One profile will do
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=1024), conflicts_with_all = ["against", "save"])]
     batch: Option<u16>,
@@ -79,6 +101,13 @@ fn shape(text: &str) -> Result<(String, Vec<usize>), String> {
     Ok((name.to_string(), lengths.map_err(|_| form)?))
 }
 
+fn option(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text
+        .split_once('=')
+        .ok_or("write a key and a value, such as delegate=none")?;
+    Ok((key.to_string(), value.to_string()))
+}
+
 fn limit(text: &str) -> Result<(Option<String>, f64), String> {
     let named = text.rsplit_once('=');
     let limit = named.map_or(text, |(_, limit)| limit).parse().ok();
@@ -97,11 +126,42 @@ fn share(text: &str) -> Result<f64, String> {
 
 impl Args {
     fn seed(&self) -> Option<u64> {
-        self.seed.or(self.inputs.is_empty().then_some(0))
+        self.seed
+            .or((self.inputs.is_empty() && self.prompts.is_empty()).then_some(0))
     }
 
     fn has_contrast(&self) -> bool {
-        self.against.is_some() || self.batch.is_some()
+        self.against.is_some() || self.batch.is_some() || !self.against_options.is_empty()
+    }
+
+    fn options(&self) -> Result<[Options; 2]> {
+        let of_second = self
+            .options
+            .iter()
+            .chain(&self.against_options)
+            .cloned()
+            .collect();
+        let sides = [self.options.iter().cloned().collect(), of_second];
+        if sides[0] == sides[1] && !self.against_options.is_empty() {
+            return Err(Error::new(
+                "--against-option changes nothing, since --option gives both sides the same",
+            ));
+        }
+        Ok(sides)
+    }
+
+    fn build_env(&self, format: Format) -> Result<Vec<(&'static str, String)>> {
+        match &self.llama_cpp {
+            None => Ok(Vec::new()),
+            Some(_) if format != Format::Gguf => Err(Error::new("--llama-cpp is for GGUF models")),
+            Some(tree) => Ok(vec![(
+                "LLAMA_CPP",
+                tree.canonicalize()
+                    .map_err(io_error(tree))?
+                    .display()
+                    .to_string(),
+            )]),
+        }
     }
 
     fn limits(&self) -> Result<Limits> {
@@ -136,9 +196,20 @@ impl Args {
             Some(output) => format!("{output}={limit}"),
             None => limit.to_string(),
         };
+        let option = |(key, value): &(String, String)| format!("{key}={value}");
         Invocation::new("trace")
             .operand(&self.model.to_string_lossy())
             .options("--input", &self.inputs)
+            .options("--prompt", &self.prompts)
+            .options("--option", &each(self.options.iter().map(option)))
+            .options(
+                "--against-option",
+                &each(self.against_options.iter().map(option)),
+            )
+            .options(
+                "--llama-cpp",
+                &each(self.llama_cpp.iter().map(|path| path.display())),
+            )
             .options("--seed", &each(self.seed))
             .options("--shape", &each(self.shapes.iter().map(shape)))
             .options(
@@ -164,15 +235,19 @@ impl Args {
     }
 }
 
-/// Whether a suite that we merely stand in is one for models. Most suites test kernels.
-fn is_for_models(suite: &Suite) -> bool {
+/// Whether a suite that we merely stand in is one for such models. Most suites test kernels.
+fn is_for_models(suite: &Suite, format: Format) -> bool {
     let drivers = suite.profiles.iter().flat_map(|profile| &profile.drivers);
     let mut words = drivers.flat_map(|driver| &driver.command);
-    suite.root.join("onnxruntime_models.py").is_file() || words.any(|word| word.contains("onnx"))
+    suite
+        .root
+        .join(format!("{}_models.py", format.kernel()))
+        .is_file()
+        || words.any(|word| word.contains(format.language()))
 }
 
 /// The user's own suite, if they have one that can trace. It needs no cases.
-fn own_suite(args: &Args, context: &Context) -> Result<Option<Suite>> {
+fn own_suite(args: &Args, format: Format, context: &Context) -> Result<Option<Suite>> {
     if context.root.is_some() {
         return Suite::load_part(&context.folder()?, None).map(Some);
     }
@@ -190,20 +265,25 @@ fn own_suite(args: &Args, context: &Context) -> Result<Option<Suite>> {
             .is_ok_and(|profile| !profile.drivers.is_empty())
     };
     let is_named = !args.profiles.is_empty() && args.profiles.iter().all(has_drivers);
-    Ok((is_named || is_for_models(&suite)).then_some(suite))
+    let is_for_others = Format::ALL
+        .into_iter()
+        .any(|other| is_for_models(&suite, other));
+    Ok((is_for_models(&suite, format) || (is_named && !is_for_others)).then_some(suite))
 }
 
 /// Also returns the profiles to compare, since that suite has many.
-fn cached_suite(args: &Args, context: &Context) -> Result<(Suite, Vec<String>)> {
+fn cached_suite(args: &Args, format: Format, context: &Context) -> Result<(Suite, Vec<String>)> {
     if args.save.is_some() {
-        return Err(Error::new(
-            "--save needs a suite to save into; `driftcheck init --lang onnx` starts one",
-        ));
+        let language = format.language();
+        return Err(Error::new(format!(
+            "--save needs a suite to save into; `driftcheck init --lang {language}` starts one"
+        )));
     }
-    let root = cache::suite()?;
+    let root = cache::suite(format)?;
     if !context.json {
         terminal::note(format!(
-            "no suite for models here, so the runtimes and the trace are kept in {}",
+            "no suite for {} models here, so the runtimes and the trace are kept in {}",
+            format.name(),
             root.display()
         ));
     }
@@ -217,19 +297,22 @@ fn cached_suite(args: &Args, context: &Context) -> Result<(Suite, Vec<String>)> 
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
-    let limits = args.limits()?;
-    let own = own_suite(args, context)?;
+    let (limits, format) = (args.limits()?, Format::of(&args.model)?);
+    let own = own_suite(args, format, context)?;
     let is_cached = own.is_none();
     let (suite, names) = match own {
         Some(suite) => (suite, args.profiles.clone()),
-        None => cached_suite(args, context)?,
+        None => cached_suite(args, format, context)?,
     };
     let profiles = choose_profiles(&suite, &names, args.has_contrast())?;
     let tracing = Tracing {
         model: &args.model,
         against: args.against.as_deref(),
         batch: args.batch.map(usize::from),
+        options: args.options()?,
+        build_env: args.build_env(format)?,
         sources: Sources {
+            prompts: &args.prompts,
             files: &args.inputs,
             seed: args.seed(),
             shapes: &args.shapes,

@@ -284,11 +284,7 @@ fn the_onnx_suite_loads_and_has_every_file_that_its_drivers_need() {
         }
     }
     // The driver's modules import each other, so one that is left out breaks it.
-    for entry in checkout()
-        .join("harness/sdk/onnx_driver")
-        .read_dir()
-        .unwrap()
-    {
+    for entry in checkout().join("harness/sdk/runtimes").read_dir().unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         assert!(
             !name.ends_with(".py") || files.contains_key(&name),

@@ -38,8 +38,9 @@ for op in ("configure", "time", "evaluate", "share", "keep"):
 """,
     # As on a board, the trace's own files are not there.
     "remote": """
-usual = models.mapped
-models.mapped = lambda file, *rest: usual("/nowhere" + file, *rest)
+import model_calls
+usual = model_calls.mapped
+model_calls.mapped = lambda file, *rest: usual("/nowhere" + file, *rest)
 """,
     "modelless": "models.offer = lambda driver: None",
 }

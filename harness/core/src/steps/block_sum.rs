@@ -39,12 +39,23 @@ pub static SCALES_IN_TURN: Choice = Choice::new(
     "multiplies a block's integer sum by one scale and then the other, and not by their product",
 );
 
+static SPLIT_BLOCKS: Choice = Choice::new(
+    "sum of a block",
+    "split_blocks",
+    "scales each block in {lanes} parts, which take {run} neighbouring products in turn",
+)
+.taking(&[
+    Parameter::new("lanes", Values::Numbers(2, 64)).typically(8),
+    Parameter::new("run", Values::Numbers(1, 64)).typically(4),
+]);
+
 pub static CHOICES: &[&Choice] = &[
     &DROPPED_BLOCKS,
     &DROPPED_LAST_BLOCK,
     &STORED_SUMS,
     &DROPPED_MINIMUMS,
     &SCALES_IN_TURN,
+    &SPLIT_BLOCKS,
 ];
 
 pub fn behaviours() -> Vec<Behaviour> {
@@ -61,7 +72,21 @@ pub fn behaviours() -> Vec<Behaviour> {
         &integer_sum::STORED_PRODUCTS,
     ];
     behaviours.extend(plain.map(Behaviour::from));
+    behaviours.extend(splits());
     behaviours
+}
+
+/// As AVX2 does it, and as NEON does with and without its dot product.
+pub fn splits() -> [Behaviour; 3] {
+    [[8, 4], [4, 4], [4, 2]].map(|arguments| SPLIT_BLOCKS.with(&arguments))
+}
+
+/// How many parts a block's integer sum has, and how many neighbouring products go into one.
+pub fn split(with: &Behaviours) -> [usize; 2] {
+    let chosen = with.get(&SPLIT_BLOCKS);
+    chosen.map_or([1, 1], |split| {
+        ["lanes", "run"].map(|name| split.argument(name))
+    })
 }
 
 /// How many of `count` blocks are added, from the first on.

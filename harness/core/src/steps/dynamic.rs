@@ -54,6 +54,11 @@ pub fn behaviours(block: usize) -> Vec<Behaviour> {
     by_blocks.chain(others.concat()).collect()
 }
 
+/// With a scale for each row.
+pub fn by_rows(is_symmetric: bool) -> Behaviour {
+    INT8_ROWS.with(&[is_symmetric.into()])
+}
+
 /// A scale of the weights, as a kernel keeps it.
 pub fn kept_scale(scale: f64, with: &Behaviours) -> f64 {
     let Some(chosen) = with.get(&SCALES_THROUGH) else {

@@ -4,7 +4,7 @@
 //! case, and a small struct that looks the choices up once and then does the arithmetic.
 
 pub(crate) mod block_coding;
-pub(crate) mod block_sum;
+pub mod block_sum;
 pub mod catalogue;
 pub mod codes;
 pub(crate) mod conversion;

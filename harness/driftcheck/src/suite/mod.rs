@@ -35,6 +35,7 @@ pub use self::accept::{Accept, Gap};
 pub use self::case::{Case, GoldenFrom, Pins, Within};
 pub use self::case_file::{case_names, read_cases};
 pub use self::filter::Filter;
+pub use self::gguf::read_header as read_gguf_header;
 pub use self::glob::literal_glob;
 pub use self::listing::Listing;
 pub use self::load::{Suite, find_root};
@@ -44,5 +45,6 @@ pub use self::npy::{Array, to_npy};
 pub use self::profile::{CargoTest, DriverSpec, Profile};
 pub use self::rule::Rule;
 pub(crate) use self::rule_names::check_kernels;
+pub use self::weights::{Entry as WeightsEntry, stored_type};
 
 pub use crate::parallel::in_parallel;

@@ -22,14 +22,14 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const LONGEST_HEADER: u64 = 100_000_000;
 
 /// A tensor as a file's header lists it.
-pub(super) struct Entry {
+pub struct Entry {
     pub type_name: String,
     /// In values, outermost first.
     pub shape: Vec<u64>,
     pub start: u64,
 }
 
-pub(super) type Header = BTreeMap<String, Entry>;
+pub type Header = BTreeMap<String, Entry>;
 
 fn read_safetensors_header(mut file: File) -> Result<Header> {
     let mut length = [0; 8];
@@ -77,7 +77,7 @@ fn header_of(path: &Path) -> Result<Arc<Header>> {
 }
 
 /// The element type, and the format if the elements are the bytes of blocks.
-fn stored_type(type_name: &str) -> Result<(DType, Option<&'static BlockFormat>)> {
+pub fn stored_type(type_name: &str) -> Result<(DType, Option<&'static BlockFormat>)> {
     let mut formats = FORMATS.iter();
     if let Some(format) = formats.find(|format| format.name.eq_ignore_ascii_case(type_name)) {
         return Ok((DType::U8, Some(format)));

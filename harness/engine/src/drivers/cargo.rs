@@ -63,7 +63,7 @@ impl CargoBuild<'_> {
         let mut build = program.clone();
         let build_only = ["--no-run", "--message-format=json-render-diagnostics"];
         build.command.extend(build_only.map(String::from));
-        let messages = run_build(&build)?;
+        let messages = run_build(&build, &|_| {})?;
         program.sources = sources::of_cargo_build(&messages);
 
         program

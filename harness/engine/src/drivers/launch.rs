@@ -9,7 +9,7 @@ use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets::TRIPLE;
 
-use super::build::run_build;
+use super::build::{Reach, run_build};
 use super::cargo::{CargoBuild, builds_folder};
 use super::program::Program;
 use super::toolchain::{CCompiler, CompilerFacts};
@@ -56,10 +56,15 @@ impl Launch {
     }
 
     pub fn build<'a>(&self, root: &Path, profile: &'a Profile) -> Result<Built<'a>> {
-        let _ongoing = Ongoing::begin(Activity::Building {
-            profile: &profile.name,
-        });
-        self.build_in(root, profile, None)
+        let name = &profile.name;
+        let ongoing = Ongoing::begin(Activity::Building { profile: name });
+        let reach = |percent| {
+            ongoing.turn_to(Activity::Compiling {
+                profile: name,
+                percent,
+            })
+        };
+        self.build_in(root, profile, None, &reach)
     }
 
     /// A target folder in which the profile can be built in other ways, and no run will use the result.
@@ -73,6 +78,7 @@ impl Launch {
         root: &Path,
         profile: &'a Profile,
         cargo_folder: Option<&Path>,
+        reach: Reach<'_>,
     ) -> Result<Built<'a>> {
         if profile.cargo.is_none() && profile.drivers.is_empty() {
             return Err(profile.place.error(
@@ -99,7 +105,7 @@ impl Launch {
             programs.push(cargo.run(cargo_folder)?);
         }
         for driver in &profile.drivers {
-            programs.push(build_driver(root, profile, driver)?);
+            programs.push(build_driver(root, profile, driver, reach)?);
         }
         Ok(Built {
             profile,
@@ -191,15 +197,23 @@ pub fn build_command(profile: &Profile, driver: &DriverSpec) -> Option<Vec<Strin
     Some(expand(driver.build.as_ref()?, profile))
 }
 
-fn build_driver(root: &Path, profile: &Profile, driver: &DriverSpec) -> Result<Program> {
+fn build_driver(
+    root: &Path,
+    profile: &Profile,
+    driver: &DriverSpec,
+    reach: Reach<'_>,
+) -> Result<Program> {
     let mut program = driver_program(root, profile, driver);
     if let Some(command) = build_command(profile, driver) {
         program.sources = possible_paths(&command).map(PathBuf::from).collect();
-        run_build(&Program {
-            runner: Vec::new(),
-            command,
-            ..program.clone()
-        })?;
+        run_build(
+            &Program {
+                runner: Vec::new(),
+                command,
+                ..program.clone()
+            },
+            reach,
+        )?;
         for word in &program.command {
             program
                 .sources

@@ -117,6 +117,25 @@ impl CCompiler {
         Some(Self { command, env })
     }
 
+    /// The compiler for C++ that goes with `CC`, without any flags.
+    pub fn of_cxx(env: &Env) -> Self {
+        let of_c = || {
+            let c = variable(env, "CC")?.split_whitespace().next()?.to_string();
+            [("gcc", "g++"), ("clang", "clang++"), ("cc", "c++")]
+                .into_iter()
+                .find_map(|(name, cxx)| {
+                    let (before, after) = c.rsplit_once(name)?;
+                    Some(format!("{before}{cxx}{after}"))
+                })
+        };
+        Self {
+            command: variable(env, "CXX")
+                .or_else(of_c)
+                .unwrap_or("c++".to_string()),
+            env: env.clone(),
+        }
+    }
+
     fn to_command(&self, root: &Path) -> Option<Command> {
         let mut words = self.command.split_whitespace();
         let mut command = Command::new(find_program(root, &self.env, words.next()?)?);

@@ -6,7 +6,7 @@ use super::tensors::BOOL;
 use crate::operation::attention::{Attention, Rope};
 use crate::operation::whole::param;
 use crate::operation::{
-    Activations, Axes, Codes, Grid, Operation, Padding, RowOp, Size, Sums, Window,
+    Activations, Axes, Clamp, Codes, Grid, Operation, Padding, RowOp, Size, Sums, Window,
 };
 
 /// The operators that are an elementwise op of ours, input for input.
@@ -191,7 +191,7 @@ fn float_convolution(node: &Node) -> Option<Operation> {
         weights: inputs.at(1)?,
         bias: inputs.at(2),
         addend: inputs.at(3),
-        is_rectified: activation.is_some(),
+        clamp: activation.map_or(Clamp::None, |_| Clamp::Relu),
         window: window(node)?,
     })
 }
@@ -224,6 +224,7 @@ fn integer_product(node: &Node) -> Option<Operation> {
             Sums::AsCodes {
                 bias: None,
                 grid: inputs.grid(6, 7),
+                clamp: Clamp::None,
             },
         ),
         "QGemm" if is_plain_product(node) && inputs.at(7).is_some() => (
@@ -232,6 +233,7 @@ fn integer_product(node: &Node) -> Option<Operation> {
             Sums::AsCodes {
                 bias: inputs.at(6),
                 grid: inputs.grid(7, 8),
+                clamp: Clamp::None,
             },
         ),
         _ => return None,
@@ -271,6 +273,7 @@ fn on_codes(node: &Node) -> Option<Operation> {
             weights: inputs.codes(3)?,
             output: inputs.grid(6, 7),
             bias: inputs.at(8),
+            clamp: Clamp::None,
             window: window(node)?,
         },
         _ => return None,

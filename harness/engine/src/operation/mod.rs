@@ -1,12 +1,15 @@
 //! What a node computes, in terms that do not depend on the model's format. Strings name tensors.
 
-mod arrange;
+pub mod arrange;
 pub mod attention;
+pub mod stored_rows;
 pub mod whole;
 
 use driftcheck_core::params::Params;
+use driftcheck_core::spec::Spec;
 
 use self::attention::{Attention, Rope};
+use self::stored_rows::StoredRows;
 
 /// Integer codes, with what they stand for.
 #[derive(Clone)]
@@ -49,6 +52,53 @@ impl RowOp {
     }
 }
 
+/// The clamp that ends a layer.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Clamp {
+    #[default]
+    None,
+    Relu,
+    Relu6,
+    ReluN1To1,
+}
+
+impl Clamp {
+    const NAMED: [(Self, &str); 3] = [
+        (Self::Relu, "relu"),
+        (Self::Relu6, "relu6"),
+        (Self::ReluN1To1, "relu_n1_to_1"),
+    ];
+
+    /// By the `activation` among one of our ops' parameters.
+    pub fn of(params: &Params) -> Self {
+        let mut named = Self::NAMED.into_iter().map(|(clamp, _)| clamp);
+        named
+            .find(|clamp| clamp.params().iter().all(|own| params.contains(own)))
+            .unwrap_or_default()
+    }
+
+    pub fn params(self) -> Params {
+        let named = Self::NAMED.into_iter().filter(|(clamp, _)| *clamp == self);
+        named
+            .map(|(_, name)| whole::param("activation", name))
+            .collect()
+    }
+
+    pub fn ends(self) -> [f64; 2] {
+        match self {
+            Self::None => [f64::NEG_INFINITY, f64::INFINITY],
+            Self::Relu => [0.0, f64::INFINITY],
+            Self::Relu6 => [0.0, 6.0],
+            Self::ReluN1To1 => [-1.0, 1.0],
+        }
+    }
+
+    pub fn apply(self, value: f64) -> f64 {
+        let [low, high] = self.ends();
+        value.clamp(low, high)
+    }
+}
+
 /// The left operand of an integer product.
 #[derive(Clone)]
 pub enum Activations {
@@ -69,6 +119,7 @@ pub enum Sums {
     AsCodes {
         bias: Option<String>,
         grid: Grid,
+        clamp: Clamp,
     },
 }
 
@@ -194,16 +245,36 @@ pub enum Operation {
         is_b_transposed: bool,
         sums: Sums,
     },
-    /// In both convolutions, the weights are laid out as output channels, input channels, height,
-    /// width.
+    /// Each row of `x` times each row of weights. ggml first converts `x` to suit them.
+    StoredProduct {
+        x: String,
+        weights: StoredRows,
+    },
+    /// One of our ops as it stands. Each input has the quantization that the op is to read.
+    Layer {
+        op: &'static str,
+        params: Params,
+        inputs: Vec<(Spec, String)>,
+        /// Whether each output comes from one element of each input, once those are broadcast.
+        is_pointwise: bool,
+    },
+    /// In each convolution, the weights are laid out as output channels, input channels, height,
+    /// width. Weights of two axes are those of a layer that is fully connected.
     FloatConvolution {
         x: String,
         weights: String,
         bias: Option<String>,
         /// A tensor of the output's shape, which is added to it.
         addend: Option<String>,
-        /// Whether negative results then become 0.
-        is_rectified: bool,
+        clamp: Clamp,
+        window: Window,
+    },
+    /// Floats, with weights that are codes around zero. A kernel may quantize the floats first.
+    MixedConvolution {
+        x: String,
+        weights: Codes,
+        bias: Option<String>,
+        clamp: Clamp,
         window: Window,
     },
     IntegerConvolution {
@@ -211,6 +282,7 @@ pub enum Operation {
         weights: Codes,
         bias: Option<String>,
         output: Grid,
+        clamp: Clamp,
         window: Window,
     },
     IntegerAddition {

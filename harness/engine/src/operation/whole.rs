@@ -123,14 +123,11 @@ impl Whole {
                 weights,
                 bias,
                 addend: None,
-                is_rectified,
+                clamp,
                 window,
             } => {
                 let mut whole = convolution(get(x)?, get(weights)?, optional(bias)?, window)?;
-                whole
-                    .draft
-                    .params
-                    .extend(is_rectified.then(|| param("activation", "relu")));
+                whole.draft.params.extend(clamp.params());
                 Ok(whole)
             }
             Operation::Pool {

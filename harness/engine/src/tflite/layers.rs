@@ -86,6 +86,50 @@ impl Layer {
         };
         reader.layer()
     }
+
+    /// Whether it takes floats, and has weights that are codes. Our layers do not.
+    pub fn is_mixed(&self) -> bool {
+        matches!(&self.inputs[..], [(x, _), (weights, _), _] if x.dtype.is_float() && !weights.dtype.is_float())
+    }
+
+    /// Whether its weights are codes around zero.
+    pub fn is_symmetric(&self) -> bool {
+        let codings = self.inputs[1].0.quantization.iter();
+        codings
+            .flat_map(|known| &known.zero_points)
+            .all(|&zero| zero == 0)
+    }
+
+    /// A mixed layer becomes `matmul_nbits`.
+    pub fn as_one_op(mut self) -> Result<Self> {
+        if !self.is_mixed() {
+            return Ok(self);
+        }
+        let weights = &self.inputs[1].0;
+        let (&[channels, depth], "fully_connected", true) =
+            (&weights.shape[..], self.op, self.is_symmetric())
+        else {
+            return unfit("it convolves floats with quantized weights");
+        };
+        let scales = Tensor::from_values(DType::F32, &[channels, 1], |channel| {
+            weights.scale(channel * depth)
+        });
+        for ((spec, _), name) in self.inputs.iter_mut().zip(["a", "b"]) {
+            *spec = Spec::new(name, spec.dtype, &spec.shape);
+        }
+        self.inputs.insert(
+            2,
+            (
+                Spec::new("block_scales", DType::F32, scales.shape()),
+                Source::Made(scales),
+            ),
+        );
+        self.params.push(param("block_size", depth as i64));
+        Ok(Self {
+            op: "matmul_nbits",
+            ..self
+        })
+    }
 }
 
 impl Reader<'_> {
@@ -330,38 +374,10 @@ impl Reader<'_> {
                 Source::Made(Tensor::from_values(dtype, &[channels], |_| 0.0)),
             )
         };
-        if !x.0.dtype.is_float() || weights.0.dtype.is_float() {
-            return Ok(Layer {
-                op,
-                params,
-                inputs: vec![x, weights, bias],
-            });
-        }
-        let is_symmetric = weights
-            .0
-            .quantization
-            .iter()
-            .flat_map(|known| &known.zero_points)
-            .all(|&zero| zero == 0);
-        if op != "fully_connected" || !is_symmetric || weights.0.element_count() != channels * depth
-        {
-            return unfit("it convolves floats with quantized weights");
-        }
-        let scales = Tensor::from_values(DType::F32, &[channels, 1], |channel| {
-            weights.0.scale(channel * depth)
-        });
-        let renamed = |(spec, source): (Spec, Source), name| {
-            (Spec::new(name, spec.dtype, &spec.shape), source)
-        };
-        let scales = (
-            Spec::new("block_scales", DType::F32, scales.shape()),
-            Source::Made(scales),
-        );
-        params.push(param("block_size", depth as i64));
         Ok(Layer {
-            op: "matmul_nbits",
+            op,
             params,
-            inputs: vec![renamed(x, "a"), renamed(weights, "b"), scales, bias],
+            inputs: vec![x, weights, bias],
         })
     }
 }

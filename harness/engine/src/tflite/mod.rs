@@ -1,8 +1,8 @@
 //! TFLite models, and a case for each of their layers.
 
 mod flatbuffer;
-mod layers;
-mod model;
+pub(crate) mod layers;
+pub(crate) mod model;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -51,12 +51,14 @@ pub fn import(path: &Path) -> Result<Import> {
                 import.without_arithmetic += 1;
                 continue;
             }
-            let drafted = Layer::of(&graph, operator).and_then(|layer| {
-                let likeness = likeness(&layer);
-                let draft =
-                    (!found.contains_key(&likeness)).then(|| draft_of(layer, &graph, &unpacked));
-                Ok((likeness, draft.transpose()?))
-            });
+            let drafted = Layer::of(&graph, operator)
+                .and_then(Layer::as_one_op)
+                .and_then(|layer| {
+                    let likeness = likeness(&layer);
+                    let draft = (!found.contains_key(&likeness))
+                        .then(|| draft_of(layer, &graph, &unpacked));
+                    Ok((likeness, draft.transpose()?))
+                });
             match drafted {
                 Ok((likeness, draft)) => {
                     import.folded += usize::from(draft.is_none());
@@ -132,7 +134,7 @@ fn likeness(layer: &Layer) -> String {
 }
 
 /// For each tensor that is a constant once it is dequantized, that constant's position.
-fn unpacked_weights(graph: &Graph<'_>) -> HashMap<usize, usize> {
+pub(crate) fn unpacked_weights(graph: &Graph<'_>) -> HashMap<usize, usize> {
     let unpacking = graph
         .operators
         .iter()
@@ -140,6 +142,12 @@ fn unpacked_weights(graph: &Graph<'_>) -> HashMap<usize, usize> {
     unpacking
         .filter_map(|operator| Some((*operator.outputs.first()?, (*operator.inputs.first()?)?)))
         .collect()
+}
+
+/// `codes`, which `coded` describes, in the type and shape of `plain`.
+pub(crate) fn dequantized(codes: &Tensor, coded: &Spec, plain: &Spec) -> Tensor {
+    let real = |index| (codes.value(index) - coded.zero_point(index) as f64) * coded.scale(index);
+    Tensor::from_values(plain.dtype, &plain.shape, real)
 }
 
 fn draft_of(
@@ -157,12 +165,7 @@ fn draft_of(
                     let codes = graph.tensors[packed]
                         .constant(&coded)?
                         .filter(|codes| codes.len() == spec.element_count());
-                    let real = |codes: &Tensor, index| {
-                        (codes.value(index) - coded.zero_point(index) as f64) * coded.scale(index)
-                    };
-                    codes.map(|codes| {
-                        Tensor::from_values(spec.dtype, &spec.shape, |index| real(&codes, index))
-                    })
+                    codes.map(|codes| dequantized(&codes, &coded, &spec))
                 }
                 None => graph.tensors[at].constant(&spec)?,
             },

@@ -1,5 +1,7 @@
 //! A `.tflite` file's graphs, read by the field numbers of its schema.
 
+use std::collections::HashMap;
+
 use driftcheck::DType::{self, *};
 use driftcheck_core::fields::Fields;
 use driftcheck_core::params::{Params, Value};
@@ -48,6 +50,9 @@ const TYPES: [(i8, DType); 14] = [
 pub struct Graph<'a> {
     pub tensors: Vec<Variable<'a>>,
     pub operators: Vec<Operator<'a>>,
+    /// Positions among its tensors.
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<usize>,
 }
 
 /// A tensor of a graph. Its table is read when it is needed, since many may share one.
@@ -93,6 +98,20 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Graph<'_>>, Damage> {
         graphs if graphs.is_empty() => Err("this model has no graph".to_string()),
         graphs => Ok(graphs),
     }
+}
+
+/// What the signature of the first graph calls its inputs and outputs, by their positions.
+pub fn signature_names(bytes: &[u8]) -> Result<HashMap<usize, String>, Damage> {
+    let mut names = HashMap::new();
+    for signature in Table::root(bytes)?.tables(7)? {
+        if signature.scalar(4, 0_u32)? == 0 {
+            for entry in [signature.tables(0)?, signature.tables(1)?].concat() {
+                names.insert(entry.scalar(1, 0_u32)? as usize, entry.text(0)?);
+            }
+            break;
+        }
+    }
+    Ok(names)
 }
 
 fn operator_name(code: Table<'_>) -> Result<String, Damage> {
@@ -179,7 +198,17 @@ impl<'a> Graph<'a> {
                 options: table.table(4)?,
             });
         }
-        Ok(Self { tensors, operators })
+        let mut positions = |field| {
+            let numbers = graph.list::<i32>(field)?;
+            spend(numbers.len())?;
+            numbers.into_iter().map(position).collect::<Result<_, _>>()
+        };
+        Ok(Self {
+            inputs: positions(1)?,
+            outputs: positions(2)?,
+            tensors,
+            operators,
+        })
     }
 }
 
@@ -198,6 +227,20 @@ impl From<Damage> for Hindrance {
 impl Variable<'_> {
     pub fn name(self) -> Result<String, Damage> {
         self.table.text(3)
+    }
+
+    pub fn is_boolean(self) -> Result<bool, Damage> {
+        Ok(self.table.scalar(1, 0_i8)? == 6)
+    }
+
+    /// For each axis, whether it may be given another length. It is empty if none may.
+    pub fn open_axes(self) -> Result<Vec<bool>, Damage> {
+        Ok(self
+            .table
+            .list::<i32>(7)?
+            .into_iter()
+            .map(|length| length < 0)
+            .collect())
     }
 
     /// Its type and shape, under the name `name`.
@@ -272,7 +315,7 @@ impl Variable<'_> {
         if self.data.is_empty() {
             return Ok(None);
         }
-        let needed = (spec.element_count() * spec.dtype.bits() as usize).div_ceil(8);
+        let needed = stored_bytes(spec);
         let Some(data) = self.data.get(..needed) else {
             return Err(format!(
                 "it is damaged: `{}` has {} bytes, and needs {needed}",
@@ -280,13 +323,18 @@ impl Variable<'_> {
                 self.data.len()
             ));
         };
-        if spec.dtype == I4 {
-            return Ok(Some(crate::onnx::tensors::unpack_nibbles(
-                I4,
-                &spec.shape,
-                data,
-            )));
-        }
-        Ok(Tensor::from_bytes(spec.dtype, &spec.shape, data))
+        Ok(elements(spec, data))
+    }
+}
+
+pub fn stored_bytes(spec: &Spec) -> usize {
+    (spec.element_count() * spec.dtype.bits() as usize).div_ceil(8)
+}
+
+/// `data` has the `stored_bytes` of a constant.
+pub fn elements(spec: &Spec, data: &[u8]) -> Option<Tensor> {
+    match spec.dtype {
+        I4 => Some(crate::onnx::tensors::unpack_nibbles(I4, &spec.shape, data)),
+        _ => Tensor::from_bytes(spec.dtype, &spec.shape, data),
     }
 }

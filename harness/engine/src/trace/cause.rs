@@ -14,6 +14,7 @@ use super::description::{Description, Wording};
 use super::findings::{Cause, Stage};
 use super::order::{self, Order};
 use super::restate::Restated;
+use super::scaling::Scaling;
 use crate::observing::context;
 
 /// A description that reproduced one node, and so is worth trying on the others of its op.
@@ -25,6 +26,10 @@ pub enum Fit {
     },
     /// It leaves the rounding of the sums.
     Coarse(Behaviours),
+    Scaling {
+        scaling: Scaling,
+        has_rivals: bool,
+    },
 }
 
 impl Fit {
@@ -115,6 +120,9 @@ impl<'a> Seen<'a> {
                 Fit::Behaviours {
                     has_rivals: true,
                     ..
+                } | Fit::Scaling {
+                    has_rivals: true,
+                    ..
                 }
             ),
         })
@@ -131,10 +139,21 @@ impl<'a> Seen<'a> {
             Fit::Behaviours { fit, .. } => self
                 .is_fitted_by(fit)
                 .then(|| Description::Behaviours(fit.clone())),
+            &Fit::Scaling { scaling, .. } => self
+                .is_scaled_by(scaling)
+                .then_some(Description::Scaling(scaling)),
             Fit::Coarse(with) => (coarse::fits(&self.searched, with)
                 && coarse::fits(self.checked.as_ref()?, with))
             .then(|| Description::Coarse(with.clone())),
         }
+    }
+
+    fn is_scaled_by(&self, scaling: Scaling) -> bool {
+        let (Some(clamp), Some(checked)) = (self.restated.mixed, &self.checked) else {
+            return false;
+        };
+        self.distinct_departures() >= OUTPUTS_FOR_A_CLAIM
+            && scaling.reproduces(self.searched.iter().chain(checked), clamp)
     }
 
     fn is_fitted_by(&self, fit: &BehavesAs) -> bool {
@@ -143,10 +162,19 @@ impl<'a> Seen<'a> {
             && doubt(fit, &self.searched).is_none()
     }
 
-    /// Looks for a coarse cause, for an order of adding, and then with the search of `explain`.
+    /// Looks for a way to scale integer sums, for a coarse cause, for an order of adding, and then with the search of `explain`.
     pub fn search(&self, profile: &Profile) -> Option<Fit> {
         if self.checked.is_none() || self.distinct_departures() < OUTPUTS_FOR_A_CLAIM {
             return None;
+        }
+        let mut scalings = Scaling::all().filter(|&scaling| self.is_scaled_by(scaling));
+        if let Some(scaling) = scalings.next() {
+            // A bias of zeros hides any fusing, and then none is claimed.
+            let has_rivals = scalings.any(|other| Scaling { is_fused: scaling.is_fused, ..other } != scaling);
+            return Some(Fit::Scaling {
+                scaling,
+                has_rivals,
+            });
         }
         if let Some(with) = coarse::find(&self.searched) {
             return Some(Fit::Coarse(with));

@@ -30,7 +30,7 @@ pub struct Runner<'a> {
     pub name: String,
     pub profile: &'a Profile,
     pub model: &'a dyn Model,
-    pub runtime: Box<dyn Runtime>,
+    pub runtime: Runtime,
 }
 
 impl Runner<'_> {

@@ -4,8 +4,10 @@ use driftcheck::DType;
 use driftcheck::internals::error::Result;
 use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::computation::Computation;
+use driftcheck_core::draft::Draft;
 use driftcheck_core::number::text::{show, show_figure};
 use driftcheck_core::op::Unrounded;
+use driftcheck_core::params::Value;
 use driftcheck_core::tensor::{Tensor, coordinates};
 
 use super::distance::Distance;
@@ -14,6 +16,7 @@ use super::findings::{Crossing, Crossings};
 use super::pairing::{FIRST, SECOND};
 use super::restate::{Evidence, Operands, Purpose, Steps, quantize_draft, restate};
 use super::steps::Comparison;
+use crate::operation::whole::{Whole, param};
 use crate::operation::{Activations, Operation};
 
 const MOST_SHOWN: usize = 8;
@@ -45,16 +48,15 @@ impl Rounding {
                 let steps = Steps::of(grid, operands)?;
                 quantize_draft(x.clone(), Some((output.dtype(), &steps, *axis)))
             }
+            Operation::StoredProduct { weights, .. } => in_blocks(&x, weights.partner()?.values),
             _ => quantize_draft(x.clone(), None),
         };
         let quantizer = draft.build().ok()?;
         // A node that goes on to multiply does not show its codes, so they come from the
         // definition.
-        let codes = match operation {
-            Operation::IntegerProduct { .. } => {
-                quantizer.compute(&Behaviours::NONE)?.tensors()[0].clone()
-            }
-            _ => output,
+        let codes = match is_a_product(operation) {
+            true => quantizer.compute(&Behaviours::NONE)?.tensors()[0].clone(),
+            false => output,
         };
         Some(Self {
             x,
@@ -82,12 +84,65 @@ impl Rounding {
     }
 }
 
+fn is_a_product(operation: &Operation) -> bool {
+    use Operation::{IntegerProduct, MixedConvolution, StoredProduct};
+    matches!(
+        operation,
+        IntegerProduct { .. } | MixedConvolution { .. } | StoredProduct { .. }
+    )
+}
+
+/// The case that gives each block of `x` the scale at which its peak is the code 127.
+fn in_blocks(x: &Tensor, length: usize) -> Draft {
+    let peak = |block: usize| {
+        (block * length..(block + 1) * length)
+            .fold(0.0, |peak: f64, at| peak.max(x.value(at).abs()))
+    };
+    let scales =
+        (0..x.len() / length).map(|block| (peak(block) as f32 / 127.0).max(f32::MIN_POSITIVE));
+    let params = vec![
+        param("output.dtype", DType::I8.name()),
+        param("output.scale", Value::list(scales)),
+        param("output.axis", -1),
+        param("output.block_size", length as i64),
+    ];
+    Whole::new("quantize", params, [Some(x.clone())]).draft
+}
+
+/// `x` as its codes stand for it, for a product whose real values take the activations as they are.
+fn as_quantized(operation: &Operation, x: &Tensor) -> Option<Tensor> {
+    let values = match operation {
+        Operation::StoredProduct { weights, .. } => {
+            let format = weights.partner()?;
+            format.values_of(&format.pack_all(x))
+        }
+        Operation::MixedConvolution { .. } => {
+            let answer = quantize_draft(x.clone(), None)
+                .build()
+                .ok()?
+                .compute(&Behaviours::NONE)?;
+            let [codes, scale, zero_point] = answer.tensors() else {
+                return None;
+            };
+            Tensor::from_values(DType::F64, x.shape(), |at| {
+                (codes.value(at) - zero_point.value(0)) * scale.value(0)
+            })
+        }
+        _ => return Some(x.clone()),
+    };
+    Some(Tensor::from_values(x.dtype(), x.shape(), |at| {
+        values.value(at)
+    }))
+}
+
 /// `None` unless the subject rounds its input, and that is what moves its outputs.
 pub fn find(comparison: &mut Comparison<'_>, subject: &Subject) -> Result<Option<Crossings>> {
     let (Operation::Quantize { x, .. }
     | Operation::DynamicQuantize { x }
     | Operation::Round { x }
     | Operation::Cast { x }
+    | Operation::MixedConvolution { x, .. }
+    | Operation::StoredProduct { x, .. }
     | Operation::IntegerProduct {
         a: Activations::Floats(x),
         ..
@@ -114,8 +169,8 @@ pub fn find(comparison: &mut Comparison<'_>, subject: &Subject) -> Result<Option
     let Some(roundings) = rounding(FIRST, &of_first).zip(rounding(SECOND, &of_second)) else {
         return Ok(None);
     };
-    if let Operation::IntegerProduct { .. } = subject.operation {
-        let fits = moves_as_its_codes_do(&subject.operation, operands, [replayed, of_second]);
+    if is_a_product(&subject.operation) {
+        let fits = moves_as_its_codes_do(&subject.operation, x, operands, [replayed, of_second]);
         return Ok(between(x, roundings.into(), |_| true).filter(|_| fits == Some(true)));
     }
     // Where the profiles round one value differently, the difference is the node's own.
@@ -128,14 +183,17 @@ pub fn find(comparison: &mut Comparison<'_>, subject: &Subject) -> Result<Option
 /// `outputs` moved between those.
 fn moves_as_its_codes_do(
     operation: &Operation,
+    x: &str,
     operands: [Operands; 2],
     outputs: [Tensor; 2],
 ) -> Option<bool> {
-    let [before, after] = operands.map(|operands| {
+    let [before, after] = operands.map(|mut operands| {
+        operands.insert(x.to_string(), as_quantized(operation, operands.get(x)?)?);
         let evidence = Evidence {
             operands,
             outputs: vec![outputs.clone()],
             unweighted: None,
+            packed: None,
         };
         Some(
             restate(operation, &evidence, Purpose::Searching)?

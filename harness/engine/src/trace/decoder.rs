@@ -1,22 +1,28 @@
-//! Models that take a cache of keys and values, and give the next token's scores and the next cache.
+//! Models that give the next token's scores, with a cache of keys and values.
 
 use std::collections::HashMap;
 
+use driftcheck::DType;
 use driftcheck_core::tensor::Tensor;
 
+use super::format::Format;
 use super::model::{Dimension, Model, ModelInput};
 use super::runtime::Named;
 
 /// These are the names that Optimum, onnxruntime's own exporters and its model builder all use.
-const TOKENS: &str = "input_ids";
+pub const TOKENS: &str = "input_ids";
 const MASK: &str = "attention_mask";
 const POSITIONS: &str = "position_ids";
 const HAS_CACHE: &str = "use_cache_branch";
 const PAST: [&str; 2] = ["past_key_values", "past"];
 const PRESENT: [&str; 2] = ["present", "present_key_values"];
 
+/// A runtime that keeps the cache itself is told the tokens that followed the prompt.
+const GENERATED: &str = "generated";
+
 pub struct Decoder {
-    /// For each input of the cache, the output that is its next value.
+    /// For each input of the cache, the output that is its next value. It is empty if the runtime
+    /// keeps the cache.
     cache: HashMap<String, String>,
 }
 
@@ -34,7 +40,8 @@ impl Decoder {
         };
         let cache: HashMap<_, _> = model.inputs().iter().filter_map(next_value).collect();
         let takes_tokens = model.inputs().iter().any(|input| input.name == TOKENS);
-        (takes_tokens && !cache.is_empty()).then_some(Self { cache })
+        (takes_tokens && (!cache.is_empty() || model.format() == Format::Gguf))
+            .then_some(Self { cache })
     }
 
     pub fn is_prompt(&self, input: &str) -> bool {
@@ -88,10 +95,20 @@ impl Decoder {
     /// The inputs that follow `inputs`, once they gave `outputs` and each text has its next token.
     pub fn next_inputs(
         &self,
-        inputs: Named,
+        mut inputs: Named,
         outputs: &HashMap<String, Tensor>,
         tokens: &[i64],
     ) -> Named {
+        if self.cache.is_empty() {
+            let earlier = inputs.pop_if(|(name, _)| name == GENERATED);
+            let earlier = earlier.iter().flat_map(|(_, earlier)| earlier.values());
+            let all = Vec::from_iter(earlier.chain([tokens[0] as f64]));
+            inputs.push((
+                GENERATED.to_string(),
+                Tensor::from_values(DType::I64, &[1, all.len()], |at| all[at]),
+            ));
+            return inputs;
+        }
         let next = |(name, old): (String, Tensor)| {
             let (dtype, batch) = (old.dtype(), tokens.len());
             let length = old.len() / batch;

@@ -4,6 +4,7 @@ use driftcheck_core::behaviour::{BehavesAs, Behaviours};
 use driftcheck_core::number::DType;
 
 pub use super::order::{ConvolutionTerms, Walk};
+pub use super::scaling::{Factors, Scaling};
 
 #[derive(Debug, PartialEq)]
 pub enum Description {
@@ -16,6 +17,7 @@ pub enum Description {
         dtype: DType,
         depth: usize,
     },
+    Scaling(Scaling),
     Convolution {
         walk: Walk,
         layout: ConvolutionTerms,
@@ -31,6 +33,7 @@ impl Description {
         match self {
             Self::Behaviours(fit) => fit.clone(),
             Self::Coarse(order) | Self::Order { order, .. } => BehavesAs::Whole(order.clone()),
+            Self::Scaling(scaling) => BehavesAs::Whole(scaling.behaviours()),
             Self::Convolution { walk, layout } => BehavesAs::Whole(walk.behaviours(*layout)),
         }
     }

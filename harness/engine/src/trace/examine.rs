@@ -6,7 +6,7 @@ use driftcheck_core::tensor::Tensor;
 
 use super::batch;
 use super::findings::Route;
-use super::graph::{Gives, Node};
+use super::graph::{Derived, Gives, Node};
 use super::judge::Work;
 use super::pairing::{FIRST, SECOND};
 use super::restate::{self, Evidence, Operands, Purpose};
@@ -14,6 +14,7 @@ use super::runtime::{Named, Piece, Ran};
 use super::side::Side;
 use super::steps::{Comparison, Step};
 use crate::operation::Operation;
+use crate::operation::arrange::permuted;
 
 /// A step that is a single node of known arithmetic, on at least one profile.
 pub struct Subject {
@@ -179,6 +180,18 @@ impl Comparison<'_> {
             let value = self.sides[subject.own].runner.runtime.constant(&name)?;
             operands.extend(value.map(|value| (name, value)));
         }
+        for (name, derived) in &self.node_of(subject).derived {
+            let value = match derived {
+                Derived::Values(values) => Some(values.clone()),
+                Derived::Permuted(other, order) => {
+                    let other = operands
+                        .get(other)
+                        .filter(|other| other.shape().len() == order.len());
+                    other.map(|other| permuted(other, order))
+                }
+            };
+            operands.extend(value.map(|value| (name.clone(), value)));
+        }
         Ok(operands)
     }
 
@@ -205,9 +218,25 @@ impl Comparison<'_> {
         let operands = self.operands(subject, FIRST)?;
         Ok(Some(Evidence {
             unweighted: self.run_unweighted(subject, &operands)?,
+            packed: self.packed_activations(subject, &operands),
             operands,
             outputs,
         }))
+    }
+
+    /// A product does not show its quantized activations, so each profile's own quantizer is asked.
+    fn packed_activations(
+        &mut self,
+        subject: &Subject,
+        operands: &Operands,
+    ) -> Option<[Tensor; 2]> {
+        let Operation::StoredProduct { x, weights } = &subject.operation else {
+            return None;
+        };
+        Some(
+            self.show(restate::packing_draft(operands.get(x)?, weights)?)?
+                .answers,
+        )
     }
 
     /// The subject's work on the first profile's inputs, as cases of our ops.

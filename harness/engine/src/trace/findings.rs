@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::distance::Distance;
 use super::gate::Limits;
-use super::remedies::Remedy;
+use super::remedies::{Options, Remedy};
 use super::survey::Survey;
 use crate::json_values::any_float;
 use crate::operation::RowOp;
@@ -29,6 +29,9 @@ pub struct Findings {
     pub against: Option<String>,
     /// The second side ran each sample as the first of this many.
     pub batch: Option<usize>,
+    /// What the command line gave each side's runtime.
+    #[serde(default)]
+    pub options: [Options; 2],
     pub profiles: [TracedProfile; 2],
     /// How many samples were run. All are compared untraced, and the worst one is traced.
     #[serde(default = "one")]
@@ -181,6 +184,8 @@ pub struct Kind {
     /// Whether the batch gave what the sample alone did, once the rest of the batch was zeros.
     #[serde(default)]
     pub agrees_without_batch: bool,
+    /// Its largest difference once its operands of f16 are given in f32, if next to none is left then.
+    pub on_wider_operands: Option<AnyFloat>,
     /// For an origin that `parts` do not judge: how it compares with an evaluation in f64, or why
     /// there is none.
     pub verdict: Option<Verdict>,
@@ -243,6 +248,9 @@ pub struct Part {
     #[serde(default)]
     pub checked: u64,
     pub profiles: [Conduct; 2],
+    /// In how many blocks the profiles quantize the same activations to other codes or scales.
+    #[serde(default)]
+    pub other_blocks: u64,
     /// The profile whose outputs of the whole node are nearer the exact answer, by their mean error.
     /// `None` if neither clearly is.
     pub nearer: Option<String>,

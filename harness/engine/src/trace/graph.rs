@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
 
 use crate::operation::Operation;
 
+#[derive(Clone)]
 pub struct Node {
     /// The name of the user's node that this one stands for, if there is one.
     pub name: String,
@@ -28,8 +30,18 @@ pub struct Node {
     pub signature: String,
     /// What it computes, if that is one of our ops or is made of them.
     pub operation: Option<Operation>,
+    /// Operands of the `operation` that are no tensors of the graph.
+    pub derived: Vec<(String, Derived)>,
     /// Whether the runtime added it, to give a kernel the float type that it takes.
     pub only_converts: bool,
+}
+
+#[derive(Clone)]
+pub enum Derived {
+    /// Such as scales, where a format keeps those beside a tensor.
+    Values(Tensor),
+    /// An operand, with its axes in this order.
+    Permuted(String, [usize; 4]),
 }
 
 impl Node {
@@ -48,6 +60,7 @@ impl Node {
     }
 }
 
+#[derive(Clone)]
 pub enum Gives {
     /// Integers that stand for real numbers.
     Codes,
@@ -67,6 +80,14 @@ pub struct Identity {
     /// The runtime renamed the tensor, so `name` is inferred, and the elements may be in another
     /// layout.
     pub is_deduced: bool,
+}
+
+impl Identity {
+    /// For a tensor that has the user's name, with that name.
+    pub fn own(name: &str) -> (String, Self) {
+        let (name, is_deduced) = (name.to_string(), false);
+        (name.clone(), Self { name, is_deduced })
+    }
 }
 
 pub struct Graph {

@@ -10,7 +10,7 @@ use driftcheck::internals::suite::Array;
 use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
 
-use super::decoder::Decoder;
+use super::decoder::{Decoder, TOKENS};
 use super::findings::TracedInput;
 use super::model::{ElementType, Model, ModelInput};
 use super::runtime::Named;
@@ -20,6 +20,8 @@ use super::seeded::Seeded;
 pub struct Sources<'a> {
     /// Each is `NAME=FILE`, just a file, or a folder of samples.
     pub files: &'a [String],
+    /// Each is a text, or a file that has one on each line.
+    pub prompts: &'a [String],
     pub seed: Option<u64>,
     /// For generated inputs.
     pub shapes: &'a [(String, Vec<usize>)],
@@ -55,6 +57,19 @@ fn find<'a>(model: &'a dyn Model, name: &str) -> Result<&'a ModelInput, String> 
 }
 
 impl Inputs {
+    pub fn of_tokens(tokens: Tensor) -> Self {
+        let described = TracedInput {
+            name: TOKENS.to_string(),
+            shape: tokens.shape().to_vec(),
+            is_generated: false,
+        };
+        Self {
+            tensors: vec![(TOKENS.to_string(), tokens)],
+            described: vec![described],
+            paths: Vec::new(),
+        }
+    }
+
     pub fn check_files(model: &dyn Model, shared: &[&String]) -> Result<()> {
         Given::of(model, shared).map(drop)
     }

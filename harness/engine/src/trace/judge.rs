@@ -121,6 +121,7 @@ impl<'a> Judge<'a> {
             op: work.searched.op.to_string(),
             outputs: accuracy.sampled,
             checked: 0,
+            other_blocks: 0,
             profiles: [FIRST, SECOND].map(unknown),
             nearer: accuracy.nearer.map(|profile| self.sides[profile].0.clone()),
         };
@@ -130,13 +131,17 @@ impl<'a> Judge<'a> {
                 stage: restated.stage,
                 op: restated.cases[FIRST][0].0.computation.op.clone(),
                 checked: work.outputs_checked(restated),
+                other_blocks: restated.other_blocks,
                 profiles: [FIRST, SECOND]
                     .map(|own| self.conduct(work, restated, own, unknown(own))),
                 ..whole()
             };
             // What both do, and only roughly, is not why they differ.
             if let [first, second] = &mut part.profiles
-                && first.cause.as_ref().is_some_and(|cause| cause.is_coarse)
+                && first
+                    .cause
+                    .as_ref()
+                    .is_some_and(|cause| cause.is_coarse || restated.mixed.is_some())
                 && first.cause == second.cause
             {
                 (first.certainty, second.certainty) =
@@ -202,6 +207,7 @@ fn shows_a_difference(restated: &Restated, part: &Part) -> bool {
         .iter()
         .any(|conduct| conduct.route == Route::OtherType);
     (both_fit && ours != theirs)
+        || part.other_blocks > 0
         || (has_other_type && part.profiles.iter().any(Conduct::fits))
         || pairs.any(|(a, b)| is_same_case(&a.0, &b.0) && !a.1.equals(&b.1))
 }

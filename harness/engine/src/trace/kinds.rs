@@ -11,9 +11,9 @@ use itertools::Itertools;
 use super::contest::Contrast;
 use super::crossings;
 use super::description::Wording;
-use super::findings::{Conduct, Kind, Part, Role, Route, Stage, Unjudged};
+use super::findings::{AnyFloat, Conduct, Kind, Part, Role, Route, Stage, Unjudged};
 use super::judge::{Judge, Work};
-use super::pairing::FIRST;
+use super::pairing::{FIRST, SECOND};
 use super::steps::Comparison;
 use crate::progress::{Activity, Ongoing};
 
@@ -219,6 +219,13 @@ impl Comparison<'_> {
                 ..MOST_MEASURED => self.verdict(found.steps[0])?,
                 _ => Err(Unjudged::LeftOut),
             };
+            if position < MOST_MEASURED
+                && found.kind.ops[FIRST] == found.kind.ops[SECOND]
+                && !is_another_form
+            {
+                found.kind.on_wider_operands =
+                    self.on_wider_operands(found.steps[0])?.map(AnyFloat);
+            }
             match outcome {
                 Ok(verdict) => found.kind.verdict = Some(verdict),
                 Err(why) => found.kind.unjudged = Some(why),
@@ -294,6 +301,7 @@ impl Comparison<'_> {
                 .map(|types| types.map(|dtype| dtype.name().to_string())),
             runs_other_ops: self.runs_other_ops(position),
             agrees_without_batch: false,
+            on_wider_operands: None,
             verdict: None,
             unjudged: None,
         };

@@ -4,7 +4,8 @@
 //! Each profile runs the optimised graph in pieces, and keeps every tensor (`side`). The tensors of
 //! the two graphs are paired (`pairing`), and the second profile runs again on the first's inputs
 //! (`steps`). Origins and amplifiers are then restated as our own ops (`restate`), judged
-//! (`judge`), sorted into kinds (`kinds`) and ranked (`influence`). Only `onnx` knows a format or a runtime; it stands behind `Model` and `Runtime`.
+//! (`judge`), sorted into kinds (`kinds`) and ranked (`influence`).
+//! Only `onnx`, `litert` and `llama` know a format or a runtime; they stand behind `Model` and `Replay`.
 
 mod accuracy;
 mod batch;
@@ -17,8 +18,10 @@ mod decisions;
 mod decoder;
 pub mod description;
 pub mod distance;
+mod driver;
 mod examine;
 pub mod findings;
+pub mod format;
 pub mod gate;
 mod graph;
 mod influence;
@@ -26,17 +29,22 @@ pub mod inputs;
 mod judge;
 mod kinds;
 mod layout;
+mod litert;
+mod llama;
 mod model;
 mod onnx;
 mod order;
 mod outputs;
 mod pairing;
+mod prompts;
 pub mod remedies;
+mod replay;
 mod reproduce;
 mod restate;
 mod runtime;
 mod samples;
 pub mod saving;
+mod scaling;
 mod seeded;
 mod side;
 mod spreads;
@@ -133,6 +141,7 @@ impl<'a> Trace<'a> {
             nodes: comparison.traced_nodes(),
             against: None,
             batch: None,
+            options: Default::default(),
             limits: gate::Limits::default(),
             remedies: None,
         };

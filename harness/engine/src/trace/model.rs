@@ -5,14 +5,16 @@ use std::path::PathBuf;
 
 use driftcheck::DType;
 use driftcheck::internals::error::{Place, Result};
-use driftcheck::internals::suite::Profile;
 use itertools::Itertools;
 
+use super::driver::ModelDriver;
+use super::format::Format;
 use super::remedies::{Setting, Suspects};
-use super::runtime::Runtime;
-use crate::drivers::Session;
+use super::replay::Replay;
 
 pub trait Model: Sync {
+    fn format(&self) -> Format;
+
     fn place(&self) -> Place;
 
     /// Its own file, and those of its external weights.
@@ -27,15 +29,19 @@ pub trait Model: Sync {
 
     /// How many nodes draw random numbers, and were given a seed so that both profiles draw the
     /// same.
-    fn seeded_nodes(&self) -> usize;
+    fn seeded_nodes(&self) -> usize {
+        0
+    }
 
     fn settings_to_try(&self, suspects: &Suspects) -> Result<Vec<Setting>>;
 
     /// The model's file with the setting made in it. `None` if it is one of the runtime's.
-    fn edited(&self, setting: &Setting) -> Result<Option<Vec<u8>>>;
+    fn edited(&self, _setting: &Setting) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
 
-    /// Hands the model to the runtime that is among the `session`'s drivers.
-    fn load(&self, profile: &Profile, session: Session) -> Result<Box<dyn Runtime>>;
+    /// Hands the model to its runtime. Returns the name of its file there, and how its nodes are run.
+    fn load(&self, driver: &mut ModelDriver) -> Result<(String, Box<dyn Replay>)>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

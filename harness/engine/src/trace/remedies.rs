@@ -1,8 +1,10 @@
 //! Trying settings on both sides, and measuring the difference that each leaves.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use driftcheck::internals::error::Result;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::contest::{Runner, side_by_side};
@@ -14,6 +16,9 @@ use crate::progress::{Activity, Ongoing};
 /// A time is the best of at least three runs, and of as many more as fit in this.
 const TIMING: Duration = Duration::from_millis(200);
 
+/// For the runtime, as a profile's `runtime` has them.
+pub type Options = BTreeMap<String, String>;
+
 /// Something that an application could change.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -21,6 +26,8 @@ const TIMING: Duration = Duration::from_millis(200);
 pub enum Setting {
     /// As a profile's `runtime` has it.
     Option { key: String, value: String },
+    /// Several of those, which help only together.
+    Options { values: Options },
     /// On every node of the op, in the model's file.
     Attribute {
         op: String,
@@ -31,6 +38,27 @@ pub enum Setting {
     Widen { nodes: Vec<String>, to: String },
     /// The user's integer products take their activations unquantized.
     FloatActivations { nodes: Vec<String> },
+}
+
+impl Setting {
+    pub(super) fn of(options: &[(&str, &str)]) -> Self {
+        let owned = |&(key, value): &(&str, &str)| (key.to_string(), value.to_string());
+        match options.iter().map(owned).exactly_one() {
+            Ok((key, value)) => Self::Option { key, value },
+            Err(all) => Self::Options {
+                values: all.collect(),
+            },
+        }
+    }
+
+    /// It is empty for a change to the model's file.
+    pub fn options(&self) -> Options {
+        match self {
+            Self::Option { key, value } => [(key.clone(), value.clone())].into(),
+            Self::Options { values } => values.clone(),
+            _ => Options::new(),
+        }
+    }
 }
 
 /// The user's nodes whose work was found to matter.

@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use driftcheck::internals::error::{Error, Place, Result, all};
 use driftcheck::internals::files::io_error;
 
+use super::contest::Runner;
+use super::format::Format;
 use super::inputs::{Inputs, Sources};
 use super::model::Model;
+use super::prompts::{Prompt, is_file_of_prompts};
 
 pub struct Samples<'a> {
     model: &'a dyn Model,
@@ -16,6 +19,8 @@ pub struct Samples<'a> {
     shared: Vec<&'a String>,
     /// A file for each sample. Without a folder there is none, and one sample.
     own: Vec<PathBuf>,
+    /// Or a prompt for each.
+    prompts: Vec<Prompt>,
     /// Every file that is read.
     pub paths: Vec<PathBuf>,
 }
@@ -23,6 +28,10 @@ pub struct Samples<'a> {
 impl<'a> Samples<'a> {
     /// Reads each sample once, so that a bad one shows before any is run.
     pub fn gather(model: &'a dyn Model, sources: &'a Sources<'a>) -> Result<Self> {
+        if !sources.prompts.is_empty() || sources.files.iter().any(|file| is_file_of_prompts(file))
+        {
+            return Self::of_prompts(model, sources);
+        }
         let is_folder = |source: &&String| Path::new(source).is_dir();
         let (folders, shared): (Vec<_>, _) = sources.files.iter().partition(is_folder);
         let folder = match folders[..] {
@@ -36,6 +45,7 @@ impl<'a> Samples<'a> {
             folder,
             shared,
             own: folder.map(list).transpose()?.unwrap_or_default(),
+            prompts: Vec::new(),
             paths: Vec::new(),
         };
         if !samples.own.is_empty() {
@@ -47,16 +57,70 @@ impl<'a> Samples<'a> {
         Ok(samples)
     }
 
-    pub fn len(&self) -> usize {
-        self.own.len().max(1)
+    fn of_prompts(model: &'a dyn Model, sources: &'a Sources<'a>) -> Result<Self> {
+        if model.format() != Format::Gguf {
+            let cause = "only a GGUF model has a tokenizer for a prompt's text; give its tokens with --input";
+            return Err(model.place().error(cause));
+        } else if !sources.files.iter().all(|file| is_file_of_prompts(file)) {
+            return Err(Error::new(
+                "give prompts as text or as tokens, and not both",
+            ));
+        }
+        let (mut prompts, mut paths) = (Vec::new(), Vec::new());
+        for source in sources.prompts.iter().chain(sources.files) {
+            if is_file_of_prompts(source) {
+                prompts.extend(Prompt::read_all(source)?);
+                paths.push(source.into());
+            } else {
+                prompts.push(Prompt::new(source, model.place())?);
+            }
+        }
+        Ok(Self {
+            model,
+            sources,
+            folder: None,
+            shared: Vec::new(),
+            own: Vec::new(),
+            prompts,
+            paths,
+        })
     }
 
-    /// The sample's file, if it is one of a folder's.
+    /// Prompts can be read only after this.
+    pub fn tokenize(&mut self, runner: &mut Runner<'_>) -> Result<()> {
+        for prompt in &mut self.prompts {
+            let refused = |why| {
+                prompt.place.error(format!(
+                    "on {}, the prompt {} cannot be read: {why}",
+                    runner.name,
+                    prompt.name()
+                ))
+            };
+            prompt.tokens = Some(runner.runtime.tokenize(&prompt.text)?.map_err(refused)?);
+        }
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        (self.own.len() + self.prompts.len()).max(1)
+    }
+
+    /// The sample's file, if it is one of a folder's, or its text, if it is one of several prompts.
     pub fn name(&self, sample: usize) -> Option<String> {
-        Some(self.own.get(sample)?.display().to_string())
+        match &self.prompts[..] {
+            [] | [_] => Some(self.own.get(sample)?.display().to_string()),
+            prompts => Some(prompts[sample].name()),
+        }
     }
 
     pub fn read(&self, sample: usize) -> Result<Inputs> {
+        if let Some(tokens) = self
+            .prompts
+            .get(sample)
+            .and_then(|prompt| prompt.tokens.clone())
+        {
+            return Ok(Inputs::of_tokens(tokens));
+        }
         let own = self.own.get(sample).map(PathBuf::as_path);
         Inputs::gather(self.model, self.sources, &self.shared, own)
     }

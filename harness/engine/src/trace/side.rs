@@ -44,9 +44,8 @@ impl<'a> Side<'a> {
             profile: &runner.name,
             pass: Pass::FetchingGraph,
         });
-        let fed = job.inputs.iter().map(|(name, _)| name.as_str());
         let mut side = Self {
-            graph: runner.runtime.optimised_graph(&fed.collect_vec())?,
+            graph: runner.runtime.optimised_graph(job.inputs)?,
             runner,
             tensors: Store::new(job.scratch)?,
             untraced,

@@ -56,11 +56,15 @@ impl StoredTrace {
         let [first, second] = &self.findings.profiles;
         let subject = Digest::default().with(&self.findings.model);
         let batch = self.findings.batch.map(|size| size.to_string());
+        let options =
+            Some(&self.findings.options).filter(|sides| sides.iter().any(|own| !own.is_empty()));
+        let options = options.map(|sides| format!("{sides:?}"));
         let subject = self
             .findings
             .against
             .iter()
             .chain(&batch)
+            .chain(&options)
             .fold(subject, Digest::with);
         let name = subject.with(&first.name).with(&second.name).finish() + SUFFIX;
         let (folder, json) = (records.join(FOLDER), serde_json::to_vec(self));

@@ -8,7 +8,7 @@ use crate::json_values::any_float;
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Survey {
-    /// The worst sample's file, if the samples are a folder's.
+    /// The worst sample's file or prompt, if there are several.
     pub traced: Option<String>,
     /// The step of decoding that was traced, from 1. It is a later one only if the prompt showed no
     /// difference.
@@ -68,6 +68,20 @@ pub struct Text {
     pub steps: usize,
     /// If they parted in the last of those: the token of each side.
     pub parting_tokens: Option<[Option<i64>; 2]>,
+    /// `None` if the model has no tokenizer.
+    pub words: Option<Words>,
+}
+
+/// A text's tokens, spelled out.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Words {
+    /// What both sides wrote after the prompt.
+    pub shared: String,
+    /// What each wrote next, if they parted.
+    pub parting: Option<[String; 2]>,
+    /// Whether both ended the text.
+    pub has_ended: bool,
 }
 
 /// Limits that were chosen from half of the samples, and checked on the others.

@@ -13,7 +13,7 @@ use super::findings::TracedInput;
 use super::runtime::Named;
 use super::samples::Samples;
 use super::store::Store;
-use super::survey::Text;
+use super::survey::{Text, Words};
 use super::{batch, decisions};
 use crate::progress::{Activity, Ongoing};
 
@@ -202,7 +202,7 @@ impl Surveying<'_> {
         let (mut score, mut kept) = (self.new_score(sample), None);
         let decoder = self.decoder.as_ref().filter(|_| !self.contrast.is_batch());
         let is_prompt = decoder.is_some_and(|decoder| decoder.starts_a_text(&inputs[0]));
-        let mut step = 0;
+        let (mut step, mut written) = (0, Vec::new());
         let text = loop {
             step += 1;
             progress.turn_to(Activity::RunningSample {
@@ -239,8 +239,10 @@ impl Surveying<'_> {
                 .zip(&theirs)
                 .find(|(ours, theirs)| ours != theirs);
             let parting_tokens = parting.map(|(&ours, &theirs)| [ours, theirs]);
+            let words = spell(runners, [ours[0], theirs[0]], &mut written)?;
+            let has_ended = words.as_ref().is_some_and(|words| words.has_ended);
             match Option::<Vec<i64>>::from_iter(ours) {
-                Some(tokens) if parting_tokens.is_none() && step < self.steps => {
+                Some(tokens) if parting_tokens.is_none() && !has_ended && step < self.steps => {
                     for (inputs, outputs) in inputs.iter_mut().zip(&outputs) {
                         *inputs = decoder.next_inputs(std::mem::take(inputs), outputs, &tokens);
                     }
@@ -250,6 +252,7 @@ impl Surveying<'_> {
                         sample: score.sample.clone(),
                         steps: step,
                         parting_tokens,
+                        words,
                     });
                 }
             }
@@ -269,6 +272,39 @@ impl Surveying<'_> {
         }
         Ok(())
     }
+}
+
+/// The text once each side has chosen its next token. `written` has the bytes that both have written,
+/// since a token need not be whole characters.
+fn spell(
+    runners: &mut [Runner<'_>; 2],
+    tokens: [Option<i64>; 2],
+    written: &mut Vec<u8>,
+) -> Result<Option<Words>> {
+    let mut spelled = Vec::new();
+    for (runner, token) in runners.iter_mut().zip(tokens) {
+        spelled.extend(
+            token
+                .map(|token| runner.runtime.spell(token))
+                .transpose()?
+                .flatten(),
+        );
+    }
+    let [(ours, ends), (theirs, _)] = &spelled[..] else {
+        return Ok(None);
+    };
+    let (text, agree) = (
+        |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned(),
+        tokens[0] == tokens[1],
+    );
+    if agree && !ends {
+        written.extend(ours);
+    }
+    Ok(Some(Words {
+        shared: text(written),
+        parting: (!agree).then(|| [text(ours), text(theirs)]),
+        has_ended: agree && *ends,
+    }))
 }
 
 /// A decoder's inputs grow from step to step.

@@ -10,11 +10,14 @@ use itertools::Itertools;
 use super::contest::{Contrast, Runner, side_by_side};
 use super::decoder::Decoder;
 use super::description::Wording;
+use super::driver::ModelDriver;
 use super::findings::Findings;
+use super::format::Format;
 use super::gate::Limits;
 use super::inputs::Sources;
 use super::model::Model;
-use super::onnx::OnnxModel;
+use super::remedies::Options;
+use super::runtime::Runtime;
 use super::samples::Samples;
 use super::saving::Saved;
 use super::stored::StoredTrace;
@@ -30,6 +33,10 @@ pub struct Tracing<'a> {
     pub against: Option<&'a Path>,
     /// The second side runs each sample as the first of this many.
     pub batch: Option<usize>,
+    /// What each side's runtime is given, on top of what its profile says.
+    pub options: [Options; 2],
+    /// Variables for the drivers' builds, on top of the profiles' own.
+    pub build_env: Vec<(&'static str, String)>,
     pub sources: Sources<'a>,
     /// The most tokens that a decoder is asked for.
     pub steps: usize,
@@ -54,24 +61,41 @@ pub struct Traced {
 impl<'a> Tracing<'a> {
     pub fn run(self, suite: &Suite) -> Result<Traced> {
         let root = &suite.root;
-        let model = OnnxModel::read(self.model)?;
-        let other = self.against.map(OnnxModel::read).transpose()?;
-        let models: [&dyn Model; 2] = [&model, other.as_ref().unwrap_or(&model)];
+        let read = |path| Format::of(path)?.read(path, self.against.is_some());
+        let (model, other) = (read(self.model)?, self.against.map(read).transpose()?);
+        let (model, other) = (model.as_ref(), other.as_deref());
+        let models = [model, other.unwrap_or(model)];
         self.check(models)?;
-        let samples = Samples::gather(&model, &self.sources)?;
+        let mut samples = Samples::gather(model, &self.sources)?;
         let read = [models[0].files(), models[1].files(), samples.paths.clone()].concat();
         let mut files = FileDigests::named_by(read.iter().flat_map(std::path::absolute), root);
 
         let launch = Launch::default();
+        let to_build = self.profiles.map(|profile| {
+            let mut profile = profile.clone();
+            profile.env.extend(
+                self.build_env
+                    .iter()
+                    .map(|(key, value)| (key.to_string(), value.clone())),
+            );
+            profile
+        });
         let built = [
-            launch.build(root, self.profiles[0])?,
-            launch.build(root, self.profiles[1])?,
+            launch.build(root, &to_build[0])?,
+            launch.build(root, &to_build[1])?,
         ];
         let progress = Ongoing::begin(Activity::StartingRuntimes);
         let mut runners = side_by_side(self.names_of_sides(), |name, own| {
             let (profile, model) = (self.profiles[own], models[own]);
-            let mut runtime = model.load(profile, built[own].start()?)?;
-            if self.tries_remedies || profile.runtime_options().is_some() {
+            let driver = ModelDriver::new(
+                model.format(),
+                profile,
+                &self.options[own],
+                built[own].start()?,
+            )?;
+            let mut runtime = Runtime::new(driver, model)?;
+            // A driver that takes no options is to fail now, and not after the whole trace.
+            if self.tries_remedies {
                 runtime.configure(None, None)?;
             }
             Ok(Runner {
@@ -81,11 +105,12 @@ impl<'a> Tracing<'a> {
                 runtime,
             })
         })?;
+        samples.tokenize(&mut runners[0])?;
         let mut surveying = Surveying {
             samples: &samples,
             contrast: self.contrast(),
             outputs: model.outputs(),
-            decoder: Decoder::of(&model),
+            decoder: Decoder::of(model),
             steps: self.steps,
             deciding: self.deciding.map(String::from),
             scratch: &root.join("target"),
@@ -97,8 +122,9 @@ impl<'a> Tracing<'a> {
             ));
         }
         let mut trace = Trace::run(runners, &surveying, surveyed, self.wording, &progress)?;
-        trace.findings.against = other.as_ref().map(|other| other.place().file);
+        trace.findings.against = other.map(|other| other.place().file);
         trace.findings.batch = self.batch;
+        trace.findings.options = self.options.clone();
         trace.findings.limits = self.limits.clone();
         require_compared_outputs(&trace.findings)?;
         if self.tries_remedies {
@@ -130,7 +156,19 @@ impl<'a> Tracing<'a> {
         let profiles = self.profiles.map(|profile| profile.name.clone());
         match self.against {
             _ if profiles[0] != profiles[1] => profiles,
-            None => ["the sample alone", "the batch"].map(String::from),
+            None if self.batch.is_some() => ["the sample alone", "the batch"].map(String::from),
+            None => {
+                let [usual, changed] = &self.options;
+                let further = changed
+                    .iter()
+                    .filter(|&(key, value)| usual.get(key) != Some(value));
+                [
+                    profiles[0].clone(),
+                    further
+                        .map(|(key, value)| format!("{key}={value}"))
+                        .join(" "),
+                ]
+            }
             Some(other) => {
                 let paths = [self.model, other];
                 let names = paths.map(|path| Path::new(path.file_name().unwrap_or_default()));
@@ -142,6 +180,12 @@ impl<'a> Tracing<'a> {
 
     /// What can be seen to be wrong before any driver starts.
     fn check(&self, [model, other]: [&dyn Model; 2]) -> Result<()> {
+        if model.format() != other.format() {
+            let (ours, theirs) = (model.format().name(), other.format().name());
+            return Err(other.place().error(format!(
+                "this is a {theirs} model, and --against takes another form of the {ours} one"
+            )));
+        }
         let outputs = model.outputs();
         let named = self.limits.output_limits.keys().map(String::as_str);
         if let Some(name) = named

@@ -1,42 +1,48 @@
-//! The suite in the user's cache, with which `trace` works in any folder.
+//! The suites in the user's cache, one for each runtime, with which `trace` works in any folder.
 
 use std::path::PathBuf;
 
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::files::{Lock, io_error};
 use driftcheck::internals::targets::{TARGETS, TRIPLE, architecture};
+use driftcheck_engine::trace::format::Format;
 
 use super::cases;
-use super::profiles::{Profiles, has_python};
+use super::profiles::{Profiles, obstacle};
 use super::templates::{self, Language};
 
 /// What the host is compared with. A Cortex-A53 lacks the instructions that drift most.
 pub const USUAL_OTHER: &str = "aarch64-a76";
 
 /// Writes what is missing or not this version's, and returns the suite's folder.
-pub fn suite() -> Result<PathBuf> {
+pub fn suite(format: Format) -> Result<PathBuf> {
     let cache = dirs::cache_dir().ok_or_else(|| {
-        Error::new("there is no folder for a cache; set XDG_CACHE_HOME, or start a suite with `driftcheck init --lang onnx`")
+        Error::new(format!("there is no folder for a cache; set XDG_CACHE_HOME, or start a suite with `driftcheck init --lang {}`", format.language()))
     })?;
-    let root = cache
-        .join("driftcheck")
-        .join(concat!("trace-", env!("CARGO_PKG_VERSION")));
-    let with_python = TARGETS.iter().filter(|target| has_python(target));
-    let mut names = Vec::from_iter(with_python.map(|target| target.name.clone()));
+    let root = cache.join(format!(
+        "driftcheck/{}-{}",
+        format.language(),
+        env!("CARGO_PKG_VERSION")
+    ));
+    let language = Language::tracing(format);
+    let possible = TARGETS
+        .iter()
+        .filter(|target| obstacle(language, TRIPLE, target).is_none());
+    let mut names = Vec::from_iter(possible.map(|target| target.name.clone()));
     names.push(architecture(TRIPLE).to_string());
-    let profiles = Profiles::choose(Language::Onnx, TRIPLE, &names)?;
+    let profiles = Profiles::choose(language, TRIPLE, &names)?;
 
     let mut files = profiles.files();
     // The emulated CPUs can share one Python, which is a long download.
     for file in files
         .iter_mut()
-        .filter(|file| file.text.contains("QEMU_CPU"))
+        .filter(|file| language.runs_python() && file.text.contains("QEMU_CPU"))
     {
         file.text = file.text.replace("{profile}", "emulated");
     }
     files.extend(profiles.helpers());
-    files.extend(templates::onnx_files());
-    files.extend(templates::example(Language::Onnx, &[]));
+    files.extend(language.driver_files());
+    files.extend(templates::example(language, &[]));
     let is_outdated = |file: &templates::File| {
         !std::fs::read(root.join(&file.path)).is_ok_and(|old| old == file.text.as_bytes())
     };

@@ -7,7 +7,7 @@ use driftcheck::internals::error::Result;
 use super::origin::Origin;
 use super::paths::shown;
 use super::rust::{Library, Package};
-use super::templates::{self, File, Language};
+use super::templates::{File, Language};
 use super::workspace::Workspace;
 
 pub struct Kernel {
@@ -22,12 +22,9 @@ impl Kernel {
         library: Option<&Path>,
         origin: Option<&Origin>,
     ) -> Result<Self> {
-        let files = match language {
-            Language::Rust => return Self::in_rust(root, Library::find(library, origin)?),
-            Language::C => templates::c_files(),
-            Language::Python => templates::python_files(),
-            Language::Onnx => templates::onnx_files(),
-        };
+        if language == Language::Rust {
+            return Self::in_rust(root, Library::find(library, origin)?);
+        }
         // A manifest that cannot be read is no concern of a suite that does not use cargo.
         if let Ok(Some(workspace)) = Workspace::around(root)
             && let Some(listing) = workspace.listing
@@ -38,8 +35,10 @@ impl Kernel {
                 shown(root)
             )));
         }
-        let advice = Vec::new();
-        Ok(Self { files, advice })
+        Ok(Self {
+            files: language.driver_files(),
+            advice: Vec::new(),
+        })
     }
 
     fn in_rust(root: &Path, library: Library) -> Result<Self> {

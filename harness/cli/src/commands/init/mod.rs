@@ -27,6 +27,7 @@ use self::origin::Origin;
 use self::paths::resolve;
 use self::plan::Plan;
 pub use self::profiles::{ARM_PYTHON, HOST_PYTHON};
+pub use self::templates::LLAMA_BUILD;
 use self::templates::{Language, OFFERED};
 use self::workflow::Workflow;
 use self::writing::{paths_with_goldens, refuse_to_overwrite, write};

@@ -25,6 +25,10 @@ pub fn lines(language: Language, profiles: &Profiles<'_>, skipped_ops: usize) ->
             "The kernel is in driver.py. It needs NumPy: `python3 -m pip install numpy`."
         }
         Language::Onnx => "The kernels are onnxruntime's, at the version in requirements.txt.",
+        Language::Litert => "The kernels are LiteRT's, at the version in requirements.txt.",
+        Language::Llama => {
+            "The kernels are llama.cpp's, at the version in llama/source.txt. Their first build takes some minutes."
+        }
     };
     lines.push(kernel.to_string());
     if language.runs_python() && profiles.has_foreign() {
@@ -47,10 +51,10 @@ pub fn lines(language: Language, profiles: &Profiles<'_>, skipped_ops: usize) ->
         ));
         steps.push(step(Invocation::new("run"), "runs them all"));
     }
-    if language == Language::Onnx {
-        let trace = Invocation::new("trace").operand("MODEL.onnx");
+    if let Some(format) = language.format() {
+        let model = format!("MODEL.{}", format.name().to_lowercase());
         steps.push(step(
-            trace.option("--seed", "0"),
+            Invocation::new("trace").operand(&model),
             "finds where a model drifts",
         ));
     }

@@ -6,7 +6,7 @@ use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::targets::{TARGETS, Target, architecture};
 use driftcheck_core::wording::unknown;
 
-use super::templates::{File, Language};
+use super::templates::{File, Language, assets, fill, template};
 
 /// The script that fetches a Python for aarch64.
 pub const ARM_PYTHON: &str = "arm_python.py";
@@ -32,7 +32,7 @@ impl<'a> Profiles<'a> {
                 Language::Rust | Language::C => true,
                 // An Arm Python is a long download, so it has to be asked for.
                 Language::Python => false,
-                Language::Onnx => has_python(target),
+                Language::Onnx | Language::Litert | Language::Llama => has_python(target),
             };
             let is_wanted = |target: &&Target| {
                 target.is_default
@@ -43,7 +43,9 @@ impl<'a> Profiles<'a> {
             TARGETS.iter().filter(is_wanted).collect()
         } else {
             let others = BTreeSet::from_iter(names.iter().filter(|name| *name != native));
-            all(others.iter().map(|name| foreign_target(language, name)))?
+            all(others
+                .iter()
+                .map(|name| foreign_target(language, host, name)))?
         };
         Ok(Self {
             language,
@@ -90,38 +92,42 @@ impl<'a> Profiles<'a> {
             ));
         }
         let requirements = match self.language {
-            Language::Python if self.has_foreign() => {
-                include_str!("../../../templates/python/requirements.txt")
-            }
-            Language::Onnx => {
-                files.push(File::new(
-                    HOST_PYTHON,
-                    include_str!("../../../assets/host_python.py"),
-                ));
-                include_str!("../../../templates/onnx/requirements.txt")
-            }
+            Language::Python if self.has_foreign() => template!("python/requirements.txt"),
+            Language::Onnx => template!("runtimes/onnx-requirements.txt"),
+            Language::Litert => template!("runtimes/litert-requirements.txt"),
+            // Its build shares some functions with this script.
+            Language::Llama => return assets!("", "", ["arm_python.py"]),
             _ => return files,
         };
         files.push(File::new("requirements.txt", requirements));
-        files.push(File::new(
-            ARM_PYTHON,
-            include_str!("../../../assets/arm_python.py"),
-        ));
+        files.extend(assets!("", "", ["arm_python.py"]));
+        if self.language != Language::Python {
+            files.extend(assets!("", "", ["host_python.py"]));
+        }
         files
     }
 
-    fn native_profile(&self) -> File {
-        let kernels = match self.language {
-            Language::Rust => include_str!("../../../templates/rust/profile.toml"),
-            Language::C => include_str!("../../../templates/c/profile.toml"),
-            Language::Python => include_str!("../../../templates/python/profile.toml"),
-            Language::Onnx => include_str!("../../../templates/onnx/profile.toml"),
+    /// The part of a profile that says where its kernels are.
+    fn kernels(&self, is_native: bool) -> String {
+        let text = match (self.language, is_native) {
+            (Language::Rust, _) => template!("rust/profile.toml"),
+            (Language::C, _) => template!("c/profile.toml"),
+            (Language::Llama, _) => template!("runtimes/llama-profile.toml"),
+            (Language::Python, true) => template!("python/profile.toml"),
+            (Language::Python, false) => template!("python/arm-profile.toml"),
+            (_, true) => template!("runtimes/profile.toml"),
+            (_, false) => template!("runtimes/arm-profile.toml"),
         };
-        profile(
-            architecture(self.host),
-            self.host,
-            &format!("default = true\n{kernels}"),
-        )
+        let kernel = self
+            .language
+            .format()
+            .map(|format| ("kernel", format.kernel().to_string()));
+        fill(text, kernel.as_slice())
+    }
+
+    fn native_profile(&self) -> File {
+        let text = format!("default = true\n{}", self.kernels(true));
+        profile(architecture(self.host), self.host, &text)
     }
 
     fn foreign_profile(&self, target: &Target) -> File {
@@ -133,57 +139,66 @@ impl<'a> Profiles<'a> {
         if let Some(emulator) = &target.emulator {
             env.push(format!("QEMU_CPU = {:?}", emulator.cpu));
         }
-        let kernels = match self.language {
-            Language::Rust => {
-                env.extend(
-                    target
-                        .flags
-                        .iter()
-                        .map(|flags| format!("CFLAGS = {flags:?}")),
-                );
-                include_str!("../../../templates/rust/profile.toml")
-            }
-            Language::C => {
-                env.push(format!("CC = {:?}", target.c_command()));
-                if target.is_board {
-                    env.push(format!(
-                        "LDFLAGS = \"-Wl,--section-start=.vectors=0\", LDLIBS = {BOARD_SOURCE:?}"
-                    ));
-                }
-                include_str!("../../../templates/c/profile.toml")
-            }
-            Language::Python => include_str!("../../../templates/python/arm-profile.toml"),
-            Language::Onnx => include_str!("../../../templates/onnx/arm-profile.toml"),
-        };
+        match self.language {
+            Language::Rust => env.extend(
+                target
+                    .flags
+                    .iter()
+                    .map(|flags| format!("CFLAGS = {flags:?}")),
+            ),
+            Language::C | Language::Llama => env.push(format!("CC = {:?}", target.c_command())),
+            _ => {}
+        }
+        if target.is_board {
+            env.push(format!(
+                "LDFLAGS = \"-Wl,--section-start=.vectors=0\", LDLIBS = {BOARD_SOURCE:?}"
+            ));
+        }
         // The Arm Python has a runner of its own, which names the C library that came with it.
-        if !self.language.runs_python() {
+        if !self.language.runs_python() && !target.runner().is_empty() {
             text += &format!("runner = {:?}\n", target.runner());
         }
-        text += &format!("env = {{ {} }}\n{kernels}", env.join(", "));
+        text += &format!("env = {{ {} }}\n{}", env.join(", "), self.kernels(false));
         profile(&target.name, &target.triple, &text)
     }
 }
 
 /// Whether a Python can be fetched for this emulated target.
-pub fn has_python(target: &Target) -> bool {
+fn has_python(target: &Target) -> bool {
     architecture(&target.triple) == "aarch64"
 }
 
+fn has_llama(target: &Target) -> bool {
+    ["x86_64", "aarch64"].contains(&architecture(&target.triple))
+}
+
 /// The row for a profile that is not the host's own, if `language` can run on it.
-fn foreign_target(language: Language, name: &str) -> Result<&'static Target> {
+fn foreign_target(language: Language, host: &str, name: &str) -> Result<&'static Target> {
     let names = TARGETS.iter().map(|target| target.name.as_str());
     let Some(target) = TARGETS.iter().find(|target| target.name == name) else {
         return Err(Error::new(unknown("profile", name, names)));
     };
-    let obstacle = match language {
-        _ if target.runner().is_empty() => "runs only on a machine of that architecture",
-        Language::Rust if target.is_c_only => "is set up only for C drivers; use `--lang c`",
-        _ if language.runs_python() && !has_python(target) => {
-            "has no Python; `--lang python` and `--lang onnx` take this machine's profile and those for aarch64"
+    match obstacle(language, host, target) {
+        Some(obstacle) => Err(Error::new(format!("profile {name} {obstacle}"))),
+        None => Ok(target),
+    }
+}
+
+/// Why `language` cannot be set up for `target` on `host`, if it cannot.
+pub fn obstacle(language: Language, host: &str, target: &Target) -> Option<&'static str> {
+    Some(match language {
+        _ if target.runner().is_empty() && target.triple != host => {
+            "runs only on a machine of that architecture"
         }
-        _ => return Ok(target),
-    };
-    Err(Error::new(format!("profile {name} {obstacle}")))
+        Language::Rust if target.is_c_only => "is set up only for C drivers; use `--lang c`",
+        Language::Llama if !has_llama(target) => {
+            "is not set up for llama.cpp, which is built for x86_64 and aarch64"
+        }
+        _ if language.runs_python() && !has_python(target) => {
+            "has no Python; a driver in Python takes this machine's profile and those for aarch64"
+        }
+        _ => return None,
+    })
 }
 
 fn profile(name: &str, triple: &str, rest: &str) -> File {

@@ -3,18 +3,41 @@
 
 use std::path::Path;
 
+use driftcheck_engine::trace::format::Format;
+
 /// The one op that the templates' kernels offer.
 pub const OFFERED: &str = "quantize";
 
-const ONNX_DRIVER: &str = "onnxruntime_driver.py";
+/// The script that builds llama.cpp's driver.
+pub const LLAMA_BUILD: &str = "llama_build.py";
+
+/// The files of one folder under `assets/`, as they are to lie under the prefix.
+macro_rules! assets {
+    ($folder:literal, $prefix:literal, [$($name:literal),* $(,)?]) => {
+        vec![$(File::new(concat!($prefix, $name), include_str!(concat!("../../../assets/", $folder, $name)))),*]
+    };
+}
+
+macro_rules! template {
+    ($path:literal) => {
+        include_str!(concat!("../../../templates/", $path))
+    };
+}
+pub(super) use {assets, template};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
     Rust,
     C,
     Python,
-    /// No kernel of your own: onnxruntime, for `driftcheck trace`
+    /// No kernel of your own: onnxruntime, to trace .onnx models
     Onnx,
+    /// LiteRT, to trace .tflite models
+    #[value(alias = "tflite")]
+    Litert,
+    /// llama.cpp, to trace .gguf models
+    #[value(alias = "gguf", alias = "llama.cpp")]
+    Llama,
 }
 
 impl Language {
@@ -24,15 +47,115 @@ impl Language {
             ("Cargo.toml", Self::Rust),
             ("driver.c", Self::C),
             ("driver.py", Self::Python),
-            (ONNX_DRIVER, Self::Onnx),
+            ("onnxruntime_driver.py", Self::Onnx),
+            ("litert_driver.py", Self::Litert),
+            (LLAMA_BUILD, Self::Llama),
         ];
         let found = signs.iter().find(|(file, _)| root.join(file).is_file());
         found.map(|&(_, language)| language)
     }
 
+    pub fn tracing(format: Format) -> Self {
+        match format {
+            Format::Onnx => Self::Onnx,
+            Format::Tflite => Self::Litert,
+            Format::Gguf => Self::Llama,
+        }
+    }
+
+    /// The models that its suites trace.
+    pub fn format(self) -> Option<Format> {
+        Format::ALL
+            .into_iter()
+            .find(|&format| Self::tracing(format) == self)
+    }
+
     /// Whether its driver is written in Python.
     pub fn runs_python(self) -> bool {
-        matches!(self, Self::Python | Self::Onnx)
+        matches!(self, Self::Python | Self::Onnx | Self::Litert)
+    }
+
+    /// Its driver, with what builds that. A Rust suite has a package instead.
+    pub fn driver_files(self) -> Vec<File> {
+        let mut files = match self {
+            Self::Rust => return Vec::new(),
+            Self::C => vec![
+                File::new("driver.c", template!("c/driver.c")),
+                File::new("driftcheck.h", include_str!("../../../assets/driftcheck.h")),
+                File::new("Makefile", template!("c/Makefile")),
+            ],
+            Self::Python => vec![File::new("driver.py", template!("python/driver.py"))],
+            Self::Onnx => assets!(
+                "runtimes/",
+                "",
+                [
+                    "onnxruntime_driver.py",
+                    "onnxruntime_layers.py",
+                    "onnxruntime_nodes.py",
+                    "onnxruntime_models.py",
+                    "onnxruntime_options.py",
+                    "onnxruntime_exact.py"
+                ]
+            ),
+            Self::Litert => assets!(
+                "runtimes/",
+                "",
+                [
+                    "litert_driver.py",
+                    "litert_models.py",
+                    "litert_pieces.py",
+                    "litert_options.py",
+                    "litert_exact.py",
+                    "tflite_layers.py",
+                    "tflite_model.py"
+                ]
+            ),
+            Self::Llama => assets!(
+                "runtimes/",
+                "",
+                [
+                    "llama_build.py",
+                    "llama/CMakeLists.txt",
+                    "llama/source.txt",
+                    "llama/driftcheck.h",
+                    "llama/refusal.h",
+                    "llama/driver.cpp",
+                    "llama/session.h",
+                    "llama/session.cpp",
+                    "llama/graph.h",
+                    "llama/graph.cpp",
+                    "llama/exact.h",
+                    "llama/exact.cpp",
+                    "llama/kernels.h",
+                    "llama/kernels.cpp"
+                ]
+            ),
+        };
+        if matches!(self, Self::Onnx | Self::Litert) {
+            files.extend(assets!("runtimes/", "", ["model_calls.py", "nibbles.py"]));
+        }
+        if self.runs_python() {
+            files.extend(assets!(
+                "python/",
+                "driftcheck/",
+                [
+                    "__init__.py",
+                    "_call.py",
+                    "_driver.py",
+                    "_files.py",
+                    "_marks.py",
+                    "_surroundings.py",
+                    "_wire.py"
+                ]
+            ));
+        }
+        let ignored = if self == Self::C {
+            "target/\n"
+        } else {
+            "target/\n__pycache__/\n"
+        };
+        files.push(File::new(".gitignore", ignored));
+        files
     }
 }
 
@@ -72,108 +195,22 @@ pub fn fill(template: &str, values: &[(&str, String)]) -> String {
 
 /// The example case and the common rules. `unoffered` are ops that get cases and have no kernel yet.
 pub fn example(language: Language, unoffered: &[&str]) -> [File; 2] {
-    let (example, common) = if language == Language::Onnx {
-        (
-            include_str!("../../../templates/onnx/example.toml"),
-            include_str!("../../../templates/onnx/common.toml"),
-        )
-    } else {
-        (
-            include_str!("../../../templates/example.toml"),
-            include_str!("../../../templates/common.toml"),
-        )
+    let (example, op) = match language {
+        Language::Onnx => (template!("runtimes/onnx-example.toml"), OFFERED),
+        Language::Litert => (template!("runtimes/litert-example.toml"), OFFERED),
+        Language::Llama => (template!("runtimes/llama-example.toml"), "block_quantize"),
+        _ => (template!("example.toml"), OFFERED),
+    };
+    let common = match language.format() {
+        Some(format) => fill(
+            template!("runtimes/common.toml"),
+            &[("kernel", format.kernel().into()), ("op", op.into())],
+        ),
+        None => template!("common.toml").to_string(),
     };
     [
         File::new("cases/example.toml", example),
-        common_table(common, unoffered),
-    ]
-}
-
-pub fn c_files() -> Vec<File> {
-    vec![
-        File::new("driver.c", include_str!("../../../templates/c/driver.c")),
-        File::new("driftcheck.h", include_str!("../../../assets/driftcheck.h")),
-        File::new("Makefile", include_str!("../../../templates/c/Makefile")),
-        File::new(".gitignore", "target/\n"),
-    ]
-}
-
-pub fn python_files() -> Vec<File> {
-    let mut files = python_package();
-    files.push(File::new(
-        "driver.py",
-        include_str!("../../../templates/python/driver.py"),
-    ));
-    files
-}
-
-pub fn onnx_files() -> Vec<File> {
-    let mut files = python_package();
-    files.extend([
-        File::new(
-            ONNX_DRIVER,
-            include_str!("../../../assets/onnx_driver/onnxruntime_driver.py"),
-        ),
-        File::new(
-            "onnxruntime_layers.py",
-            include_str!("../../../assets/onnx_driver/onnxruntime_layers.py"),
-        ),
-        File::new(
-            "onnxruntime_nodes.py",
-            include_str!("../../../assets/onnx_driver/onnxruntime_nodes.py"),
-        ),
-        File::new(
-            "onnxruntime_models.py",
-            include_str!("../../../assets/onnx_driver/onnxruntime_models.py"),
-        ),
-        File::new(
-            "onnxruntime_options.py",
-            include_str!("../../../assets/onnx_driver/onnxruntime_options.py"),
-        ),
-        File::new(
-            "onnxruntime_exact.py",
-            include_str!("../../../assets/onnx_driver/onnxruntime_exact.py"),
-        ),
-        File::new(
-            "nibbles.py",
-            include_str!("../../../assets/onnx_driver/nibbles.py"),
-        ),
-    ]);
-    files
-}
-
-/// What every driver in Python needs.
-fn python_package() -> Vec<File> {
-    vec![
-        File::new(
-            "driftcheck/__init__.py",
-            include_str!("../../../assets/python/__init__.py"),
-        ),
-        File::new(
-            "driftcheck/_call.py",
-            include_str!("../../../assets/python/_call.py"),
-        ),
-        File::new(
-            "driftcheck/_driver.py",
-            include_str!("../../../assets/python/_driver.py"),
-        ),
-        File::new(
-            "driftcheck/_files.py",
-            include_str!("../../../assets/python/_files.py"),
-        ),
-        File::new(
-            "driftcheck/_marks.py",
-            include_str!("../../../assets/python/_marks.py"),
-        ),
-        File::new(
-            "driftcheck/_surroundings.py",
-            include_str!("../../../assets/python/_surroundings.py"),
-        ),
-        File::new(
-            "driftcheck/_wire.py",
-            include_str!("../../../assets/python/_wire.py"),
-        ),
-        File::new(".gitignore", "target/\n__pycache__/\n"),
+        common_table(&common, unoffered),
     ]
 }
 

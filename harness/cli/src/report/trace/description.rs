@@ -1,7 +1,9 @@
 //! What a profile does in a node, as words that follow "it".
 
 use driftcheck_core::steps::float_sum::accumulator;
-use driftcheck_engine::trace::description::{ConvolutionTerms, Description, Walk};
+use driftcheck_engine::trace::description::{
+    ConvolutionTerms, Description, Factors, Scaling, Walk,
+};
 
 use crate::report::behaviour::{path_in_words, set_in_words};
 use crate::report::order::at_one_length;
@@ -26,8 +28,30 @@ pub fn in_words(description: &Description) -> String {
                 adds
             }
         }
+        Description::Scaling(scaling) => scaling_in_words(scaling),
         Description::Convolution { walk, layout } => walk_in_words(walk, layout),
     }
+}
+
+fn scaling_in_words(scaling: Scaling) -> String {
+    let range = if scaling.is_symmetric {
+        " around zero"
+    } else {
+        ""
+    };
+    let factors = match scaling.factors {
+        Factors::Together => "the product of the two scales",
+        Factors::WeightsFirst => "the weights' scale and then by the activations'",
+        Factors::ActivationsFirst => "the activations' scale and then by the weights'",
+    };
+    let bias = if scaling.is_fused {
+        ", fused with adding the bias"
+    } else {
+        ""
+    };
+    format!(
+        "rounds the activations to int8{range}, and multiplies each integer sum by {factors}{bias}"
+    )
 }
 
 fn walk_in_words(walk: Walk, layout: ConvolutionTerms) -> String {

@@ -83,7 +83,16 @@ pub fn origin_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
     } else if !kind.differing_constants.is_empty() {
         sentences.extend(other_constants(kind, findings));
     }
+    sentences.extend(kind.on_wider_operands.map(|left| {
+        format!("Confirmed: it arises in arithmetic on f16. Given the same values in f32, the sides differ there by {}.", show_figure(left.0))
+    }));
     for part in &kind.parts {
+        if part.other_blocks > 0 {
+            let blocks = count(with_commas(part.other_blocks), "block");
+            sentences.push(format!(
+                "Their quantizers give other codes for {blocks} of the activations there."
+            ));
+        }
         sentences.extend(conducts(part, kind, findings));
         sentences.extend(scope(part, kind));
         let probe = probe(part, findings)
@@ -253,7 +262,7 @@ fn conduct(conduct: &Conduct, stage: Stage, ops: &[String]) -> String {
         }
         (_, Route::OtherType) => "computes it in another type".to_string(),
         (_, Route::OtherOps) => format!("runs {ops} in place of that op"),
-        (Some(cause), _) if cause.is_coarse && !conduct.fits() => format!(
+        (Some(cause), _) if conduct.certainty == Some(Certainty::Unknown) => format!(
             "{}, and what else sets them apart was not identified",
             cause.in_words
         ),

@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 use driftcheck_core::number::text::show_figure;
 use driftcheck_core::wording::{count, with_commas};
 use driftcheck_engine::trace::findings::{
-    Findings, GraphDifference, Role, TracedNode, TracedOutput, Unfaithful,
+    Findings, GraphDifference, Role, TracedNode, TracedOutput, TracedProfile, Unfaithful,
 };
+use driftcheck_engine::trace::remedies::Options;
 use itertools::Itertools;
 
-use super::samples;
+use super::{remedies, samples};
 
 /// A list that has more says how many it leaves out.
 const MOST_LISTED: usize = 3;
@@ -31,7 +32,12 @@ impl Fact {
 
 pub fn title(findings: &Findings) -> String {
     let [first, second] = &findings.profiles;
-    let (model, first, second) = (&findings.model, &first.label, &second.label);
+    let label = |profile: &TracedProfile, options: &Options| match options.is_empty() {
+        true => profile.label.clone(),
+        false => format!("{} with {}", profile.label, remedies::spelled(options)),
+    };
+    let (model, [ours, theirs]) = (&findings.model, &findings.options);
+    let (first, second) = (label(first, ours), label(second, theirs));
     let contrast = match (&findings.against, findings.batch) {
         (Some(other), _) => other.clone(),
         (_, Some(size)) => format!("a batch of {size}"),

@@ -3,7 +3,7 @@
 use driftcheck_core::number::text::show_figure;
 use driftcheck_core::wording::count;
 use driftcheck_engine::trace::findings::Findings;
-use driftcheck_engine::trace::remedies::{Remaining, Remedy, Setting};
+use driftcheck_engine::trace::remedies::{Options, Remaining, Remedy, Setting};
 use itertools::Itertools;
 
 use super::overview::Fact;
@@ -21,7 +21,7 @@ fn some_of(nodes: &[String]) -> String {
 
 pub fn name(setting: &Setting) -> String {
     match setting {
-        Setting::Option { key, value } => format!("{key}={value}"),
+        Setting::Option { .. } | Setting::Options { .. } => spelled(&setting.options()),
         Setting::Attribute { name, value, .. } => format!("{name}={value}"),
         Setting::Widen { nodes, to } => format!("{} in {to}", count(nodes.len(), "node")),
         Setting::FloatActivations { nodes } => {
@@ -30,18 +30,48 @@ pub fn name(setting: &Setting) -> String {
     }
 }
 
+pub fn spelled(options: &Options) -> String {
+    options
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .join(" ")
+}
+
+/// How an application gives its runtime an option.
+fn in_an_application(key: &str, value: &str) -> String {
+    let resolver =
+        |name| format!("Interpreter(…, experimental_op_resolver_type=OpResolverType.{name})");
+    match (key, value) {
+        ("delegate", "none") => resolver("BUILTIN_WITHOUT_DEFAULT_DELEGATES"),
+        ("delegate", "reference") => resolver("BUILTIN_REF"),
+        ("delegate", _) => resolver("AUTO"),
+        ("flash_attn", _) => format!("--flash-attn {value}"),
+        ("cache_type", _) => format!("--cache-type-k {value} --cache-type-v {value}"),
+        ("repack", _) => "--no-repack".to_string(),
+        ("graph_optimization_level", _) => format!(
+            "options.{key} = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_{}",
+            value.to_uppercase()
+        ),
+        _ => format!("options.add_session_config_entry({key:?}, {value:?})"),
+    }
+}
+
 fn how_to(setting: &Setting) -> Vec<String> {
     match setting {
-        Setting::Option { key, value } => vec![
-            match key.as_str() {
-                "graph_optimization_level" => format!(
-                    "options.{key} = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_{}",
-                    value.to_uppercase()
-                ),
-                _ => format!("options.add_session_config_entry({key:?}, {value:?})"),
-            },
-            format!("or in a profile: runtime = {{ {key:?} = {value:?} }}"),
-        ],
+        Setting::Option { .. } | Setting::Options { .. } => {
+            let options = setting.options();
+            let table = options
+                .iter()
+                .map(|(key, value)| format!("{key:?} = {value:?}"))
+                .join(", ");
+            vec![
+                options
+                    .iter()
+                    .map(|(key, value)| in_an_application(key, value))
+                    .join(" "),
+                format!("or in a profile: runtime = {{ {table} }}"),
+            ]
+        }
         Setting::Attribute { op, name, value } => {
             vec![format!(
                 "set the attribute {name} to {value} on every {op} of the model"

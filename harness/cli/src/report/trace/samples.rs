@@ -5,7 +5,7 @@ use driftcheck_core::number::text::show_figure;
 use driftcheck_core::wording::{count, with_commas};
 use driftcheck_engine::trace::findings::Findings;
 use driftcheck_engine::trace::gate::Breach;
-use driftcheck_engine::trace::survey::{Decisions, Spread, Suggestion, Survey, Text};
+use driftcheck_engine::trace::survey::{Decisions, Spread, Suggestion, Survey, Text, Words};
 use itertools::Itertools;
 
 use super::overview::first_few;
@@ -76,6 +76,14 @@ pub fn decisions(findings: &Findings, survey: &Survey) -> Option<String> {
     Some(format!("the top class or token of {output} {how}"))
 }
 
+fn end_of(text: &str) -> String {
+    const LONGEST: usize = 40;
+    match text.char_indices().nth_back(LONGEST) {
+        Some((start, _)) => format!("…{}", &text[start..]),
+        None => text.to_string(),
+    }
+}
+
 pub fn texts(survey: &Survey) -> Vec<String> {
     let parting = |text: &Text| {
         let [first, second] = text
@@ -85,8 +93,21 @@ pub fn texts(survey: &Survey) -> Vec<String> {
             .sample
             .as_ref()
             .map_or(String::new(), |sample| format!("from {sample}, "));
+        let how = match &text.words {
+            Some(Words {
+                shared,
+                parting: Some([ours, theirs]),
+                ..
+            }) if shared.is_empty() => format!("{ours:?} against {theirs:?}"),
+            Some(Words {
+                shared,
+                parting: Some([ours, theirs]),
+                ..
+            }) => format!("after {:?}, {ours:?} against {theirs:?}", end_of(shared)),
+            _ => format!("token {first} against {second}"),
+        };
         Some(format!(
-            "{sample}the greedy texts part at step {}: token {first} against {second}",
+            "{sample}the greedy texts part at step {}: {how}",
             text.steps
         ))
     };
@@ -96,15 +117,21 @@ pub fn texts(survey: &Survey) -> Vec<String> {
         .texts
         .iter()
         .filter(|text| text.parting_tokens.is_none());
-    let agreement = same.clone().map(|text| text.steps).min().map(|steps| {
+    let has_ended = |text: &&Text| text.words.as_ref().is_some_and(|words| words.has_ended);
+    let cut_short = same
+        .clone()
+        .filter(|text| !has_ended(text))
+        .map(|text| text.steps)
+        .min();
+    let agreement = same.clone().next().map(|_| {
         let prompts = match survey.texts.len() {
             1 => String::new(),
             all => format!("from {} of {all} prompts, ", same.count()),
         };
-        format!(
-            "{prompts}the greedy texts are the same for {}",
-            count(steps, "step")
-        )
+        let how_long = cut_short.map_or("to their end".to_string(), |steps| {
+            format!("for {}", count(steps, "step"))
+        });
+        format!("{prompts}the greedy texts are the same {how_long}")
     });
     let mut sentences = first_few(partings, "prompt");
     sentences.extend(agreement);

@@ -84,7 +84,9 @@ fn next_steps(findings: &Findings, is_outside_a_suite: bool) -> String {
     if findings.remedies.is_none() && findings.outputs_differ() {
         steps.push("--remedies tries what to change".to_string());
     }
-    if !is_outside_a_suite && findings.against.is_none() && findings.batch.is_none() {
+    let is_plain =
+        findings.against.is_none() && findings.batch.is_none() && findings.options[1].is_empty();
+    if !is_outside_a_suite && is_plain {
         steps.push("--save keeps the origins as cases".to_string());
     }
     let report = Invocation::new("report").option("--html", "report.html");

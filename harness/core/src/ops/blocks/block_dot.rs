@@ -119,7 +119,8 @@ impl BlockDot {
     /// The sum as kernels form it: integer sums over each run, and then floats.
     fn parts(&self, inputs: &[Tensor], with: &Behaviours) -> Vec<Part> {
         let length = self.run_length();
-        let integer_sum = IntegerSum::new(length, with);
+        let [lanes, run] = block_sum::split(with);
+        let integer_sum = IntegerSum::new(length.div_ceil(lanes), with);
         let mut parts = Vec::new();
         for (a, b) in self.pairs(inputs).take(block_sum::kept(self.count, with)) {
             let (a_codes, b_codes) = (a.codes(), b.codes());
@@ -130,10 +131,14 @@ impl BlockDot {
                     centred: a.level(a_code) * b.level(b_code),
                     stored: a_code * b_code,
                 };
-                parts.push(Part {
-                    scales: [a.group.scale, b.group.scale],
-                    integer: integer_sum.add(0, a.codes.iter().zip(b.codes).map(term)),
-                });
+                for lane in 0..lanes {
+                    let pairs = a.codes.iter().zip(b.codes).enumerate();
+                    let own = pairs.filter(|(position, _)| position / run % lanes == lane);
+                    parts.push(Part {
+                        scales: [a.group.scale, b.group.scale],
+                        integer: integer_sum.add(0, own.map(|(_, pair)| term(pair))),
+                    });
+                }
                 if !with.has(&DROPPED_MINIMUMS) {
                     add_parts_of_offsets(&a, &b, with, &mut parts);
                 }

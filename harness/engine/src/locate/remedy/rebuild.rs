@@ -193,7 +193,7 @@ impl Rebuilder {
         }
         let session = self
             .launch
-            .build_in(&root, &profile, Some(&copy))?
+            .build_in(&root, &profile, Some(&copy), &|_| {})?
             .start()?;
 
         // A build system also compiles programs of its own, to test the compiler.

@@ -7,22 +7,22 @@ use std::sync::Arc;
 
 use driftcheck::internals::error::{Place, Result};
 use driftcheck::internals::files::io_error;
-use driftcheck::internals::suite::Profile;
 use prost::Message;
 use prost::bytes::Bytes;
 
-use super::driver::ModelDriver;
 use super::names::UserGraph;
-use super::runtime::{MODEL_FILE, OnnxRuntime};
+use super::replay::OnnxReplay;
 use super::settings::{self, INTEGER_ATTRIBUTE};
 use super::walk::{self, Part};
 use super::weights::WeightFiles;
-use crate::drivers::Session;
 use crate::onnx::{proto, tensors};
+use crate::trace::driver::{ModelDriver, travels_as};
+use crate::trace::format::Format;
 use crate::trace::model::{Dimension, ElementType, Model, ModelInput};
 use crate::trace::remedies::{Setting, Suspects};
-use crate::trace::runtime::Runtime;
+use crate::trace::replay::Replay;
 
+const MODEL_FILE: &str = "driftcheck.model.onnx";
 /// Protocol buffers cannot be larger. A larger model keeps its weights in other files.
 const MOST_BYTES: u64 = 2 << 30;
 
@@ -52,11 +52,21 @@ impl OnnxModel {
     pub fn read(path: &Path) -> Result<Self> {
         let place = Place::file(path.display());
         let bytes = path.metadata().map_err(io_error(path))?.len();
-        if bytes > MOST_BYTES {
+        let is_named_onnx = path
+            .extension()
+            .is_some_and(|own| own.eq_ignore_ascii_case("onnx"));
+        let other_kind =
+            || place.error("this is no ONNX, TFLite or GGUF model, and trace takes only those");
+        if bytes > MOST_BYTES && !is_named_onnx {
+            return Err(other_kind());
+        } else if bytes > MOST_BYTES {
             return Err(place.error("this is over ONNX's limit of 2 GiB for one file"));
         }
         let content = Bytes::from(std::fs::read(path).map_err(io_error(path))?);
         let not_onnx = |cause: &str| {
+            if !is_named_onnx {
+                return other_kind();
+            }
             place.error(format!(
                 "this is truncated or not an ONNX model: {cause}; the file has {bytes} bytes"
             ))
@@ -187,7 +197,7 @@ fn element_and_shape(
     let tensor = decoded
         .and_then(|value_type| value_type.tensor)
         .ok_or("is not a tensor")?;
-    let element = match super::driver::travels_as(tensor.data_type) {
+    let element = match travels_as(tensor.data_type) {
         _ if tensor.data_type == tensors::BOOL => ElementType::Boolean,
         Some(dtype) => ElementType::Number(dtype),
         None => {
@@ -282,6 +292,10 @@ fn table_rows(graph: &proto::Graph) -> HashMap<&String, usize> {
 }
 
 impl Model for OnnxModel {
+    fn format(&self) -> Format {
+        Format::Onnx
+    }
+
     fn place(&self) -> Place {
         Place::file(self.path.display())
     }
@@ -317,7 +331,7 @@ impl Model for OnnxModel {
     }
 
     fn edited(&self, setting: &Setting) -> Result<Option<Vec<u8>>> {
-        if matches!(setting, Setting::Option { .. }) {
+        if !setting.options().is_empty() {
             return Ok(None);
         }
         let mut model = self.decoded()?;
@@ -325,8 +339,8 @@ impl Model for OnnxModel {
         Ok(Some(model.encode_to_vec()))
     }
 
-    fn load(&self, profile: &Profile, session: Session) -> Result<Box<dyn Runtime>> {
-        let mut driver = ModelDriver::new(profile, session)?;
+    fn load(&self, driver: &mut ModelDriver) -> Result<(String, Box<dyn Replay>)> {
+        // onnxruntime takes no link for a file of weights.
         let open = |path: &Path| File::open(path).map_err(io_error(path));
         match &self.with_seeds {
             Some(bytes) => driver.write(MODEL_FILE, bytes.as_slice())?,
@@ -335,6 +349,9 @@ impl Model for OnnxModel {
         for (location, file) in &self.weights.files {
             driver.write(location, open(&file.path)?)?;
         }
-        Ok(Box::new(OnnxRuntime::new(driver, self, self.graph.clone())))
+        Ok((
+            MODEL_FILE.to_string(),
+            Box::new(OnnxReplay::new(self, self.graph.clone())),
+        ))
     }
 }

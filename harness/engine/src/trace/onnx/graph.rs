@@ -31,6 +31,7 @@ pub fn of(optimised: &Optimised, user_graph: &UserGraph, fed: &[&str]) -> Graph 
             family: family(node),
             gives: values::given_by(node, &constants),
             only_converts: converts_precision(node),
+            derived: Vec::new(),
             covers,
             signature: signature(node, &constants),
             inputs,

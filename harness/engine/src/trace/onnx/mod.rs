@@ -1,11 +1,10 @@
 //! ONNX models, on onnxruntime.
 
-mod driver;
 mod file;
 mod graph;
 mod names;
 mod pieces;
-mod runtime;
+mod replay;
 mod settings;
 mod values;
 mod walk;

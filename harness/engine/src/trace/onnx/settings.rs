@@ -59,10 +59,7 @@ const NOT_FLOATS: [&str; 16] = [
 pub fn to_try(graph: &Graph, suspects: &Suspects) -> Vec<Setting> {
     let has = |part: &&str| graph.nodes.iter().any(|node| node.op_type.contains(part));
     let options = OPTIONS.iter().filter(|(_, _, ops)| ops.iter().any(has));
-    let mut settings = Vec::from_iter(options.map(|&(key, value, _)| Setting::Option {
-        key: key.to_string(),
-        value: value.to_string(),
-    }));
+    let mut settings = Vec::from_iter(options.map(|&(key, value, _)| Setting::of(&[(key, value)])));
     let quantizes =
         |node: &Node| node.op_type == "MatMulNBits" && node.integer("accuracy_level") > Some(1);
     settings.extend(
@@ -148,7 +145,7 @@ fn with_biases(graph: &Graph, names: &[String]) -> Vec<String> {
 
 pub fn apply(setting: &Setting, graph: &mut Graph) {
     match setting {
-        Setting::Option { .. } => {}
+        Setting::Option { .. } | Setting::Options { .. } => {}
         Setting::Attribute { op, name, value } => {
             for node in graph.nodes.iter_mut().filter(|node| node.op_type == *op) {
                 node.attributes.retain(|attribute| attribute.name != *name);

@@ -3,6 +3,7 @@
 //! `probe` asks a kernel about sums of its own making. A runtime chooses its order by a node's
 //! shapes and constants, so here the candidates are tried on the node's own outputs instead.
 
+mod blocks;
 mod convolution;
 mod plain;
 #[cfg(test)]
@@ -10,7 +11,7 @@ mod tests;
 
 use driftcheck_cause::order::LONGEST;
 use driftcheck_cause::{Observation, is_plain_sum};
-use driftcheck_core::behaviour::{Architecture, Behaviours};
+use driftcheck_core::behaviour::{Architecture, BehavesAs, Behaviours};
 use driftcheck_core::draft::Draft;
 
 pub use self::convolution::{ConvolutionTerms, Walk};
@@ -41,6 +42,7 @@ trait Sample {
 pub enum Order {
     Plain(Behaviours),
     Walk(Walk),
+    Blocks(Behaviours),
 }
 
 impl Order {
@@ -48,6 +50,7 @@ impl Order {
         match (self, layout) {
             (Self::Plain(order), None) => plain::agreement(order, sums).all(|agrees| agrees),
             (Self::Walk(walk), Some(layout)) => walk.reproduces(layout, sums),
+            (Self::Blocks(order), _) => blocks::reproduces(order, sums),
             _ => false,
         }
     }
@@ -65,6 +68,7 @@ impl Order {
                 dtype: sums[0].case.inputs[0].dtype(),
                 depth,
             },
+            Self::Blocks(order) => Description::Behaviours(BehavesAs::Whole(order.clone())),
             Self::Walk(walk) => Description::Convolution {
                 walk: *walk,
                 layout: layout?,
@@ -94,6 +98,7 @@ pub fn find(
 ) -> Option<Order> {
     let depth = telling_depth(observations)?;
     match (convolution, observations) {
+        _ if draft.op == "block_dot" => blocks::find(observations).map(Order::Blocks),
         (Some(terms), _) => {
             only_order(&convolution::Sums::of(terms, observations)?, depth).map(Order::Walk)
         }

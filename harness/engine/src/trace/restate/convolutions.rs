@@ -1,5 +1,6 @@
 //! Convolutions, as products of a few patches of the image with a few filters.
 
+use driftcheck::DType;
 use driftcheck_core::params::Params;
 use driftcheck_core::tensor::{Tensor, coordinates};
 use itertools::Itertools;
@@ -8,28 +9,33 @@ use super::products::Product;
 use super::selection::{Selection, Tile, scattered};
 use super::sums::IntegerProduct;
 use super::{Case, Evidence, Restated, Sample, Steps, draft, gather, input};
-use crate::operation::{Operation, Sums, Window};
+use crate::operation::whole::param;
+use crate::operation::{Clamp, Operation, Sums, Window};
 use crate::trace::findings::Stage;
 use crate::trace::order::ConvolutionTerms;
 
 /// How many outputs of a float convolution become cases of `dot`.
 const DOTS: usize = 64;
 const CHECKED_DOTS: usize = 512;
+/// A term of a mixed convolution is checked against this many models of its kernel.
+const COST_OF_MIXED: usize = 128;
 
 impl Product {
     /// One for each sampled group of filters. Each row of `a` is the patch under one place of the
     /// output, with the channels of a tap side by side. A tap outside the image reads `padding`.
+    /// `cost` is what a term takes to check, where a plain one takes 1.
     fn of_convolution(
         x: &Image<'_>,
         weights: &Tensor,
         (window, padding): (&Window, i64),
         y: &Tensor,
-        selection: &Selection,
+        (selection, cost): (&Selection, usize),
     ) -> Option<Vec<Self>> {
-        let &[filters, group_channels, tap_rows, tap_columns] = weights.shape() else {
-            return None;
+        let [filters, group_channels, tap_rows, tap_columns] = match *weights.shape() {
+            [filters, channels] => [filters, channels, 1, 1],
+            _ => weights.shape().try_into().ok()?,
         };
-        let output = Image::new(y, window)?;
+        let output = Image::new(y, window, weights, 0)?;
         let [images, _, height, width] = output.size;
         let groups = x.size[1].checked_div(group_channels)?;
         let group_filters = filters.checked_div(groups)?;
@@ -87,7 +93,7 @@ impl Product {
             Self::new(a, b, columns, indices)
         };
         let size = [groups, images * height * width, group_filters];
-        let tiles = selection.tiles(size, depth, place_of);
+        let tiles = selection.tiles(size, cost * depth, place_of);
         Some(tiles.into_iter().map(product).collect())
     }
 }
@@ -100,8 +106,18 @@ struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    fn new(tensor: &'a Tensor, window: &Window) -> Option<Self> {
-        let shape: [usize; 4] = tensor.shape().try_into().ok()?;
+    /// In a layer that is fully connected, each row is an image of one place. `axis` is that of the
+    /// `weights` which has the length of a row.
+    fn new(tensor: &'a Tensor, window: &Window, weights: &Tensor, axis: usize) -> Option<Self> {
+        let shape: [usize; 4] = match weights.shape() {
+            lengths @ [_, _] => [
+                tensor.len().checked_div(lengths[axis])?,
+                1,
+                1,
+                lengths[axis],
+            ],
+            _ => tensor.shape().try_into().ok()?,
+        };
         let axes = if window.has_channels_last {
             [0, 3, 1, 2]
         } else {
@@ -134,6 +150,7 @@ pub fn of_integers(
         weights,
         bias,
         output,
+        clamp,
         window,
     } = operation
     else {
@@ -141,16 +158,18 @@ pub fn of_integers(
     };
     let operands = &evidence.operands;
     let x_steps = Steps::of(&x.grid, operands)?;
+    let filters = operands.get(&weights.codes)?;
     let products = Product::of_convolution(
-        &Image::new(operands.get(&x.codes)?, window)?,
-        operands.get(&weights.codes)?,
+        &Image::new(operands.get(&x.codes)?, window, filters, 1)?,
+        filters,
         (window, x_steps.zero_point(0)),
         &evidence.outputs[0][0],
-        selection,
+        (selection, 1),
     )?;
     let sums = Sums::AsCodes {
         bias: bias.clone(),
         grid: output.clone(),
+        clamp: *clamp,
     };
     let steps = [x_steps, Steps::of(&weights.grid, operands)?];
     let sample =
@@ -169,18 +188,17 @@ pub fn of_floats(
         weights,
         bias,
         addend,
-        is_rectified,
+        clamp,
         window,
     } = operation
     else {
         return None;
     };
     let (operands, outputs) = (&evidence.operands, &evidence.outputs[0]);
-    let (image, weights) = (
-        Image::new(operands.get(x)?, window)?,
-        operands.get(weights)?,
-    );
-    let products = Product::of_convolution(&image, weights, (window, 0), &outputs[0], selection)?;
+    let weights = operands.get(weights)?;
+    let image = Image::new(operands.get(x)?, window, weights, 1)?;
+    let products =
+        Product::of_convolution(&image, weights, (window, 0), &outputs[0], (selection, 1))?;
     let most_dots = selection.size(DOTS, CHECKED_DOTS / products.len());
     let sample = |product: Product| {
         let mut added = vec![Vec::new(); product.indices.len()];
@@ -193,10 +211,11 @@ pub fn of_floats(
                 }
             }
         }
-        // An output that was made 0 says nothing of its sum.
+        // An output that was clamped says nothing of its sum.
         let shows_its_sum = |&at: &usize| {
-            let is_positive = |output: &Tensor| output.value(product.indices[at]) > 0.0;
-            !is_rectified || outputs.iter().all(is_positive)
+            let is_an_end =
+                |output: &Tensor| clamp.ends().contains(&output.value(product.indices[at]));
+            *clamp == Clamp::None || !outputs.iter().any(is_an_end)
         };
         let agrees = |&at: &usize| !outputs[0].differs_at(&outputs[1], product.indices[at]);
         let shown = || scattered(added.len()).filter(shows_its_sum);
@@ -212,12 +231,97 @@ pub fn of_floats(
             convolution: Some(terms),
             ..sums
         });
-        let real = |at: usize| match product.real_sum(at, &added[at]) {
-            sum if *is_rectified && sum < 0.0 => 0.0,
-            sum => sum,
-        };
+        let real = |at: usize| clamp.apply(product.real_sum(at, &added[at]));
         (product.has_exact_terms()).then(|| Sample::new("dot", &product.indices, real, sums))
     };
+    products.into_iter().map(sample).collect()
+}
+
+/// As `matmul_nbits`. A kernel takes its scale from the whole image, so each patch ends in that
+/// image's least and greatest value, which have weights of zero.
+pub fn of_mixed(
+    operation: &Operation,
+    evidence: &Evidence,
+    selection: &Selection,
+) -> Option<Vec<Sample>> {
+    let Operation::MixedConvolution {
+        x,
+        weights,
+        bias,
+        clamp,
+        window,
+    } = operation
+    else {
+        return None;
+    };
+    let (operands, outputs) = (&evidence.operands, &evidence.outputs[0]);
+    let (x, filters) = (operands.get(x)?, operands.get(&weights.codes)?);
+    let (image, steps) = (
+        Image::new(x, window, filters, 1)?,
+        Steps::of(&weights.grid, operands)?,
+    );
+    let bias = match bias {
+        Some(name) => operands
+            .get(name)
+            .filter(|bias| bias.len() == filters.shape()[0])?
+            .clone(),
+        None => Tensor::from_bits(x.dtype(), &filters.shape()[..1], |_| 0),
+    };
+    let images = x
+        .values()
+        .chunks(x.len().checked_div(image.size[0])?.max(1));
+    let ends = |[least, most]: [f64; 2], value: f64| [least.min(value), most.max(value)];
+    let ends = Vec::from_iter(images.into_iter().map(|image| image.fold([0.0; 2], ends)));
+    let sample = |product: Product| {
+        let ([rows, columns], depth) = (product.shape(), product.depth());
+        let longer = depth + 2;
+        let a = |at: usize| match (at / longer, at % longer) {
+            (row, term) if term < depth => product.a.value(row * depth + term),
+            (row, term) => {
+                ends[product.indices[row * columns] * ends.len() / outputs[0].len()][term - depth]
+            }
+        };
+        let b = |at: usize| match at % longer {
+            term if term < depth => product.b.bits(term * columns + at / longer),
+            _ => 0,
+        };
+        let scale = |column: usize| steps.scale(product.columns[column]).into();
+        let inputs = vec![
+            input("a", Tensor::from_values(x.dtype(), &[rows, longer], a)),
+            input(
+                "b",
+                Tensor::from_bits(filters.dtype(), &[columns, longer], b),
+            ),
+            input(
+                "block_scales",
+                Tensor::from_values(DType::F32, &[columns, 1], scale),
+            ),
+            input("bias", gather(&bias, &[columns], &product.columns)),
+        ];
+        let params = [vec![param("block_size", longer as i64)], clamp.params()].concat();
+        let draft = draft("matmul_nbits", params, inputs);
+        let whole = Restated::of(
+            Stage::Whole,
+            draft,
+            outputs,
+            &[rows, columns],
+            &product.indices,
+        )?;
+        Some(Sample::as_defined(
+            "matmul_nbits",
+            Restated {
+                mixed: Some(*clamp),
+                ..whole
+            },
+        ))
+    };
+    let products = Product::of_convolution(
+        &image,
+        filters,
+        (window, 0),
+        &outputs[0],
+        (selection, COST_OF_MIXED),
+    )?;
     products.into_iter().map(sample).collect()
 }
 

@@ -4,10 +4,12 @@
 //! An op's definition may round as some kernel does, so the operator's real values are kept apart.
 
 mod convolutions;
+mod layers;
 mod pointwise;
 mod products;
 mod rows;
 mod selection;
+mod stored;
 mod sums;
 mod wholes;
 
@@ -27,9 +29,10 @@ use itertools::Itertools;
 
 pub use self::pointwise::quantize_draft;
 pub use self::selection::{Purpose, Selection};
+pub use self::stored::packing_draft;
 use super::findings::Stage;
 use super::order::ConvolutionTerms;
-use crate::operation::{Grid, Operation};
+use crate::operation::{Clamp, Grid, Operation};
 
 pub use crate::operation::whole::Operands;
 
@@ -40,6 +43,8 @@ pub struct Evidence {
     pub outputs: Vec<[Tensor; 2]>,
     /// The first output, once the node's `weights` were given their neutral values.
     pub unweighted: Option<[Tensor; 2]>,
+    /// The blocks that each profile makes of the activations of a product.
+    pub packed: Option<[Tensor; 2]>,
 }
 
 /// Some elements of a node's first output.
@@ -70,6 +75,10 @@ pub struct Restated {
     pub indices: Vec<usize>,
     /// Only for the sums of a float convolution.
     pub convolution: Option<ConvolutionTerms>,
+    /// Only for a convolution whose floats a kernel may have quantized.
+    pub mixed: Option<Clamp>,
+    /// In how many blocks of the activations the profiles part.
+    pub other_blocks: u64,
 }
 
 /// The operands that our op for `operation` does not have, each with the value that takes it out.
@@ -126,6 +135,11 @@ pub fn restate(
         Operation::IntegerConvolution { .. } => {
             return convolutions::of_integers(operation, evidence, selection);
         }
+        Operation::MixedConvolution { .. } => {
+            return convolutions::of_mixed(operation, evidence, selection);
+        }
+        Operation::StoredProduct { x, weights } => stored::product(x, weights, evidence, selection),
+        Operation::Layer { .. } => layers::layer(operation, evidence, selection),
         Operation::BlockedProduct { .. } => wholes::blocked_product(operation, evidence, selection),
         Operation::Attention(_) => wholes::attention(operation, evidence, selection),
         Operation::Rope(_) => wholes::small("rope", operation, evidence),
@@ -190,6 +204,8 @@ impl Restated {
             cases,
             indices,
             convolution: None,
+            mixed: None,
+            other_blocks: 0,
         })
     }
 

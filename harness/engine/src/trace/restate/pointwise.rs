@@ -20,7 +20,7 @@ const CHECKED: usize = 1 << 16;
 /// Some elements of a node's first output.
 pub struct Elements<'a> {
     evidence: &'a Evidence,
-    indices: Vec<usize>,
+    pub indices: Vec<usize>,
 }
 
 impl<'a> Elements<'a> {
@@ -39,7 +39,7 @@ impl<'a> Elements<'a> {
     }
 
     /// The elements of an operand that go into the sample.
-    fn operand(&self, name: &str) -> Option<Tensor> {
+    pub fn operand(&self, name: &str) -> Option<Tensor> {
         let operand = self.evidence.operands.get(name)?;
         Some(spread(operand, self.shape(), &self.indices))
     }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::products::Product;
 use super::selection::{Selection, scattered};
 use super::{Case, Evidence, Restated, Sample, Steps, draft, gather, input};
-use crate::operation::{Grid, Sums};
+use crate::operation::{Clamp, Grid, Sums};
 use crate::trace::findings::Stage;
 
 /// How many sums become cases of `dot`.
@@ -76,7 +76,7 @@ impl<'a> IntegerProduct<'a> {
                 ))
             }
             Sums::AsFloats { bias } => self.as_floats(&self.bias(bias, DType::F32)?, dots),
-            Sums::AsCodes { bias, grid } => self.as_codes(bias, grid),
+            Sums::AsCodes { bias, grid, clamp } => self.as_codes(bias, grid, *clamp),
         }
     }
 
@@ -184,13 +184,15 @@ impl<'a> IntegerProduct<'a> {
         Some(Sample::new("qlinear_matmul", indices, real, stages))
     }
 
-    fn as_codes(&self, bias_name: &Option<String>, grid: &Grid) -> Option<Sample> {
+    fn as_codes(&self, bias_name: &Option<String>, grid: &Grid, clamp: Clamp) -> Option<Sample> {
         let Product { a, b, indices, .. } = &self.product;
         let (outputs, shape) = (&self.evidence.outputs[0], self.product.shape());
         let steps = Steps::of(grid, &self.evidence.operands);
-        let steps = steps.filter(|steps| steps.is_single() && steps.scale(0).is_normal())?;
+        let steps = steps.filter(|steps| {
+            steps.is_single() && steps.scale(0).is_normal() && steps.scale(0) > 0.0
+        })?;
         let bias = self.bias(bias_name, DType::I32)?;
-        let (op, inputs) = if bias_name.is_none() {
+        let (op, inputs) = if bias_name.is_none() && clamp == Clamp::None {
             let a = self.a_steps.input("a", a.clone(), 0);
             (
                 "qlinear_matmul",
@@ -208,13 +210,16 @@ impl<'a> IntegerProduct<'a> {
             ("fully_connected", inputs)
         };
         let whole = Option::from_iter(inputs).and_then(|inputs| {
-            let draft = draft(op, steps.output_params(outputs[0].dtype(), 0), inputs);
+            let params = [steps.output_params(outputs[0].dtype(), 0), clamp.params()];
+            let draft = draft(op, params.concat(), inputs);
             Restated::of(Stage::Whole, draft, outputs, &shape, indices)
         });
         // One rounding to f64 keeps a tie a tie.
         let real = |at: usize| {
             let value = Exact::from(self.sums[at] + bias.value(self.column(at))) * self.scale(at);
-            value.over(&f64::from(steps.scale(0)).into(), Format::F64) + steps.zero_point(0) as f64
+            let [low, high] = clamp.ends().map(|end| steps.position_of(end, 0));
+            let position = value.over(&f64::from(steps.scale(0)).into(), Format::F64);
+            (position + steps.zero_point(0) as f64).clamp(low, high)
         };
         Some(Sample::new(op, indices, real, whole))
     }

@@ -13,7 +13,7 @@ use crate::operation::whole::{Whole, param};
 use crate::trace::findings::Stage;
 
 /// A node that is not cut down may have this many outputs.
-const MOST_OUTPUTS: usize = 1 << 14;
+pub const MOST_OUTPUTS: usize = 1 << 14;
 /// The rows and columns of a blocked product that are searched, and that are checked.
 const BLOCKED_TILES: [[usize; 2]; 2] = [[4, 16], [4, 32]];
 /// How many queries of one head are taken.

@@ -1,13 +1,15 @@
 """LiteRT's optimized built-in operators as the kernel `litert`, and its reference kernels for layers
 as `litert_ref`.
 
-Each trial builds and runs a model that has one operator.
+Each trial builds and runs a model that has one operator. The same driver runs whole models for
+`driftcheck trace`, through `litert_models`.
 """
 
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
+import litert_models
 import ml_dtypes
 import nibbles
 import numpy as np
@@ -19,7 +21,7 @@ from tflite_model import one_operator
 from driftcheck import Array, Call, Driver, Unsupported, watched
 
 RESOLVERS = {
-    # The default delegate is XNNPACK, which has a driver of its own.
+    # Only whole models and saved nodes get XNNPACK, which is the default delegate.
     "litert": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
     "litert_ref": OpResolverType.BUILTIN_REF,
 }
@@ -30,6 +32,7 @@ last_interpreter: list[Any] = []
 
 driver = Driver()
 driver.fact("litert", version("ai-edge-litert"))
+litert_models.offer(driver)
 
 
 def build(call: Call, model: bytes) -> Any:

@@ -1,12 +1,15 @@
-//! The calls through which a driver loads and runs whole models. docs/tracing.md describes them.
+//! The calls through which a driver loads and runs whole models. docs/protocol.md describes them.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use driftcheck::DType;
 use driftcheck::internals::error::{Error, Result};
+use driftcheck::internals::files::io_error;
 use driftcheck::internals::kernel::{Kernels, Reply, Request};
 use driftcheck::internals::suite::Profile;
 use driftcheck_core::answer::Answer;
@@ -15,16 +18,23 @@ use driftcheck_core::params::Value;
 use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::{Tensor, element_count};
 
+use super::format::Format;
+use super::remedies::Options;
+use super::runtime::{Named, Ran};
+use super::store::{Slot, Store};
 use crate::drivers::Session;
 use crate::onnx::tensors;
-use crate::trace::runtime::Named;
-use crate::trace::store::{Slot, Store};
 
-pub const KERNEL: &str = "onnxruntime";
 /// Files cross in chunks of this many bytes, so that neither side holds a whole one.
 const CHUNK: u64 = 4 << 20;
 /// A run describes each output by its type's number, its rank and its shape.
 const DESCRIPTION: usize = 2 + RANK;
+/// No token's text has more bytes.
+const LONGEST_TOKEN: usize = 1024;
+/// These share the driver's folder with the model's weights, whose names are the user's.
+const SAVED_FILE: &str = "driftcheck.saved";
+
+pub type CallParams = Vec<(&'static str, Value)>;
 
 /// The type in which a value of one of ONNX's types crosses to a driver, if NumPy has that type.
 pub fn travels_as(number: i32) -> Option<DType> {
@@ -40,7 +50,8 @@ pub struct Run<'a> {
     /// Further inputs, which the driver reads from our files.
     pub kept: Vec<(String, Slot)>,
     pub outputs: &'a [String],
-    pub memory_limit: Option<u64>,
+    /// What else the call says, such as which nodes to run.
+    pub params: CallParams,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,14 +72,15 @@ pub type Answered<T> = std::result::Result<T, String>;
 
 pub struct ModelDriver {
     pub session: Session,
+    pub format: Format,
     profile: String,
-    /// Those that the profile gives the runtime.
-    options: BTreeMap<String, String>,
+    /// Those that the profile and the command line give the runtime.
+    pub options: Options,
     /// Whether it can open our files, once that has been tried.
     shares_files: Option<bool>,
 }
 
-fn names<'a>(names: impl IntoIterator<Item = &'a String>) -> Value {
+pub fn names<'a>(names: impl IntoIterator<Item = &'a String>) -> Value {
     Value::list(names.into_iter().map(String::as_str))
 }
 
@@ -87,27 +99,49 @@ fn describe<'a>(slots: impl Iterator<Item = &'a Slot>) -> Value {
     names(&Vec::from_iter(slots.map(words)))
 }
 
+/// A tensor's own name need not be a word, so it travels as a parameter.
+fn numbered(inputs: Named) -> ((&'static str, Value), Named) {
+    let listed = ("inputs", names(inputs.iter().map(|(name, _)| name)));
+    let inputs = inputs.into_iter().enumerate();
+    let inputs = inputs.map(|(position, (_, tensor))| (format!("in{position}"), tensor));
+    (listed, inputs.collect())
+}
+
+fn as_tensor(bytes: &[u8]) -> Tensor {
+    Tensor::from_bytes(DType::U8, &[bytes.len()], bytes).expect("the length is its own")
+}
+
 impl ModelDriver {
-    pub fn new(profile: &Profile, session: Session) -> Result<Self> {
-        if !session.offers().has(KERNEL, "model.run") {
+    pub fn new(
+        format: Format,
+        profile: &Profile,
+        further: &Options,
+        session: Session,
+    ) -> Result<Self> {
+        if !session.offers().has(format.kernel(), "model.run") {
             return Err(Error::new(format!(
-                "no driver of the profile {} runs ONNX models; `driftcheck init --lang onnx` starts a suite whose profiles do",
-                profile.name
+                "no driver of the profile {} runs {} models; `driftcheck init --lang {}` starts a suite whose profiles do",
+                profile.name,
+                format.name(),
+                format.language()
             )));
         }
+        let mut options = profile.runtime_options().unwrap_or_default();
+        options.extend(further.clone());
         Ok(Self {
             session,
+            format,
             profile: profile.name.clone(),
             shares_files: None,
-            options: profile.runtime_options().unwrap_or_default(),
+            options,
         })
     }
 
     pub fn version(&self) -> String {
-        let mut drivers = self.session.drivers.iter();
-        match drivers.find_map(|driver| driver.greeting.facts.get(KERNEL)) {
-            Some(version) => format!("{KERNEL} {version}"),
-            None => KERNEL.to_string(),
+        let (mut drivers, runtime) = (self.session.drivers.iter(), self.format.runtime());
+        match drivers.find_map(|driver| driver.greeting.facts.get(self.format.kernel())) {
+            Some(version) => format!("{runtime} {version}"),
+            None => runtime.to_string(),
         }
     }
 
@@ -127,7 +161,7 @@ impl ModelDriver {
         let spec =
             |(name, tensor): &(String, Tensor)| Spec::new(name, tensor.dtype(), tensor.shape());
         let request = Request {
-            kernel: KERNEL.to_string(),
+            kernel: self.format.kernel().to_string(),
             op: op.to_string(),
             params: params.into_iter().map(in_words).collect(),
             inputs: inputs.iter().map(spec).collect(),
@@ -161,13 +195,14 @@ impl ModelDriver {
 
     /// Why the driver cannot be asked for `op`, if it cannot.
     fn lack_of(&self, op: &str) -> Option<String> {
-        (!self.session.offers().has(KERNEL, op)).then(|| {
-            format!("the driver lacks {op}; take the suite's Python files from a new `driftcheck init --lang onnx`")
+        (!self.session.offers().has(self.format.kernel(), op)).then(|| {
+            let language = self.format.language();
+            format!("the driver lacks {op}; take the suite's driver from a new `driftcheck init --lang {language}`")
         })
     }
 
-    /// The runtime gets the profile's options, and this one on top.
-    pub fn configure(&mut self, further: Option<(&String, &String)>) -> Result<()> {
+    /// The runtime gets its usual options, and these on top.
+    pub fn configure(&mut self, further: &Options) -> Result<()> {
         if let Some(lack) = self.lack_of("model.configure") {
             return Err(self.error(format!("no option can be set, as {lack}")));
         }
@@ -176,8 +211,8 @@ impl ModelDriver {
             ("keys", names(options.keys().copied())),
             ("values", names(options.values().copied())),
         ];
-        self.demand("model.configure", params, Vec::new(), Vec::new())
-            .map(drop)
+        let answered = self.call("model.configure", params, Vec::new(), Vec::new())?;
+        answered.map(drop).map_err(|why| self.error(why))
     }
 
     pub fn time_again(&mut self) -> Result<f64> {
@@ -191,14 +226,31 @@ impl ModelDriver {
             let mut chunk = Vec::new();
             let read = content.by_ref().take(CHUNK).read_to_end(&mut chunk);
             read.map_err(|error| Error::new(format!("cannot read {file}: {error}")))?;
-            let data = Tensor::from_bytes(DType::U8, &[chunk.len()], &chunk);
-            let inputs = vec![("data".to_string(), data.expect("the length is its own"))];
+            let inputs = vec![("data".to_string(), as_tensor(&chunk))];
             let params = vec![("file", file.into()), ("append", append.into())];
             self.demand("model.write", params, inputs, Vec::new())?;
             if (chunk.len() as u64) < CHUNK {
                 return Ok(());
             }
             append = true;
+        }
+    }
+
+    /// Gives the driver the file at `path`. One on this machine opens it there, so that nothing is copied.
+    pub fn provide(&mut self, file: &str, path: &Path) -> Result<()> {
+        let opened = File::open(path).map_err(io_error(path))?;
+        let facts = opened.metadata().map_err(io_error(path))?;
+        // On another machine, the same path may be another file.
+        let identity = format!("{},{},{}", facts.ino(), facts.len(), facts.mtime());
+        let absolute = std::path::absolute(path).map_err(io_error(path))?;
+        let params = vec![
+            ("file", file.into()),
+            ("path", absolute.to_string_lossy().as_ref().into()),
+            ("identity", identity.as_str().into()),
+        ];
+        match self.call("model.link", params, Vec::new(), Vec::new())? {
+            Ok(_) => Ok(()),
+            Err(_) => self.write(file, opened),
         }
     }
 
@@ -213,13 +265,44 @@ impl ModelDriver {
         Ok(bytes)
     }
 
-    /// Has the driver save the optimised graph of `file` as `to`, and returns it without its larger
-    /// weights.
-    pub fn optimise(&mut self, file: &str, to: &str) -> Result<Vec<u8>> {
-        let params = vec![("file", file.into()), ("to", to.into())];
-        let size = Spec::new("size", DType::U64, &[]);
-        let size = self.demand("model.optimise", params, Vec::new(), vec![size])?;
-        self.read(to, 0, size[0].bits(0))
+    /// Has the driver save what `op` makes of the model in `file`, and reads that.
+    pub fn saved(
+        &mut self,
+        op: &str,
+        file: &str,
+        mut params: CallParams,
+        inputs: Named,
+    ) -> Result<Vec<u8>> {
+        params.extend([("file", file.into()), ("to", SAVED_FILE.into())]);
+        let (listed, inputs) = numbered(inputs);
+        params.extend((!inputs.is_empty()).then_some(listed));
+        let size = self.demand(op, params, inputs, vec![Spec::new("size", DType::U64, &[])])?;
+        self.read(SAVED_FILE, 0, size[0].bits(0))
+    }
+
+    /// The tokens of a prompt, by the model's own tokenizer.
+    pub fn tokenize(&mut self, file: &str, text: &str) -> Result<Ran> {
+        let inputs = vec![("text".to_string(), as_tensor(text.as_bytes()))];
+        let ran = self.described("model.tokenize", vec![("file", file.into())], inputs, 1)?;
+        self.fetch(ran)
+    }
+
+    /// A token's bytes, and whether it ends a text. `None` if the model has no tokenizer.
+    pub fn spell(&mut self, file: &str, token: i64) -> Result<Option<(Vec<u8>, bool)>> {
+        if self.lack_of("model.spell").is_some() {
+            return Ok(None);
+        }
+        let outputs = vec![
+            Spec::new("text", DType::U8, &[LONGEST_TOKEN]),
+            Spec::new("length", DType::U64, &[]),
+            Spec::new("ends", DType::U8, &[]),
+        ];
+        let params = vec![("file", file.into()), ("token", token.into())];
+        let answered = self.call("model.spell", params, Vec::new(), outputs)?;
+        Ok(answered.ok().map(|outputs| {
+            let text = outputs[0].bytes().iter().take(outputs[1].bits(0) as usize);
+            (text.copied().collect(), outputs[2].bits(0) != 0)
+        }))
     }
 
     /// Whether the driver can open the files of stores. One on another machine cannot, and there the
@@ -251,23 +334,28 @@ impl ModelDriver {
         if let Some(lack) = self.lack_of(op) {
             return Ok(Err(lack));
         }
-        let mut params = vec![
+        let (listed, inputs) = numbered(run.inputs);
+        let params = vec![
             ("file", run.file.into()),
             ("optimise", (run.way == Way::Optimised).into()),
-            ("inputs", names(run.inputs.iter().map(|(name, _)| name))),
+            listed,
             ("outputs", names(run.outputs)),
+            ("kept", names(run.kept.iter().map(|(name, _)| name))),
+            ("slots", describe(run.kept.iter().map(|(_, slot)| slot))),
         ];
-        params.extend(
-            run.memory_limit
-                .map(|limit| ("memory_limit", (limit as i64).into())),
-        );
-        params.push(("kept", names(run.kept.iter().map(|(name, _)| name))));
-        params.push(("slots", describe(run.kept.iter().map(|(_, slot)| slot))));
-        // A tensor's own name need not be a word, so it travels as a parameter.
-        let inputs = run.inputs.into_iter().enumerate();
-        let inputs = inputs.map(|(position, (_, tensor))| (format!("in{position}"), tensor));
-        let shapes = Spec::new("shapes", DType::U64, &[run.outputs.len(), DESCRIPTION]);
-        let answered = self.call(op, params, inputs.collect(), vec![shapes])?;
+        self.described(op, [params, run.params].concat(), inputs, run.outputs.len())
+    }
+
+    /// A call that leaves `count` outputs in the driver.
+    fn described(
+        &mut self,
+        op: &str,
+        params: CallParams,
+        inputs: Named,
+        count: usize,
+    ) -> Result<Answered<Vec<Output>>> {
+        let shapes = Spec::new("shapes", DType::U64, &[count, DESCRIPTION]);
+        let answered = self.call(op, params, inputs, vec![shapes])?;
         let output = |(position, description): (usize, &[u64])| Output {
             spec: output_spec(position, description),
             is_boolean: description[0] == tensors::BOOL as u64,
@@ -282,17 +370,18 @@ impl ModelDriver {
         }))
     }
 
-    pub fn fetch(&mut self, outputs: Vec<Output>) -> Result<Vec<Option<Tensor>>> {
-        let wanted = outputs
-            .iter()
-            .filter_map(|output| output.spec.clone())
-            .collect();
-        let fetched = self.demand("model.outputs", Vec::new(), Vec::new(), wanted)?;
-        let mut fetched = fetched.into_iter();
-        Ok(outputs
-            .into_iter()
-            .map(|output| output.spec.and_then(|_| fetched.next()))
-            .collect())
+    pub fn fetch(&mut self, ran: Answered<Vec<Output>>) -> Result<Ran> {
+        let outputs = match ran {
+            Ok(outputs) => outputs,
+            Err(why) => return Ok(Err(why)),
+        };
+        let wanted = Vec::from_iter(outputs.iter().filter_map(|output| output.spec.clone()));
+        let params = vec![("outputs", names(wanted.iter().map(|spec| &spec.name)))];
+        let mut fetched = self
+            .demand("model.outputs", params, Vec::new(), wanted)?
+            .into_iter();
+        let value = |output: Output| output.spec.and_then(|_| fetched.next());
+        Ok(Ok(outputs.into_iter().map(value).collect()))
     }
 
     /// Has the driver write the outputs `into` a store, under the names in `called`.

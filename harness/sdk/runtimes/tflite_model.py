@@ -76,6 +76,10 @@ def serialize(op: str, options: Any, tensors: list[Any], buffers: list[Any]) -> 
         ],
         buffers=buffers,
     )
+    return pack(model)
+
+
+def pack(model: Any) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())

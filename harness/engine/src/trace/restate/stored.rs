@@ -1,0 +1,162 @@
+//! ggml's products with a model's weights, of which only the sampled rows are read.
+
+use driftcheck::DType;
+use driftcheck_core::blocks::BlockFormat;
+use driftcheck_core::draft::Draft;
+use driftcheck_core::tensor::Tensor;
+use itertools::Itertools;
+
+use super::selection::Selection;
+use super::{Case, Evidence, Restated, Sample, draft, gather, input};
+use crate::operation::arrange::{permuted, reshaped};
+use crate::operation::stored_rows::StoredRows;
+use crate::operation::whole::param;
+use crate::trace::findings::Stage;
+use crate::trace::layout::converted;
+
+/// A sample has this many outputs, from at most so many rows of the activations.
+const OUTPUTS: usize = 64;
+const ROWS: usize = 2;
+
+/// The case that quantizes all of a product's activations, if its weights are blocks.
+pub fn packing_draft(x: &Tensor, weights: &StoredRows) -> Option<Draft> {
+    let params = vec![param("format", weights.partner()?.name)];
+    Some(draft(
+        "block_quantize",
+        params,
+        vec![input("x", reshaped(x, &[x.len()]).ok()?)],
+    ))
+}
+
+/// One of the `count` equal runs that `tensor` consists of.
+fn run(tensor: &Tensor, count: usize, position: usize) -> &[u8] {
+    let length = tensor.bytes().len() / count;
+    &tensor.bytes()[position * length..][..length]
+}
+
+fn as_blocks(bytes: &[u8], format: &BlockFormat) -> Option<Tensor> {
+    Tensor::from_bytes(
+        DType::U8,
+        &[bytes.len() / format.bytes, format.bytes],
+        bytes,
+    )
+}
+
+/// The real values are those of the activations as they are, since no operator defines their rounding.
+pub fn product(
+    x: &str,
+    weights: &StoredRows,
+    evidence: &Evidence,
+    selection: &Selection,
+) -> Option<Sample> {
+    let (x, outputs) = (evidence.operands.get(x)?, &evidence.outputs[0]);
+    let (width, depth, height) = (weights.rows, weights.depth, x.len() / weights.depth);
+    let rows = selection.parts(height, ROWS, |index| Some(index / width));
+    let column_of = |index| rows.contains(&(index / width)).then_some(index % width);
+    let columns = selection.parts(width, OUTPUTS / rows.len(), column_of);
+    let places = rows.iter().cartesian_product(&columns);
+    let indices = places
+        .map(|(row, column)| row * width + column)
+        .collect_vec();
+    let stored = weights.read(&columns)?;
+
+    let (op, values, whole) = match weights.blocks.zip(weights.partner()) {
+        Some((format, partner)) => {
+            let tile = Tile {
+                indices: &indices,
+                columns: columns.len(),
+                width,
+                height,
+            };
+            let dots = |packed| as_dots(&tile, [format, partner], &stored, packed, outputs);
+            (
+                "block_dot",
+                format.values_of(&stored),
+                evidence.packed.as_ref().and_then(dots),
+            )
+        }
+        None => {
+            let terms = rows
+                .iter()
+                .flat_map(|row| row * depth..(row + 1) * depth)
+                .collect_vec();
+            let a = converted(gather(x, &[rows.len(), depth], &terms), stored.dtype());
+            let inputs = vec![input("a", a), input("b", permuted(&stored, &[1, 0]))];
+            let draft = draft(
+                "matmul",
+                vec![param("output.dtype", outputs[0].dtype().name())],
+                inputs,
+            );
+            (
+                "matmul",
+                stored,
+                Restated::of(
+                    Stage::Whole,
+                    draft,
+                    outputs,
+                    &[rows.len(), columns.len()],
+                    &indices,
+                ),
+            )
+        }
+    };
+    let real = |at: usize| {
+        let (row, column) = (indices[at] / width * depth, at % columns.len() * depth);
+        (0..depth)
+            .map(|term| x.value(row + term) * values.value(column + term))
+            .sum()
+    };
+    Some(Sample::new(op, &indices, real, whole))
+}
+
+/// Some outputs of a product of `height` rows and `width` columns, from so many `columns`.
+struct Tile<'a> {
+    indices: &'a [usize],
+    columns: usize,
+    width: usize,
+    height: usize,
+}
+
+/// Each profile's cases have its own `packed` activations.
+fn as_dots(
+    tile: &Tile<'_>,
+    [format, partner]: [&BlockFormat; 2],
+    weights: &Tensor,
+    packed: &[Tensor; 2],
+    outputs: &[Tensor; 2],
+) -> Option<Restated> {
+    let mut cases = [Vec::new(), Vec::new()];
+    for (at, &index) in tile.indices.iter().enumerate() {
+        let dot = |activations: &[u8]| {
+            let params = vec![
+                param("a_format", format.name),
+                param("b_format", partner.name),
+            ];
+            let a = as_blocks(run(weights, tile.columns, at % tile.columns), format)?;
+            let inputs = vec![input("a", a), input("b", as_blocks(activations, partner)?)];
+            Case::of(draft("block_dot", params, inputs))
+        };
+        let [ours, theirs] = packed
+            .each_ref()
+            .map(|packed| run(packed, tile.height, index / tile.width));
+        let first = dot(ours)?;
+        let second = if ours == theirs {
+            first.clone()
+        } else {
+            dot(theirs)?
+        };
+        for (own, case) in [first, second].into_iter().enumerate() {
+            cases[own].push((case, gather(&outputs[own], &[], &[index]).into()));
+        }
+    }
+    let [ours, theirs] = packed
+        .each_ref()
+        .map(|packed| packed.bytes().chunks(partner.bytes));
+    Some(Restated {
+        other_blocks: ours
+            .zip(theirs)
+            .filter(|(ours, theirs)| ours != theirs)
+            .count() as u64,
+        ..Restated::new(Stage::Whole, cases, tile.indices.to_vec())?
+    })
+}
