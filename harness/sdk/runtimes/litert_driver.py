@@ -10,7 +10,6 @@ from importlib.metadata import version
 from typing import Any
 
 import litert_models
-import ml_dtypes
 import nibbles
 import numpy as np
 import tflite_layers
@@ -33,6 +32,13 @@ last_interpreter: list[Any] = []
 driver = Driver()
 driver.fact("litert", version("ai-edge-litert"))
 litert_models.offer(driver)
+
+
+def bfloat16() -> Any:
+    """Teaches NumPy the type. Under qemu that takes longer than most traces, which do not need it."""
+    import ml_dtypes
+
+    return ml_dtypes.bfloat16
 
 
 def build(call: Call, model: bytes) -> Any:
@@ -61,13 +67,14 @@ def run(
         interpreter = last_interpreter[1]
         for index, (name, array) in enumerate(inputs.items()):
             is_bf16 = call.inputs[name].dtype == "bf16"
-            interpreter.set_tensor(index, array.view(ml_dtypes.bfloat16) if is_bf16 else array)
+            interpreter.set_tensor(index, array.view(bfloat16()) if is_bf16 else array)
+        gives_bf16 = call.outputs["y"].dtype == "bf16" and bfloat16()
         with watched():
             interpreter.invoke()
         y: Array = interpreter.get_tensor(len(inputs) + len(constants))
     except (RuntimeError, ValueError) as rejection:
         raise Unsupported(str(rejection)) from None
-    return y.view(np.uint16) if y.dtype == ml_dtypes.bfloat16 else y
+    return y.view(np.uint16) if gives_bf16 else y
 
 
 # The case's rounding is ignored: LiteRT has no option for it, and its vector loop and tail differ.

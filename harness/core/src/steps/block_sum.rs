@@ -1,6 +1,7 @@
 //! The dot product of two rows of blocks: which blocks reach it, and how their integer sums are
 //! scaled.
 
+use super::float_sum::lanes::IN_LANES;
 use super::integer_sum;
 use super::terms;
 use crate::behaviour::{Behaviour, Behaviours, Choice, Parameter, Trap, Values};
@@ -73,6 +74,7 @@ pub fn behaviours() -> Vec<Behaviour> {
     ];
     behaviours.extend(plain.map(Behaviour::from));
     behaviours.extend(splits());
+    behaviours.extend([4, 8].map(|lanes| IN_LANES.with(&[lanes])));
     behaviours
 }
 

@@ -169,8 +169,7 @@ impl<'a> Seen<'a> {
         }
         let mut scalings = Scaling::all().filter(|&scaling| self.is_scaled_by(scaling));
         if let Some(scaling) = scalings.next() {
-            // A bias of zeros hides any fusing, and then none is claimed.
-            let has_rivals = scalings.any(|other| Scaling { is_fused: scaling.is_fused, ..other } != scaling);
+            let has_rivals = scalings.any(|other| !other.is_told_like(scaling));
             return Some(Fit::Scaling {
                 scaling,
                 has_rivals,

@@ -19,6 +19,8 @@ pub enum Factors {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scaling {
     pub is_symmetric: bool,
+    /// Whether each place of a convolution has a scale of its own, and not the image's.
+    pub is_by_place: bool,
     pub factors: Factors,
     /// Whether the last product and the bias are rounded once.
     pub is_fused: bool,
@@ -109,13 +111,19 @@ impl Scaling {
             Factors::WeightsFirst,
             Factors::ActivationsFirst,
         ];
-        iproduct!([false, true], orders, [false, true]).map(|(is_symmetric, factors, is_fused)| {
-            Self {
+        iproduct!([false, true], [false, true], orders, [false, true]).map(
+            |(is_by_place, is_symmetric, factors, is_fused)| Self {
+                is_by_place,
                 is_symmetric,
                 factors,
                 is_fused,
-            }
-        })
+            },
+        )
+    }
+
+    /// A bias of zeros hides any fusing, and one place is a whole image, so those are claimed only where they show.
+    pub fn is_told_like(self, other: Self) -> bool {
+        (self.is_symmetric, self.factors) == (other.is_symmetric, other.factors)
     }
 
     /// As much of it as a rule can state.
@@ -124,7 +132,7 @@ impl Scaling {
     }
 
     /// Whether one quantizer gives every bit of the `observations`, which are of `matmul_nbits`
-    /// with one block in a row, and a bias.
+    /// with one block in a row, and a bias. The last two terms are the ends of the image's range.
     pub fn reproduces<'a>(
         self,
         observations: impl Iterator<Item = &'a Observation<'a>> + Clone,
@@ -144,8 +152,9 @@ impl Scaling {
             return false;
         };
         let (columns, depth) = (b.shape()[0], b.shape()[1]);
+        let terms = if self.is_by_place { depth - 2 } else { depth };
         (0..a.shape()[0]).all(|row| {
-            let values = Vec::from_iter((0..depth).map(|term| a.value(row * depth + term) as f32));
+            let values = Vec::from_iter((0..terms).map(|term| a.value(row * depth + term) as f32));
             let (codes, scale) = quantizer.codes(&values, self.is_symmetric);
             (0..columns).all(|column| {
                 let products = (column * depth..)

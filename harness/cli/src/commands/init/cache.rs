@@ -33,13 +33,6 @@ pub fn suite(format: Format) -> Result<PathBuf> {
     let profiles = Profiles::choose(language, TRIPLE, &names)?;
 
     let mut files = profiles.files();
-    // The emulated CPUs can share one Python, which is a long download.
-    for file in files
-        .iter_mut()
-        .filter(|file| language.runs_python() && file.text.contains("QEMU_CPU"))
-    {
-        file.text = file.text.replace("{profile}", "emulated");
-    }
     files.extend(profiles.helpers());
     files.extend(language.driver_files());
     files.extend(templates::example(language, &[]));

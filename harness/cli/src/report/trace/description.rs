@@ -39,6 +39,11 @@ fn scaling_in_words(scaling: Scaling) -> String {
     } else {
         ""
     };
+    let places = if scaling.is_by_place {
+        " place by place"
+    } else {
+        ""
+    };
     let factors = match scaling.factors {
         Factors::Together => "the product of the two scales",
         Factors::WeightsFirst => "the weights' scale and then by the activations'",
@@ -50,7 +55,7 @@ fn scaling_in_words(scaling: Scaling) -> String {
         ""
     };
     format!(
-        "rounds the activations to int8{range}, and multiplies each integer sum by {factors}{bias}"
+        "rounds the activations to int8{range}{places}, and multiplies each integer sum by {factors}{bias}"
     )
 }
 

@@ -88,9 +88,14 @@ pub fn origin_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
     }));
     for part in &kind.parts {
         if part.other_blocks > 0 {
+            let word = if part.profiles.iter().all(Conduct::fits) {
+                "Fits"
+            } else {
+                "Unknown"
+            };
             let blocks = count(with_commas(part.other_blocks), "block");
             sentences.push(format!(
-                "Their quantizers give other codes for {blocks} of the activations there."
+                "{word}: their quantizers round {blocks} of the activations to other codes there."
             ));
         }
         sentences.extend(conducts(part, kind, findings));
@@ -101,7 +106,7 @@ pub fn origin_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
     }
     if sentences.is_empty() {
         let why = if !kind.is_made_of_our_ops {
-            "Unknown: this is none of the built-in ops, so no behaviour was tried."
+            "Unknown: this node is not restated as a built-in op, so no behaviour was tried."
         } else if kind.is_examined {
             "Unknown: the built-in ops do not cover this node's types, shapes or values."
         } else {

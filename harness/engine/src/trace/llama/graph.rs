@@ -79,9 +79,6 @@ impl Naming<'_> {
             }
             let name = match own.name.as_str() {
                 "result_output" if own.overwritten.is_none() => OUTPUT.to_string(),
-                name if is_named && self.numbers.tensors.contains_key(name) => {
-                    format!("{name} ({})", own.variant)
-                }
                 name if is_named => name.to_string(),
                 _ => format!("{}{layer}", own.variant.to_lowercase()),
             };

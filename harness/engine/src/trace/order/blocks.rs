@@ -12,7 +12,7 @@ use itertools::iproduct;
 const FOLDS: usize = 3;
 
 pub fn reproduces(order: &Behaviours, sum: &Observation<'_>) -> bool {
-    sum.misses(&BehavesAs::Whole(order.clone())) == 0
+    sum.is_reproduced_by(&BehavesAs::Whole(order.clone()))
 }
 
 /// A vector loop either has a block in each lane, or splits each block over its lanes.
