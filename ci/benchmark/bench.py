@@ -5,22 +5,14 @@ import os
 import re
 import resource
 import shutil
-import subprocess
 import sys
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import psutil
 import workloads
-from huggingface_hub import hf_hub_download
+from measuring import HERE, ROOT, WORK, Cost, measure, measure_together, output, row, timed
+from traces import gguf, tflite, trace
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-WORK = ROOT / "target/bench"
 LAST_RELEASE = "e575d20"
 UNTUNED_SEARCH = "4aa9581"
 SWEEP = ["driftcheck", "sweep", "quantize::ties", "--kernel", "simd"]
@@ -28,70 +20,6 @@ ARM = {
     "aarch64": ("aarch64-linux-gnu", [], "qemu-aarch64", "cortex-a53"),
     "armv7": ("arm-linux-gnueabihf", ["-mfpu=neon"], "qemu-arm", "cortex-a15"),
 }
-
-
-@dataclass(order=True)
-class Cost:
-    seconds: float
-    megabytes: float = 0.0
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.3g} s" + (f", {self.megabytes:.0f} MB" if self.megabytes else "")
-
-
-def output(*command: object, **env: str) -> str:
-    words = [str(word) for word in command]
-    done = subprocess.run(
-        words, check=False, env=os.environ | env, cwd=ROOT, capture_output=True, text=True
-    )
-    if done.returncode:
-        sys.exit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return done.stdout
-
-
-def measure(*command: object, tries: int = 3, **env: str) -> Cost:
-    """The fastest of some runs, and the peak memory of its largest process."""
-
-    def once() -> Cost:
-        start = time.perf_counter()
-        output("time", "--format=%M", f"--output={WORK / 'peak'}", *command, **env)
-        return Cost(time.perf_counter() - start, int((WORK / "peak").read_text()) / 1024)
-
-    return min(once() for _ in range(tries))
-
-
-def measure_together(*command: object, cwd: Path, tries: int = 3) -> Cost:
-    """The fastest of some runs, and the peak memory of all its processes together."""
-
-    def once() -> Cost:
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen([str(word) for word in command], cwd=cwd, stdout=subprocess.DEVNULL)
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.02)
-        if process.returncode:
-            sys.exit(f"{command} failed")
-        return Cost(time.perf_counter() - start, peak / (1 << 20))
-
-    return min(once() for _ in range(tries))
-
-
-def timed(work: Callable[[], object], tries: int) -> Cost:
-    def once() -> Cost:
-        start = time.perf_counter()
-        work()
-        return Cost(time.perf_counter() - start)
-
-    return min(once() for _ in range(tries))
-
-
-def row(work: str, baseline: Cost, ours: Cost, target: str) -> None:
-    print(
-        f"| {work} | {baseline} | {ours} | {ours.seconds / baseline.seconds:.3g} | {target} |",
-        flush=True,
-    )
 
 
 def conformance_binary() -> Path:
@@ -203,38 +131,6 @@ def one() -> None:
     row("One case, in a file ten times as large", run(1, 5000, 16), run(1, 50_000, 16), "2")
 
 
-def trace() -> None:
-    """The baseline is one plain run on aarch64, which is the slower profile."""
-    suite = WORK / "trace"
-    suite.mkdir()
-    output("driftcheck", "init", "--lang", "onnx", "--root", suite)
-    # This fetches the two Pythons, so that the clock does not include that.
-    output("driftcheck", "run", "--root", suite)
-    python = suite / "target/aarch64/python"
-    arm = ["env", "QEMU_CPU=cortex-a53", "qemu-aarch64", "-L", python / "system"]
-
-    def run(work: str, model: object, samples: int = 1) -> None:
-        plain = [*arm, python / "bin/python", HERE / "plain_run.py", model, "in.npz"]
-        folder = suite / f"{samples} samples"
-        folder.mkdir(exist_ok=True)
-        for sample in range(samples):
-            shutil.copy(suite / "in.npz", folder / f"{sample}.npz")
-        traced = ["driftcheck", "trace", model, "--input", folder]
-        baseline, ours = (measure_together(*it, cwd=suite) for it in (plain, traced))
-        row(work, baseline, ours, str(4 + samples))
-
-    minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
-    for tokens in (12, 128):
-        ids = np.random.default_rng(0).integers(1000, 20_000, (1, tokens))
-        ones = np.ones_like(ids)
-        np.savez(suite / "in.npz", input_ids=ids, attention_mask=ones, token_type_ids=0 * ones)
-        run(f"Trace of MiniLM, {tokens} tokens", minilm)
-        if tokens == 12:
-            run("The same, with 20 samples", minilm, samples=20)
-    workloads.write_cheap_model(suite / "cheap.onnx", suite / "in.npz")
-    run("Trace of 31 cheap nodes, 32 MB each", "cheap.onnx")
-
-
 def locate() -> None:
     """The baseline is a run of that one case on the two profiles, with their builds."""
     suite, profiles = WORK / "locate", ["--profile", "x86_64", "--profile", "aarch64"]
@@ -298,7 +194,7 @@ def propose() -> None:
 
 
 def main() -> None:
-    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace, locate]
+    benches = [cases, compare, sweep, exp, qemu, scale, nextest, one, trace, tflite, gguf, locate]
     benches += [build, matrix, propose]
     rows = {bench.__name__: bench for bench in benches}
     if unknown := set(sys.argv[1:]) - set(rows):

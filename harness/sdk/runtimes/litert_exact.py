@@ -23,7 +23,9 @@ def grid(tensor: Any) -> tuple[Array, Array] | None:
     later_axes = len(listed(tensor.shape)[coding.quantizedDimension + 1 :])
     shape = [-1] + [1] * later_axes if len(coding.scale) > 1 else []
     scales = np.asarray(coding.scale, np.float64)
-    return scales.reshape(shape), np.resize(listed(coding.zeroPoint) or 0, scales.shape).reshape(shape)
+    return scales.reshape(shape), np.resize(listed(coding.zeroPoint) or 0, scales.shape).reshape(
+        shape
+    )
 
 
 def as_reals(tensor: Any, array: Array) -> Array:
@@ -53,7 +55,9 @@ def stored(source: Source, index: int) -> Array:
     return as_reals(tensor, codes[: math.prod(shape)].reshape(shape))
 
 
-def taps(options: Any, x: Array, size: Sequence[int], fill: float) -> Iterator[tuple[int, int, Array]]:
+def taps(
+    options: Any, x: Array, size: Sequence[int], fill: float
+) -> Iterator[tuple[int, int, Array]]:
     """For each tap of a filter: its row, its column, and what it reads for each place of the output."""
     strides = options.strideH, options.strideW
     dilations = getattr(options, "dilationHFactor", 1), getattr(options, "dilationWFactor", 1)
@@ -64,7 +68,9 @@ def taps(options: Any, x: Array, size: Sequence[int], fill: float) -> Iterator[t
         last = (length - (1 if is_same else reach)) // stride * stride
         overhang = max(last + reach - length, 0)
         pads.append((overhang // 2, overhang - overhang // 2))
-        reads.append([slice(tap * dilation, tap * dilation + last + 1, stride) for tap in range(count)])
+        reads.append(
+            [slice(tap * dilation, tap * dilation + last + 1, stride) for tap in range(count)]
+        )
     padded = np.pad(x, [(0, 0), *pads, (0, 0)], constant_values=fill)
     for row, column in np.ndindex(*size):
         yield row, column, padded[:, reads[0][row], reads[1][column]]
@@ -86,7 +92,10 @@ def convolve_transposed(options: Any, shape: Array, weights: Array, x: Array, bi
     reach = np.maximum(spans + weights.shape[1:3] - 1, shape[1:3])
     sums = np.zeros([len(x), *reach, len(weights)])
     for row, column in np.ndindex(*weights.shape[1:3]):
-        rows, columns = slice(row, row + spans[0], strides[0]), slice(column, column + spans[1], strides[1])
+        rows, columns = (
+            slice(row, row + spans[0], strides[0]),
+            slice(column, column + spans[1], strides[1]),
+        )
         sums[:, rows, columns] += x @ weights[:, row, column].T
     top, left = (reach - shape[1:3]) // 2
     return sums[:, top : top + shape[1], left : left + shape[2]] + bias
@@ -105,7 +114,9 @@ def resize(options: Any, x: Array, size: Array) -> Array:
         length, places = x.shape[axis], np.arange(count)
         step = (length - 1) / (count - 1) if options.alignCorners and count > 1 else length / count
         sources = (places + 0.5) * step - 0.5 if options.halfPixelCenters else places * step
-        shares = np.maximum(1 - abs(np.clip(sources, 0, length - 1)[:, None] - np.arange(length)), 0)
+        shares = np.maximum(
+            1 - abs(np.clip(sources, 0, length - 1)[:, None] - np.arange(length)), 0
+        )
         x = np.moveaxis(np.tensordot(shares, x, (1, axis)), 0, axis)
     return x
 
@@ -153,11 +164,16 @@ PLAIN: dict[str, Callable[..., Any]] = {
     "L2_NORMALIZATION": lambda x: x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), 1e-6),
     "PAD": np.pad,
     "TRANSPOSE": np.transpose,
-    **{name.upper(): getattr(np, name) for name in ("abs", "cos", "exp", "log", "sin", "sqrt", "square", "tanh")},
+    **{
+        name.upper(): getattr(np, name)
+        for name in ("abs", "cos", "exp", "log", "sin", "sqrt", "square", "tanh")
+    },
 }
 WITH_OPTIONS: dict[str, Callable[..., Any]] = {
     "CONV_2D": convolve,
-    "DEPTHWISE_CONV_2D": lambda options, x, weights, *bias: convolve(options, x, weights.swapaxes(0, 3), *bias),
+    "DEPTHWISE_CONV_2D": lambda options, x, weights, *bias: convolve(
+        options, x, weights.swapaxes(0, 3), *bias
+    ),
     "TRANSPOSE_CONV": convolve_transposed,
     "FULLY_CONNECTED": fully_connected,
     "BATCH_MATMUL": batch_matmul,
@@ -174,7 +190,9 @@ WITH_OPTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def evaluate(source: Source, positions: Sequence[int], given: Mapping[int, Array]) -> dict[int, Array]:
+def evaluate(
+    source: Source, positions: Sequence[int], given: Mapping[int, Array]
+) -> dict[int, Array]:
     """The real values of the tensors that the operators at `positions` compute."""
     reals = {index: as_reals(source.tensors[index], array) for index, array in given.items()}
     for operator in (source.operators[position] for position in positions):
@@ -185,6 +203,8 @@ def evaluate(source: Source, positions: Sequence[int], given: Mapping[int, Array
         indices = [index for index in listed(operator.inputs) if index != LEFT_OUT]
         operands = [reals[index] if index in reals else stored(source, index) for index in indices]
         with np.errstate(all="ignore"):
-            result = PLAIN[name](*operands) if name in PLAIN else WITH_OPTIONS[name](options, *operands)
+            result = (
+                PLAIN[name](*operands) if name in PLAIN else WITH_OPTIONS[name](options, *operands)
+            )
         reals[operator.outputs[0]] = np.asarray(np.clip(result, *clamp), np.float64)
     return reals

@@ -35,7 +35,10 @@ def prepare(model: Any, inputs: Mapping[int, Array]) -> None:
             model.resize_tensor_input(index, array.shape)
     model.allocate_tensors()
     for index, array in inputs.items():
-        dtype, (scale, zero_point) = np.dtype(details[index]["dtype"]), details[index]["quantization"]
+        dtype, (scale, zero_point) = (
+            np.dtype(details[index]["dtype"]),
+            details[index]["quantization"],
+        )
         if array.dtype.kind == "f" and dtype.kind in "iu":
             codes = np.rint(array / np.float64(scale)) + zero_point
             array = np.clip(codes, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
@@ -46,7 +49,10 @@ def results(model: Any, outputs: Sequence[int], *, in_reals: bool) -> list[Array
     details = {detail["index"]: detail for detail in model.get_output_details()}
 
     def result(index: int) -> Array | None:
-        dtype, (scale, zero_point) = np.dtype(details[index]["dtype"]), details[index]["quantization"]
+        dtype, (scale, zero_point) = (
+            np.dtype(details[index]["dtype"]),
+            details[index]["quantization"],
+        )
         if dtype.kind not in "fiub":
             return None
         if 0 in details[index]["shape"]:
@@ -93,7 +99,9 @@ class Models(ModelCalls):
         """Saves a list of the tensors that XNNPACK computes. Returns the list's size."""
         self._forget()
         with refusals():
-            model = interpreter(model_path=self._path(call, "file"), experimental_preserve_all_tensors=True)
+            model = interpreter(
+                model_path=self._path(call, "file"), experimental_preserve_all_tensors=True
+            )
             model.allocate_tensors()
         # No public call says what the delegate took.
         parts = [part for part in model._get_ops_details() if part["op_name"] == "DELEGATE"]
@@ -103,7 +111,12 @@ class Models(ModelCalls):
     def cut(self, call: Call) -> np.uint64:
         """Saves a piece, all of whose `inputs` are inputs, even if they were weights. Returns its size."""
         given = dict.fromkeys(call.params.integers("inputs"))
-        piece = Piece(self._source_of(call), call.params.integers("nodes"), given, call.params.integers("outputs"))
+        piece = Piece(
+            self._source_of(call),
+            call.params.integers("nodes"),
+            given,
+            call.params.integers("outputs"),
+        )
         return np.uint64(self._path(call, "to").write_bytes(piece.packed()))
 
     def run(self, call: Call, **inputs: Array) -> Array:
@@ -126,7 +139,9 @@ class Models(ModelCalls):
 
     def _fresh_whole(self, call: Call) -> Any:
         """Each sample starts from the model's own state, and not from what the last one left."""
-        if self._whole is None or any(part["op_name"] in STATEFUL for part in self._whole._get_ops_details()):
+        if self._whole is None or any(
+            part["op_name"] in STATEFUL for part in self._whole._get_ops_details()
+        ):
             self._whole = interpreter(model_path=self._path(call, "file"))
         else:
             self._whole.reset_all_variables()
@@ -139,9 +154,14 @@ class Models(ModelCalls):
         source = self._source_of(call)
         operators = [source.operators[position] for position in call.params.integers("nodes")]
         read = {index for operator in operators for index in listed(operator.inputs)}
-        shapes = [listed(source.tensors[index].shape) for index in read | {*call.params.integers("outputs")}]
+        shapes = [
+            listed(source.tensors[index].shape)
+            for index in read | {*call.params.integers("outputs")}
+        ]
         # LiteRT has each tensor, and we have a copy.
-        if 2 * np.float32().nbytes * sum(map(math.prod, shapes)) > call.params.integer("memory_limit"):
+        if 2 * np.float32().nbytes * sum(map(math.prod, shapes)) > call.params.integer(
+            "memory_limit"
+        ):
             raise Unsupported("it needs more memory than it may take")
 
     def time(self, call: Call) -> np.float64:
@@ -155,10 +175,13 @@ class Models(ModelCalls):
     def evaluate(self, call: Call, **inputs: Array) -> Array:
         source, outputs = self._source_of(call), call.params.integers("outputs")
         with evaluating():
-            reals = litert_exact.evaluate(source, call.params.integers("nodes"), by_number(call, inputs))
+            reals = litert_exact.evaluate(
+                source, call.params.integers("nodes"), by_number(call, inputs)
+            )
         in_reals = call.params.flag("reals")
         self._outputs = [
-            reals[index] if in_reals else litert_exact.in_steps(source.tensors[index], reals[index]) for index in outputs
+            reals[index] if in_reals else litert_exact.in_steps(source.tensors[index], reals[index])
+            for index in outputs
         ]
         return self._describe_outputs(call)
 

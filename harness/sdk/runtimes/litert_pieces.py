@@ -36,7 +36,10 @@ class Source:
             # A large model keeps its weights after the FlatBuffer.
             if buffer.offset > 1:
                 buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
-        self.tensors, self.operators = self.model.subgraphs[0].tensors, self.model.subgraphs[0].operators or []
+        self.tensors, self.operators = (
+            self.model.subgraphs[0].tensors,
+            self.model.subgraphs[0].operators or [],
+        )
         self.unpackers: dict[int, Any] = {}
         for operator in self.operators:
             if self.name_of(operator) in UNPACKING and self.is_constant(operator.inputs[0]):
@@ -72,7 +75,11 @@ class Piece:
     """
 
     def __init__(
-        self, source: Source, positions: Sequence[int], given: Mapping[int, Array | None], outputs: Sequence[int]
+        self,
+        source: Source,
+        positions: Sequence[int],
+        given: Mapping[int, Array | None],
+        outputs: Sequence[int],
     ) -> None:
         self._source = source
         self._buffers = [schema.BufferT()]
@@ -81,12 +88,16 @@ class Piece:
         self._own: dict[int, int] = {}
         operators = [source.operators[position] for position in positions]
         if any(source.name_of(operator).startswith(STATEFUL) for operator in operators):
-            operators[:0] = [first for first in source.operators if source.name_of(first) == "CALL_ONCE"]
+            operators[:0] = [
+                first for first in source.operators if source.name_of(first) == "CALL_ONCE"
+            ]
         for operator in operators:
             self._add_operator(operator)
         self._graph.outputs = self.outputs = [self._own[index] for index in outputs]
         # For each input of the piece, the tensor of the source.
-        self.inputs = {own: index for index, own in self._given.items() if own in self._graph.inputs}
+        self.inputs = {
+            own: index for index, own in self._given.items() if own in self._graph.inputs
+        }
 
     def _copied(self, tensor: Any, data: Array | None) -> Any:
         tensor = copy.copy(tensor)
@@ -114,7 +125,9 @@ class Piece:
         if index not in self._own and index in self._source.unpackers:
             self._add_operator(self._source.unpackers[index])
         elif index not in self._own:
-            self._own[index] = self._add_tensor(index, self._source.data_of(self._source.tensors[index]))
+            self._own[index] = self._add_tensor(
+                index, self._source.data_of(self._source.tensors[index])
+            )
         return self._own[index]
 
     def _add_operator(self, operator: Any) -> None:
@@ -129,7 +142,11 @@ class Piece:
         source, graphs = self._source, [self._graph]
         if any(source.name_of(operator).startswith(CALLING) for operator in self._graph.operators):
             for graph in map(copy.copy, source.model.subgraphs[1:]):
-                graph.tensors = [self._copied(tensor, source.data_of(tensor)) for tensor in graph.tensors or []]
+                graph.tensors = [
+                    self._copied(tensor, source.data_of(tensor)) for tensor in graph.tensors or []
+                ]
                 graphs.append(graph)
         codes = source.model.operatorCodes
-        return pack(schema.ModelT(version=3, operatorCodes=codes, subgraphs=graphs, buffers=self._buffers))
+        return pack(
+            schema.ModelT(version=3, operatorCodes=codes, subgraphs=graphs, buffers=self._buffers)
+        )

@@ -98,11 +98,18 @@ def build(driver: Path, shared: Path) -> None:
     machine = run("ask the compiler for its target", compiler, *flags, "-dumpmachine").split("-")[0]
     source, version = choose_source(shared)
 
-    toolchain = compiler, cxx_for(compiler), other_flags, run("ask its version", compiler, "--version")
+    toolchain = (
+        compiler,
+        cxx_for(compiler),
+        other_flags,
+        run("ask its version", compiler, "--version"),
+    )
     folder = shared / f"build-{machine}-{digest(source, DRIVER, toolchain)}"
     is_native = not cpu_flags and machine == os.uname().machine
     # A cache may be restored on another CPU.
-    macros = is_native and run("ask about this CPU", compiler, "-march=native", "-dM", "-E", "-xc", os.devnull)
+    macros = is_native and run(
+        "ask about this CPU", compiler, "-march=native", "-dM", "-E", "-xc", os.devnull
+    )
     inputs = files_under(Path(__file__).absolute(), DRIVER, *(source / name for name in LIBRARY))
     stamp = digest(folder, cpu_flags, macros, [(file, file.stat().st_mtime_ns) for file in inputs])
     if driver.is_file() and holds(driver.with_suffix(".stamp"), stamp):
@@ -128,7 +135,9 @@ def build(driver: Path, shared: Path) -> None:
     # Another trace may be running the old one.
     Path(shutil.copy(folder / "driver", driver.with_suffix(".new"))).replace(driver)
     # driftcheck reads this list, so that a record goes stale when the source is edited.
-    listed = " ".join(str(file).replace(" ", "\\ ") for file in inputs if not file.is_relative_to(shared))
+    listed = " ".join(
+        str(file).replace(" ", "\\ ") for file in inputs if not file.is_relative_to(shared)
+    )
     driver.with_suffix(".d").write_text(f"{driver}: {listed}\n")
     driver.with_suffix(".stamp").write_text(stamp)
 

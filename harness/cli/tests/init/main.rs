@@ -283,11 +283,21 @@ fn the_onnx_suite_loads_and_has_every_file_that_its_drivers_need() {
             assert!(files.contains_key(file), "{} lacks {file}", profile.name);
         }
     }
-    // The driver's modules import each other, so one that is left out breaks it.
-    for entry in checkout().join("harness/sdk/runtimes").read_dir().unwrap() {
-        let name = entry.unwrap().file_name().into_string().unwrap();
+}
+
+/// A driver's files import each other, so one that is left out breaks it.
+#[test]
+fn every_file_of_the_runtimes_drivers_is_in_one_of_their_suites() {
+    let suites = ["onnx", "litert", "llama"].map(started);
+    let drivers = checkout().join("harness/sdk/runtimes");
+    for path in glob::glob(&format!("{}/**/*.*", drivers.display()))
+        .unwrap()
+        .flatten()
+    {
+        let name = path.strip_prefix(&drivers).unwrap().to_str().unwrap();
+        let is_written = suites.iter().any(|suite| suite.path(name).is_file());
         assert!(
-            !name.ends_with(".py") || files.contains_key(&name),
+            is_written || name.contains("__pycache__"),
             "{name} is left out"
         );
     }

@@ -1,7 +1,8 @@
-"""A suite from `driftcheck init --lang onnx`, outside the checkout. `ci/trace` runs these tests."""
+"""Suites from `driftcheck init`, outside the checkout. `ci/trace` runs these tests."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -105,6 +106,13 @@ class Suite:
         )
         return ["--profile", "x86_64", "--profile", name]
 
+    def add_twin(self):
+        """Returns the arguments that compare x86_64 with a copy of itself."""
+        profile = (self.root / "arch-configs/x86_64.toml").read_text()
+        profile = profile.replace("{profile}", "x86_64").replace("default = true", "")
+        (self.root / "arch-configs/twin.toml").write_text(profile)
+        return ["--profile", "x86_64", "--profile", "twin"]
+
     def add_altered(self, expression):
         return self.add_variant("altered", ALTERED.replace("EXPRESSION", expression))
 
@@ -122,20 +130,45 @@ class Suite:
         return ["--profile", "haswell"]
 
 
-@pytest.fixture(scope="session")
-def built(tmp_path_factory):
+def built_suite(tmp_path_factory, language):
     """Its build steps have fetched both Pythons."""
     suite = Suite(tmp_path_factory.mktemp("built"))
-    suite.run(0, "init", "--lang", "onnx")
+    suite.run(0, "init", "--lang", language)
     suite.run(0, "run")
     return suite.root
 
 
-@pytest.fixture
-def suite(built, tmp_path):
-    root = tmp_path / "café suite"
+def copy_of(built, folder):
+    root = folder / "café suite"
     shutil.copytree(built, root, ignore=shutil.ignore_patterns("target"))
     (root / "target").mkdir()
     for profile in ("x86_64", "aarch64"):
         (root / "target" / profile).symlink_to(built / "target" / profile)
     return Suite(root)
+
+
+def assert_saved_origins_reproduce(suite, trace, profiles):
+    """Each passes on the first profile, and fails on the second by as much as its node did."""
+    cases = {saved["node"]: saved["case"] for saved in trace["saved"]}
+    suite.run(0, "run", *profiles[:2])
+    suite.run(0, "bless", "--check")
+    for origin in trace["origins"]:
+        failure = suite.run(
+            1,
+            "run",
+            "--exact",
+            f"{cases[origin['nodes'][0]]}::{trace['profiles'][0]['kernel']}",
+            *profiles[2:],
+        )
+        largest = re.search(r"by up to (\S+)", failure)[1]
+        assert float(largest) == pytest.approx(origin["own_difference"]["largest"], rel=0.01)
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    return built_suite(tmp_path_factory, "onnx")
+
+
+@pytest.fixture
+def suite(built, tmp_path):
+    return copy_of(built, tmp_path)

@@ -7,7 +7,7 @@ import models
 import numpy as np
 import onnx
 import pytest
-from conftest import ARM
+from conftest import ARM, assert_saved_origins_reproduce
 from models import FLOAT, model, node, normal
 
 
@@ -24,12 +24,7 @@ def test_saved_origins_are_small_and_differ_under_run_as_they_did_in_the_model(s
     assert 'op = "softmax"' in text
     assert "shape = [64, 1]" in text
 
-    suite.run(0, "run", "--profile", "x86_64")
-    suite.run(0, "bless", "--check")
-    for origin in trace["origins"]:
-        failure = suite.run(1, "run", cases[origin["nodes"][0]], "--profile", "aarch64")
-        largest = re.search(r"by up to (\S+)", failure)[1]
-        assert float(largest) == pytest.approx(origin["own_difference"]["largest"], rel=0.01)
+    assert_saved_origins_reproduce(suite, trace, ARM)
 
     before = traced_files(suite)
     assert "traced/model::dense" in suite.run(0, *args, "--save", "dense")

@@ -148,12 +148,24 @@ impl<'a> Seen<'a> {
         }
     }
 
+    /// The codes of the searched activations, if `scaling` reproduces both samples.
+    fn codes_if_scaled_by(&self, scaling: Scaling) -> Option<Vec<i64>> {
+        let clamp = self
+            .restated
+            .mixed
+            .filter(|_| self.distinct_departures() >= OUTPUTS_FOR_A_CLAIM)?;
+        scaling.codes(&self.searched, self.checked.as_ref()?, clamp)
+    }
+
     fn is_scaled_by(&self, scaling: Scaling) -> bool {
-        let (Some(clamp), Some(checked)) = (self.restated.mixed, &self.checked) else {
-            return false;
-        };
-        self.distinct_departures() >= OUTPUTS_FOR_A_CLAIM
-            && scaling.reproduces(self.searched.iter().chain(checked), clamp)
+        self.codes_if_scaled_by(scaling).is_some()
+    }
+
+    pub fn codes_under(&self, fit: &Fit) -> Option<Vec<i64>> {
+        match fit {
+            &Fit::Scaling { scaling, .. } => self.codes_if_scaled_by(scaling),
+            _ => None,
+        }
     }
 
     fn is_fitted_by(&self, fit: &BehavesAs) -> bool {

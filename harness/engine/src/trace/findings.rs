@@ -248,16 +248,16 @@ pub struct Part {
     #[serde(default)]
     pub checked: u64,
     pub profiles: [Conduct; 2],
-    /// In how many blocks the profiles quantize the same activations to other codes or scales.
+    /// Whether the profiles round the same activations to other values, before they multiply.
     #[serde(default)]
-    pub other_blocks: u64,
+    pub rounds_activations_apart: bool,
     /// The profile whose outputs of the whole node are nearer the exact answer, by their mean error.
     /// `None` if neither clearly is.
     pub nearer: Option<String>,
 }
 
 impl Part {
-    /// Whether it is a sum that the runtime's driver offers, and whose order the sample did not show.
+    /// Whether it is a sum that onnxruntime's driver offers, and whose order the sample did not show.
     pub fn is_worth_probing(&self) -> bool {
         let is_open = |conduct: &Conduct| {
             conduct.is_within_any_order && !conduct.follows_definition && conduct.cause.is_none()

@@ -36,7 +36,9 @@ impl Format {
             [_, _, _, _, b'T', b'F', b'L', b'3'] => Self::Tflite,
             _ if is_named("gguf") => Self::Gguf,
             _ if is_named("tflite") => Self::Tflite,
-            _ => Self::Onnx,
+            _ if is_named("onnx") => Self::Onnx,
+            // A file of another kind is refused before any runtime is set up for it.
+            _ => OnnxModel::read(path).map(|_| Self::Onnx)?,
         })
     }
 

@@ -82,14 +82,6 @@ pub struct Identity {
     pub is_deduced: bool,
 }
 
-impl Identity {
-    /// For a tensor that has the user's name, with that name.
-    pub fn own(name: &str) -> (String, Self) {
-        let (name, is_deduced) = (name.to_string(), false);
-        (name.clone(), Self { name, is_deduced })
-    }
-}
-
 pub struct Graph {
     /// Each node comes after those that it reads from.
     pub nodes: Vec<Node>,

@@ -34,8 +34,10 @@ impl Work {
     /// The `stage` of each checked sample, if each has it.
     fn checked_in(&self, stage: Stage) -> Option<Vec<&Restated>> {
         let samples = self.checked.iter();
-        samples
-            .map(|sample| sample.stages.iter().find(|own| own.stage == stage))
+        let found = samples.map(|sample| sample.stages.iter().find(|own| own.stage == stage));
+        // A sample has no sums where all its outputs were clamped, which speaks against nothing.
+        found
+            .filter(|own| own.is_some() || stage != Stage::FloatSums)
             .collect()
     }
 
@@ -121,7 +123,7 @@ impl<'a> Judge<'a> {
             op: work.searched.op.to_string(),
             outputs: accuracy.sampled,
             checked: 0,
-            other_blocks: 0,
+            rounds_activations_apart: false,
             profiles: [FIRST, SECOND].map(unknown),
             nearer: accuracy.nearer.map(|profile| self.sides[profile].0.clone()),
         };
@@ -131,7 +133,8 @@ impl<'a> Judge<'a> {
                 stage: restated.stage,
                 op: restated.cases[FIRST][0].0.computation.op.clone(),
                 checked: work.outputs_checked(restated),
-                other_blocks: restated.other_blocks,
+                rounds_activations_apart: restated.rounds_activations_apart
+                    || self.gives_other_codes(work, restated),
                 profiles: [FIRST, SECOND]
                     .map(|own| self.conduct(work, restated, own, unknown(own))),
                 ..whole()
@@ -143,6 +146,7 @@ impl<'a> Judge<'a> {
                     .as_ref()
                     .is_some_and(|cause| cause.is_coarse || restated.mixed.is_some())
                 && first.cause == second.cause
+                && !part.rounds_activations_apart
             {
                 (first.certainty, second.certainty) =
                     (Some(Certainty::Unknown), Some(Certainty::Unknown));
@@ -156,6 +160,19 @@ impl<'a> Judge<'a> {
             parts.push(whole());
         }
         parts
+    }
+
+    /// Whether the ways of scaling that fit the two profiles need other codes for the same activations.
+    fn gives_other_codes(&self, work: &Work, restated: &Restated) -> bool {
+        let [first, second] = [FIRST, SECOND].map(|profile| {
+            let mut known = self
+                .known_fits(restated.stage, profile)
+                .filter(|_| restated.mixed.is_some());
+            known.find_map(|fit| work.seen(restated, profile).codes_under(fit))
+        });
+        first
+            .zip(second)
+            .is_some_and(|(first, second)| first != second)
     }
 
     fn conduct(
@@ -207,7 +224,7 @@ fn shows_a_difference(restated: &Restated, part: &Part) -> bool {
         .iter()
         .any(|conduct| conduct.route == Route::OtherType);
     (both_fit && ours != theirs)
-        || part.other_blocks > 0
+        || part.rounds_activations_apart
         || (has_other_type && part.profiles.iter().any(Conduct::fits))
         || pairs.any(|(a, b)| is_same_case(&a.0, &b.0) && !a.1.equals(&b.1))
 }

@@ -48,7 +48,12 @@ fn told(part: &Part) -> impl PartialEq {
             within,
         )
     });
-    (part.stage, &part.op, conducts)
+    (
+        part.stage,
+        &part.op,
+        part.rounds_activations_apart,
+        conducts,
+    )
 }
 
 impl Found {

@@ -4,6 +4,7 @@ use driftcheck_cause::Observation;
 use driftcheck_cause::order::is_same;
 use driftcheck_core::behaviour::Behaviours;
 use driftcheck_core::steps::dynamic;
+use driftcheck_core::tensor::Tensor;
 use itertools::iproduct;
 
 use crate::operation::Clamp;
@@ -131,17 +132,36 @@ impl Scaling {
         Behaviours::of([dynamic::by_rows(self.is_symmetric)])
     }
 
-    /// Whether one quantizer gives every bit of the `observations`, which are of `matmul_nbits`
-    /// with one block in a row, and a bias. The last two terms are the ends of the image's range.
-    pub fn reproduces<'a>(
+    /// The codes of the `searched` activations, if one quantizer gives every bit of both samples. Those
+    /// are of `matmul_nbits`, with one block in a row, and a bias.
+    pub fn codes(
         self,
-        observations: impl Iterator<Item = &'a Observation<'a>> + Clone,
+        searched: &[Observation<'_>],
+        checked: &[Observation<'_>],
         clamp: Clamp,
-    ) -> bool {
-        Quantizer::all().any(|quantizer| {
-            observations
-                .clone()
+    ) -> Option<Vec<i64>> {
+        let fits = |&quantizer: &Quantizer| {
+            searched
+                .iter()
+                .chain(checked)
                 .all(|observation| self.gives(quantizer, observation, clamp))
+        };
+        let quantizer = Quantizer::all().find(fits)?;
+        let rows = searched
+            .iter()
+            .flat_map(|observation| self.rows(quantizer, &observation.case.inputs[0]));
+        Some(rows.flat_map(|(codes, _)| codes).collect())
+    }
+
+    /// The codes and the scale of each row. Its last two terms are the ends of the image's range.
+    fn rows(self, quantizer: Quantizer, a: &Tensor) -> impl Iterator<Item = (Vec<i64>, f32)> {
+        let depth = a.shape()[1];
+        let seen = if self.is_by_place { depth - 2 } else { depth };
+        (0..a.shape()[0]).map(move |row| {
+            let values = Vec::from_iter((0..seen).map(|term| a.value(row * depth + term) as f32));
+            let (mut codes, scale) = quantizer.codes(&values, self.is_symmetric);
+            codes.truncate(depth - 2);
+            (codes, scale)
         })
     }
 
@@ -152,28 +172,28 @@ impl Scaling {
             return false;
         };
         let (columns, depth) = (b.shape()[0], b.shape()[1]);
-        let terms = if self.is_by_place { depth - 2 } else { depth };
-        (0..a.shape()[0]).all(|row| {
-            let values = Vec::from_iter((0..terms).map(|term| a.value(row * depth + term) as f32));
-            let (codes, scale) = quantizer.codes(&values, self.is_symmetric);
-            (0..columns).all(|column| {
-                let products = (column * depth..)
-                    .zip(&codes)
-                    .map(|(at, code)| code * b.integer(at) as i64);
-                let (sum, of_weights) = (products.sum::<i64>() as f32, scales.value(column) as f32);
-                let (early, late) = match self.factors {
-                    Factors::Together => (sum, scale * of_weights),
-                    Factors::WeightsFirst => (sum * of_weights, scale),
-                    Factors::ActivationsFirst => (sum * scale, of_weights),
-                };
-                let added = bias.value(column) as f32;
-                let result = if self.is_fused {
-                    early.mul_add(late, added)
-                } else {
-                    early * late + added
-                };
-                is_same(clamp.apply(result.into()), y.value(row * columns + column))
+        self.rows(quantizer, a)
+            .enumerate()
+            .all(|(row, (codes, scale))| {
+                (0..columns).all(|column| {
+                    let products = (column * depth..)
+                        .zip(&codes)
+                        .map(|(at, code)| code * b.integer(at) as i64);
+                    let (sum, of_weights) =
+                        (products.sum::<i64>() as f32, scales.value(column) as f32);
+                    let (early, late) = match self.factors {
+                        Factors::Together => (sum, scale * of_weights),
+                        Factors::WeightsFirst => (sum * of_weights, scale),
+                        Factors::ActivationsFirst => (sum * scale, of_weights),
+                    };
+                    let added = bias.value(column) as f32;
+                    let result = if self.is_fused {
+                        early.mul_add(late, added)
+                    } else {
+                        early * late + added
+                    };
+                    is_same(clamp.apply(result.into()), y.value(row * columns + column))
+                })
             })
-        })
     }
 }

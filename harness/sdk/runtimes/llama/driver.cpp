@@ -279,6 +279,8 @@ void spell(dc_call *call) {
 
 int main() {
     dc_driver *driver = dc_open();
+    // When ggml aborts, its backtrace would push its reason out of what driftcheck shows.
+    setenv("GGML_NO_BACKTRACE", "1", 0);
     session.emplace();
     dc_fact(driver, KERNEL, (std::string("with ggml ") + ggml_version() + ", " + LLAMA_CPP_VERSION).c_str());
     offer_kernels(driver);

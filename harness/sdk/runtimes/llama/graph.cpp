@@ -18,6 +18,17 @@ bool only_views(const ggml_tensor *node) {
     return std::count(std::begin(OPS), std::end(OPS), node->op);
 }
 
+// A graph may hold branches that this step does not take. Newer versions of ggml flag the nodes that it does.
+bool is_taken(const ggml_tensor *node) {
+    static const int32_t flags = [] {
+        ggml_context_ptr context(ggml_init({ggml_graph_overhead() + 2 * ggml_tensor_overhead(), nullptr, true}));
+        ggml_tensor *taken = ggml_dup(context.get(), ggml_new_tensor_1d(context.get(), GGML_TYPE_F32, 1));
+        ggml_build_forward_expand(ggml_new_graph(context.get()), taken);
+        return taken->flags;
+    }();
+    return (node->flags & flags) == flags;
+}
+
 const ggml_tensor *owner_of(const ggml_tensor *tensor) { return tensor->view_src ? tensor->view_src : tensor; }
 
 // It points at nothing that goes with the context.
@@ -80,7 +91,7 @@ Operand Graph::operand(const ggml_tensor *tensor) {
 }
 
 void Graph::add(const ggml_tensor *tensor) {
-    if (only_views(tensor) || ggml_is_empty(tensor)) return;
+    if (!is_taken(tensor) || only_views(tensor) || ggml_is_empty(tensor)) return;
     Node node;
     for (int slot = 0; slot < GGML_MAX_SRC; slot++) {
         if (tensor->src[slot]) node.sources[slot] = operand(tensor->src[slot]);
@@ -148,12 +159,11 @@ void compute(ggml_tensor *node, int threads) {
     static ggml_context_ptr context(ggml_init({ggml_graph_overhead_custom(1, false), nullptr, true}));
     static ggml_cgraph *graph = ggml_new_graph_custom(context.get(), 1, false);
     ggml_graph_clear(graph);
-    // Newer versions of ggml compute only the nodes that were added in this way.
-    ggml_tensor *sources[GGML_MAX_SRC];
-    std::copy(std::begin(node->src), std::end(node->src), sources);
+    // This flags the node as one to compute. It would add the sources too, so they are hidden meanwhile.
+    ggml_tensor whole = *node;
     std::fill(std::begin(node->src), std::end(node->src), nullptr);
     ggml_build_forward_expand(graph, node);
-    std::copy(std::begin(sources), std::end(sources), node->src);
+    std::copy(std::begin(whole.src), std::end(whole.src), node->src);
     ggml_backend_cpu_set_n_threads(backend.get(), threads);
     if (ggml_backend_graph_compute(backend.get(), graph) != GGML_STATUS_SUCCESS) throw Refusal("ggml cannot compute it");
 }

@@ -74,6 +74,9 @@ fn walk_in_words(walk: Walk, layout: ConvolutionTerms) -> String {
     if walk.block < layout.products() {
         words += &format!(", in blocks of {}", walk.block);
     }
+    if walk.starts_at_bias {
+        words += ", starting at the bias";
+    }
     match (layout.has_addend, walk.is_addend_last) {
         (false, _) => words,
         (true, false) => words + ", onto the added tensor",
@@ -121,6 +124,7 @@ mod tests {
             block: 72,
             is_fused: false,
             is_addend_last: true,
+            starts_at_bias: false,
         };
         let layout = ConvolutionTerms {
             taps: 9,

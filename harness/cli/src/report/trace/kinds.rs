@@ -7,6 +7,7 @@ use driftcheck_engine::trace::distance::Distance;
 use driftcheck_engine::trace::findings::{
     Certainty, Conduct, Crossings, Findings, Kind, Part, Route, Stage, Unjudged, Verdict,
 };
+use driftcheck_engine::trace::format::Format;
 use itertools::Itertools;
 
 use super::overview::{Fact, influence};
@@ -87,15 +88,14 @@ pub fn origin_facts(kind: &Kind, findings: &Findings) -> Vec<Fact> {
         format!("Confirmed: it arises in arithmetic on f16. Given the same values in f32, the sides differ there by {}.", show_figure(left.0))
     }));
     for part in &kind.parts {
-        if part.other_blocks > 0 {
+        if part.rounds_activations_apart {
             let word = if part.profiles.iter().all(Conduct::fits) {
                 "Fits"
             } else {
                 "Unknown"
             };
-            let blocks = count(with_commas(part.other_blocks), "block");
             sentences.push(format!(
-                "{word}: their quantizers round {blocks} of the activations to other codes there."
+                "{word}: before they multiply, the sides round some activations to other values."
             ));
         }
         sentences.extend(conducts(part, kind, findings));
@@ -360,5 +360,6 @@ fn probe(part: &Part, findings: &Findings) -> Option<Invocation> {
     let command = Invocation::new("probe").option("--kernel", &first.kernel);
     let command = command.option("--op", &part.op);
     let command = command.profile(&first.name).profile(&second.name);
-    part.is_worth_probing().then_some(command)
+    // The other runtimes' drivers do not run an op with the kernel that a model's node gets.
+    (part.is_worth_probing() && first.kernel == Format::Onnx.kernel()).then_some(command)
 }

@@ -77,7 +77,7 @@ impl Described {
         Ok(described)
     }
 
-    /// The signature's names are given out first, so that they stay as they are.
+    /// Inputs and outputs are named first and weights last, since only the first of a name keeps it.
     fn name_tensors(
         &mut self,
         graph: &Graph<'_>,
@@ -85,7 +85,9 @@ impl Described {
     ) -> Result<(), Hindrance> {
         self.names.resize(graph.tensors.len(), String::new());
         let is_outer = |at: &usize| graph.inputs.contains(at) || graph.outputs.contains(at);
-        for at in (0..graph.tensors.len()).sorted_by_cached_key(|at| !is_outer(at)) {
+        for at in (0..graph.tensors.len())
+            .sorted_by_cached_key(|&at| (!is_outer(&at), !graph.tensors[at].data.is_empty()))
+        {
             let own = graph.tensors[at].name()?;
             let name = match signature.get(&at) {
                 Some(name) => name,

@@ -36,7 +36,11 @@ impl Replay for LitertReplay {
             }
         }
         let tensors = nodes.iter().flat_map(|node| &node.outputs);
-        let identities = tensors.map(|name| Identity::own(name)).collect();
+        let identity = |name: &String| Identity {
+            name: name.clone(),
+            is_deduced: false,
+        };
+        let identities = tensors.map(|name| (name.clone(), identity(name))).collect();
         Ok(Graph::new(nodes, identities))
     }
 

@@ -85,7 +85,16 @@ impl Naming<'_> {
             let value = own.result.value.unwrap_or_default();
             let name = self.numbers.add_tensor(&name, value);
             self.numbers.nodes.push(position);
-            identities.extend(is_named.then(|| Identity::own(&name)));
+            // A cache may be laid out in several ways, and a name of ours may stand for another node elsewhere.
+            if own.overwritten.is_none() {
+                identities.insert(
+                    name.clone(),
+                    Identity {
+                        name: name.clone(),
+                        is_deduced: !is_named,
+                    },
+                );
+            }
             nodes.push(self.node(own, &name, &computed));
             self.names.insert(value, name);
             computed.insert(value, own);

@@ -39,6 +39,8 @@ pub struct Walk {
     pub is_fused: bool,
     /// Otherwise the total starts from the addend.
     pub is_addend_last: bool,
+    /// Otherwise the bias joins the finished sum.
+    pub starts_at_bias: bool,
 }
 
 impl Walk {
@@ -69,16 +71,22 @@ impl Walk {
             (addend, 0.0)
         };
 
+        let (early_bias, late_bias) = if self.starts_at_bias {
+            (bias, 0.0)
+        } else {
+            (0.0, bias)
+        };
+
         let mut total = first;
         for start in (0..products).step_by(self.block) {
-            let mut block_sum = 0.0;
+            let mut block_sum = if start == 0 { early_bias } else { 0.0 };
             for turn in start..products.min(start + self.block) {
                 let [a, b] = term(self.position(layout, turn));
                 block_sum = float.multiply_add(a, b, block_sum);
             }
             total = float.add(total, block_sum);
         }
-        float.add(float.add(total, bias), last)
+        float.add(float.add(total, late_bias), last)
     }
 
     pub fn reproduces(self, layout: ConvolutionTerms, dot: &Observation<'_>) -> bool {
@@ -130,12 +138,17 @@ impl Sample for Sums<'_> {
             .rev()
             .dedup();
         let groups = groups.into_iter().dedup();
-        iproduct!(longest_first, groups, [true, false], [false, true]).map(
-            |(block, channels_together, is_fused, is_addend_last)| Walk {
+        // Biases of zero cannot show where they are added.
+        let is_biased = |dot: &Observation<'_>| dot.case.inputs[1].value(products) != 0.0;
+        let shows_bias = self.layout.has_bias && self.real.iter().any(is_biased);
+        let starts = [false, shows_bias].into_iter().dedup();
+        iproduct!(longest_first, groups, [true, false], [false, true], starts).map(
+            |(block, channels_together, is_fused, is_addend_last, starts_at_bias)| Walk {
                 channels_together,
                 block,
                 is_fused,
                 is_addend_last,
+                starts_at_bias,
             },
         )
     }

@@ -180,7 +180,8 @@ fn a_convolution_whose_last_group_of_channels_is_short_is_named() {
                 channels_together: 8,
                 block: 72,
                 is_fused: false,
-                is_addend_last: true
+                is_addend_last: true,
+                starts_at_bias: false,
             },
             layout: LAYOUT
         }

@@ -77,8 +77,8 @@ pub struct Restated {
     pub convolution: Option<ConvolutionTerms>,
     /// Only for a convolution whose floats a kernel may have quantized.
     pub mixed: Option<Clamp>,
-    /// In how many blocks of the activations the profiles part.
-    pub other_blocks: u64,
+    /// Whether the profiles were seen to round the same activations to other values.
+    pub rounds_activations_apart: bool,
 }
 
 /// The operands that our op for `operation` does not have, each with the value that takes it out.
@@ -205,7 +205,7 @@ impl Restated {
             indices,
             convolution: None,
             mixed: None,
-            other_blocks: 0,
+            rounds_activations_apart: false,
         })
     }
 

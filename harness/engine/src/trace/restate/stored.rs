@@ -11,6 +11,7 @@ use super::{Case, Evidence, Restated, Sample, draft, gather, input};
 use crate::operation::arrange::{permuted, reshaped};
 use crate::operation::stored_rows::StoredRows;
 use crate::operation::whole::param;
+use crate::trace::distance::Distance;
 use crate::trace::findings::Stage;
 use crate::trace::layout::converted;
 
@@ -76,28 +77,10 @@ pub fn product(
             )
         }
         None => {
-            let terms = rows
-                .iter()
-                .flat_map(|row| row * depth..(row + 1) * depth)
-                .collect_vec();
-            let a = converted(gather(x, &[rows.len(), depth], &terms), stored.dtype());
-            let inputs = vec![input("a", a), input("b", permuted(&stored, &[1, 0]))];
-            let draft = draft(
-                "matmul",
-                vec![param("output.dtype", outputs[0].dtype().name())],
-                inputs,
-            );
-            (
-                "matmul",
-                stored,
-                Restated::of(
-                    Stage::Whole,
-                    draft,
-                    outputs,
-                    &[rows.len(), columns.len()],
-                    &indices,
-                ),
-            )
+            let terms = rows.iter().flat_map(|row| row * depth..(row + 1) * depth);
+            let a = gather(x, &[rows.len(), depth], &terms.collect_vec());
+            let whole = as_matmul(a, permuted(&stored, &[1, 0]), outputs, &indices);
+            ("matmul", stored, whole)
         }
     };
     let real = |at: usize| {
@@ -149,14 +132,40 @@ fn as_dots(
             cases[own].push((case, gather(&outputs[own], &[], &[index]).into()));
         }
     }
-    let [ours, theirs] = packed
-        .each_ref()
-        .map(|packed| packed.bytes().chunks(partner.bytes));
     Some(Restated {
-        other_blocks: ours
-            .zip(theirs)
-            .filter(|(ours, theirs)| ours != theirs)
-            .count() as u64,
+        rounds_activations_apart: !packed[0].equals(&packed[1]),
         ..Restated::new(Stage::Whole, cases, tile.indices.to_vec())?
     })
+}
+
+/// Some kernels round the activations to the weights' type, and others do not. The case has them
+/// rounded if both profiles' outputs are nearer to that.
+fn as_matmul(a: Tensor, b: Tensor, outputs: &[Tensor; 2], indices: &[usize]) -> Option<Restated> {
+    let shape = [a.shape()[0], b.shape()[1]];
+    let in_type = |dtype| {
+        let inputs = vec![
+            input("a", converted(a.clone(), dtype)),
+            input("b", converted(b.clone(), dtype)),
+        ];
+        let draft = draft(
+            "matmul",
+            vec![param("output.dtype", outputs[0].dtype().name())],
+            inputs,
+        );
+        Restated::of(Stage::Whole, draft, outputs, &shape, indices)
+    };
+    let (wide, narrow) = (in_type(a.dtype())?, in_type(b.dtype())?);
+    let error = |restated: &Restated, own: usize| {
+        let (case, answer) = &restated.cases[own][0];
+        Distance::between(&case.golden.tensors()[0], &answer.tensors()[0]).largest
+    };
+    Some(
+        match [0, 1].map(|own| error(&narrow, own) < error(&wide, own)) {
+            [true, true] => narrow,
+            [first, second] => Restated {
+                rounds_activations_apart: first != second,
+                ..wide
+            },
+        },
+    )
 }

@@ -1,0 +1,56 @@
+"""A llama of random layers, written with the `gguf` package. As a script, it writes a larger one."""
+
+import sys
+
+import gguf
+import numpy as np
+
+WIDTH, HEADS, INNER = 256, 4, 512
+TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+TOKENS += [f"▁word{number}" for number in range(320 - len(TOKENS))]
+
+
+def write(path, dtype="Q4_0", architecture="llama", *, has_tokenizer=True, split=0, layers=2):
+    writer = gguf.GGUFWriter(path, architecture, split_max_tensors=split)
+    writer.add_context_length(512)
+    writer.add_embedding_length(WIDTH)
+    writer.add_block_count(layers)
+    writer.add_feed_forward_length(INNER)
+    writer.add_head_count(HEADS)
+    writer.add_head_count_kv(HEADS // 2)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_vocab_size(len(TOKENS))
+    writer.add_tokenizer_model("llama" if has_tokenizer else "none")
+    if has_tokenizer:
+        kinds = gguf.TokenType
+        writer.add_token_list(TOKENS)
+        writer.add_token_scores([0.0] * len(TOKENS))
+        special = [kinds.UNKNOWN, kinds.CONTROL, kinds.CONTROL, *[kinds.BYTE] * 256]
+        writer.add_token_types(special + [kinds.NORMAL] * (len(TOKENS) - len(special)))
+    random, dtype = np.random.default_rng(0), gguf.GGMLQuantizationType[dtype]
+
+    def matrix(name, rows, depth):
+        values = (random.normal(size=(rows, depth)) / depth**0.5).astype(np.float32)
+        writer.add_tensor(f"{name}.weight", gguf.quantize(values, dtype), raw_dtype=dtype)
+
+    def norm(name):
+        writer.add_tensor(f"{name}.weight", random.uniform(0.5, 1.5, WIDTH).astype(np.float32))
+
+    matrix("token_embd", len(TOKENS), WIDTH)
+    for layer in (f"blk.{number}" for number in range(layers)):
+        norm(f"{layer}.attn_norm")
+        norm(f"{layer}.ffn_norm")
+        rows = {"attn_q": WIDTH, "attn_k": WIDTH // 2, "attn_v": WIDTH // 2, "attn_output": WIDTH}
+        for name, count in (rows | {"ffn_gate": INNER, "ffn_up": INNER}).items():
+            matrix(f"{layer}.{name}", count, WIDTH)
+        matrix(f"{layer}.ffn_down", WIDTH, INNER)
+    norm("output_norm")
+    matrix("output", len(TOKENS), WIDTH)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+if __name__ == "__main__":
+    write(sys.argv[1], layers=30)
