@@ -25,9 +25,11 @@ target_field() {
 command -v cargo >/dev/null || die "cargo is not on PATH; install Rust first"
 HOST=$(rustc -vV | sed -n 's/^host: //p')
 TARGET_TABLE=$ROOT/harness/driftcheck/src/targets.toml
-mapfile -t TARGETS < <(sed -n 's/^name = "\(.*\)"/\1/p' "$TARGET_TABLE")
+# A Mac's bash has no mapfile, and has to get as far as saying what is missing.
+read -ra TARGETS <<<"$(sed -n 's/^name = "\(.*\)"/\1/p' "$TARGET_TABLE" | xargs)"
 
 # The main targets are the table's default ones that this machine can run. The foreign ones are emulated.
+# x86_64 never is, since the suite's rules hold x86's estimates to the bit, and qemu does not.
 # The further targets are the rest of the table.
 MAIN_TARGETS=()
 FURTHER_TARGETS=()
@@ -43,7 +45,7 @@ find_main_targets() {
         triple=$(target_field "$name" triple)
         if [ "$triple" = "$HOST" ]; then
             MAIN_TARGETS+=("$name")
-        elif [ -n "$(target_field "$name" emulator)" ]; then
+        elif [ "$name" != x86_64 ]; then
             MAIN_TARGETS+=("$name")
             FOREIGN_TARGETS+=("$name")
             FOREIGN_TRIPLES+=("$triple")

@@ -39,7 +39,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [lint, more-lints, end-to-end, oracle, targets, drivers, mutants, compatibility, libraries, trace, install, browser, oldest-rust]
+        part: [lint, more-lints, end-to-end, oracle, targets, drivers, mutants, compatibility, libraries, trace, install, hosts, browser, oldest-rust]
     name: ${{ matrix.part }}
     steps:
       - uses: actions/checkout@v5
@@ -48,10 +48,25 @@ jobs:
       - if: matrix.part == 'more-lints'
         uses: actions/setup-go@v6
         with: { go-version: stable, cache: false }
-      - if: contains(matrix.part, 'lint')
+      - if: contains(matrix.part, 'lint') || matrix.part == 'hosts'
         run: rustup component add clippy rustfmt
       - run: git config --global --add safe.directory '*'
       - run: ci/test ${{ matrix.part }}
+
+  other-hosts:
+    strategy:
+      fail-fast: false
+      matrix:
+        machine: [ubuntu-24.04-arm, macos-15]
+    name: ${{ matrix.machine }}
+    runs-on: ${{ matrix.machine }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with: { python-version: "3.12" }
+      - run: cargo test --locked --lib -p driftcheck-core -p driftcheck -p driftcheck-engine
+      - run: pip wheel --no-deps --wheel-dir wheels harness/cli
+      - run: ci/try-wheel wheels/*.whl
 
   cross:
     runs-on: ubuntu-24.04

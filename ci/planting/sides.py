@@ -14,7 +14,7 @@ RUNNERS = {
     "armv7": ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"],
 }
 GCC = {"x86_64": "gcc", "aarch64": "aarch64-linux-gnu-gcc", "armv7": "arm-linux-gnueabihf-gcc"}
-CLANG = "clang-16"
+CLANG = "clang-19"
 AVX2 = ("-mavx2", "-mfma", "-mf16c")
 FEATURES: dict[str, list[tuple[str, ...]]] = {
     "x86_64": [(), ("-msse4.1",), AVX2, AVX2],

@@ -1,5 +1,6 @@
-//! `report` embeds a whole folder, and cargo would not otherwise notice a new file in it.
+//! Whole folders are embedded, and cargo would not otherwise notice a new file in them.
 
 fn main() {
     println!("cargo::rerun-if-changed=src/report/html/scripts");
+    println!("cargo::rerun-if-changed=assets/library");
 }

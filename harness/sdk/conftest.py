@@ -18,7 +18,7 @@ ARMV7 = ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"]
 RISCV64 = ["qemu-riscv64", "-L", "/usr/riscv64-linux-gnu"]
 I686 = ["qemu-i386", "-L", "/usr/i686-linux-gnu"]
 WASI = ["node", "--no-warnings", HERE / "runners/wasi.mjs"]
-WASM_CLANG = ["clang-16", "--target=wasm32-wasi"]
+WASM_CLANG = ["clang-19", "--target=wasm32-wasi"]
 
 
 def cortex_m(cpu, board, target):
@@ -42,7 +42,7 @@ BUILDS = {
     "c++17-aarch64": (["aarch64-linux-gnu-g++", "-xc++", "-std=c++17"], AARCH64, "aarch64"),
     "c99-armv7": (["arm-linux-gnueabihf-gcc", "-std=c99"], ARMV7, "armv7"),
     "c++11-armv7": (["arm-linux-gnueabihf-g++", "-xc++", "-std=c++11"], ARMV7, "armv7"),
-    "c99-clang": (["clang-16", "-std=c99"], [], platform.machine()),
+    "c99-clang": (["clang-19", "-std=c99"], [], platform.machine()),
     "c99-riscv64": (["riscv64-linux-gnu-gcc", "-std=c99"], RISCV64, "riscv64"),
     "c99-i686": (["i686-linux-gnu-gcc", "-std=c99"], I686, "i686"),
     "c99-wasm32": ([*WASM_CLANG, "-std=c99"], WASI, "wasm32"),

@@ -1,28 +1,34 @@
 //! The `driftcheck` command.
 
 mod commands;
+mod help;
 mod report;
 mod terminal;
 mod waiting;
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use driftcheck::internals::error::{Error, Result};
-use driftcheck::internals::shell;
+use driftcheck::internals::{shell, targets};
 use driftcheck_engine::json::other::ErrorJson;
 use driftcheck_engine::progress;
+use itertools::Itertools;
 
 use crate::commands::{Command, Context};
+use crate::terminal::{YELLOW, paint};
 
 const CHECK_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
 const AFTER_HELP: &str = "\
 Examples:
+  driftcheck trace model.onnx   Compare a model on two machines, with no set-up
   driftcheck init --lang c      Start a suite here
   driftcheck run                Run every profile, and print the matrix
+  driftcheck run quantize       Run only the tests with that in their names
   driftcheck diff               See where the architectures disagree
   driftcheck explain            See why
   driftcheck locate CASE ...    Find the line, and the flag that mends it
@@ -45,7 +51,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let matches = help::grouped(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    targets::run_natively();
     if let Some(root) = &cli.root {
         shell::repeat_root(root);
     }
@@ -54,6 +62,7 @@ fn main() -> ExitCode {
     let context = Context {
         root: cli.root,
         json: cli.json,
+        closing: RefCell::default(),
     };
     match run_and_print(&cli.command, &context) {
         Ok(true) => ExitCode::SUCCESS,
@@ -68,10 +77,13 @@ fn main() -> ExitCode {
 /// Returns whether the command's checks passed.
 fn run_and_print(command: &Command, context: &Context) -> Result<bool> {
     let outcome = command.run(context)?;
+    let closing = context.closing.take();
     if context.json {
         terminal::print(&format!("{:#}", outcome.json))?;
+        closing.iter().for_each(terminal::note);
     } else {
-        terminal::print(&outcome.lines.join("\n"))?;
+        let closing = closing.iter().map(|line| paint(YELLOW, line));
+        terminal::print(&outcome.lines.into_iter().chain(closing).join("\n"))?;
     }
     Ok(outcome.passed)
 }

@@ -12,6 +12,8 @@ permissions:
 env:
   # The suite's folder, from the root of the repository.
   SUITE: %suite%
+  # The profiles to run, as in "--profile=a --profile=b". With none, all are run.
+  PROFILES: %profiles%
 
 defaults:
   run:
@@ -43,7 +45,7 @@ jobs:
           echo "$HOME/driftcheck/bin" >>"$GITHUB_PATH"
 
       - name: Run the suite
-        run: driftcheck run --root="$SUITE"
+        run: xargs driftcheck run --root="$SUITE" <<<"$PROFILES"
 
       - name: Write the reports
         if: ${{ !cancelled() }}
@@ -52,8 +54,8 @@ jobs:
           # This stays only if no report can be made, so that an older comment never passes for the new result.
           echo "## driftcheck: the suite could not be run, and the job's log says why" >driftcheck-report/summary.md
           status=0
-          driftcheck report --root="$SUITE" --strict --html driftcheck-report/report.html \
-            --junit driftcheck-report/junit.xml --markdown driftcheck-report/summary.md || status=$?
+          xargs driftcheck report --root="$SUITE" --strict --html driftcheck-report/report.html \
+            --junit driftcheck-report/junit.xml --markdown driftcheck-report/summary.md <<<"$PROFILES" || status=$?
           cat driftcheck-report/summary.md >>"$GITHUB_STEP_SUMMARY"
           exit "$status"
 

@@ -28,7 +28,12 @@ fn prepend(suite: &Folder, file: &str, line: &str) {
 
 fn new_suite(language: &str) -> Folder {
     let suite = Folder::empty();
-    suite.driftcheck(0, &["init", "--lang", language]);
+    // With one library for all these suites, it is built only once.
+    let library = format!(
+        "--library={}",
+        support::checkout().join("harness/driftcheck").display()
+    );
+    suite.driftcheck(0, &["init", "--lang", language, &library]);
     suite
 }
 

@@ -95,12 +95,12 @@ fn doctor_names_what_each_profile_lacks() {
 fn doctor_misses_a_linker() {
     let suite = started("c", &["wasm32"]);
     suite.write_script("bin/node", "");
-    suite.write_script("bin/clang-16", "");
+    suite.write_script("bin/clang-19", "");
     suite.driftcheck(0, &["doctor"]);
-    suite.write_script("bin/clang-16", r#"case "$*" in *" -o "*) exit 1 ;; esac"#);
+    suite.write_script("bin/clang-19", r#"case "$*" in *" -o "*) exit 1 ;; esac"#);
     assert_has(
         &suite.driftcheck(2, &["doctor"]).stderr,
-        "a linker for clang-16",
+        "a linker for clang-19",
     );
 }
 

@@ -82,14 +82,18 @@ enum Action {
     Remove,
 }
 
+pub fn is_under_ci() -> bool {
+    std::env::var_os("CI").is_some_and(|value| !value.is_empty())
+}
+
 pub fn refuse_under_ci() -> Result<()> {
-    match std::env::var_os("CI") {
-        Some(value) if !value.is_empty() => Err(Error::new(
+    if is_under_ci() {
+        return Err(Error::new(
             "refusing to bless while CI is set: goldens are for people to review; \
              `bless` with `--check` previews",
-        )),
-        _ => Ok(()),
+        ));
     }
+    Ok(())
 }
 
 impl<'a> Blessing<'a> {

@@ -3,7 +3,7 @@
 //! None of it is API. They pin this crate's exact version, so anything here may change.
 
 pub mod bless {
-    pub use crate::bless::{Attempt, Blessing, Change, Kind, refuse_under_ci};
+    pub use crate::bless::{Attempt, Blessing, Change, Kind, is_under_ci, refuse_under_ci};
 }
 
 pub mod build_facts {
@@ -60,7 +60,9 @@ pub mod table {
 }
 
 pub mod targets {
-    pub use crate::targets::{Emulator, TARGETS, TRIPLE, Target, architecture, contradicts, find};
+    pub use crate::targets::{
+        Emulator, TARGETS, TRIPLE, Target, architecture, contradicts, find, is_mac, run_natively,
+    };
 }
 
 pub mod trial {

@@ -1,6 +1,7 @@
 //! The table of targets, which `targets.toml` holds and describes.
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::document::{Node, Source};
 use crate::error::Result;
@@ -99,6 +100,10 @@ pub fn find(triple: &str) -> Option<&'static Target> {
     TARGETS.iter().find(|target| target.triple == triple)
 }
 
+pub fn is_mac(triple: &str) -> bool {
+    triple.ends_with("-apple-darwin")
+}
+
 fn first_part(triple: &str) -> &str {
     triple.split_once('-').map_or(triple, |(first, _)| first)
 }
@@ -119,6 +124,22 @@ pub fn architecture(triple_or_alias: &str) -> &str {
 pub const TRIPLE: &str = env!("DRIFTCHECK_BUILT_TRIPLE");
 /// The machine that built it. Under an emulator, `TRIPLE` says nothing about the real machine.
 pub const BUILD_HOST: &str = env!("DRIFTCHECK_BUILT_HOST");
+
+static RUNS_NATIVELY: AtomicBool = AtomicBool::new(false);
+
+/// The command says this of itself, since it may have been built on any machine.
+pub fn run_natively() {
+    RUNS_NATIVELY.store(true, Ordering::Relaxed);
+}
+
+/// The real machine. A test binary runs where it was built, under an emulator if need be.
+pub fn host() -> &'static str {
+    if RUNS_NATIVELY.load(Ordering::Relaxed) {
+        TRIPLE
+    } else {
+        BUILD_HOST
+    }
+}
 
 /// Whether a driver that reports the architecture `reported` cannot have been built for `triple`.
 pub fn contradicts(reported: &str, triple: &str) -> bool {

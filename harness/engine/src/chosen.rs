@@ -1,12 +1,17 @@
 //! The profiles and the kernel that a command was asked to work on.
 
+use std::path::Path;
 use std::slice;
 
+use driftcheck::internals::bless::is_under_ci;
 use driftcheck::internals::error::{Error, Result, all};
+use driftcheck::internals::mistakes::refuse;
+use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::suite::{Case, Filter, Profile, Suite};
 use itertools::Itertools;
 
 use crate::drivers::{Launch, Session};
+use crate::hosts::{Host, Obstacle};
 
 pub struct ChosenProfiles<'a> {
     pub list: Vec<&'a Profile>,
@@ -29,6 +34,65 @@ impl<'a> ChosenProfiles<'a> {
         let is_chosen = |profile: &&Profile| !are_named || names.contains(&profile.name);
         let list = suite.profiles.iter().filter(is_chosen).collect();
         Ok(Self { list, are_named })
+    }
+
+    /// Takes out the profiles that this kind of machine can never run. Returns what the user must
+    /// be told of that, and of what an emulator cannot show.
+    pub fn keep_runnable(&mut self, root: &Path, launch: Launch) -> Result<Vec<String>> {
+        let host = Host::this();
+        let left_out = self.leave_out(|profile| host.confirmed_obstacle(root, profile, launch))?;
+        let emulated = self
+            .list
+            .iter()
+            .filter(|profile| host.emulates_x86(profile));
+        let names = emulated.map(|profile| &profile.name).join(", ");
+        let caveat = format!(
+            "qemu runs {names} here. It computes rcpps and rsqrtps exactly and has no AVX-512, so a \
+             kernel that uses those may give other results on a real x86"
+        );
+        Ok((!names.is_empty())
+            .then_some(caveat)
+            .into_iter()
+            .chain(left_out)
+            .collect())
+    }
+
+    /// Returns a notice that names those taken out. CI must never check less than its suite asks for.
+    pub fn leave_out(
+        &mut self,
+        obstacle: impl Fn(&Profile) -> Option<Obstacle>,
+    ) -> Result<Option<String>> {
+        let mut blocked = Vec::new();
+        self.list.retain(|&profile| {
+            let found = obstacle(profile).map(|obstacle| blocked.push((profile, obstacle)));
+            found.is_none()
+        });
+        if blocked.is_empty() {
+            return Ok(None);
+        }
+        let advice = if self.are_named {
+            String::new()
+        } else if self.list.is_empty() {
+            let native = Invocation::new("init").profile(Host::this().native_name());
+            format!("; no profile can run here, and `{native}` adds one that can")
+        } else if is_under_ci() {
+            "; under CI no profile is left out unasked, so name the others with --profile".into()
+        } else {
+            let mut reasons = blocked
+                .iter()
+                .map(|(profile, obstacle)| format!("{} {obstacle}", profile.name));
+            return Ok(Some(format!(
+                "left out on this machine: {}",
+                reasons.join("; ")
+            )));
+        };
+        let errors = blocked.iter().map(|(profile, obstacle)| {
+            profile.place.error(format!(
+                "this machine cannot run {}, which {obstacle}{advice}",
+                profile.name
+            ))
+        });
+        refuse(errors).map(|()| None)
     }
 }
 

@@ -13,6 +13,7 @@ pub mod diff;
 pub mod drivers;
 pub mod evaluation;
 mod history;
+pub mod hosts;
 pub mod import;
 pub mod inquiry;
 pub mod json;

@@ -1,4 +1,4 @@
-"""Sets up a Python for aarch64 in a folder, from Debian's packages and from wheels, without root.
+"""Sets up a Python for an emulated machine, from Debian's packages and from wheels, without root.
 
 Afterwards this runs it: qemu-aarch64 -L FOLDER/system FOLDER/bin/python
 
@@ -24,6 +24,7 @@ from pathlib import Path
 
 PACKAGES = ["python3-minimal", "libpython3-stdlib", "libstdc++6"]
 OLDEST_MANYLINUX = 17
+DEBIAN_NAMES = {"aarch64": "arm64", "x86_64": "amd64"}
 
 # Linux's names for the bits of AT_HWCAP, from the lowest up, and then for the first of AT_HWCAP2.
 FEATURES = (
@@ -74,7 +75,7 @@ def holds(file: Path, text: str) -> bool:
     return file.is_file() and file.read_text() == text
 
 
-def download_packages(state: Path) -> list[Path]:
+def download_packages(state: Path, architecture: str) -> list[Path]:
     """This apt has lists of its own and thinks that nothing is installed, so it needs no root."""
     for folder in "lists", "archives":
         (state / folder / "partial").mkdir(parents=True)
@@ -83,8 +84,8 @@ def download_packages(state: Path) -> list[Path]:
         "Dir::State::status": os.devnull,
         "Dir::Cache": state,
         "Dir::Cache::archives": state / "archives",
-        "APT::Architecture": "arm64",
-        "APT::Architectures": "arm64",
+        "APT::Architecture": architecture,
+        "APT::Architectures": architecture,
         "APT::Sandbox::User": "root",
         "Debug::NoLocking": "true",
     }
@@ -100,9 +101,9 @@ def download_packages(state: Path) -> list[Path]:
         update_failure = f"{error}\n"
     try:
         download = ["install", "--download-only", "--no-install-recommends", *PACKAGES]
-        run("download Python for arm64", *apt, *download)
+        run(f"download Python for {architecture}", *apt, *download)
     except SetUpError as error:
-        advice = "If apt's sources lack arm64, set DRIFTCHECK_APT_SOURCES to a list that has it."
+        advice = f"If apt's sources lack {architecture}, set DRIFTCHECK_APT_SOURCES to a list that has it."
         raise SetUpError(f"{update_failure}{error}\n{advice}") from None
     return sorted((state / "archives").glob("*.deb"))
 
@@ -115,29 +116,36 @@ def is_our_version(version: str) -> bool:
     return version == f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
-def fetch_system(system: Path) -> None:
+def fetch_system(system: Path, machine: str) -> None:
     if system.is_dir():
         return
     with replacing(system) as staging, tempfile.TemporaryDirectory() as state:
-        for package in download_packages(Path(state)):
+        for package in download_packages(Path(state), DEBIAN_NAMES[machine]):
             run(f"unpack {package.name}", "dpkg-deb", "--extract", package, staging)
             if package.name.startswith("libc6_"):
                 version = run("read glibc's version", "dpkg-deb", "--field", package, "Version")
                 (staging / "glibc-version").write_text(version)
         # Newer packages expect this link, and do not bring it.
-        if not (staging / "lib").exists():
-            (staging / "lib").symlink_to("usr/lib")
+        for name in "lib", "lib64":
+            if not (staging / name).exists() and (staging / "usr" / name).is_dir():
+                (staging / name).symlink_to(f"usr/{name}")
+        # An absolute link to the loader would lead out to the host's.
+        for link in staging.glob("lib64/ld-*"):
+            if link.is_symlink() and link.readlink().is_absolute():
+                inside = staging / link.readlink().relative_to("/")
+                link.unlink()
+                link.symlink_to(os.path.relpath(inside.resolve(), link.parent.resolve()))
         version = python_version(staging)
         # Compiling the standard library under qemu would add seconds to every start.
         if is_our_version(version):
             compileall.compile_dir(staging / f"usr/lib/python{version}", quiet=2)
 
 
-def platforms(system: Path) -> list[str]:
+def platforms(system: Path, machine: str) -> list[str]:
     """The tags of the wheels that the system's glibc can load, newest first."""
     newest = int(re.split(r"\D", (system / "glibc-version").read_text())[1])
-    tags = [f"manylinux_2_{minor}_aarch64" for minor in range(newest, OLDEST_MANYLINUX - 1, -1)]
-    return [*tags, "manylinux2014_aarch64", "linux_aarch64"]
+    tags = [f"manylinux_2_{minor}_{machine}" for minor in range(newest, OLDEST_MANYLINUX - 1, -1)]
+    return [*tags, f"manylinux2014_{machine}", f"linux_{machine}"]
 
 
 def digest_of(requirements: Path) -> str:
@@ -151,7 +159,7 @@ def digest_of(requirements: Path) -> str:
     return digest.hexdigest()
 
 
-def fetch_wheels(folder: Path, requirements: Path) -> None:
+def fetch_wheels(folder: Path, requirements: Path, machine: str) -> None:
     version = python_version(folder / "system")
     site = folder / f"lib/python{version}/site-packages"
     digest = digest_of(requirements)
@@ -159,9 +167,9 @@ def fetch_wheels(folder: Path, requirements: Path) -> None:
         return
     with replacing(site) as staging:
         run(
-            f"install the aarch64 wheels of {requirements}",
+            f"install the {machine} wheels of {requirements}",
             *(sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:"),
-            *(f"--platform={tag}" for tag in platforms(folder / "system")),
+            *(f"--platform={tag}" for tag in platforms(folder / "system", machine)),
             f"--python-version={version}",
             "--compile" if is_our_version(version) else "--no-compile",
             f"--target={staging}",
@@ -181,16 +189,11 @@ def link_interpreter(folder: Path) -> None:
         (folder / "pyvenv.cfg").write_text(settings)
 
 
-def describe_cpu(folder: Path) -> None:
-    """qemu shows a program the host's /proc/cpuinfo, which crashes onnxruntime, unless it finds one."""
-    proc = folder / "system/proc"
-    cpu = os.environ.get("QEMU_CPU", "")
-    if holds(proc / "described-cpu", cpu):
-        return
+def describe_arm_core(folder: Path) -> str:
     python = ["qemu-aarch64", "-L", str(folder / "system"), str(folder / "bin/python")]
     bits, midr = map(int, run("start the Arm Python", *python, "-c", ASK_CPU).split())
     features = [name for bit, name in enumerate(FEATURES.split()) if bits >> bit & 1]
-    description = (
+    return (
         f"Features\t: {' '.join(features)}\n"
         f"CPU implementer\t: {midr >> 24 & 0xFF:#04x}\n"
         "CPU architecture: 8\n"
@@ -198,22 +201,33 @@ def describe_cpu(folder: Path) -> None:
         f"CPU part\t: {midr >> 4 & 0xFFF:#05x}\n"
         f"CPU revision\t: {midr & 0xF}\n"
     )
-    cores = [f"processor\t: {core}\n{description}\n" for core in range(os.cpu_count() or 1)]
+
+
+def describe_cpu(folder: Path, machine: str) -> None:
+    """qemu shows a program the host's /proc/cpuinfo, which crashes onnxruntime, unless it finds one."""
+    proc = folder / "system/proc"
+    cpu = os.environ.get("QEMU_CPU", "")
+    if holds(proc / "described-cpu", cpu):
+        return
+    # On x86 a program asks the CPU for its features, and this file only for the cores' numbers.
+    lines = describe_arm_core(folder) if machine == "aarch64" else "apicid\t: {core}\n"
+    core = "processor\t: {core}\n" + lines + "\n"
     with replacing(proc) as staging:
+        cores = (core.format(core=number) for number in range(os.cpu_count() or 1))
         (staging / "cpuinfo").write_text("".join(cores))
         (staging / "described-cpu").write_text(cpu)
 
 
-def set_up(folder: Path, requirements: Path) -> None:
-    fetch_system(folder / "system")
-    fetch_wheels(folder, requirements)
+def set_up(folder: Path, requirements: Path, machine: str) -> None:
+    fetch_system(folder / "system", machine)
+    fetch_wheels(folder, requirements, machine)
     link_interpreter(folder)
-    describe_cpu(folder)
+    describe_cpu(folder, machine)
 
 
-def main(description: str | None, set_up_folder: Callable[[Path, Path], None]) -> None:
+def main(description: str | None, set_up_folder: Callable[[Path, Path], None], *options: argparse.ArgumentParser) -> None:
     """Reads the command line, and sets the folder up while holding its lock."""
-    parser = argparse.ArgumentParser(description=description)
+    parser = argparse.ArgumentParser(description=description, parents=options)
     parser.add_argument("folder", type=Path)
     parser.add_argument("requirements", type=Path, help="a requirements file for pip")
     arguments = parser.parse_args()
@@ -230,4 +244,7 @@ def main(description: str | None, set_up_folder: Callable[[Path, Path], None]) -
 
 
 if __name__ == "__main__":
-    main(__doc__, set_up)
+    choice = argparse.ArgumentParser(add_help=False)
+    choice.add_argument("--machine", choices=DEBIAN_NAMES, default="aarch64")
+    machine = choice.parse_known_args()[0].machine
+    main(__doc__, lambda folder, requirements: set_up(folder, requirements, machine), choice)

@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
-    let runs = args.records.read(&suite)?;
+    let runs = args.records.read(&suite, context)?;
     let Audited {
         findings,
         uses,

@@ -37,7 +37,7 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
     let filter = args.filters.filter(&suite);
-    let runs = records::narrow(args.records.read(&suite)?, &filter)?;
+    let runs = records::narrow(args.records.read(&suite, context)?, &filter)?;
     let (mut lines, json) = match &args.base {
         Some(base) => {
             let moves = Moves::since(base, &runs, &filter)?;

@@ -3,16 +3,21 @@
 use std::path::Path;
 use std::process::Command;
 
-use driftcheck::internals::emulation::is_qemu;
+use driftcheck::internals::emulation::{Start, is_qemu};
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets;
+use driftcheck_engine::drivers::Launch;
 use driftcheck_engine::drivers::launch::{build_command, driver_program, runner_here};
-use driftcheck_engine::drivers::toolchain::{CCompiler, Env, find_program, first_line};
+use driftcheck_engine::drivers::toolchain::{
+    CCompiler, Env, find_program, first_line, output, variable,
+};
+use driftcheck_engine::hosts::{
+    ARM_PYTHON, CONTAINER_VARIABLE, HOST_PYTHON, Host, LLAMA_BUILD, builds_with,
+};
 use serde_json::json;
 
 use super::context::{Context, Outcome};
-use super::init::{ARM_PYTHON, HOST_PYTHON, LLAMA_BUILD};
 use super::shared_args::ProfileArgs;
 use crate::terminal::{self, BOLD, GREEN, RED, paint};
 
@@ -43,6 +48,10 @@ impl Check {
     }
 }
 
+fn with_container(advice: &str) -> String {
+    format!("{advice}, or set {CONTAINER_VARIABLE}=docker to run in a container that has it")
+}
+
 /// The checks of one profile, as they are made.
 struct Examination<'a> {
     root: &'a Path,
@@ -51,11 +60,19 @@ struct Examination<'a> {
 }
 
 fn examine(root: &Path, profile: &Profile) -> Vec<Check> {
+    let host = Host::this();
+    let profile = &host.fit(profile);
     let mut examination = Examination {
         root,
         profile,
         checks: Vec::new(),
     };
+    // The image has all the rest.
+    if let Some(engine) = host.container_engine(profile) {
+        let is_up = output(Command::new(engine).arg("info")).is_some();
+        examination.add_presence(engine, is_up, "install it, and start its engine");
+        return examination.checks;
+    }
     if profile.cargo.is_some() {
         examination.check_cargo();
     }
@@ -108,11 +125,15 @@ impl Examination<'_> {
         self.add_presence(name, found, advice);
     }
 
-    fn check_runner(&mut self, runner: &[String], env: &Env) {
+    fn check_runner(&mut self, start: &Start<'_>) {
+        let (runner, env) = (runner_here(start), start.env);
         let Some(program) = runner.first() else {
             return;
         };
         self.check_program(program, env);
+        if let Some(cpu) = start.requested_cpu().filter(|_| is_qemu(program)) {
+            self.check_cpu(program, cpu, env);
+        }
         // A sysroot under target/ is one that the build makes.
         if is_qemu(program)
             && let Some([_, sysroot]) = runner.windows(2).find(|pair| pair[0] == "-L")
@@ -121,6 +142,28 @@ impl Examination<'_> {
             let found = self.root.join(sysroot).is_dir();
             let advice = self.with_packages("install the target's C library");
             self.add_presence(sysroot, found, &advice);
+        }
+    }
+
+    fn check_cpu(&mut self, qemu: &str, cpu: &str, env: &Env) {
+        let model = cpu.split(',').next().unwrap_or(cpu);
+        // qemu prints the list, and then fails.
+        let mut asking = Command::new(qemu);
+        let Ok(listed) = asking
+            .args(["-cpu", "help"])
+            .envs(env)
+            .current_dir(self.root)
+            .output()
+        else {
+            return;
+        };
+        let listed = String::from_utf8_lossy(&listed.stdout);
+        if !listed.is_empty() && !listed.split_whitespace().any(|word| word == model) {
+            self.add(
+                &format!("a {qemu} with {model}"),
+                None,
+                &with_container("install qemu 7.2 or later"),
+            );
         }
     }
 
@@ -147,13 +190,44 @@ impl Examination<'_> {
         self.add("pip", pip, advice);
     }
 
-    /// What the script that fetches an Arm Python runs. `python` is the interpreter that runs it.
+    /// Pins are for some versions of Python alone, and those that `init` writes need 3.11.
+    fn check_host_python(&mut self, python: &str, env: &Env) {
+        self.check_pip(python, env);
+        let ask = "import sys; assert sys.version_info >= (3, 11); print(sys.version.split()[0])";
+        let version = first_line(
+            Command::new(python)
+                .args(["-c", ask])
+                .envs(env)
+                .current_dir(self.root),
+        );
+        self.add(
+            "Python 3.11 or later",
+            version,
+            &with_container("the runtimes' wheels need it; put it first on PATH"),
+        );
+    }
+
+    /// What the script that fetches an emulated Python runs. `python` is the interpreter that runs it.
     fn check_arm_python(&mut self, python: &str, env: &Env) {
         self.check_pip(python, env);
         for program in ["apt-get", "dpkg-deb"] {
             let found = find_program(self.root, env, program).is_some();
-            let advice = "the Arm Python comes from Debian's packages";
-            self.add_presence(program, found, advice);
+            let advice =
+                with_container("an emulated Python comes from Debian's packages; install it");
+            self.add_presence(program, found, &advice);
+        }
+        // Ubuntu keeps Arm's packages on a server of their own.
+        let sources =
+            output(Command::new("apt-get").arg("indextargets").envs(env)).unwrap_or_default();
+        let has_arm = sources.contains("ports");
+        let wants_arm = targets::architecture(&self.profile.target) == "aarch64";
+        if sources.contains("Origin: Ubuntu") && has_arm != wants_arm {
+            let advice = with_container("set DRIFTCHECK_APT_SOURCES to a list that has them");
+            self.add(
+                "apt's sources for that architecture",
+                variable(env, "DRIFTCHECK_APT_SOURCES"),
+                &advice,
+            );
         }
     }
 
@@ -181,7 +255,7 @@ impl Examination<'_> {
 
     fn check_cargo(&mut self) {
         let Profile { target, env, .. } = self.profile;
-        self.check_runner(&runner_here(&self.profile.start()), env);
+        self.check_runner(&self.profile.start());
         let library = first_line(
             Command::new("rustc")
                 .args(["--print", "target-libdir", "--target", target])
@@ -200,14 +274,14 @@ impl Examination<'_> {
 
     fn check_driver(&mut self, driver: &DriverSpec) {
         let program = driver_program(self.root, self.profile, driver);
-        self.check_runner(&program.runner, &program.env);
+        self.check_runner(&program.start_on(&self.profile.target));
         if let Some(build) = build_command(self.profile, driver) {
             self.check_program(&build[0], &program.env);
-            let runs = |script: &str| build.get(1).is_some_and(|word| word.ends_with(script));
+            let runs = |script: &str| builds_with(driver, script);
             if runs(ARM_PYTHON) {
                 self.check_arm_python(&build[0], &program.env);
             } else if runs(HOST_PYTHON) {
-                self.check_pip(&build[0], &program.env);
+                self.check_host_python(&build[0], &program.env);
             } else if runs(LLAMA_BUILD) {
                 self.check_llama_build(&build[0], &program.env);
             }
@@ -226,7 +300,11 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let mut lines = Vec::new();
     let mut profiles = Vec::new();
     let mut problems = Vec::new();
-    for profile in args.profiles.chosen(&suite)?.list {
+    for profile in args
+        .profiles
+        .to_run(&suite, Launch::default(), context)?
+        .list
+    {
         let checks = examine(&suite.root, profile);
         lines.push(paint(BOLD, profile.label()));
         lines.extend(checks.iter().map(Check::line));

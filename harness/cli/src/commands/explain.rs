@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = context.suite()?;
-    let runs = args.records.read(&suite)?;
+    let runs = args.records.read(&suite, context)?;
     let filter = args.filters.filter(&suite);
     let chosen = records::chosen_trials(&runs, &filter)?;
 

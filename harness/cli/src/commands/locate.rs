@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::suite::Suite;
+use driftcheck_engine::chosen::ChosenProfiles;
 use driftcheck_engine::locate::remedy::compiler::compile_as_planned;
 use driftcheck_engine::locate::{Contender, locate};
 use serde_json::json;
@@ -68,6 +69,8 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         })
     };
     let contenders = [contender(0)?, contender(1)?];
+    let named = ChosenProfiles::among(&suite, &args.profiles)?;
+    context.runnable(&suite, named, args.launch.get())?;
     let found = locate(
         &suite,
         suite.case(&args.case)?,

@@ -42,7 +42,10 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     };
     probing.require_built_in_ops()?;
     let suite = context.suite()?;
-    let probes = probing.run(&suite, &args.profiles.chosen(&suite)?)?;
+    let probes = probing.run(
+        &suite,
+        &args.profiles.to_run(&suite, args.launch.get(), context)?,
+    )?;
     let not_probed: Vec<String> = probes.not_probed.iter().map(ToString::to_string).collect();
 
     let mut lines = Vec::new();

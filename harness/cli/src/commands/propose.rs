@@ -63,7 +63,12 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         ops: &args.ops,
         launch: args.launch.get(),
     };
-    let runs = proposing.run_trials(&args.profiles.chosen(suite)?.list)?;
+    let runs = proposing.run_trials(
+        &args
+            .profiles
+            .to_run(suite, args.launch.get(), context)?
+            .list,
+    )?;
     let groups = groups(&runs);
     let mut proposals = Vec::new();
     for group in &groups {

@@ -60,7 +60,7 @@ impl Args {
     }
 
     /// Only the HTML report can do without records, and only if it has further tabs to show.
-    fn results<'a>(&self, suite: &'a Suite) -> Result<Results<'a>> {
+    fn results<'a>(&self, suite: &'a Suite, context: &Context) -> Result<Results<'a>> {
         let (folder, filter) = (self.records.folder(suite), self.filters.filter(suite));
         let takes_profile = |name: &str| self.records.takes(name);
         let mut results = Results::of_sweeps_and_traces(suite, &folder, &filter, takes_profile)?;
@@ -69,7 +69,7 @@ impl Args {
             || (!results.has_sweeps_or_traces() && results.places.is_empty())
             || records::has_any(&folder)?
         {
-            results.runs = self.records.read(suite)?;
+            results.runs = self.records.read(suite, context)?;
         }
         results.runs = records::narrow(results.runs, &filter)?;
         Ok(results)
@@ -92,7 +92,7 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let paths = args.paths()?;
     let suite = context.suite()?;
     all(args.all_values.iter().map(|id| suite.case(id)))?;
-    let results = args.results(&suite)?;
+    let results = args.results(&suite, context)?;
     let (runs, report) = (&results.runs, Report::new(&results, args.strict));
     let pages = match args.html {
         Some(_) => args.pages(&suite, &report)?,

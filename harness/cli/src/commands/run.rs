@@ -44,7 +44,9 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         in_full: args.full,
     };
     let mut runs = ManuallyDrop::new(Vec::new());
-    let profiles = args.profiles.chosen(&chosen.suite)?;
+    let profiles = args
+        .profiles
+        .to_run(&chosen.suite, args.launch.get(), context)?;
     // The first failure is told as soon as its profile ends.
     let mut has_told = false;
     let tell = |run: &Run<'_>| {

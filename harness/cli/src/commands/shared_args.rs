@@ -8,7 +8,10 @@ use driftcheck::internals::suite::{Case, Filter, Suite};
 use driftcheck_engine::chosen::ChosenProfiles;
 use driftcheck_engine::chosen_cases::ChosenCases;
 use driftcheck_engine::drivers::Launch;
+use driftcheck_engine::hosts::Host;
 use driftcheck_engine::records::{self, Run};
+
+use super::context::Context;
 
 #[derive(clap::Args)]
 pub struct FilterArgs {
@@ -62,8 +65,13 @@ impl ProfileArgs {
         command.options("--profile", &self.names)
     }
 
-    pub fn chosen<'a>(&self, suite: &'a Suite) -> Result<ChosenProfiles<'a>> {
-        ChosenProfiles::among(suite, &self.names)
+    pub fn to_run<'a>(
+        &self,
+        suite: &'a Suite,
+        launch: Launch,
+        context: &Context,
+    ) -> Result<ChosenProfiles<'a>> {
+        context.runnable(suite, ChosenProfiles::among(suite, &self.names)?, launch)
     }
 }
 
@@ -78,12 +86,16 @@ pub struct RecordArgs {
 }
 
 impl RecordArgs {
-    pub fn read<'a>(&self, suite: &'a Suite) -> Result<Vec<Run<'a>>> {
-        records::read(
-            suite,
-            &self.profiles.chosen(suite)?.list,
-            &self.folder(suite),
-        )
+    /// Records may come from other machines, so a profile that cannot run here is left out only if it has none.
+    pub fn read<'a>(&self, suite: &'a Suite, context: &Context) -> Result<Vec<Run<'a>>> {
+        let (host, folder) = (Host::this(), self.folder(suite));
+        let mut profiles = ChosenProfiles::among(suite, &self.profiles.names)?;
+        let notice = profiles.leave_out(|profile| {
+            let obstacle = host.obstacle(profile, Launch::default());
+            obstacle.filter(|_| !records::has_any_of(&folder, profile))
+        })?;
+        context.closing.borrow_mut().extend(notice);
+        records::read(suite, &profiles.list, &folder)
     }
 
     pub fn folder(&self, suite: &Suite) -> PathBuf {

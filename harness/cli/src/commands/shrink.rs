@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = args.test.load(context)?;
-    let kernel = args.test.kernel(&suite, &args.launch)?;
+    let kernel = args.test.kernel(&suite, &args.launch, context)?;
     let cases = kernel.cases(&args.test.cases)?;
     let shrink_one = |case: &Case| Ok(shrink(&kernel, case, args.save)?.map(outcome));
     let outcome = args.test.for_each(&cases, context, "shrunk", shrink_one)?;

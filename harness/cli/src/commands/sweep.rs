@@ -56,7 +56,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let suite = args.test.load(context)?;
-    let kernel = args.test.kernel(&suite, &args.launch)?;
+    let kernel = args.test.kernel(&suite, &args.launch, context)?;
     let options = SweepOptions {
         shard: args.shard,
         range: args.range.clone(),

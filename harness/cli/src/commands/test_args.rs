@@ -33,11 +33,16 @@ impl TestArgs {
         context.suite()
     }
 
-    pub fn kernel<'a>(&'a self, suite: &'a Suite, launch: &LaunchArgs) -> Result<ChosenKernel<'a>> {
+    pub fn kernel<'a>(
+        &'a self,
+        suite: &'a Suite,
+        launch: &LaunchArgs,
+        context: &Context,
+    ) -> Result<ChosenKernel<'a>> {
         Ok(ChosenKernel {
             suite,
             name: &self.kernel,
-            profiles: self.profiles.chosen(suite)?,
+            profiles: self.profiles.to_run(suite, launch.get(), context)?,
             launch: launch.get(),
         })
     }

@@ -6,7 +6,9 @@ use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::files::io_error;
 use driftcheck::internals::shell::{self, Invocation};
 use driftcheck::internals::suite::{Profile, Suite, find_root};
-use driftcheck::internals::targets::{TRIPLE, architecture};
+use driftcheck_engine::chosen::ChosenProfiles;
+use driftcheck_engine::drivers::Launch;
+use driftcheck_engine::hosts::Host;
 use driftcheck_engine::json::other::TraceJson;
 use driftcheck_engine::trace::format::Format;
 use driftcheck_engine::trace::gate::Limits;
@@ -23,7 +25,7 @@ use crate::terminal;
 
 const USUAL_STEPS: u16 = 16;
 
-/// Run an ONNX, TFLite or GGUF model on two machines: whether they differ enough to matter, which node is to blame, and what to change
+/// Say whether an ONNX, TFLite or GGUF model drifts, which node is to blame, and what to change
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   driftcheck trace model.onnx --input samples/ --remedies
@@ -53,7 +55,7 @@ pub struct Args {
     /// The shape of a generated input, such as x=1,3,224,224; may be repeated
     #[arg(long = "shape", value_name = "NAME=LENGTHS", value_parser = shape, requires = "seed")]
     shapes: Vec<(String, Vec<usize>)>,
-    /// Give this twice, and the faster first [default: the suite's only two; outside a suite, this machine and aarch64-a76]
+    /// Give this twice, and the faster first [default: the suite's only two; outside a suite, this machine and aarch64-a76, or x86_64 on Arm]
     #[arg(long = "profile", value_name = "NAME")]
     profiles: Vec<String>,
     /// Compare with another form of the model, such as its float original. One profile will do
@@ -287,9 +289,9 @@ fn cached_suite(args: &Args, format: Format, context: &Context) -> Result<(Suite
             root.display()
         ));
     }
-    let host = architecture(TRIPLE).to_string();
+    let host = Host::this().native_name().to_string();
     let names = match &args.profiles[..] {
-        [] if !args.has_contrast() => vec![host, cache::USUAL_OTHER.to_string()],
+        [] if !args.has_contrast() => vec![host, cache::usual_other().to_string()],
         [only] if !args.has_contrast() => vec![host, only.clone()],
         names => names.to_vec(),
     };
@@ -305,6 +307,12 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
         None => cached_suite(args, format, context)?,
     };
     let profiles = choose_profiles(&suite, &names, args.has_contrast())?;
+    let names = profiles.map(|profile| profile.name.clone());
+    context.runnable(
+        &suite,
+        ChosenProfiles::among(&suite, &names)?,
+        Launch::default(),
+    )?;
     let tracing = Tracing {
         model: &args.model,
         against: args.against.as_deref(),

@@ -59,3 +59,20 @@ test("a sweep uses up a rule, whose reason is marked as the user's own", () =>
     await shows(page, ".brief .gauge", ["50%"]);
     await shows(page, ".drift", /No cause was found. Your rule says: “It fuses.”/);
   }));
+
+test("the plot draws the rule's limit, marks the binades past it, and ends where the range does", async () => {
+  for (const [ulps, past] of [
+    [55, 1],
+    [124, 0],
+  ]) {
+    await visit(browser, `${sweptSuite(ulps).report()}#sweeps`, async (page) => {
+      await shows(page, "figcaption", new RegExp(`the rule's limit, ${ulps} ULPs`));
+      assert.equal(await page.locator(".plot rect.bad").count(), past);
+      const top = async (/** @type {string} */ shape, /** @type {string} */ key) =>
+        Number(await page.locator(shape).getAttribute(key));
+      assert.equal((await top(".plot rect", "y")) < (await top(".rule-limit", "y1")), past > 0);
+      await page.getByText("Every binade as a table").click();
+      await shows(page, "details tr + tr", past ? /^1.0 1.001 .*past the limit$/ : /^1.0 1.001 /);
+    });
+  }
+});

@@ -70,7 +70,12 @@ function reportWithATrace() {
     model: "model.onnx",
     profiles: names.map((name) => ({ name, label: name, runtime: "mine 1", kernel: "mine", nodes: NODES })),
     inputs: [],
-    outputs: [{ name: "y", difference: distance(1e-2), shapes: [[8], [8]], root_mean_square: 1 }],
+    outputs: ["y", ...Array.from({ length: 60 }, (_, number) => `extra${number}`)].map((name) => ({
+      name,
+      difference: distance(name === "y" ? 1e-2 : 1e-3),
+      shapes: [[8], [8]],
+      root_mean_square: 1,
+    })),
     unfaithful: [],
     seeded_nodes: 0,
     graph_differences: [],
@@ -112,6 +117,25 @@ test("the start and the most influential node are labelled, and a node opens by 
     await page.getByRole("button", { name: "#1" }).press("Enter");
     await shows(page, opened, /origin.*influence 0\.75.*Unknown/);
     assert.equal(await page.locator(`${opened} b`).textContent(), MARKUP);
+  }));
+
+test("a click above a thin bar opens its node, whose tooltip is in the axis's unit too", () =>
+  visit(browser, report, async (page) => {
+    const bar = page.locator(".plot rect").nth(60);
+    assert.match((await bar.textContent()) ?? "", /1e-7 of its largest magnitude/);
+    await bar.scrollIntoViewIfNeeded();
+    const box = await bar.boundingBox();
+    assert.ok(box);
+    await page.mouse.click(box.x + box.width / 2, box.y - 40);
+    await shows(page, ".opened > div:not([hidden])", /layer\.60\//);
+  }));
+
+test("the outputs that are only counted can be shown", () =>
+  visit(browser, report, async (page) => {
+    const last = page.getByText("extra59 differs");
+    assert.equal(await last.isVisible(), false);
+    await page.getByText("and 58 more outputs").click();
+    await last.waitFor();
   }));
 
 for (const width of [1280, 400]) {

@@ -170,7 +170,8 @@ fn a_new_suite_with_every_case_passes() {
 #[test]
 fn the_checkout_has_the_settings_that_the_table_of_targets_gives() {
     let suite = started("rust");
-    for file in [".cargo/config.toml", "Cross.toml"] {
+    let linkers = [".cargo/aarch64-linker", ".cargo/armv7-linker"];
+    for file in [".cargo/config.toml", "Cross.toml"].iter().chain(&linkers) {
         let ours = std::fs::read_to_string(checkout().join(file)).unwrap();
         assert_eq!(ours, suite.read(file), "copy the {file} that `init` writes");
     }
@@ -188,7 +189,7 @@ fn the_checkout_has_the_settings_that_the_table_of_targets_gives() {
         if target.is_board {
             assert_eq!(profile.runner, target.runner());
         }
-        if let Some(emulator) = &target.emulator {
+        if let Some(emulator) = target.emulator.as_ref().filter(|_| target.name != "x86_64") {
             assert_eq!(profile.runner, emulator.runner());
             assert_eq!(profile.env["QEMU_CPU"], emulator.cpu);
         }
@@ -197,6 +198,30 @@ fn the_checkout_has_the_settings_that_the_table_of_targets_gives() {
         } else {
             assert_eq!(profile.env["CC"], target.c_command());
         }
+    }
+}
+
+#[test]
+fn cargos_linker_is_the_cross_compiler_only_on_another_architecture() {
+    let suite = started("rust");
+    suite.write_script("bin/cc", "echo own $1");
+    suite.write_script("bin/aarch64-linux-gnu-gcc", "echo cross $1");
+    for (machine, expected) in [("x86_64", "cross a.o\n"), ("aarch64", "own a.o\n")] {
+        suite.write_script("bin/uname", &format!("echo {machine}"));
+        let mut command = suite.command("sh");
+        let linked = exits(0, command.args(["-c", ".cargo/aarch64-linker a.o"]));
+        assert_eq!(linked.stdout, expected);
+    }
+}
+
+#[test]
+fn a_rust_suite_names_no_folder_of_this_machine() {
+    let here = checkout().to_string_lossy();
+    for (path, content) in started("rust").files() {
+        assert!(
+            !String::from_utf8_lossy(&content).contains(&*here),
+            "{path}"
+        );
     }
 }
 
@@ -236,23 +261,18 @@ fn an_unknown_op_is_refused() {
 }
 
 #[test]
-fn the_library_is_the_source_beside_the_command_or_the_one_given() {
+fn the_library_is_a_copy_or_the_one_given_by_a_relative_path() {
     let folder = Folder::empty();
     folder.driftcheck(0, &["init", "--root", "first"]);
-    assert_has(
-        &folder.read("first/Cargo.toml"),
-        &checkout().join("harness/driftcheck").display().to_string(),
-    );
-    folder.driftcheck(0, &["init", "--root", "second", "--library", "first"]);
+    let copy = "driftcheck-library/driftcheck";
+    assert_has(&folder.read("first/Cargo.toml"), &format!("\"{copy}\""));
+    let given = folder.path("first").join(copy).display().to_string();
+    folder.driftcheck(0, &["init", "--root", "second", "--library", &given]);
     assert_has(
         &folder.read("second/Cargo.toml"),
-        &folder
-            .path("first")
-            .canonicalize()
-            .unwrap()
-            .display()
-            .to_string(),
+        &format!("\"../first/{copy}\""),
     );
+    assert!(!folder.path("second").join(copy).exists());
     assert_has(
         &folder
             .driftcheck(2, &["init", "--root", "third", "--library", "."])

@@ -230,11 +230,11 @@ fn a_rust_suite_gets_the_library_from_where_ci_gets_the_command() {
     assert!(!printed.contains("CI will not have"), "{printed}");
 
     let existing = repository();
-    existing.driftcheck(0, &["init"]);
+    let library = checkout().join("harness/driftcheck");
+    existing.driftcheck(0, &["init", "--library", library.to_str().unwrap()]);
     let printed = existing.driftcheck(0, &["init", "--ci", &git]).stdout;
     assert_has(&printed, &format!("Change that line to `{dependency}`"));
-    let library = checkout().join("harness/driftcheck");
-    assert_has(&existing.read("Cargo.toml"), library.to_str().unwrap());
+    assert_has(&existing.read("Cargo.toml"), "harness/driftcheck");
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn init(project: &Folder, root: &str) -> String {
     printed
 }
 
-/// The names of the members of the workspace that cargo finds from `folder`.
+/// The names of the members of the workspace that cargo finds from `folder`, apart from the library's copy.
 #[track_caller]
 fn members(project: &Folder, folder: &str) -> Vec<String> {
     let mut cargo = project.command("cargo");
@@ -41,6 +41,7 @@ fn members(project: &Folder, folder: &str) -> Vec<String> {
     let metadata: serde_json::Value = serde_json::from_str(&exits(0, &mut cargo).stdout).unwrap();
     let packages = metadata["packages"].as_array().unwrap().iter();
     let mut names = Vec::from_iter(packages.map(|it| it["name"].as_str().unwrap().to_string()));
+    names.retain(|name| !name.starts_with("driftcheck"));
     names.sort();
     names
 }
@@ -53,7 +54,9 @@ fn a_folder_that_members_takes_in_becomes_a_member() {
         "members = ['crates/theirs', 'crates/suite']\nexclude = ['crates']",
     ] {
         let project = workspace(lists);
-        assert_has(&init(&project, "crates/suite"), "is a member");
+        let said = init(&project, "crates/suite");
+        assert_has(&said, "is a member");
+        assert_has(&said, "does not link from the workspace's root");
         assert_eq!(members(&project, "."), ["my-kernels", "my-kernels-2"]);
         assert_has(&project.read("Cross.toml"), "QEMU_CPU");
         assert!(!project.path("crates/suite/Cross.toml").exists());

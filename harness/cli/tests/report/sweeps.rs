@@ -70,11 +70,11 @@ fn tabs(suite: &Folder) -> String {
 fn a_function_sweep_is_plotted_by_binade_with_no_run() {
     let tabs = tabs(&swept());
     assert_eq!(tabs.matches("<rect class=\"good\"").count(), 1);
-    assert_eq!(tabs.matches("<rect class=\"allowed\"").count(), 1);
+    assert_eq!(tabs.matches("<rect class=\"bad\"").count(), 1);
     for part in [
         "1 of 1 sweep failed",
         "f::&lt;b&gt;::mine on host",
-        "4.0 to 7.9999995: up to 3 ULPs, at x = 4.0; 1 of ",
+        "4.0 to 4.001: up to 3 ULPs, at x = 4.0; 1 of ",
         "\nulps = 3\n",
         "--kernel mine --profile host --range 3.999..4.001",
     ] {

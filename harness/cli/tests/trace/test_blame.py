@@ -211,10 +211,10 @@ def test_an_option_that_cannot_be_set_is_an_error(suite):
 
 def test_outside_a_suite_everything_is_kept_in_the_cache(built, tmp_path):
     version = Suite(built).run(0, "--version").split()[1]
-    installed = tmp_path / f"cache/driftcheck/trace-{version}/target"
+    installed = tmp_path / f"cache/driftcheck/onnx-{version}/target"
     installed.mkdir(parents=True)
     (installed / "x86_64").symlink_to(built / "target/x86_64")
-    (installed / "emulated").symlink_to(built / "target/aarch64")
+    (installed / "aarch64-a76").symlink_to(built / "target/aarch64")
     (tmp_path / "work/cases").mkdir(parents=True)
     anywhere, cache = Suite(tmp_path / "work"), {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     onnx.save(models.scaled_product(), anywhere.root / "model.onnx")

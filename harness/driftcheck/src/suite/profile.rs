@@ -10,7 +10,7 @@ use super::skip::Skip;
 use super::{Case, Rule};
 use crate::emulation::Start;
 use crate::error::Place;
-use crate::targets::BUILD_HOST;
+use crate::targets::host;
 
 /// A skip holds for every kernel, so any name will do to look one up.
 const ANY_KERNEL: &str = "";
@@ -164,30 +164,42 @@ impl Profile {
         }
     }
 
-    /// The CPU that is emulated for the profile's programs, if they all have the same one.
-    fn emulated_cpu(&self) -> Option<String> {
-        let mut cpus = BTreeSet::new();
+    /// What `ask` says of the way that each of the profile's programs is started.
+    fn of_each_start<T: Ord>(&self, ask: impl Fn(Start<'_>) -> T) -> BTreeSet<T> {
+        let mut answers = BTreeSet::new();
         if self.cargo.is_some() || self.drivers.is_empty() {
-            cpus.insert(self.start().emulated_cpu(BUILD_HOST).map(String::from));
+            answers.insert(ask(self.start()));
         }
         for driver in &self.drivers {
             let mut env = self.env.clone();
             env.extend(driver.env.clone());
-            let start = Start {
+            answers.insert(ask(Start {
                 target: &self.target,
                 runner: driver.runner.as_ref().unwrap_or(&self.runner),
                 command: &driver.command,
                 env: &env,
-            };
-            cpus.insert(start.emulated_cpu(BUILD_HOST).map(String::from));
+            }));
         }
+        answers
+    }
+
+    /// Whether all its programs run on this machine, natively or under qemu.
+    pub fn runs_locally(&self) -> bool {
+        !self
+            .of_each_start(|start| start.passes_on_variable())
+            .contains(&false)
+    }
+
+    /// The CPU that is emulated on `host` for the profile's programs, if they all have the same one.
+    pub fn emulated_cpu(&self, host: &str) -> Option<String> {
+        let mut cpus = self.of_each_start(|start| start.emulated_cpu(host).map(String::from));
         let first = cpus.pop_first()?;
         first.filter(|_| cpus.is_empty())
     }
 
     /// The name, and the CPU if it is emulated.
     pub fn label(&self) -> String {
-        match self.emulated_cpu() {
+        match self.emulated_cpu(host()) {
             Some(cpu) => format!("{} (qemu {cpu})", self.name),
             None => self.name.clone(),
         }

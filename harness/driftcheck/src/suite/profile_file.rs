@@ -15,7 +15,7 @@ use super::skip::Skip;
 use super::{CargoTest, DriverSpec, Profile, Rule};
 use crate::document::{Node, Source};
 use crate::error::{Place, Result, all, both};
-use crate::targets::{BUILD_HOST, architecture};
+use crate::targets::{architecture, host};
 
 const FOLDER: &str = "arch-configs";
 const KEYS: [&str; 12] = [
@@ -75,8 +75,8 @@ pub(super) fn read_all(root: &Path, is_case_id: &dyn Fn(&str) -> bool) -> Result
 /// do.
 fn choose_reference_profile(profiles: &mut [Profile]) {
     let cost = |profile: &&Profile| {
-        let is_foreign = architecture(&profile.target) != architecture(BUILD_HOST);
-        (is_foreign, !profile.is_default)
+        let is_foreign = architecture(&profile.target) != architecture(host());
+        (is_foreign, profile.target != host(), !profile.is_default)
     };
     let Some(cheapest) = profiles.iter().min_by_key(cost) else {
         return;

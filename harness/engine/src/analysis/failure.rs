@@ -134,7 +134,11 @@ pub fn failures<'a>(
             .parts
             .sort_by_cached_key(|part| !part.cases.contains(worst));
     }
-    failures.sort_by_key(|failure| std::cmp::Reverse(failure.trials.len()));
+    // A crash or a hang matters most, however few trials show it.
+    failures.sort_by_key(|failure| {
+        let is_wrong_answer = failure.worst_trial().verdict.status == Status::Failed;
+        (is_wrong_answer, std::cmp::Reverse(failure.trials.len()))
+    });
     failures
 }
 

@@ -44,9 +44,14 @@ impl fmt::Display for Bucket {
         f.pad(&if lowest == highest {
             format!("{sign}{lowest}")
         } else if highest == f64::MAX {
-            format!("{sign}{lowest} or more")
+            format!(
+                "{sign}{lowest} or {}",
+                if self.0 < 0 { "less" } else { "more" }
+            )
+        } else if self.0 < 0 {
+            format!("-{highest} to -{lowest}")
         } else {
-            format!("{sign}{lowest}..{highest}")
+            format!("+{lowest} to +{highest}")
         })
     }
 }
@@ -120,5 +125,25 @@ impl Spread {
                 self.in_tail += 1;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_of_errors_reads_from_its_lower_end() {
+        let labels = [-6, -4, -1, 4, 6].map(|position| Bucket(position).to_string());
+        assert_eq!(
+            labels,
+            [
+                "-257 or less",
+                "-16 to -5",
+                "-1",
+                "+5 to +16",
+                "+257 or more"
+            ]
+        );
     }
 }

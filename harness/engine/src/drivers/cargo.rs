@@ -18,6 +18,7 @@ use super::launch::{folder_name, on_this_machine};
 use super::program::Program;
 use super::sources;
 use super::toolchain::{CompilerFacts, first_line, variable};
+use crate::hosts::Container;
 
 /// cross has to start a container and cargo before the test binary can answer.
 const CONTAINER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -33,7 +34,8 @@ pub struct CargoBuild<'a> {
     pub profile: &'a Profile,
     pub test: &'a CargoTest,
     pub compiler: Option<&'a CompilerFacts>,
-    pub in_container: bool,
+    pub container: Option<&'a Container>,
+    pub through_cross: bool,
     pub release: bool,
 }
 
@@ -53,6 +55,7 @@ impl CargoBuild<'_> {
         };
         let mut program = Program {
             place: self.profile.place.clone(),
+            container: self.container.cloned(),
             runner: Vec::new(),
             command: self.test_command(),
             env: self.env(folder),
@@ -69,7 +72,7 @@ impl CargoBuild<'_> {
         program
             .env
             .insert("DRIFTCHECK_SERVE".to_string(), "1".to_string());
-        if self.in_container {
+        if self.through_cross {
             program.timeout = program.timeout.max(CONTAINER_TIMEOUT);
             return Ok(program);
         }
@@ -79,7 +82,7 @@ impl CargoBuild<'_> {
     }
 
     fn test_command(&self) -> Vec<String> {
-        let tool = if self.in_container { "cross" } else { "cargo" };
+        let tool = if self.through_cross { "cross" } else { "cargo" };
         let mut words = vec![tool, "test", "--test", &self.test.test];
         if let Some(package) = &self.test.package {
             words.extend(["-p", package]);
@@ -117,12 +120,12 @@ impl CargoBuild<'_> {
         if let Some(folder) = own_folder {
             let folder = folder.display().to_string();
             // Cargo can be set up to keep test binaries outside its target folder.
-            if !self.in_container {
+            if !self.through_cross {
                 env.insert("CARGO_BUILD_BUILD_DIR".to_string(), folder.clone());
             }
             env.insert("CARGO_TARGET_DIR".to_string(), folder);
         }
-        if self.in_container {
+        if self.through_cross {
             self.set_up_cross(&mut env);
         }
         env
@@ -136,10 +139,11 @@ impl CargoBuild<'_> {
         let builds = builds_folder(self.root, self.profile);
         let mut settings = self.profile.env.clone();
         settings.retain(|name, _| name != "CARGO_TARGET_DIR" && !name.starts_with("QEMU_"));
-        if settings.is_empty() && self.has_first_compiler(&builds)? {
+        if settings.is_empty() && self.container.is_none() && self.has_first_compiler(&builds)? {
             return Ok(None);
         }
-        let identity = self.compiler.map_or("", |compiler| &compiler.identity);
+        let image = self.container.map_or("", |container| &container.image);
+        let identity = self.compiler.map_or(image, |compiler| &compiler.identity);
         let mut digest = Digest::default().with(identity);
         for (name, value) in settings {
             digest = digest.with(name).with(value);

@@ -19,7 +19,7 @@ pub fn describe(
     profile: &Profile,
     session: &Session,
     compiler: Option<&CompilerFacts>,
-    in_container: bool,
+    through_cross: bool,
 ) -> Environment {
     let mut environment = Environment::new();
     let mut set = |key: &str, text: &str| environment.insert(key.to_string(), text.to_string());
@@ -35,9 +35,15 @@ pub fn describe(
             set("libc", libc);
         }
     }
-    if in_container {
-        // This machine's qemu says nothing about the one in the image.
+    let mut programs = session.drivers.iter().map(|driver| &driver.program);
+    // This machine's qemu says nothing about the one in an image.
+    if through_cross {
         set("runner", "cross");
+    } else if let Some(container) = programs.find_map(|program| program.container.as_ref()) {
+        set(
+            "runner",
+            &format!("{} {}", container.engine, container.image),
+        );
     } else {
         let runner = runner_here(&profile.start());
         set("runner", &shell::command(&runner));

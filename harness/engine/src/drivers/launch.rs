@@ -15,6 +15,7 @@ use super::program::Program;
 use super::toolchain::{CCompiler, CompilerFacts};
 use super::used_files::possible_paths;
 use super::{Session, environment, sources};
+use crate::hosts::{Container, Host};
 use crate::progress::{Activity, Ongoing};
 
 /// How Rust kernels are built.
@@ -31,7 +32,9 @@ pub struct Built<'a> {
     programs: Vec<Program>,
     /// The C compiler that this machine built them with, if it used one.
     compiler: Option<CompilerFacts>,
-    in_container: bool,
+    /// The profile as this machine runs it.
+    fitted: Profile,
+    through_cross: bool,
 }
 
 impl Launch {
@@ -85,33 +88,49 @@ impl Launch {
                 "this profile has neither `cargo` nor a `[[driver]]`, so it has no kernels",
             ));
         }
-        let in_container = self.cross && profile.cargo.is_some() && profile.target != TRIPLE;
-        let compiler = if in_container {
+        let through_cross = self.cross && profile.cargo.is_some() && profile.target != TRIPLE;
+        let host = Host::this();
+        let (fitted, container) = if through_cross {
+            (profile.clone(), None)
+        } else {
+            (host.fit(profile), Container::prepare(root, profile, &host)?)
+        };
+        let compiler = if through_cross || container.is_some() {
             None
         } else {
-            CCompiler::of_profile(profile).and_then(|compiler| compiler.probe(root))
+            CCompiler::of_profile(&fitted).and_then(|compiler| compiler.probe(root))
         };
 
         let mut programs = Vec::new();
         if let Some(test) = &profile.cargo {
             let cargo = CargoBuild {
                 root,
-                profile,
+                profile: &fitted,
                 test,
                 compiler: compiler.as_ref(),
-                in_container,
+                container: container.as_ref(),
+                through_cross,
                 release: self.release,
             };
             programs.push(cargo.run(cargo_folder)?);
         }
-        for driver in &profile.drivers {
-            programs.push(build_driver(root, profile, driver, reach)?);
+        for driver in &fitted.drivers {
+            let program = Program {
+                container: container.clone(),
+                ..driver_program(root, &fitted, driver)
+            };
+            programs.push(build_driver(
+                program,
+                build_command(&fitted, driver),
+                reach,
+            )?);
         }
         Ok(Built {
             profile,
             programs,
             compiler,
-            in_container,
+            fitted,
+            through_cross,
         })
     }
 }
@@ -182,6 +201,7 @@ pub fn driver_program(root: &Path, profile: &Profile, driver: &DriverSpec) -> Pr
         .or_insert("1".to_string());
     let program = Program {
         place: driver.place.clone(),
+        container: None,
         runner: expand(driver.runner.as_ref().unwrap_or(&profile.runner), profile),
         command: expand(&driver.command, profile),
         env,
@@ -198,13 +218,11 @@ pub fn build_command(profile: &Profile, driver: &DriverSpec) -> Option<Vec<Strin
 }
 
 fn build_driver(
-    root: &Path,
-    profile: &Profile,
-    driver: &DriverSpec,
+    mut program: Program,
+    build: Option<Vec<String>>,
     reach: Reach<'_>,
 ) -> Result<Program> {
-    let mut program = driver_program(root, profile, driver);
-    if let Some(command) = build_command(profile, driver) {
+    if let Some(command) = build {
         program.sources = possible_paths(&command).map(PathBuf::from).collect();
         run_build(
             &Program {
@@ -217,7 +235,7 @@ fn build_driver(
         for word in &program.command {
             program
                 .sources
-                .extend(sources::listed_beside(&root.join(word)));
+                .extend(sources::listed_beside(&program.folder.join(word)));
         }
     }
     Ok(program)
@@ -231,10 +249,10 @@ impl Built<'_> {
     /// What a record says of where its numbers came from.
     pub fn environment(&self, session: &Session) -> BTreeMap<String, String> {
         environment::describe(
-            self.profile,
+            &self.fitted,
             session,
             self.compiler.as_ref(),
-            self.in_container,
+            self.through_cross,
         )
     }
 }

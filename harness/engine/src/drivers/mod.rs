@@ -1,6 +1,6 @@
 //! Kernels in other processes: building them, starting them, and surviving whatever they do.
 
-mod build;
+pub(crate) mod build;
 mod cargo;
 mod children;
 mod driver;

@@ -9,6 +9,7 @@ use driftcheck_core::tensor::Tensor;
 
 use super::program::Program;
 use super::wire::Wire;
+use crate::hosts::CONTAINER_VARIABLE;
 
 /// The least time that a driver gets to start, and to exit. Loading a library or a container can outlast any trial.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
@@ -217,6 +218,11 @@ impl Process {
         let mut stderr = String::new();
         if !lines.is_empty() {
             stderr = format!("\nthe end of its stderr:\n| {}", lines.join("\n| "));
+        }
+        if stderr.contains("unable to find CPU model") {
+            stderr += &format!(
+                "\nthis qemu lacks that CPU, as those in cross's images do; {CONTAINER_VARIABLE}=docker brings a newer one"
+            );
         }
         Fault {
             kind,

@@ -15,10 +15,12 @@ use signal_hook::consts::SIGILL;
 use signal_hook::low_level::signal_name;
 
 use super::toolchain::host_cpu;
+use crate::hosts::Container;
 
 #[derive(Clone)]
 pub struct Program {
     pub place: Place,
+    pub container: Option<Container>,
     pub runner: Vec<String>,
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -34,6 +36,12 @@ impl Program {
     }
 
     pub fn to_command(&self) -> Command {
+        if let Some(container) = &self.container {
+            let mut command = Command::new(&container.engine);
+            command.args(container.arguments(&self.folder, &self.env));
+            command.args(self.words());
+            return command;
+        }
         let mut words = self.words();
         let name = words.next().expect("a command has a program");
         // Platforms differ on whether a relative path starts from the old working folder or the new one.
@@ -50,7 +58,8 @@ impl Program {
     }
 
     pub fn cannot_start(&self, cause: &io::Error) -> String {
-        let name = self.words().next().map_or("", String::as_str);
+        let engine = self.container.as_ref().map(|container| &container.engine);
+        let name = engine.or(self.words().next()).map_or("", String::as_str);
         let doctor = Invocation::new("doctor");
         format!("cannot start `{name}`: {cause}; `{doctor}` lists what this profile needs")
     }

@@ -8,6 +8,7 @@ use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets::TRIPLE;
 use driftcheck::internals::targets::{self, architecture};
 use driftcheck_core::digest::Digest;
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 /// The variables that a profile or a driver sets, on top of ours.
 pub type Env = BTreeMap<String, String>;
@@ -18,7 +19,7 @@ pub fn variable(env: &Env, name: &str) -> Option<String> {
 }
 
 /// What a command prints, if it succeeds.
-fn output(command: &mut Command) -> Option<String> {
+pub fn output(command: &mut Command) -> Option<String> {
     let output = command.stdin(Stdio::null()).output().ok()?;
     let printed = String::from_utf8_lossy(&output.stdout).into_owned();
     output.status.success().then_some(printed)
@@ -33,14 +34,21 @@ pub fn find_program(root: &Path, env: &Env, name: &str) -> Option<PathBuf> {
     which::which_in(name, variable(env, "PATH"), root).ok()
 }
 
+/// The name of this machine's CPU, or else of its architecture.
 pub fn host_cpu() -> String {
-    let info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = info
-        .lines()
-        .find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-    model
-        .map_or(architecture(TRIPLE), |(_, model)| model.trim())
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    let brand = system.cpus().first().map(|cpu| cpu.brand().trim());
+    brand
+        .filter(|brand| !brand.is_empty())
+        .unwrap_or(architecture(TRIPLE))
         .to_string()
+}
+
+/// Whether it is a build system that takes its compiler from `CC`.
+pub(crate) fn is_make(program: &str) -> bool {
+    let name = program.rsplit('/').next().unwrap_or_default();
+    ["make", "gmake", "cmake", "meson", "ninja"].contains(&name)
 }
 
 /// Whether it is a name such as `cc`, `clang-16` or `aarch64-linux-gnu-g++`, and not `gcc-ar`.
@@ -109,7 +117,7 @@ impl CCompiler {
         } else if let Some(argument) = build.iter().rev().find_map(|word| word.strip_prefix("CC="))
         {
             argument.to_string()
-        } else if ["make", "gmake", "cmake", "meson", "ninja"].contains(&program) {
+        } else if is_make(program) {
             variable(&env, "CC").unwrap_or_else(|| usual_compiler(&profile.target))
         } else {
             env.get("CC")?.clone()

@@ -6,7 +6,7 @@ use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, St
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{ioctl_fionbio, ioctl_fionread};
+use rustix::io::ioctl_fionbio;
 
 use super::children::Group;
 
@@ -137,11 +137,14 @@ impl Wire {
 
     /// Whether some of what was sent is still in the pipe.
     pub fn has_unread_input(&self) -> bool {
-        let unread = self
-            .stdin
-            .as_ref()
-            .and_then(|stdin| ioctl_fionread(stdin).ok());
-        unread.is_some_and(|bytes| bytes > 0)
+        self.stdin.as_ref().is_some_and(|stdin| {
+            // At a pipe's writing end, Linux tells that through FIONREAD, and macOS as the file's size.
+            if cfg!(target_os = "linux") {
+                rustix::io::ioctl_fionread(stdin).is_ok_and(|bytes| bytes > 0)
+            } else {
+                rustix::fs::fstat(stdin).is_ok_and(|status| status.st_size > 0)
+            }
+        })
     }
 
     /// Closes stdin, and gives the driver `patience` to end. Returns whether it wrote anything more to stdout.

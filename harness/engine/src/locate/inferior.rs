@@ -109,6 +109,9 @@ impl Inferior {
         inputs: &[Tensor],
     ) -> Result<(Process, Self), Obstacle> {
         let set = InstructionSet::of_triple(target).ok_or(Obstacle::Architecture)?;
+        if program.container.is_some() {
+            return Err(Obstacle::Elsewhere);
+        }
         let is_emulated =
             program.start_on(target).names_qemu() || InstructionSet::of_triple(TRIPLE) != Some(set);
         let (process, id, debugger, base) = if is_emulated {

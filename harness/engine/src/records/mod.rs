@@ -15,5 +15,5 @@ pub use self::format::{is_same_profile, profile_digest};
 pub use self::origin::is_made_folder;
 pub use self::read::read;
 pub use self::run::{Run, chosen_trials, narrow, not_run, partial_notice, require_whole};
-pub use self::store::{file_safe, folder, has_any};
+pub use self::store::{file_safe, folder, has_any, has_any_of};
 pub use self::write::Recorder;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Place, Result, all};
-use driftcheck::internals::suite::{Suite, in_parallel};
+use driftcheck::internals::suite::{Profile, Suite, in_parallel};
 
 use super::format::{Record, files, read_versioned};
 
@@ -25,7 +25,7 @@ pub fn file_name(profile: &str, run: &str) -> String {
 
 /// The profile in a name that [`file_name`] made, as [`file_safe`] spells it. A copied file may
 /// have any other name.
-pub fn owner_by_name(path: &Path) -> Option<&str> {
+fn owner_by_name(path: &Path) -> Option<&str> {
     let name = path.file_name()?.to_str()?.strip_suffix(SUFFIX)?;
     let (owner, run) = name.rsplit_once('.')?;
     let (seconds, rest) = run.split_once('-')?;
@@ -42,6 +42,18 @@ pub struct RecordFile {
 
 pub fn has_any(folder: &Path) -> Result<bool> {
     Ok(!files(folder, SUFFIX)?.is_empty())
+}
+
+pub fn has_any_of(folder: &Path, profile: &Profile) -> bool {
+    files(folder, SUFFIX).is_ok_and(|paths| paths.iter().any(|path| is_of(path, profile)))
+}
+
+/// A file's name usually says whose it is, which saves reading the records of other profiles.
+pub fn is_of(path: &Path, profile: &Profile) -> bool {
+    match owner_by_name(path) {
+        Some(owner) => owner == file_safe(&profile.name),
+        None => read_versioned::<Record>(path).is_ok_and(|record| record.profile == profile.name),
+    }
 }
 
 pub fn read_folder(folder: &Path) -> Result<Vec<RecordFile>> {

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format::{FORMAT, Record, StoredTrial, files, profile_digest, read_versioned};
 use super::run::Run;
-use super::store::{self, SUFFIX, file_name, file_safe, owner_by_name};
+use super::store::{self, SUFFIX, file_name, is_of};
 
 const TICKET_SUFFIX: &str = ".running";
 
@@ -152,14 +152,6 @@ fn leave_claim(ticket: &Path, claim: &Claim) -> std::io::Result<()> {
         return Ok(());
     }
     file.write_all(format!("{}\n", serde_json::to_string(claim)?).as_bytes())
-}
-
-/// A file's name usually says whose it is, which saves reading the records of other profiles.
-fn is_of(path: &Path, profile: &Profile) -> bool {
-    match owner_by_name(path) {
-        Some(owner) => owner == file_safe(&profile.name),
-        None => read_versioned::<Record>(path).is_ok_and(|record| record.profile == profile.name),
-    }
 }
 
 /// Removes the trials that `filter` takes from the record at `path`, and the file too if that

@@ -11,6 +11,8 @@ pub struct Measured<'a> {
     pub accuracy: &'a Accuracy,
     pub function: &'static Function,
     pub dtype: DType,
+    /// The bits of the lowest and the highest input, if the sweep had a range.
+    pub range: Option<[u64; 2]>,
 }
 
 /// Which rule a function may have, after its sweep.
@@ -24,11 +26,19 @@ pub enum Earned {
 }
 
 impl<'a> Measured<'a> {
-    /// The bits of the inputs nearest to zero and furthest from it, in the binade `key`.
+    /// The bits of the swept inputs nearest to zero and furthest from it, in the binade `key`.
     pub fn ends(self, key: u64) -> [u64; 2] {
         let format = self.dtype.format().expect("a function takes floats");
         let fraction_bits = format.digits - 1;
-        [key << fraction_bits, ((key + 1) << fraction_bits) - 1]
+        let ends = [key << fraction_bits, ((key + 1) << fraction_bits) - 1];
+        let Some([low, high]) = self.range else {
+            return ends;
+        };
+        ends.map(|end| match format.decode(end) {
+            value if value < format.decode(low) => low,
+            value if value > format.decode(high) => high,
+            _ => end,
+        })
     }
 
     pub fn finite_binades(self) -> impl Iterator<Item = (u64, &'a Binade)> {

@@ -64,6 +64,7 @@ impl<'a> Swept<'a> {
             accuracy: accuracy.filter(|_| self.halt.is_none())?,
             function: self.case.function()?,
             dtype: self.case.inputs[0].dtype(),
+            range: self.progress.conditions.range,
         })
     }
 

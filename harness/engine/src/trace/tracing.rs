@@ -24,6 +24,7 @@ use super::stored::StoredTrace;
 use super::surveying::Surveying;
 use super::{Trace, batch};
 use crate::drivers::Launch;
+use crate::hosts::Host;
 use crate::progress::{Activity, Ongoing};
 use crate::records::{self, FileDigests};
 
@@ -233,9 +234,10 @@ pub fn choose_profiles<'a>(
     let mut chosen = all(names.iter().map(|name| suite.profile(name)))?;
     if chosen.is_empty() {
         // The profile that runs natively is the one that people know the results of.
-        let is_emulated = |profile: &&Profile| !profile.target.starts_with(std::env::consts::ARCH);
-        let order = |profile: &&Profile| (is_emulated(profile), !profile.is_default);
-        let profiles = suite.profiles.iter().sorted_by_key(order);
+        let host = Host::this();
+        let can_run = |profile: &&Profile| host.obstacle(profile, Launch::default()).is_none();
+        let order = |profile: &&Profile| (profile.target != host.triple, !profile.is_default);
+        let profiles = suite.profiles.iter().filter(can_run).sorted_by_key(order);
         chosen.extend(profiles.take(if may_be_one { 1 } else { usize::MAX }));
     }
     match chosen[..] {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use driftcheck::internals::error::{Error, Result};
 use driftcheck::internals::files::{Lock, io_error};
 use driftcheck::internals::targets::{TARGETS, TRIPLE, architecture};
+use driftcheck_engine::hosts::Host;
 use driftcheck_engine::trace::format::Format;
 
 use super::cases;
@@ -12,7 +13,12 @@ use super::profiles::{Profiles, obstacle};
 use super::templates::{self, Language};
 
 /// What the host is compared with. A Cortex-A53 lacks the instructions that drift most.
-pub const USUAL_OTHER: &str = "aarch64-a76";
+pub fn usual_other() -> &'static str {
+    match architecture(TRIPLE) {
+        "x86_64" => "aarch64-a76",
+        _ => "x86_64",
+    }
+}
 
 /// Writes what is missing or not this version's, and returns the suite's folder.
 pub fn suite(format: Format) -> Result<PathBuf> {
@@ -29,7 +35,7 @@ pub fn suite(format: Format) -> Result<PathBuf> {
         .iter()
         .filter(|target| obstacle(language, TRIPLE, target).is_none());
     let mut names = Vec::from_iter(possible.map(|target| target.name.clone()));
-    names.push(architecture(TRIPLE).to_string());
+    names.push(Host::this().native_name().to_string());
     let profiles = Profiles::choose(language, TRIPLE, &names)?;
 
     let mut files = profiles.files();

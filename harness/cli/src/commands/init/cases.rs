@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use driftcheck::DType;
 use driftcheck::internals::bless::{Blessing, Kind};
 use driftcheck::internals::document::Source;
 use driftcheck::internals::error::{Error, Result};
@@ -10,21 +11,41 @@ use driftcheck::internals::mistakes::refuse;
 use driftcheck::internals::suite::{Suite, read_cases};
 use driftcheck_core::wording::unknown;
 use driftcheck_engine::built_in::built_in_cases;
+use itertools::Itertools;
 
+use super::case_types::narrowed;
 use super::templates::File;
 
-/// The built-in case files that `--cases` names.
-pub fn chosen(names: &[String]) -> Result<Vec<File>> {
+/// The built-in case files that `--cases` names. With no `types`, they are whole.
+pub fn chosen(names: &[String], types: &[DType]) -> Result<Vec<File>> {
     let built_in = built_in_cases();
     let known: Vec<&str> = built_in.keys().copied().chain(["all"]).collect();
     let names: BTreeSet<&str> = names.iter().map(String::as_str).collect();
     let strangers = names.iter().filter(|name| !known.contains(name));
     refuse(strangers.map(|name| Error::new(unknown("op", name, known.clone()))))?;
-    Ok(built_in
-        .into_iter()
-        .filter(|(op, _)| names.contains(op) || names.contains("all"))
-        .map(|(op, text)| File::new(format!("cases/{op}.toml"), text))
-        .collect())
+    let mut files = Vec::new();
+    for (op, text) in built_in {
+        let (file, is_named) = (
+            File::new(format!("cases/{op}.toml"), text),
+            names.contains(op),
+        );
+        if !is_named && !names.contains("all") {
+            continue;
+        }
+        let file = if types.is_empty() {
+            Some(file)
+        } else {
+            narrowed(&file, types)?
+        };
+        if file.is_none() && is_named {
+            let types = types.iter().join(", ");
+            return Err(Error::new(format!(
+                "no built-in case of {op} has only {types}; --types lists the types of the outputs too"
+            )));
+        }
+        files.extend(file);
+    }
+    Ok(files)
 }
 
 /// Makes the goldens of the new cases alone, whatever state the rest of the suite is in.

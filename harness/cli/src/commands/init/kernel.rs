@@ -4,9 +4,10 @@ use std::path::Path;
 
 use driftcheck::internals::error::Result;
 
+use super::library::Library;
 use super::origin::Origin;
 use super::paths::shown;
-use super::rust::{Library, Package};
+use super::rust::Package;
 use super::templates::{File, Language};
 use super::workspace::Workspace;
 
@@ -23,7 +24,7 @@ impl Kernel {
         origin: Option<&Origin>,
     ) -> Result<Self> {
         if language == Language::Rust {
-            return Self::in_rust(root, Library::find(library, origin)?);
+            return Self::in_rust(root, library, origin);
         }
         // A manifest that cannot be read is no concern of a suite that does not use cargo.
         if let Ok(Some(workspace)) = Workspace::around(root)
@@ -41,16 +42,16 @@ impl Kernel {
         })
     }
 
-    fn in_rust(root: &Path, library: Library) -> Result<Self> {
+    fn in_rust(root: &Path, library: Option<&Path>, origin: Option<&Origin>) -> Result<Self> {
         let workspace = Workspace::around(root)?;
+        let shared = workspace.as_ref().and_then(Workspace::library_copy);
         let package = Package {
             root,
-            library,
+            library: Library::find(root, library.or(shared.as_deref()), origin)?,
             workspace: workspace.as_ref(),
         };
-        Ok(Self {
-            files: package.files()?,
-            advice: package.advice(),
-        })
+        let (mut files, advice) = (package.files()?, package.advice());
+        files.extend(package.library.copy);
+        Ok(Self { files, advice })
     }
 }

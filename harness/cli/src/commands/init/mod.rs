@@ -1,8 +1,10 @@
 //! `driftcheck init`.
 
 pub mod cache;
+mod case_types;
 mod cases;
 mod kernel;
+mod library;
 mod next_steps;
 mod origin;
 mod paths;
@@ -17,17 +19,19 @@ mod writing;
 
 use std::path::{Path, PathBuf};
 
+use driftcheck::DType;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::Suite;
 use driftcheck::internals::targets::TARGETS;
+use driftcheck_core::number::parse_dtype;
 use driftcheck_core::wording::count;
+use itertools::Itertools;
 use serde_json::json;
 
+use self::library::COPY_FOLDER;
 use self::origin::Origin;
 use self::paths::resolve;
 use self::plan::Plan;
-pub use self::profiles::{ARM_PYTHON, HOST_PYTHON};
-pub use self::templates::LLAMA_BUILD;
 use self::templates::{Language, OFFERED};
 use self::workflow::Workflow;
 use self::writing::{paths_with_goldens, refuse_to_overwrite, write};
@@ -41,7 +45,7 @@ use crate::terminal::{GREEN, paint};
   driftcheck init --lang c --root conformance --cases
   driftcheck init --lang c --profile x86_64 --profile riscv64
   driftcheck init --lang onnx
-  driftcheck init --cases dequantize,reduce_mean
+  driftcheck init --cases dot,matmul --types f32
   driftcheck init --ci")]
 pub struct Args {
     /// The language of the example kernel [default: rust, or that of a suite that exists]
@@ -52,7 +56,10 @@ pub struct Args {
     /// Copy the built-in cases of these ops, or `all`. In a suite that exists, write only those [alone: quantize]
     #[arg(long, value_name = "OP", num_args = 0..=1, value_delimiter = ',', default_missing_value = OFFERED)]
     cases: Vec<String>,
-    /// The driftcheck library's folder, for a Rust suite [default: the source that this command was built from]
+    /// Copy only the cases whose inputs and outputs all have these types, such as f32,i8
+    #[arg(long, value_name = "DTYPE", value_delimiter = ',', requires = "cases", value_parser = parse_dtype)]
+    types: Vec<DType>,
+    /// The driftcheck library's folder, for a Rust suite [default: where this command was installed from, or else a copy]
     #[arg(long, value_name = "PATH")]
     library: Option<PathBuf>,
     /// Write a GitHub workflow that runs the suite and posts a summary. In a suite that exists, write only that
@@ -77,7 +84,7 @@ fn profile_help() -> String {
     let names = Vec::from_iter(TARGETS.iter().map(|target| target.name.as_str()));
     format!(
         "Write this profile in place of the usual ones; may be repeated. \
-         In a suite that exists, write only those [possible values: {}]",
+         In a suite that exists, write only those [possible values: {}, and macos on a Mac]",
         names.join(", ")
     )
 }
@@ -103,11 +110,18 @@ pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     if let Some(workflow) = workflow {
         let suite = Suite::load_part(root, None)?;
         write(root, &workflow.file(&suite.profiles))?;
-        plan.advice.extend(workflow.advice());
+        plan.advice.extend(workflow.advice(&suite.profiles));
     }
 
     let mut lines: Vec<String> = paths
         .iter()
+        .map(|path| match path.split_once('/') {
+            Some((COPY_FOLDER, _)) => {
+                format!("{COPY_FOLDER}/, a copy of the library, to commit with the suite")
+            }
+            _ => path.clone(),
+        })
+        .dedup()
         .map(|path| format!("{} {path}", paint(GREEN, "wrote")))
         .collect();
     if cases > 0 {

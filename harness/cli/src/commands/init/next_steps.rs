@@ -2,8 +2,9 @@
 
 use driftcheck::internals::shell::Invocation;
 use driftcheck::internals::table;
-use driftcheck::internals::targets::{TRIPLE, architecture};
+use driftcheck::internals::targets::{TRIPLE, is_mac};
 use driftcheck_core::wording::count;
+use driftcheck_engine::hosts::{CONTAINER_VARIABLE, Host};
 
 use super::profiles::Profiles;
 use super::templates::Language;
@@ -33,15 +34,18 @@ pub fn lines(language: Language, profiles: &Profiles<'_>, skipped_ops: usize) ->
     lines.push(kernel.to_string());
     if language.runs_python() && profiles.has_foreign() {
         lines.push(
-            "The first run fetches an Arm Python, and the wheels in requirements.txt, into target/."
+            "The first run fetches a Python for each emulated machine, and the wheels in requirements.txt, into target/."
                 .to_string(),
         );
+    }
+    if is_mac(TRIPLE) && profiles.has_foreign() {
+        lines.push(format!("A Mac runs the Linux profiles in a container: set {CONTAINER_VARIABLE}=docker, or they are left out."));
     }
 
     let step = |command: Invocation, effect: &str| vec![format!("  {command}"), effect.to_string()];
     let mut steps = Vec::new();
     if profiles.has_native() {
-        let on_host = Invocation::new("run").profile(architecture(TRIPLE));
+        let on_host = Invocation::new("run").profile(Host::this().native_name());
         steps.push(step(on_host, "runs it on this machine"));
     }
     if profiles.has_foreign() {

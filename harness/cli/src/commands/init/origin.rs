@@ -34,8 +34,12 @@ impl Origin {
         Self::of_installation().or_else(|| Self::of_checkout(Path::new(env!("CARGO_MANIFEST_DIR"))))
     }
 
-    /// `cargo install` lists what it installed, and from where, beside its `bin` folder.
-    fn of_installation() -> Option<Self> {
+    /// A released command was told at its build. Otherwise, `cargo install` lists what it
+    /// installed, and from where, beside its `bin` folder.
+    pub fn of_installation() -> Option<Self> {
+        if let Some(released) = option_env!("DRIFTCHECK_RELEASED_FROM") {
+            return Self::from_argument(released).ok();
+        }
         let command = std::env::current_exe().ok()?;
         let list = command.parent()?.with_file_name(".crates.toml");
         let source = Source::read(&list, list.display()).ok()?;

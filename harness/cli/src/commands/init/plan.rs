@@ -34,7 +34,7 @@ impl Plan {
 
     fn whole_suite(args: &Args, root: &Path, origin: Option<&Origin>) -> Result<Self> {
         let language = args.lang.unwrap_or(Language::Rust);
-        let mut files = cases::chosen(&args.cases)?;
+        let mut files = cases::chosen(&args.cases, &args.types)?;
         let profiles = Profiles::choose(language, TRIPLE, &args.profiles)?;
         let kernel = Kernel::new(language, root, args.library.as_deref(), origin)?;
 
@@ -54,7 +54,7 @@ impl Plan {
     }
 
     fn parts(args: &Args, root: &Path) -> Result<Self> {
-        let mut files = cases::chosen(&args.cases)?;
+        let mut files = cases::chosen(&args.cases, &args.types)?;
         if !args.profiles.is_empty() {
             let language = args.lang.or_else(|| Language::of_suite(root));
             let language = language.unwrap_or(Language::Rust);

@@ -5,13 +5,10 @@ use std::collections::BTreeSet;
 use driftcheck::internals::error::{Error, Result, all};
 use driftcheck::internals::targets::{TARGETS, Target, architecture};
 use driftcheck_core::wording::unknown;
+use driftcheck_engine::hosts::Host;
 
 use super::templates::{File, Language, assets, fill, template};
 
-/// The script that fetches a Python for aarch64.
-pub const ARM_PYTHON: &str = "arm_python.py";
-/// The script that installs wheels for this machine.
-pub const HOST_PYTHON: &str = "host_python.py";
 const WASI_RUNNER: &str = "wasi.mjs";
 const BOARD_SOURCE: &str = "cortex-m.c";
 
@@ -26,11 +23,12 @@ pub struct Profiles<'a> {
 impl<'a> Profiles<'a> {
     /// The named profiles. With no names: one for `host`, and each default that can run there.
     pub fn choose(language: Language, host: &'a str, names: &[String]) -> Result<Self> {
-        let native = architecture(host);
+        let machine = Host::of(host);
+        let native = machine.native_name();
         let foreign = if names.is_empty() {
             let suits_language = |target: &Target| match language {
                 Language::Rust | Language::C => true,
-                // An Arm Python is a long download, so it has to be asked for.
+                // An emulated Python is a long download, so it has to be asked for.
                 Language::Python => false,
                 Language::Onnx | Language::Litert | Language::Llama => has_python(target),
             };
@@ -107,27 +105,35 @@ impl<'a> Profiles<'a> {
         files
     }
 
-    /// The part of a profile that says where its kernels are.
-    fn kernels(&self, is_native: bool) -> String {
-        let text = match (self.language, is_native) {
+    /// The part of a profile that says where its kernels are, on the host or on a `foreign` target.
+    fn kernels(&self, foreign: Option<&Target>) -> String {
+        let text = match (self.language, foreign.is_none()) {
             (Language::Rust, _) => template!("rust/profile.toml"),
             (Language::C, _) => template!("c/profile.toml"),
             (Language::Llama, _) => template!("runtimes/llama-profile.toml"),
             (Language::Python, true) => template!("python/profile.toml"),
-            (Language::Python, false) => template!("python/arm-profile.toml"),
+            (Language::Python, false) => template!("python/emulated-profile.toml"),
             (_, true) => template!("runtimes/profile.toml"),
-            (_, false) => template!("runtimes/arm-profile.toml"),
+            (_, false) => template!("runtimes/emulated-profile.toml"),
         };
-        let kernel = self
-            .language
-            .format()
-            .map(|format| ("kernel", format.kernel().to_string()));
-        fill(text, kernel.as_slice())
+        let kernel = self.language.format().map_or("", |format| format.kernel());
+        let machine = foreign.map_or("", |target| architecture(&target.triple));
+        // A suite's own copy of the script may know only aarch64.
+        let machine_flag = match machine {
+            "aarch64" => String::new(),
+            other => format!(", \"--machine={other}\""),
+        };
+        let values = [
+            ("kernel", kernel.into()),
+            ("machine", machine.into()),
+            ("machine_flag", machine_flag),
+        ];
+        fill(text, &values)
     }
 
     fn native_profile(&self) -> File {
-        let text = format!("default = true\n{}", self.kernels(true));
-        profile(architecture(self.host), self.host, &text)
+        let text = format!("default = true\n{}", self.kernels(None));
+        profile(Host::of(self.host).native_name(), self.host, &text)
     }
 
     fn foreign_profile(&self, target: &Target) -> File {
@@ -154,21 +160,25 @@ impl<'a> Profiles<'a> {
                 "LDFLAGS = \"-Wl,--section-start=.vectors=0\", LDLIBS = {BOARD_SOURCE:?}"
             ));
         }
-        // The Arm Python has a runner of its own, which names the C library that came with it.
+        // An emulated Python has a runner of its own, which names the C library that came with it.
         if !self.language.runs_python() && !target.runner().is_empty() {
             text += &format!("runner = {:?}\n", target.runner());
         }
-        text += &format!("env = {{ {} }}\n{}", env.join(", "), self.kernels(false));
+        text += &format!(
+            "env = {{ {} }}\n{}",
+            env.join(", "),
+            self.kernels(Some(target))
+        );
         profile(&target.name, &target.triple, &text)
     }
 }
 
 /// Whether a Python can be fetched for this emulated target.
 fn has_python(target: &Target) -> bool {
-    architecture(&target.triple) == "aarch64"
+    has_runtimes(target) && target.emulator.is_some()
 }
 
-fn has_llama(target: &Target) -> bool {
+fn has_runtimes(target: &Target) -> bool {
     ["x86_64", "aarch64"].contains(&architecture(&target.triple))
 }
 
@@ -187,15 +197,15 @@ fn foreign_target(language: Language, host: &str, name: &str) -> Result<&'static
 /// Why `language` cannot be set up for `target` on `host`, if it cannot.
 pub fn obstacle(language: Language, host: &str, target: &Target) -> Option<&'static str> {
     Some(match language {
-        _ if target.runner().is_empty() && target.triple != host => {
+        _ if target.runner().is_empty() && architecture(&target.triple) != architecture(host) => {
             "runs only on a machine of that architecture"
         }
         Language::Rust if target.is_c_only => "is set up only for C drivers; use `--lang c`",
-        Language::Llama if !has_llama(target) => {
+        Language::Llama if !has_runtimes(target) => {
             "is not set up for llama.cpp, which is built for x86_64 and aarch64"
         }
         _ if language.runs_python() && !has_python(target) => {
-            "has no Python; a driver in Python takes this machine's profile and those for aarch64"
+            "has no Python; a driver in Python takes this machine's profile, and the emulated ones for aarch64 and x86_64"
         }
         _ => return None,
     })
@@ -214,27 +224,43 @@ mod tests {
 
     const ARM: &str = "aarch64-unknown-linux-gnu";
 
+    fn paths(profiles: &[File]) -> Vec<&str> {
+        let names = profiles.iter().map(|file| file.path.as_str());
+        names.map(|path| &path["arch-configs/".len()..]).collect()
+    }
+
     #[test]
-    fn an_arm_host_emulates_other_arm_cpus_and_cannot_run_x86() {
+    fn an_arm_host_emulates_other_cpus_but_not_avx512() {
         let choose = |name: &str| Profiles::choose(Language::C, ARM, &[name.to_string()]);
-        assert!(
-            choose("aarch64-a76").unwrap().files()[0]
-                .text
-                .contains("qemu-aarch64")
-        );
-        let refusal = choose("x86_64").err().unwrap().to_string();
+        let a76 = choose("aarch64-a76").unwrap().files();
+        assert!(a76[0].text.contains("qemu-aarch64"));
+        let refusal = choose("x86_64-avx512").err().unwrap().to_string();
         assert!(refusal.contains("runs only on a machine"), "{refusal}");
     }
 
     #[test]
-    fn an_arm_host_gets_a_native_profile() {
+    fn an_arm_host_gets_a_native_profile_and_an_emulated_x86() {
         let profiles = Profiles::choose(Language::C, ARM, &[]).unwrap().files();
-        let paths = Vec::from_iter(profiles.iter().map(|file| &file.path));
         assert_eq!(
-            paths,
-            ["arch-configs/aarch64.toml", "arch-configs/armv7.toml"]
+            paths(&profiles),
+            ["aarch64.toml", "x86_64.toml", "armv7.toml"]
         );
         assert!(!profiles[0].text.contains("qemu"));
-        assert!(profiles[1].text.contains("qemu-arm"));
+        assert!(profiles[1].text.contains("qemu-x86_64"));
+        let profiles = Profiles::choose(Language::Onnx, ARM, &[]).unwrap().files();
+        assert_eq!(paths(&profiles), ["aarch64.toml", "x86_64.toml"]);
+        assert!(profiles[1].text.contains("--machine=x86_64"));
+    }
+
+    #[test]
+    fn a_macs_own_profile_is_not_the_one_for_linux() {
+        let profiles = Profiles::choose(Language::C, "aarch64-apple-darwin", &[])
+            .unwrap()
+            .files();
+        assert_eq!(
+            paths(&profiles),
+            ["macos.toml", "x86_64.toml", "aarch64.toml", "armv7.toml"]
+        );
+        assert!(profiles[0].text.contains("apple-darwin") && profiles[2].text.contains(ARM));
     }
 }

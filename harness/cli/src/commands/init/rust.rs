@@ -2,80 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use driftcheck::internals::error::{Place, Result};
-use driftcheck::internals::files::io_error;
+use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::toml_string;
 
-use super::origin::{Origin, VERSION, library_from};
+use super::library::Library;
 use super::paths::{relative, shown};
-use super::rust_targets::{cargo_config, cross_config};
+use super::rust_targets::{cargo_files, cross_config};
 use super::templates::{File, fill};
 use super::workspace::Workspace;
 
 const USUAL_NAME: &str = "my-kernels";
-
-/// How the suite's manifest finds the driftcheck library.
-pub struct Library {
-    dependency: String,
-    /// An unpacked library names its core crate only by version, so cargo has to be told that it is beside it.
-    core: Option<String>,
-}
-
-impl Library {
-    /// The `chosen` folder, or else `origin`, or else the source that this command was built from.
-    pub fn find(chosen: Option<&Path>, origin: Option<&Origin>) -> Result<Self> {
-        match (chosen, origin) {
-            (Some(folder), _) if !is_crate(folder) => Err(Place::file(folder.display()).error(
-                "`--library` must be the driftcheck library's folder, \
-                 with Cargo.toml and src/lib.rs in it",
-            )),
-            (Some(folder), _) => Ok(Self::at(&folder.canonicalize().map_err(io_error(folder))?)),
-            (None, Some(origin)) => Ok(Self::from(origin)),
-            (None, None) => Ok(Self::beside(Path::new(env!("CARGO_MANIFEST_DIR")))),
-        }
-    }
-
-    /// In a checkout or among unpacked packages. If that source is gone, it is the published version.
-    fn beside(command_source: &Path) -> Self {
-        let names = ["driftcheck".to_string(), format!("driftcheck-{VERSION}")];
-        let folders = names.map(|name| command_source.with_file_name(name));
-        match folders.iter().find(|folder| is_crate(folder)) {
-            Some(folder) => Self::at(folder),
-            None => Self::from(&Origin::Registry),
-        }
-    }
-
-    fn at(folder: &Path) -> Self {
-        let core = folder.with_file_name(format!("driftcheck-core-{VERSION}"));
-        Self {
-            dependency: library_from(&path_key(folder)),
-            core: is_crate(&core).then(|| format!("{{ {} }}", path_key(&core))),
-        }
-    }
-
-    fn patch(&self) -> Option<String> {
-        let core = self.core.as_ref()?;
-        Some(format!("[patch.crates-io]\ndriftcheck-core = {core}"))
-    }
-}
-
-impl From<&Origin> for Library {
-    fn from(origin: &Origin) -> Self {
-        Self {
-            dependency: origin.dependency(),
-            core: None,
-        }
-    }
-}
-
-fn is_crate(folder: &Path) -> bool {
-    folder.join("Cargo.toml").is_file() && folder.join("src/lib.rs").is_file()
-}
-
-fn path_key(folder: &Path) -> String {
-    let path = toml_string(&folder.display().to_string());
-    format!("path = {path}")
-}
 
 pub struct Package<'a> {
     /// The suite's resolved folder.
@@ -98,14 +34,15 @@ impl Package<'_> {
         let settings = self
             .workspace
             .map(|workspace| workspace.target_settings(self.root));
-        Ok(vec![
+        let mut files = vec![
             File::new("Cargo.toml", self.manifest(name)),
             File::new("src/lib.rs", include_str!("../../../templates/rust/lib.rs")),
             File::new("tests/conformance.rs", test),
             File::new(".gitignore", "target/\n"),
-            cargo_config(&settings.transpose()?.unwrap_or_default()),
             self.cross_config(),
-        ])
+        ];
+        files.extend(cargo_files(&settings.transpose()?.unwrap_or_default()));
+        Ok(files)
     }
 
     /// Cargo refuses two packages of one name.
@@ -129,7 +66,6 @@ impl Package<'_> {
         );
         if self.owner().is_none() {
             text += include_str!("../../../templates/rust/own-workspace.toml");
-            text.extend(self.library.patch().map(|patch| format!("\n{patch}\n")));
         }
         text
     }
@@ -175,27 +111,11 @@ impl Package<'_> {
                 shown(&self.root.join("Cross.toml")),
             ));
         }
-        if let Some(patch) = self.library.patch() {
-            lines.push(format!(
-                "If cargo cannot find driftcheck-core, add this to {manifest}:\n{patch}"
-            ));
-        }
+        lines.push(format!(
+            "Cargo reads {} only from that folder, so `cargo test --target` does not link from the \
+             workspace's root until you move .cargo/ there.",
+            shown(&self.root.join(".cargo/config.toml")),
+        ));
         lines
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_dependency_is_a_version_once_the_source_is_gone() {
-        let empty = tempfile::tempdir().unwrap();
-        let library = Library::beside(&empty.path().join("cli"));
-        assert!(
-            library
-                .dependency
-                .contains(&format!("version = \"={VERSION}\""))
-        );
     }
 }

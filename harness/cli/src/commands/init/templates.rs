@@ -3,13 +3,11 @@
 
 use std::path::Path;
 
+use driftcheck_engine::hosts::LLAMA_BUILD;
 use driftcheck_engine::trace::format::Format;
 
 /// The one op that the templates' kernels offer.
 pub const OFFERED: &str = "quantize";
-
-/// The script that builds llama.cpp's driver.
-pub const LLAMA_BUILD: &str = "llama_build.py";
 
 /// The files of one folder under `assets/`, as they are to lie under the prefix.
 macro_rules! assets {

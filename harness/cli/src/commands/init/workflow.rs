@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use driftcheck::internals::document::{Node, Source};
 use driftcheck::internals::error::Result;
-use driftcheck::internals::suite::{DriverSpec, Profile};
-use driftcheck::internals::targets::{self, architecture};
+use driftcheck::internals::shell;
+use driftcheck::internals::suite::Profile;
+use driftcheck::internals::targets;
+use driftcheck_engine::drivers::Launch;
+use driftcheck_engine::hosts::{Host, Obstacle, is_python, needs_avx512, packages};
 use itertools::Itertools;
 
 use super::origin::{Origin, VERSION};
 use super::paths::{join, relative, resolve, shown};
-use super::profiles::ARM_PYTHON;
 use super::templates::{File, fill};
 
 const LONGEST_NAME: usize = 100;
@@ -61,7 +63,10 @@ impl<'a> Workflow<'a> {
 
     pub fn file(&self, profiles: &[Profile]) -> File {
         let machine = Machine::for_profiles(profiles);
-        let set_up = self.set_up(profiles, machine).join(NEW_LINE_IN_A_STEP);
+        let runnable = machine.runnable(profiles);
+        let named = runnable.iter().filter(|_| runnable.len() < profiles.len());
+        let chosen = shell::command(named.map(|profile| format!("--profile={}", profile.name)));
+        let set_up = self.set_up(&runnable, &machine).join(NEW_LINE_IN_A_STEP);
         let (install_env, source) = self.installation();
         let values = [
             ("name", self.name()),
@@ -70,6 +75,7 @@ impl<'a> Workflow<'a> {
                 yaml_string(&relative(&self.repository, self.suite)),
             ),
             ("machine", machine.label.to_string()),
+            ("profiles", yaml_string(&chosen)),
             ("set_up", set_up),
             ("install_env", step_env(&install_env)),
             ("source", source),
@@ -79,11 +85,11 @@ impl<'a> Workflow<'a> {
     }
 
     /// The commands that install what the profiles need, beyond what the container has.
-    fn set_up(&self, profiles: &[Profile], machine: Machine) -> Vec<String> {
+    fn set_up(&self, profiles: &[&Profile], machine: &Machine) -> Vec<String> {
         let packages = profiles
             .iter()
-            .flat_map(|profile| packages(profile, machine));
-        let packages = BTreeSet::from_iter(packages.chain(["make"]));
+            .flat_map(|profile| packages(profile, &machine.host));
+        let packages = BTreeSet::from_iter(packages);
         let mut commands = vec![
             "apt-get update".to_string(),
             format!(
@@ -138,8 +144,15 @@ impl<'a> Workflow<'a> {
     }
 
     /// What the user has to do before the workflow can pass.
-    pub fn advice(&self) -> Vec<String> {
+    pub fn advice(&self, profiles: &[Profile]) -> Vec<String> {
         let mut lines = Vec::new();
+        let machine = Machine::for_profiles(profiles);
+        for profile in profiles {
+            lines.extend(machine.obstacle(profile).map(|obstacle| {
+                let Profile { name, target, .. } = profile;
+                format!("The workflow leaves out {name} ({target}), which {obstacle}.")
+            }));
+        }
         if !self.repository.join(".git").exists() {
             lines.push(
                 "This is not a git repository. GitHub looks for .github/ only in the root of one."
@@ -182,84 +195,41 @@ impl<'a> Workflow<'a> {
 }
 
 /// One of GitHub's runners.
-#[derive(Clone, Copy)]
 struct Machine {
     label: &'static str,
-    architecture: &'static str,
+    host: Host,
 }
 
 impl Machine {
-    const X86: Self = Self {
-        label: "ubuntu-24.04",
-        architecture: "x86_64",
-    };
-    const ARM: Self = Self {
-        label: "ubuntu-24.04-arm",
-        architecture: "aarch64",
-    };
-
-    /// A suite that was started on an Arm machine has an aarch64 profile with no emulator.
+    /// The one that can run most of the profiles. qemu is truer to Arm than to x86, so x86 wins a tie.
     fn for_profiles(profiles: &[Profile]) -> Self {
-        let is_needed = |machine: Self| {
-            let mut own = profiles
-                .iter()
-                .filter(|profile| machine.is_target_of(profile));
-            own.any(|profile| {
-                profile.runner.is_empty()
-                    && profile.drivers.iter().all(|driver| driver.runner.is_none())
-            })
+        let machine = |label, triple| Self {
+            label,
+            host: Host::of(triple),
         };
-        if is_needed(Self::ARM) && !is_needed(Self::X86) {
-            Self::ARM
+        let x86 = machine("ubuntu-24.04", "x86_64-unknown-linux-gnu");
+        let arm = machine("ubuntu-24.04-arm", "aarch64-unknown-linux-gnu");
+        if arm.runnable(profiles).len() > x86.runnable(profiles).len() {
+            arm
         } else {
-            Self::X86
+            x86
         }
     }
 
-    fn is_target_of(self, profile: &Profile) -> bool {
-        architecture(&profile.target) == self.architecture
-    }
-}
-
-/// Whether a command runs the Python that is on `PATH`.
-fn is_python(command: &[String]) -> bool {
-    command
-        .first()
-        .is_some_and(|program| program.starts_with("python"))
-}
-
-fn build_of(driver: &DriverSpec) -> &[String] {
-    driver.build.as_deref().unwrap_or_default()
-}
-
-/// The Debian packages that a profile needs on `machine`.
-fn packages(profile: &Profile, machine: Machine) -> Vec<&'static str> {
-    let mut packages = Vec::new();
-    for driver in &profile.drivers {
-        if is_python(&driver.command) || is_python(build_of(driver)) {
-            packages.extend(["python3-pip", "python3-venv"]);
+    fn obstacle(&self, profile: &Profile) -> Option<Obstacle> {
+        // Only some of GitHub's machines have AVX-512.
+        if needs_avx512(profile) {
+            return Some(Obstacle::NeedsAvx512);
         }
-        if driver.command[0] == "node" {
-            packages.push("nodejs");
-        }
+        self.host.obstacle(profile, Launch::default())
     }
-    let fetches_python = |driver| {
-        build_of(driver)
+
+    fn runnable<'a>(&self, profiles: &'a [Profile]) -> Vec<&'a Profile> {
+        profiles
             .iter()
-            .any(|word| word.ends_with(ARM_PYTHON))
-    };
-    let has_only_arm_python = profile.cargo.is_none() && profile.drivers.iter().all(fetches_python);
-    let is_board = targets::find(&profile.target).is_some_and(|target| target.is_board);
-    if has_only_arm_python || (profile.start().names_qemu() && !is_board) {
-        packages.push("qemu-user");
+            .filter(|profile| self.obstacle(profile).is_none())
+            .collect()
     }
-    if !has_only_arm_python
-        && !machine.is_target_of(profile)
-        && let Some(target) = targets::find(&profile.target)
-    {
-        packages.extend(target.packages.iter().map(String::as_str));
-    }
-    packages
 }
 
 /// A step's `env` with these lines, or nothing if there are none.

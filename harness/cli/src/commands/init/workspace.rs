@@ -7,6 +7,7 @@ use driftcheck::internals::document::{Node, Source};
 use driftcheck::internals::error::{Place, Result};
 use glob::{MatchOptions, Pattern};
 
+use super::library::COPY_FOLDER;
 use super::paths::{join, relative, shown};
 
 pub struct Workspace {
@@ -85,15 +86,24 @@ impl Workspace {
         self.listing.is_some()
     }
 
+    fn member_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let patterns = self.members.iter();
+        let globs = patterns.flat_map(|pattern| glob::glob(pattern.as_str()));
+        globs.flatten().flatten()
+    }
+
+    /// Another member's copy of the library, if the suite is a member too. Cargo would refuse a second one.
+    pub fn library_copy(&self) -> Option<PathBuf> {
+        let mut copies = self
+            .member_folders()
+            .map(|folder| folder.join(COPY_FOLDER).join("driftcheck"));
+        copies.find(|copy| self.has_suite_as_member() && copy.is_dir())
+    }
+
     /// The names of the workspace's packages, which the suite's package must not repeat.
     pub fn package_names(&self) -> Result<BTreeSet<String>> {
-        let globs = self
-            .members
-            .iter()
-            .flat_map(|pattern| glob::glob(pattern.as_str()));
-        let members = globs.flatten().flatten();
         let mut names = BTreeSet::new();
-        for folder in members.chain([self.root.clone()]) {
+        for folder in self.member_folders().chain([self.root.clone()]) {
             names.extend(read(&folder.join("Cargo.toml"), |manifest| {
                 manifest.optional("package", |package| package.require("name")?.string())
             })?);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use driftcheck::internals::error::{Error, Place, Result};
@@ -61,7 +62,13 @@ pub fn refuse_to_overwrite(
 pub fn write(root: &Path, file: &File) -> Result<()> {
     let path = join(root, &file.path);
     std::fs::create_dir_all(path.parent().unwrap_or(root)).map_err(io_error(&path))?;
-    let created = std::fs::File::create_new(&path);
+    let mode = if file.text.starts_with("#!/") {
+        0o777
+    } else {
+        0o666
+    };
+    let mut options = std::fs::File::options();
+    let created = options.write(true).create_new(true).mode(mode).open(&path);
     let written = created.and_then(|mut created_file| created_file.write_all(file.text.as_bytes()));
     written.map_err(io_error(&path))
 }

@@ -1,7 +1,10 @@
 //! A function's largest error in each binade of its input, as a bar chart and as a table.
 
 use driftcheck::internals::sweep::Binade;
+use driftcheck::internals::trial::allowances;
+use driftcheck_core::compare::Limit;
 use driftcheck_core::number::text::{show, show_figure};
+use driftcheck_engine::sweep::Swept;
 
 use super::page::{escape, table};
 use crate::report::accuracy::AccuracyReport;
@@ -16,6 +19,44 @@ const MOST_X_LABELS: usize = 5;
 /// The largest error of a correctly rounded result.
 const HALF_AN_ULP: f64 = 0.5;
 
+/// The `ulps` of the sweep's rule.
+#[derive(Clone, Copy)]
+pub struct RuleLimit {
+    ulps: f64,
+    /// Whether nothing else in the rule allows an error past it.
+    is_final: bool,
+}
+
+impl RuleLimit {
+    pub fn of(swept: &Swept<'_>) -> Option<Self> {
+        let allows = allowances(&swept.rules).into_iter().next()?;
+        let has_other_limit =
+            [Limit::Abs, Limit::Rel].map(|limit| allows.limits.get(limit)) != [None; 2];
+        let is_final = !has_other_limit && allows.behaves_as.is_none() && allows.same_as.is_none();
+        let ulps = allows.limits.get(Limit::Ulps).or(is_final.then_some(0.0))?;
+        Some(Self { ulps, is_final })
+    }
+
+    /// A rule counts from the golden, which is itself up to half an ULP from the exact value.
+    fn error(self) -> f64 {
+        self.ulps + HALF_AN_ULP
+    }
+
+    fn is_passed_by(self, binade: &Binade) -> bool {
+        self.is_final && binade.mismatches > 0 && binade.largest_error >= self.error()
+    }
+
+    fn legend(self) -> String {
+        let ulps = show_figure(self.ulps);
+        let line = format!("The red line is the rule's limit, {ulps} ULPs from the golden");
+        if self.is_final {
+            format!(r#"<span><i class="swatch bad"></i>past the limit</span><span>{line}.</span>"#)
+        } else {
+            format!("<span>{line}. Its other terms may allow more.</span>")
+        }
+    }
+}
+
 struct Bar<'a> {
     binade: &'a Binade,
     /// The input of the binade that is nearest to zero.
@@ -23,6 +64,7 @@ struct Bar<'a> {
     /// Its ends, the one nearest to zero first.
     ends: [String; 2],
     worst_input: String,
+    is_past_limit: bool,
 }
 
 /// The y axis, in ULPs.
@@ -84,7 +126,7 @@ impl Scale {
 }
 
 /// From the most negative inputs to the most positive.
-fn bars<'a>(report: &'a AccuracyReport<'_>) -> Vec<Bar<'a>> {
+fn bars<'a>(report: &'a AccuracyReport<'_>, limit: Option<RuleLimit>) -> Vec<Bar<'a>> {
     let bar = |(key, binade): (u64, &'a Binade)| Bar {
         binade,
         start: report.measured.dtype.decode(report.measured.ends(key)[0]),
@@ -93,6 +135,7 @@ fn bars<'a>(report: &'a AccuracyReport<'_>) -> Vec<Bar<'a>> {
             .ends(key)
             .map(|bits| show(bits, report.measured.dtype)),
         worst_input: show(binade.worst_input, report.measured.dtype),
+        is_past_limit: limit.is_some_and(|limit| limit.is_passed_by(binade)),
     };
     let mut bars: Vec<Bar<'_>> = report.measured.finite_binades().map(bar).collect();
     bars.sort_by(|a, b| a.start.total_cmp(&b.start));
@@ -108,7 +151,11 @@ impl Bar<'_> {
             largest_error,
             ..
         } = *self.binade;
-        let class = if mismatches == 0 { "good" } else { "allowed" };
+        let class = match mismatches {
+            0 => "good",
+            _ if self.is_past_limit => "bad",
+            _ => "allowed",
+        };
         let top = scale.y(largest_error).min(BASELINE - SHORTEST_BAR);
         let title = format!(
             "{} to {}: up to {} ULPs, at x = {}; {mismatches} of {inputs} not correctly rounded",
@@ -127,11 +174,11 @@ impl Bar<'_> {
     /// Its power of two, which stands under the bar's middle.
     fn label(&self, middle: f64) -> String {
         let sign = if self.start < 0.0 { "−" } else { "" };
-        let exponent = self.start.abs().log2().round();
+        let exponent = self.start.abs().log2().floor();
         let text = if self.start == 0.0 {
             "0".to_string()
         } else if exponent.abs() <= 4.0 {
-            format!("{sign}{}", self.start.abs())
+            format!("{sign}{}", exponent.exp2())
         } else {
             format!(r#"{sign}2<tspan dy="-4" font-size="9">{exponent}</tspan>"#)
         };
@@ -142,9 +189,9 @@ impl Bar<'_> {
     }
 }
 
-fn plot(bars: &[Bar<'_>]) -> String {
+fn plot(bars: &[Bar<'_>], limit: Option<RuleLimit>) -> String {
     let errors = bars.iter().map(|bar| bar.binade.largest_error);
-    let scale = Scale::up_to(errors.fold(0.0, f64::max));
+    let scale = Scale::up_to(errors.fold(limit.map_or(0.0, RuleLimit::error), f64::max));
     let slot = 100.0 / bars.len() as f64;
     // A gap between hundreds of bars would be narrower than a pixel.
     let gap = if bars.len() <= 64 { slot * 0.1 } else { 0.0 };
@@ -158,10 +205,16 @@ fn plot(bars: &[Bar<'_>]) -> String {
         let position = (label * (bars.len() - 1)).div_ceil((labels - 1).max(1));
         svg += &bars[position].label((position as f64 + 0.5) * slot);
     }
+    let mut legend = String::new();
+    if let Some(limit) = limit {
+        let y = scale.y(limit.error());
+        svg += &format!(r#"<line class="rule-limit bad" x2="100%" y1="{y:.1}" y2="{y:.1}"/>"#);
+        legend = limit.legend();
+    }
     let y = scale.y(HALF_AN_ULP);
     format!(
         r#"<figure><svg class="plot" height="{HEIGHT}" shape-rendering="crispEdges" role="img" aria-label="The largest error in each binade"><text x="-36" y="10">Largest error in ULPs, by the binade of the input</text>{svg}<line class="limit" x2="100%" y1="{y:.1}" y2="{y:.1}"/></svg>
-<figcaption class="row"><span><i class="swatch good"></i>all correctly rounded</span><span><i class="swatch allowed"></i>some not correctly rounded</span><span>The dashed line is half an ULP.</span></figcaption></figure>"#
+<figcaption class="row"><span><i class="swatch good"></i>all correctly rounded</span><span><i class="swatch allowed"></i>some not correctly rounded</span>{legend}<span>The dashed line is half an ULP.</span></figcaption></figure>"#
     )
 }
 
@@ -172,6 +225,7 @@ fn listing(bars: &[Bar<'_>]) -> String {
         "largest error in ULPs",
         "at x",
         "mismatches",
+        "",
     ];
     let mut rows = vec![heading.map(String::from).to_vec()];
     rows.extend(bars.iter().map(|bar| {
@@ -181,6 +235,12 @@ fn listing(bars: &[Bar<'_>]) -> String {
             show_figure(bar.binade.largest_error),
             bar.worst_input.clone(),
             bar.binade.mismatches.to_string(),
+            if bar.is_past_limit {
+                "past the limit"
+            } else {
+                ""
+            }
+            .to_string(),
         ]
     }));
     format!(
@@ -190,12 +250,12 @@ fn listing(bars: &[Bar<'_>]) -> String {
 }
 
 /// It is empty if the sweep had no finite input.
-pub fn render(report: &AccuracyReport<'_>) -> String {
-    let bars = bars(report);
+pub fn render(report: &AccuracyReport<'_>, limit: Option<RuleLimit>) -> String {
+    let bars = bars(report, limit);
     if bars.is_empty() {
         return String::new();
     }
-    plot(&bars) + &listing(&bars)
+    plot(&bars, limit) + &listing(&bars)
 }
 
 #[cfg(test)]

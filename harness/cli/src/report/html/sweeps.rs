@@ -4,7 +4,7 @@ use driftcheck_core::wording::count;
 use driftcheck_engine::results::{LastSweep, Standing};
 use driftcheck_engine::sweep::Swept;
 
-use super::binades;
+use super::binades::{self, RuleLimit};
 use super::page::{Page, copyable, escape, table};
 use crate::report::{Report, swept};
 
@@ -58,7 +58,11 @@ fn findings(swept: &Swept<'_>) -> String {
 
     let lines = lines.iter().map(|line| format!("<p>{}</p>", escape(line)));
     let mut html = format!("<div>{}</div>", String::from_iter(lines));
-    html.extend(accuracy.iter().map(binades::render));
+    html.extend(
+        accuracy
+            .iter()
+            .map(|accuracy| binades::render(accuracy, RuleLimit::of(swept))),
+    );
     html.extend(swept::example_rows(swept).map(|rows| table(&rows)));
     if let Some(accuracy) = accuracy {
         html.extend(accuracy.special_rows().map(|rows| table(&rows)));

@@ -66,13 +66,16 @@ impl Scale {
 fn tooltip(node: &TracedNode, difference: Distance) -> String {
     let roles = node.roles.iter().map(|role| format!(", {}", role.name()));
     let roles = String::from_iter(roles);
-    let size = show_figure(difference.largest);
-    let text = format!("{} ({}{roles}) differs by up to {size}", node.name, node.op);
+    let [relative, size] = [difference.relative, difference.largest].map(show_figure);
+    let text = format!(
+        "{} ({}{roles}) differs by {relative} of its largest magnitude: by up to {size}",
+        node.name, node.op
+    );
     format!("<title>{}</title>", escape(&text))
 }
 
 /// A node's bar and marks. `slot` is the width that each node has, as a percentage.
-fn marks(position: usize, node: &TracedNode, slot: f64, scale: &Scale) -> Option<[String; 2]> {
+fn marks(position: usize, node: &TracedNode, slot: f64, scale: &Scale) -> Option<(String, String)> {
     let difference = node.difference?;
     let (middle, tooltip) = ((position as f64 + 0.5) * slot, tooltip(node, difference));
     let top = scale.y(difference.relative).min(BASELINE - SHORTEST_BAR);
@@ -97,7 +100,7 @@ fn marks(position: usize, node: &TracedNode, slot: f64, scale: &Scale) -> Option
             r#"<circle class="origin" data-node="{position}" cx="{middle:.3}%" cy="{y:.1}" r="3">{tooltip}</circle>"#
         );
     }
-    Some([bar, above])
+    Some((bar, above))
 }
 
 /// The start and the most influential nodes: tags in the plot, and buttons that say what they mean.
@@ -155,7 +158,7 @@ pub fn render(findings: &Findings, opened: impl Fn(&TracedNode) -> String) -> St
     let slot = 100.0 / nodes.len() as f64;
     let drawn = nodes.iter().enumerate();
     let drawn = drawn.filter_map(|(position, node)| marks(position, node, slot, &scale));
-    let (bars, above): (String, String) = drawn.map(<(_, _)>::from).unzip();
+    let (bars, above): (String, String) = drawn.unzip();
 
     let label = |position: usize| {
         let (x, y) = ((position as f64 + 0.5) * slot, BASELINE + 17.0);
@@ -179,9 +182,10 @@ pub fn render(findings: &Findings, opened: impl Fn(&TracedNode) -> String) -> St
     });
     let panels = String::from_iter(panels);
     format!(
-        r#"<figure class="traced"><svg class="plot" height="{HEIGHT}" role="group" tabindex="0" aria-label="The difference at each node. The arrow keys open one node after another"><text x="-36" y="10">Largest difference over largest magnitude, node by node</text>{axis}{tags}{bars}{above}{numbers}</svg>
-<figcaption class="row"><span><i class="swatch carrier"></i>the difference in the real runs</span><span><i class="swatch origin"></i>an origin's difference on identical inputs</span><span><i class="swatch amplifier"></i>an amplifier</span><span>Click a node, or use the arrow keys.</span></figcaption>
-<div class="labelled">{buttons}</div><div class="opened" aria-live="polite">{panels}</div></figure>"#
+        r#"<figure class="traced" data-nodes="{}"><svg class="plot" height="{HEIGHT}" role="group" tabindex="0" aria-label="The difference at each node. The arrow keys open one node after another"><text x="-36" y="10">Largest difference over largest magnitude, node by node</text>{axis}{tags}{bars}{above}{numbers}</svg>
+<figcaption class="row"><span><i class="swatch carrier"></i>the difference in the real runs</span><span><i class="swatch origin"></i>an origin's difference on identical inputs</span><span><i class="swatch amplifier"></i>an amplifier</span><span>Click at a node, or use the arrow keys.</span></figcaption>
+<div class="labelled">{buttons}</div><div class="opened" aria-live="polite">{panels}</div></figure>"#,
+        nodes.len()
     )
 }
 

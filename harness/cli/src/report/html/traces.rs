@@ -14,8 +14,9 @@ use itertools::Itertools;
 
 use super::page::{Page, copyable, escape, table};
 use super::trace_plot;
+use crate::report::trace::fact::{Fact, Sentence};
 use crate::report::trace::kinds::{self, AMPLIFIERS, ORIGINS};
-use crate::report::trace::overview::{self, Fact};
+use crate::report::trace::overview;
 use crate::report::trace::remedies::{self, REMEDIES};
 
 const EARLIER_RELEASE: &str = "An earlier release stored this trace, so it is not known whether the runtime or the weights have changed since. Trace again to be sure.";
@@ -247,11 +248,19 @@ fn remedy_section(findings: &Findings) -> String {
 }
 
 fn facts(facts: &[Fact]) -> String {
+    let paragraph = |text: &String| format!("<p>{}</p>", escape(text));
+    let sentence = |Sentence { text, folded }: &Sentence| {
+        if folded.is_empty() {
+            return paragraph(text);
+        }
+        let rest = String::from_iter(folded.iter().map(paragraph));
+        format!(
+            "<details><summary>{}</summary>{rest}</details>",
+            escape(text)
+        )
+    };
     let entry = |fact: &Fact| {
-        let sentences = fact
-            .sentences
-            .iter()
-            .map(|sentence| format!("<p>{}</p>", escape(sentence)));
+        let sentences = fact.sentences.iter().map(sentence);
         format!(
             "<dt>{}</dt><dd>{}</dd>",
             fact.label,

@@ -10,7 +10,8 @@ use driftcheck_engine::trace::findings::{
 use driftcheck_engine::trace::format::Format;
 use itertools::Itertools;
 
-use super::overview::{Fact, influence};
+use super::fact::Fact;
+use super::overview::influence;
 
 pub const ORIGINS: &str = "given identical inputs, the profiles give different outputs";
 pub const AMPLIFIERS: &str =

@@ -10,25 +10,8 @@ use driftcheck_engine::trace::findings::{
 use driftcheck_engine::trace::remedies::Options;
 use itertools::Itertools;
 
+use super::fact::{Fact, MOST_LISTED, Sentence, first_few};
 use super::{remedies, samples};
-
-/// A list that has more says how many it leaves out.
-const MOST_LISTED: usize = 3;
-
-/// Some sentences, under a label of one word.
-pub struct Fact {
-    pub label: &'static str,
-    pub sentences: Vec<String>,
-}
-
-impl Fact {
-    pub fn new(label: &'static str, sentences: impl IntoIterator<Item = String>) -> Self {
-        Self {
-            label,
-            sentences: sentences.into_iter().collect(),
-        }
-    }
-}
 
 pub fn title(findings: &Findings) -> String {
     let [first, second] = &findings.profiles;
@@ -145,17 +128,7 @@ pub fn circumstances(findings: &Findings) -> Vec<Fact> {
     facts
 }
 
-/// The first few `sentences`, and how many of those `noun`s are left out.
-pub fn first_few(sentences: impl IntoIterator<Item = String>, noun: &str) -> Vec<String> {
-    let mut sentences = sentences.into_iter().collect_vec();
-    if sentences.len() > MOST_LISTED + 1 {
-        let rest = sentences.split_off(MOST_LISTED).len();
-        sentences.push(format!("and {}", count(rest, &format!("more {noun}"))));
-    }
-    sentences
-}
-
-fn outputs(findings: &Findings) -> Vec<String> {
+fn outputs(findings: &Findings) -> Vec<Sentence> {
     let is_the_same = |output: &&TracedOutput| {
         let is_equal = output
             .difference
@@ -164,7 +137,7 @@ fn outputs(findings: &Findings) -> Vec<String> {
     };
     let (same, others): (Vec<_>, Vec<_>) = findings.outputs.iter().partition(is_the_same);
     if others.is_empty() {
-        return vec!["identical, bit for bit".to_string()];
+        return vec!["identical, bit for bit".to_string().into()];
     }
     let size = |output: &&TracedOutput| {
         Reverse(output.difference.map(|distance| distance.absolute_rank()))
@@ -178,10 +151,10 @@ fn outputs(findings: &Findings) -> Vec<String> {
         others.into_iter().sorted_by_key(size).partition(is_cache);
     let mut sentences = first_few(others.into_iter().map(output), "output");
     if let Some(largest) = cache.first() {
-        sentences.push(format!("in the cache, {}", output(largest)));
+        sentences.push(format!("in the cache, {}", output(largest)).into());
     }
     if !same.is_empty() {
-        sentences.push(format!("{} identical", count(same.len(), "other output")));
+        sentences.push(format!("{} identical", count(same.len(), "other output")).into());
     }
     sentences
 }
@@ -217,7 +190,7 @@ pub fn output(output: &TracedOutput) -> String {
 }
 
 /// Each node is counted once: as compared, as judged together with one that was, or as neither.
-fn nodes(findings: &Findings) -> Vec<String> {
+fn nodes(findings: &Findings) -> Vec<Sentence> {
     let nodes = &findings.nodes;
     let (compared, others): (Vec<_>, Vec<_>) =
         nodes.iter().partition(|node| node.difference.is_some());
@@ -238,33 +211,42 @@ fn nodes(findings: &Findings) -> Vec<String> {
     if undecided > 0 {
         roles += &format!(", {undecided} not replayed");
     }
-    let mut sentences = vec![match origins + carriers + undecided {
-        0 => format!("none of {} differs", compared.len()),
-        differing => format!(
-            "{differing} of {} differ: {roles}; {} among them",
-            compared.len(),
-            count(with(Role::Amplifier), "amplifier")
-        ),
-    }];
+    let mut sentences = vec![
+        match origins + carriers + undecided {
+            0 => format!("none of {} differs", compared.len()),
+            differing => format!(
+                "{differing} of {} differ: {roles}; {} among them",
+                compared.len(),
+                count(with(Role::Amplifier), "amplifier")
+            ),
+        }
+        .into(),
+    ];
     let (joined, unjudged): (Vec<&TracedNode>, Vec<_>) =
         others.into_iter().partition(|node| node.is_compared());
     if !joined.is_empty() {
-        sentences.push(format!(
-            "those take in {}, whose own outputs the other profile does not have",
-            count(joined.len(), "more node")
-        ));
+        sentences.push(
+            format!(
+                "those take in {}, whose own outputs the other profile does not have",
+                count(joined.len(), "more node")
+            )
+            .into(),
+        );
     }
     if findings.outputs_differ() && findings.origins.is_empty() {
         let hint =
             "no origin was found; each profile may have computed other constants as it optimised";
-        sentences.push(hint.to_string());
+        sentences.push(hint.to_string().into());
     }
     if let Some(first) = unjudged.first() {
-        sentences.push(format!(
-            "{} could not be compared, such as {}",
-            count(unjudged.len(), "more node"),
-            first.name
-        ));
+        sentences.push(
+            format!(
+                "{} could not be compared, such as {}",
+                count(unjudged.len(), "more node"),
+                first.name
+            )
+            .into(),
+        );
     }
     let failures = nodes.iter().filter_map(|node| {
         let (name, why) = (&node.name, node.replay_failure.as_ref()?);
@@ -276,18 +258,21 @@ fn nodes(findings: &Findings) -> Vec<String> {
     sentences
 }
 
-fn graphs(findings: &Findings) -> Vec<String> {
+fn graphs(findings: &Findings) -> Vec<Sentence> {
     let [first, second] = &findings.profiles;
     if findings.graph_differences.is_empty() {
-        return vec!["both sides optimise to the same graph".to_string()];
+        return vec!["both sides optimise to the same graph".to_string().into()];
     }
-    let mut sentences = vec![format!(
-        "they differ: {} optimises to {}, and {} to {}",
-        first.called(),
-        count(first.nodes, "node"),
-        second.called(),
-        second.nodes
-    )];
+    let mut sentences = vec![
+        format!(
+            "they differ: {} optimises to {}, and {} to {}",
+            first.called(),
+            count(first.nodes, "node"),
+            second.called(),
+            second.nodes
+        )
+        .into(),
+    ];
     let differences = findings.graph_differences.iter();
     let differences = differences.map(|difference| graph_difference(difference, findings));
     sentences.extend(first_few(differences, "kind"));

@@ -6,7 +6,7 @@ use driftcheck_engine::trace::findings::Findings;
 use driftcheck_engine::trace::remedies::{Options, Remaining, Remedy, Setting};
 use itertools::Itertools;
 
-use super::overview::Fact;
+use super::fact::Fact;
 
 pub const REMEDIES: &str = "the largest difference that remains, when both sides are changed";
 /// A remedy helps if it leaves no more than this share. Less is within the luck of one sample.

@@ -8,13 +8,13 @@ use driftcheck_engine::trace::gate::Breach;
 use driftcheck_engine::trace::survey::{Decisions, Spread, Suggestion, Survey, Text, Words};
 use itertools::Itertools;
 
-use super::overview::first_few;
+use super::fact::{Sentence, first_few};
 
 pub fn percentage(share: f64) -> String {
     format!("{}%", show_figure(100.0 * share))
 }
 
-pub fn samples(findings: &Findings, survey: &Survey) -> Vec<String> {
+pub fn samples(findings: &Findings, survey: &Survey) -> Vec<Sentence> {
     let Some(traced) = survey.traced.as_ref() else {
         return Vec::new();
     };
@@ -39,11 +39,9 @@ pub fn samples(findings: &Findings, survey: &Survey) -> Vec<String> {
         .iter()
         .filter(|own| !own.is_cache && own.largest > 0.0 && findings.samples > 1);
     let largest_first = spreads.sorted_by(|a, b| b.largest.total_cmp(&a.largest));
-    [
-        vec![headline],
-        first_few(largest_first.map(spread), "output"),
-    ]
-    .concat()
+    let mut sentences = vec![headline.into()];
+    sentences.extend(first_few(largest_first.map(spread), "output"));
+    sentences
 }
 
 /// It is empty where nothing differs, since no decision can then change.
@@ -84,7 +82,7 @@ fn end_of(text: &str) -> String {
     }
 }
 
-pub fn texts(survey: &Survey) -> Vec<String> {
+pub fn texts(survey: &Survey) -> Vec<Sentence> {
     let parting = |text: &Text| {
         let [first, second] = text
             .parting_tokens?
@@ -134,17 +132,20 @@ pub fn texts(survey: &Survey) -> Vec<String> {
         format!("{prompts}the greedy texts are the same {how_long}")
     });
     let mut sentences = first_few(partings, "prompt");
-    sentences.extend(agreement);
+    sentences.extend(agreement.map(Sentence::from));
     if survey.traced_step > 1 {
-        sentences.push(format!(
-            "step {} is traced below, as the first that differs",
-            survey.traced_step
-        ));
+        sentences.push(
+            format!(
+                "step {} is traced below, as the first that differs",
+                survey.traced_step
+            )
+            .into(),
+        );
     }
     sentences
 }
 
-pub fn limits(findings: &Findings) -> Vec<String> {
+pub fn limits(findings: &Findings) -> Vec<Sentence> {
     let limits = &findings.limits;
     let failures = findings.breaches().into_iter().map(|(output, breach)| {
         let worst = findings
@@ -176,31 +177,39 @@ pub fn limits(findings: &Findings) -> Vec<String> {
             "other "
         };
         let unlimited = findings.outputs.len() - limits.output_limits.len();
-        sentences.extend(match limits.max_difference {
-            Some(limit) => Some(format!(
-                "passed: the {others}outputs differ by no more than {limit:?}"
-            )),
-            None if limits.output_limits.is_empty() || unlimited == 0 => None,
-            None => Some(format!(
-                "no limit was set for {}",
-                count(unlimited, "other output")
-            )),
-        });
+        sentences.extend(
+            (match limits.max_difference {
+                Some(limit) => Some(format!(
+                    "passed: the {others}outputs differ by no more than {limit:?}"
+                )),
+                None if limits.output_limits.is_empty() || unlimited == 0 => None,
+                None => Some(format!(
+                    "no limit was set for {}",
+                    count(unlimited, "other output")
+                )),
+            })
+            .map(Sentence::from),
+        );
     }
-    sentences.extend(limits.max_changed.map(|limit| {
-        let limit = percentage(limit);
-        match findings.decisions().filter(|decisions| decisions.made > 0) {
-            None => "FAILED: no decision was made, so none was compared".to_string(),
-            Some(_) if findings.fails_on_decisions() => {
-                format!("FAILED: more than {limit} of the decisions change")
-            }
-            Some(_) => format!("passed: no more than {limit} of the decisions change"),
-        }
-    }));
+    sentences.extend(
+        limits
+            .max_changed
+            .map(|limit| {
+                let limit = percentage(limit);
+                match findings.decisions().filter(|decisions| decisions.made > 0) {
+                    None => "FAILED: no decision was made, so none was compared".to_string(),
+                    Some(_) if findings.fails_on_decisions() => {
+                        format!("FAILED: more than {limit} of the decisions change")
+                    }
+                    Some(_) => format!("passed: no more than {limit} of the decisions change"),
+                }
+            })
+            .map(Sentence::from),
+    );
     sentences
 }
 
-pub fn suggestion(suggestion: &Suggestion) -> Vec<String> {
+pub fn suggestion(suggestion: &Suggestion) -> Vec<Sentence> {
     let (mut options, mut doubts) = (Vec::new(), Vec::new());
     for own in &suggestion.limits {
         let output = &own.output;
@@ -227,10 +236,15 @@ pub fn suggestion(suggestion: &Suggestion) -> Vec<String> {
         None => {}
     }
     let (seen, unseen) = (suggestion.chosen_from, suggestion.checked_on);
-    let mut sentences = vec![format!(
-        "limits that were chosen from {seen} samples, and hold on the other {unseen}:"
-    )];
-    sentences.extend((!options.is_empty()).then(|| shell::command(options)));
+    let mut sentences = vec![
+        format!("limits that were chosen from {seen} samples, and hold on the other {unseen}:")
+            .into(),
+    ];
+    sentences.extend(
+        (!options.is_empty())
+            .then(|| shell::command(options))
+            .map(Sentence::from),
+    );
     sentences.extend(first_few(doubts, "output"));
     sentences
 }

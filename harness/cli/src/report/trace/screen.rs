@@ -7,8 +7,9 @@ use driftcheck_engine::locate;
 use driftcheck_engine::trace::findings::{Findings, Kind};
 use driftcheck_engine::trace::saving::{GoldenConflict, Saved};
 
+use super::fact::Fact;
 use super::kinds::{self, AMPLIFIERS, ORIGINS};
-use super::overview::{self, Fact};
+use super::overview;
 use super::remedies::{self, REMEDIES};
 use crate::report::shared::visible;
 use crate::terminal::{BOLD, RED, paint};
@@ -48,7 +49,9 @@ pub fn lines(
         let mut facts = kinds::amplifier_facts(kind);
         if let Some(crossings) = &kind.crossings {
             let rows = kinds::crossing_rows(crossings, findings, MOST_CROSSINGS);
-            facts[0].sentences.extend(table::lines(&rows));
+            facts[0]
+                .sentences
+                .extend(table::lines(&rows).into_iter().map(Into::into));
         }
         lines.extend(fact_lines(facts));
         lines
@@ -117,7 +120,9 @@ fn fact_lines(facts: Vec<Fact>) -> Vec<String> {
     let lines = |fact: Fact| {
         labelled(
             fact.label,
-            fact.sentences.iter().map(|sentence| visible(sentence)),
+            fact.sentences
+                .iter()
+                .map(|sentence| visible(&sentence.text)),
         )
     };
     facts.into_iter().flat_map(lines).collect()

@@ -35,6 +35,20 @@ const wrongElement = ({ place, inputs, values }) =>
   );
 
 /**
+ * One row of the list above the cards, so that every cause is on the first screen.
+ * @param {Failure} failure
+ * @param {number} position
+ */
+export function failureIndex({ status, heading, cause, worst_trial }, position) {
+  const opened = { cause: position + 1, test: worst_trial.test, on: worst_trial.profile };
+  return div(
+    "",
+    div("title", badge(status), linkToTrials(opened, heading)),
+    div("dim", sentence(capitalised(cause[0]))),
+  );
+}
+
+/**
  * @param {Failure} failure
  * @param {number} position
  */

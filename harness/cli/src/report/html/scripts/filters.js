@@ -2,6 +2,7 @@
 
 import { change, setting, settings } from "page/address.js";
 import { div, fill, make, span } from "page/dom.js";
+import { drifts } from "page/drifts.js";
 import { occurringStatuses, report } from "page/report.js";
 import { FILTERS, STATUS_GROUPS } from "page/selection.js";
 import { capitalised, count, statusInWords, withCommas } from "page/widgets.js";
@@ -35,13 +36,20 @@ const menus = [
   menu("kernel", choicesOf(report.tests.map((it) => it.kernel))),
 ];
 
+/** The address as the last letter left it. Any other change in between starts a new search. */
+let lastTyped = "";
+
 export const search = make("input", {
   id: "search",
   type: "search",
   ariaLabel: "Search",
   placeholder: "Search cases, kernels, profiles and causes",
   // Back undoes a whole search, and not each of its letters.
-  oninput: () => filterBy({ q: search.value }, { step: setting("q") === "" }),
+  oninput: () => {
+    filterBy({ q: search.value }, { step: location.hash !== lastTyped });
+    lastTyped = location.hash;
+  },
+  onblur: () => (lastTyped = ""),
 });
 
 const disagree = make("input", {
@@ -115,10 +123,12 @@ export function showFilters(matching) {
 
   const failure = report.failures[Number(setting("cause")) - 1];
   const rule = report.rules[Number(setting("rule")) - 1];
+  const drift = drifts[Number(setting("drift")) - 1];
   fill(
     chips,
     failure && remover(`Cause: ${failure.cause[0]}`, ["cause"]),
     rule && remover(`Rule: ${rule.place}`, ["rule"]),
+    drift && remover(`Drift: ${drift.words}`, ["drift"]),
     FILTERS.some((key) => now.has(key)) && remover("Clear filters", FILTERS),
   );
   const all = count(report.tests.length, "test");

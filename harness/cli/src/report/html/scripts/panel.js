@@ -82,6 +82,8 @@ function cause(trial) {
 /** @param {Trial} trial */
 function rules(trial) {
   if (trial.broken_rules.length > 0) return trial.broken_rules.map((line) => sentence(line));
+  // No rule has a say in these.
+  if (["crashed", "timed_out"].includes(trial.status)) return [];
   return trial.rules.map((position) => ruleInWords(report.rules[position]));
 }
 

@@ -1,11 +1,12 @@
 // Which trials the filters in the address choose.
 
 import { settings } from "page/address.js";
+import { driftOf, drifts } from "page/drifts.js";
 import { isFailure, report } from "page/report.js";
 import { statusInWords } from "page/widgets.js";
 
 /** The settings of the address that are filters. */
-export const FILTERS = ["q", "status", "op", "kernel", "profile", "disagree", "cause", "rule"];
+export const FILTERS = ["q", "status", "op", "kernel", "profile", "disagree", "cause", "rule", "drift"];
 
 /**
  * The choices of the status filter that cover several statuses.
@@ -41,10 +42,6 @@ const ruleTexts = report.rules.map((it) => searchable(it.allows, it.reason, it.p
 function searchFor(word) {
   const has = (/** @type {string} */ text) => text.includes(word);
   const inProfile = report.profiles.map((profile) => has(searchable(profile.label)));
-  // A profile's name also turns up in the rules and notes of other profiles, which are not what is meant.
-  if (report.profiles.some((profile) => searchable(profile.name) === word)) {
-    return (_, column) => inProfile[column];
-  }
   const [inFailure, inExplanation, inRule] = [failureTexts, explanationTexts, ruleTexts].map((texts) =>
     texts.map(has),
   );
@@ -64,12 +61,19 @@ function searchFor(word) {
     );
 }
 
-/** @param {URLSearchParams} filters */
-function chosenColumns(filters) {
-  const all = [...report.profiles.keys()];
-  const named = all.filter((column) => filters.getAll("profile").includes(report.profiles[column].name));
-  return filters.has("profile") ? named : all;
+/**
+ * @param {URLSearchParams} filters
+ * @param {string[]} searched The profiles that the search names. Several are shown side by side.
+ */
+function chosenColumns(filters, searched) {
+  const isChosen = (/** @type {string} */ name) =>
+    (!filters.has("profile") || filters.getAll("profile").includes(name)) &&
+    (searched.length < 2 || searched.includes(searchable(name)));
+  return [...report.profiles.keys()].filter((column) => isChosen(report.profiles[column].name));
 }
+
+/** @param {string} word */
+const isProfileName = (word) => report.profiles.some((profile) => searchable(profile.name) === word);
 
 /** @returns {Selection} */
 export function select() {
@@ -77,8 +81,15 @@ export function select() {
   const [q, status, op, kernel, cause, rule] = ["q", "status", "op", "kernel", "cause", "rule"].map((key) =>
     filters.get(key),
   );
-  const columns = chosenColumns(filters);
-  const searches = (q ?? "").toLowerCase().split(/\s+/).filter(Boolean).map(searchFor);
+  const words = (q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  // A profile's name also turns up in the rules and notes of other profiles, which are not what is meant.
+  const profiles = words.filter(isProfileName);
+  const inProfiles = report.profiles.map(
+    ({ label }) => profiles.length === 0 || profiles.some((word) => searchable(label).includes(word)),
+  );
+  const columns = chosenColumns(filters, profiles);
+  const searches = words.filter((word) => !isProfileName(word)).map(searchFor);
+  const drift = filters.get("drift");
   const hasStatus = STATUS_GROUPS.get(status ?? "")?.takes ?? ((trial) => !status || trial.status === status);
 
   const disagrees = (/** @type {Test} */ test) =>
@@ -91,7 +102,9 @@ export function select() {
     const trial = test.trials[column];
     return (
       trial !== null &&
+      inProfiles[column] &&
       hasStatus(trial) &&
+      (!drift || (driftOf.has(trial) && driftOf.get(trial) === drifts[Number(drift) - 1])) &&
       (!cause || trial.failure === Number(cause) - 1) &&
       (!rule || trial.rules.includes(Number(rule) - 1)) &&
       searches.every((search) => search(test, column, trial))

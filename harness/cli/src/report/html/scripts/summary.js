@@ -2,9 +2,10 @@
 
 import { addressOf } from "page/address.js";
 import { div, make, span } from "page/dom.js";
-import { failureCard } from "page/failure.js";
+import { drifts } from "page/drifts.js";
+import { failureCard, failureIndex } from "page/failure.js";
 import { totals } from "page/profiles.js";
-import { allTrials, isFailure, report } from "page/report.js";
+import { report } from "page/report.js";
 import { ruleInBrief, rulesWithLimits } from "page/rules.js";
 import { aside, capitalised, count, inBatches, linkToTrials, sentence } from "page/widgets.js";
 
@@ -13,30 +14,11 @@ const DRIFTS_AT_ONCE = 12;
 const GAPS_AT_ONCE = 5;
 const RULES_SHOWN = 5;
 
-/** @typedef {{ kernel: string, op: string, profiles: Set<string>, trials: number, words: string }} Drift */
-
-/** The differences that rules allow, by kernel, op and cause. The commonest come first. */
-function allowedDrifts() {
-  /** @type {Map<string, Drift>} */
-  const drifts = new Map();
-  for (const { test, column, trial } of allTrials()) {
-    if (!trial.differs || isFailure(trial.status)) continue;
-    const { kernel } = test;
-    const { op } = report.cases[test.case];
-    const cause = trial.explanation === null ? null : report.explanations[trial.explanation].cause;
-    const reason = report.rules[trial.rules[0]]?.reason;
-    const words = cause ?? (reason ? `No cause was found. Your rule says: “${reason}”` : trial.headline);
-    const key = JSON.stringify([kernel, op, words]);
-    const drift = drifts.get(key) ?? { kernel, op, profiles: new Set(), trials: 0, words };
-    drift.profiles.add(report.profiles[column].name);
-    drift.trials++;
-    drifts.set(key, drift);
-  }
-  return [...drifts.values()].sort((a, b) => b.trials - a.trials);
-}
-
-/** @param {Drift} drift */
-function driftRow({ kernel, op, profiles, trials, words }) {
+/**
+ * @param {import("page/drifts.js").Drift} drift
+ * @param {number} position
+ */
+function driftRow({ kernel, op, profiles, trials, words }, position) {
   const profile = [...profiles].sort();
   const where =
     profile.length > 1 && profile.length === report.profiles.length ? "every profile" : profile.join(", ");
@@ -45,7 +27,7 @@ function driftRow({ kernel, op, profiles, trials, words }) {
     div(
       "spread",
       span("", make("b", {}, `${kernel} ${op}`), span("dim", ` on ${where}`)),
-      linkToTrials({ kernel, op, profile, status: "allowed" }, count(trials, "trial")),
+      linkToTrials({ drift: position + 1 }, count(trials, "trial")),
     ),
     sentence(words),
   );
@@ -63,11 +45,11 @@ function briefRow({ kind, name, standing, message }) {
 
 function findings() {
   const { failures } = report;
-  const drifts = allowedDrifts();
   const briefs = report.beyond_trials.filter(({ standing }) => standing !== "exact");
   return [
     failures.length > 0 && [
       make("h2", {}, "What failed", span("dim", ` ${count(failures.length, "cause")}`)),
+      failures.length > 1 && div("card list index", inBatches(failures, FAILURES_AT_ONCE, failureIndex)),
       inBatches(failures, FAILURES_AT_ONCE, failureCard),
     ],
     briefs.length > 0 && [

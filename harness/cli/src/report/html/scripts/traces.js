@@ -15,9 +15,22 @@ function openNodesOf(figure) {
     }
   }
 
-  figure.addEventListener("click", ({ target }) => {
-    const node = /** @type {Element} */ (target).closest("[data-node]")?.getAttribute("data-node");
+  /**
+   * A bar may be thin and short, so a click anywhere in the plot takes the nearest node.
+   * @param {number} x
+   */
+  function nearest(x) {
+    const { left, width } = plot.getBoundingClientRect();
+    const position = ((x - left) / width) * Number(figure.dataset.nodes) - 0.5;
+    const gaps = panels.map((panel) => Math.abs(Number(panel.dataset.node) - position));
+    return gaps.indexOf(gaps.reduce((least, gap) => Math.min(least, gap)));
+  }
+
+  figure.addEventListener("click", (event) => {
+    const target = /** @type {Element} */ (event.target);
+    const node = target.closest("[data-node]")?.getAttribute("data-node");
     if (node) open(panels.findIndex((panel) => panel.dataset.node === node));
+    else if (plot.contains(target)) open(nearest(event.clientX));
   });
   plot.addEventListener("keydown", (event) => {
     /** @type {Record<string, number>} */

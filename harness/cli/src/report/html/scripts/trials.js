@@ -8,7 +8,8 @@ import { focusPanel, NO_TRIAL, panel, showTrial } from "page/panel.js";
 import { report } from "page/report.js";
 import { FILTERS, select } from "page/selection.js";
 
-const list = div("stack", filters, matrix);
+const gone = make("div", { id: "gone", className: "notice bad", role: "status", hidden: true });
+const list = div("stack", filters, gone, matrix);
 const element = make("section", { id: "trials" }, list, panel);
 /** On a screen this narrow, the open trial covers the matrix. trials.css has the same width. */
 const narrowScreen = matchMedia("(max-width: 899px)");
@@ -38,6 +39,18 @@ function namedCell({ tests, columns }) {
   return test && column !== undefined && test.trials[column] ? { test, column } : null;
 }
 
+/**
+ * What the address names and the report lacks, as a link from an earlier report may.
+ * @param {URLSearchParams} address
+ */
+function missingNames(address) {
+  const tests = address.getAll("test").filter((name) => !report.tests.some((test) => test.name === name));
+  const profiles = [...new Set([...address.getAll("on"), ...address.getAll("profile")])].filter(
+    (name) => !report.profiles.some((profile) => profile.name === name),
+  );
+  return [...tests.map((name) => `test ${name}`), ...profiles.map((name) => `profile ${name}`)];
+}
+
 /** @param {Test[]} tests */
 function firstRowOfPage(tests) {
   const page = wholeSetting("page");
@@ -55,7 +68,10 @@ function update() {
   const isNewFilter = filtering !== filtered;
   filtered = filtering;
   const isFilteredOut = cell === null || (isNewFilter && isSameCell && !selection.takes(cell));
-  if (now.has("test") && isFilteredOut) return change(NO_TRIAL, { step: false });
+  const missing = missingNames(now);
+  gone.hidden = missing.length === 0;
+  gone.textContent = `This report has no ${missing.join(" and no ")}.`;
+  if (now.has("test") && isFilteredOut && gone.hidden) return change(NO_TRIAL, { step: false });
 
   const panelHadFocus = panel.contains(document.activeElement);
   openCell = cell;

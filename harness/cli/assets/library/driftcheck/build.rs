@@ -1,0 +1,1 @@
+../../../../driftcheck/build.rs
