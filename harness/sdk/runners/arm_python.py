@@ -225,7 +225,11 @@ def set_up(folder: Path, requirements: Path, machine: str) -> None:
     describe_cpu(folder, machine)
 
 
-def main(description: str | None, set_up_folder: Callable[[Path, Path], None], *options: argparse.ArgumentParser) -> None:
+def main(
+    description: str | None,
+    set_up_folder: Callable[[Path, Path], None],
+    *options: argparse.ArgumentParser,
+) -> None:
     """Reads the command line, and sets the folder up while holding its lock."""
     parser = argparse.ArgumentParser(description=description, parents=options)
     parser.add_argument("folder", type=Path)

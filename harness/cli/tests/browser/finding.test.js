@@ -53,7 +53,7 @@ test("a search for two profiles shows them side by side", () =>
   visit(browser, trials, async (page) => {
     await page.getByRole("searchbox").fill("reduce_mean armv7 x86_64");
     await shows(page, CASES, ["q::mean"]);
-    await shows(page, "#matrix [role=columnheader]", ["Case and kernel", "x86_64", "armv7"]);
+    await shows(page, "#matrix [role=columnheader]", ["Case and kernel", "armv7", "x86_64"]);
   }));
 
 test("an address that names what is gone says so", async () => {
@@ -87,6 +87,6 @@ test("a differing float lines up with its golden", () =>
         .locator(`#values tbody .${part}`)
         .evaluateAll((all) => all.map((it) => it.getBoundingClientRect().top));
       assert.equal(tops.length, 3);
-      assert.ok(Math.max(...tops) - Math.min(...tops) <= 2.5, `${part}: ${tops}`);
+      assert.ok(Math.max(...tops) - Math.min(...tops) < 1, `${part}: ${tops}`);
     }
   }));

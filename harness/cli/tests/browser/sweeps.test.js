@@ -1,5 +1,6 @@
 // What the summary and the Rules tab make of sweeps, and of a rule's own words.
 
+import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { launch, shows, visit } from "./browser.js";

@@ -132,7 +132,7 @@ test("a click above a thin bar opens its node, whose tooltip is in the axis's un
 
 test("the outputs that are only counted can be shown", () =>
   visit(browser, report, async (page) => {
-    const last = page.getByText("extra59 differs");
+    const last = page.locator("dd").getByText("extra59 differs");
     assert.equal(await last.isVisible(), false);
     await page.getByText("and 58 more outputs").click();
     await last.waitFor();

@@ -114,7 +114,9 @@ def test_a_decoder_gets_its_empty_cache_and_the_step_at_which_the_texts_part_is_
     # Token 4 is read at the fourth step, when the cache grows to five.
     late = "np.roll(a, 1, -1) if a.shape == (1, 1, 8) and a.argmax() == 5 else a"
     trace = suite.json(0, *args, *suite.add_altered(late))
-    assert trace["survey"]["texts"] == [{"sample": None, "steps": 4, "parting_tokens": [5, 6], "words": None}]
+    assert trace["survey"]["texts"] == [
+        {"sample": None, "steps": 4, "parting_tokens": [5, 6], "words": None}
+    ]
     assert trace["survey"]["traced_step"] == 4
     shapes = {it["name"]: it["shape"] for it in trace["inputs"]}
     assert shapes["past_key_values.0.key"] == [1, 4, 8]

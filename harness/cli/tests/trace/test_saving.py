@@ -1,6 +1,5 @@
 """What a trace leaves behind: cases, and a tab of the HTML report."""
 
-import re
 import time
 
 import models

@@ -101,7 +101,7 @@ impl Layer {
     }
 
     /// A mixed layer becomes `matmul_nbits`.
-    pub fn as_one_op(mut self) -> Result<Self> {
+    pub fn into_one_op(mut self) -> Result<Self> {
         if !self.is_mixed() {
             return Ok(self);
         }

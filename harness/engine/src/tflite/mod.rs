@@ -52,7 +52,7 @@ pub fn import(path: &Path) -> Result<Import> {
                 continue;
             }
             let drafted = Layer::of(&graph, operator)
-                .and_then(Layer::as_one_op)
+                .and_then(Layer::into_one_op)
                 .and_then(|layer| {
                     let likeness = likeness(&layer);
                     let draft = (!found.contains_key(&likeness))

@@ -48,7 +48,9 @@ impl RuleLimit {
 
     fn legend(self) -> String {
         let ulps = show_figure(self.ulps);
-        let line = format!("The red line is the rule's limit, {ulps} ULPs from the golden");
+        let line = format!(
+            "The red line is the rule's limit, {ulps} ULPs from the golden, which is itself rounded"
+        );
         if self.is_final {
             format!(r#"<span><i class="swatch bad"></i>past the limit</span><span>{line}.</span>"#)
         } else {
