@@ -1,4 +1,4 @@
-//! How much evidence it takes to say something. docs/explaining.md and docs/proposing.md quote these.
+//! How much evidence it takes to say something. The manual quotes some of these.
 
 use std::ops::RangeInclusive;
 

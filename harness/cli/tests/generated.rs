@@ -134,12 +134,12 @@ fn help(command: &[&str]) -> String {
     Folder::empty().driftcheck(0, &arguments).stdout
 }
 
-/// The names that `help` lists under "Commands:".
+/// The names that `help` lists between its usage and its options, under whichever headings.
 fn subcommands(help: &str) -> impl Iterator<Item = &str> {
     help.lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .map_while(|line| line.split_whitespace().next())
+        .skip_while(|line| !(line.starts_with("Usage:") && line.ends_with("<COMMAND>")))
+        .take_while(|line| *line != "Options:")
+        .filter_map(|line| line.strip_prefix("  ")?.split_whitespace().next())
         .filter(|name| *name != "help")
 }
 
@@ -170,8 +170,12 @@ fn subcommand_sections(parent: &[&str]) -> String {
 
 #[test]
 fn the_command_reference() {
-    let overview = format!("```text\n{}```\n", help(&[]));
-    section("docs/commands.md", &(overview + &subcommand_sections(&[])));
+    let (overview, sections) = (
+        format!("```text\n{}```\n", help(&[])),
+        subcommand_sections(&[]),
+    );
+    assert!(sections.contains("## `import tflite`"));
+    section("docs/commands.md", &(overview + &sections));
 }
 
 fn definition(name: &str) -> Value {

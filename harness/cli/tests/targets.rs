@@ -81,6 +81,7 @@ fn doctor_names_what_each_profile_lacks() {
         ("c", "cortex-m55", "install qemu-system-arm"),
         ("c", "cortex-m4", "gcc-arm-none-eabi"),
         ("c", "aarch64-sve512", "qemu-aarch64 is missing"),
+        ("python", architecture(TRIPLE), "NumPy is missing"),
         ("python", "aarch64-a76", "pip is missing"),
         ("python", "aarch64-a76", "apt-get is missing"),
     ] {

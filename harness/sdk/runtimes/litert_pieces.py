@@ -52,7 +52,8 @@ class Source:
 
     def name_of(self, operator: Any) -> str:
         code = self.model.operatorCodes[operator.opcodeIndex]
-        return NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "an unknown operator")
+        number = max(code.builtinCode, code.deprecatedBuiltinCode)
+        return str(NAMES.get(number, "an unknown operator"))
 
     def data_of(self, tensor: Any) -> Array | None:
         data: Array | None = self.model.buffers[tensor.buffer].data

@@ -13,7 +13,7 @@ use driftcheck_engine::drivers::toolchain::{
     CCompiler, Env, find_program, first_line, output, variable,
 };
 use driftcheck_engine::hosts::{
-    ARM_PYTHON, CONTAINER_VARIABLE, HOST_PYTHON, Host, LLAMA_BUILD, builds_with,
+    ARM_PYTHON, CONTAINER_VARIABLE, HOST_PYTHON, Host, LLAMA_BUILD, builds_with, is_python,
 };
 use serde_json::json;
 
@@ -190,16 +190,20 @@ impl Examination<'_> {
         self.add("pip", pip, advice);
     }
 
+    fn ask_python(&self, python: &str, code: &str, env: &Env) -> Option<String> {
+        first_line(
+            Command::new(python)
+                .args(["-c", code])
+                .envs(env)
+                .current_dir(self.root),
+        )
+    }
+
     /// Pins are for some versions of Python alone, and those that `init` writes need 3.11.
     fn check_host_python(&mut self, python: &str, env: &Env) {
         self.check_pip(python, env);
         let ask = "import sys; assert sys.version_info >= (3, 11); print(sys.version.split()[0])";
-        let version = first_line(
-            Command::new(python)
-                .args(["-c", ask])
-                .envs(env)
-                .current_dir(self.root),
-        );
+        let version = self.ask_python(python, ask, env);
         self.add(
             "Python 3.11 or later",
             version,
@@ -288,6 +292,14 @@ impl Examination<'_> {
         } else if program.runner.is_empty() {
             // Behind a runner, the command may be on another machine.
             self.check_program(&program.command[0], &program.env);
+            if is_python(&program.command) && self.root.join("driftcheck/__init__.py").is_file() {
+                let version = self.ask_python(
+                    &program.command[0],
+                    "import numpy; print(numpy.__version__)",
+                    &program.env,
+                );
+                self.add("NumPy", version, "run `python3 -m pip install numpy`");
+            }
         }
         if let Some(compiler) = CCompiler::of_driver(self.profile, driver) {
             self.check_compiler(&compiler);

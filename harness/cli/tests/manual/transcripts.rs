@@ -149,21 +149,10 @@ fn the_tutorial_works_in_an_empty_folder() {
 
 #[test]
 #[ignore = "needs qemu and the Arm compilers"]
-fn the_readme_shows_the_failure_of_the_tutorials_kernel() {
-    let folder = Folder::empty();
-    let mut steps = steps_of("docs/tutorial.md");
-    let kernel = steps.iter().position(|it| matches!(it, Step::Write { .. }));
-    steps.truncate(kernel.unwrap() + 1);
-    steps.push(steps_of("README.md").remove(0));
-    follow(&steps, &folder, &folder.path(""));
-}
-
-#[test]
-#[ignore = "needs qemu and the Arm compilers"]
 fn the_manual_and_the_readme_show_a_real_place() {
     let folder = Folder::empty();
     let mut steps = steps_of("docs/locating.md");
-    steps.push(steps_of("README.md").remove(1));
+    steps.extend(steps_of("README.md"));
     follow(&steps, &folder, &folder.path(""));
 }
 

@@ -61,9 +61,9 @@ impl Feature {
         match self {
             Self::Filler => Some("that its kernels write every output"),
             Self::Surroundings => Some(
-                "that they keep to their tensors and give the same results in any surroundings",
+                "that its kernels keep to their tensors and give the same results in any surroundings",
             ),
-            Self::GuardPages => Some("that they read nothing outside their tensors"),
+            Self::GuardPages => Some("that its kernels read nothing outside their tensors"),
             Self::Files => Some("that the modules it imports stay unchanged"),
             Self::Pipelining | Self::Marks | Self::Extras | Self::Blocks | Self::Sweeps => None,
         }

@@ -179,7 +179,9 @@ impl Wire {
             }
         }
         let text = String::from_utf8_lossy(&self.stderr_end);
-        let lines: Vec<&str> = text.lines().collect();
+        // qemu says this of the parts of an x86 CPU that no program can use.
+        let is_news = |line: &&str| !line.contains("TCG doesn't support requested feature");
+        let lines: Vec<&str> = text.lines().filter(is_news).collect();
         let last = &lines[lines.len().saturating_sub(STDERR_LINES)..];
         last.iter()
             .map(|line| line.replace(char::is_control, " "))

@@ -15,7 +15,8 @@ pub fn lines(language: Language, profiles: &Profiles<'_>, skipped_ops: usize) ->
     if skipped_ops > 0 {
         let ops = count(skipped_ops, "op");
         lines.push(format!(
-            "arch-configs/common.toml skips {ops} that no kernel offers yet."
+            "arch-configs/common.toml skips {ops} that no kernel offers yet.\n\
+             When yours replaces the example, change `require` there, and delete cases/example.toml and its golden."
         ));
     }
     let kernel = match language {
