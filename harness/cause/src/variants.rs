@@ -41,7 +41,7 @@ impl Variants {
         self.0.whole(0.0, count as f64 - 1.0) as usize
     }
 
-    pub fn one_in(&mut self, count: usize) -> bool {
+    fn one_in(&mut self, count: usize) -> bool {
         self.below(count) == 0
     }
 

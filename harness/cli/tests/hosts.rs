@@ -212,12 +212,12 @@ fn a_workflow_runs_only_the_profiles_that_its_machine_can() {
 fn another_cpu_of_this_architecture_is_emulated_without_a_sysroot() {
     let suite = Folder::empty();
     suite.driftcheck(0, &["init", "--lang", "c", "--profile", "x86_64-avx2"]);
-    suite.write_script("bin/qemu-x86_64", "echo $QEMU_CPU >cpu; exec \"$@\"");
+    suite.write_script("bin/qemu-x86_64", "printf %s $QEMU_CPU >>cpu; exec \"$@\"");
     suite.edit("arch-configs/x86_64-avx2.toml", "Haswell", "Broadwell");
     suite.edit("arch-configs/x86_64-avx2.toml", "-march=haswell", "");
     assert_has(
         &suite.driftcheck(0, &["run"]).stdout,
         "qemu runs x86_64-avx2 here",
     );
-    assert_eq!(suite.read("cpu"), "Broadwell\n");
+    assert_eq!(suite.read("cpu"), "Broadwell");
 }

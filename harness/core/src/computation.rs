@@ -92,7 +92,7 @@ impl Computation {
     }
 
     /// Its parameters, less those that were added later and have their defaults.
-    pub fn stated_params(&self) -> Params {
+    pub(crate) fn stated_params(&self) -> Params {
         let is_stated = |(key, _): &&(String, Value)| !self.outside_digest.contains(key);
         self.params.iter().filter(is_stated).cloned().collect()
     }

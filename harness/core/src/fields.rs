@@ -95,7 +95,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Checks that every key is in `known`, and that only those in `tables` hold a table.
-    pub fn allow_only(self, known: &[&str], tables: &[&str]) -> Result<()> {
+    pub(crate) fn allow_only(self, known: &[&str], tables: &[&str]) -> Result<()> {
         for (key, _) in self.entries() {
             let outermost = key.split('.').next().unwrap_or(key);
             let cause = if !known.contains(&outermost) {
@@ -153,7 +153,7 @@ impl<'a> Field<'a> {
         self.error(format!("`{}` must be {what}, not {found}", self.key))
     }
 
-    pub fn is_list(self) -> bool {
+    pub(crate) fn is_list(self) -> bool {
         matches!(self.value, Value::List(_))
     }
 

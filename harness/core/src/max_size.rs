@@ -9,5 +9,5 @@ pub const TOML_BYTES: u64 = 32 << 20;
 pub const VARIANTS_PER_CASE: usize = 10_000;
 pub const CASES_PER_FILE: usize = 100_000;
 /// Products that the reference of one case may have to sum.
-pub const PRODUCTS: u64 = 1 << 32;
-pub const NUMBER_CHARS: usize = 2_000;
+pub(crate) const PRODUCTS: u64 = 1 << 32;
+pub(crate) const NUMBER_CHARS: usize = 2_000;

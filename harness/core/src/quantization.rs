@@ -26,7 +26,7 @@ pub struct Axis {
 }
 
 /// An axis of a tensor of `rank`: as it is written, and counted from the start.
-pub fn read_axis(field: Field<'_>, rank: usize) -> Result<(i64, usize)> {
+pub(crate) fn read_axis(field: Field<'_>, rank: usize) -> Result<(i64, usize)> {
     if rank == 0 {
         return Err(field.error("a scalar has no axis"));
     }

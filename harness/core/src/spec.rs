@@ -44,7 +44,7 @@ impl Spec {
     }
 
     /// Whether it has a zero point and no scale.
-    pub fn is_unscaled(&self) -> bool {
+    pub(crate) fn is_unscaled(&self) -> bool {
         let quantization = self.quantization.as_ref();
         quantization.is_some_and(|known| known.scales.is_empty())
     }

@@ -7,7 +7,7 @@ use driftcheck_cause::{Context, Effort, Observation};
 use driftcheck_core::behaviour::Architecture;
 
 /// `None` if the kernel gave no answer, or the case has no golden.
-pub fn observe<'a>(trial: &'a Trial<'a>) -> Option<Observation<'a>> {
+pub(crate) fn observe<'a>(trial: &'a Trial<'a>) -> Option<Observation<'a>> {
     // A crash in one surrounding leaves the answers in the others.
     let (golden, actual) = (
         trial.case.golden().ok()?,

@@ -181,7 +181,7 @@ pub fn with_tails(orders: Vec<Behaviours>, offered: &[Behaviour]) -> Vec<Behavio
 }
 
 /// `order`, with every way to treat subnormals, plainest first.
-pub fn with_flushing(order: &Behaviours) -> Vec<Behaviours> {
+pub(crate) fn with_flushing(order: &Behaviours) -> Vec<Behaviours> {
     let flushing = also_with(vec![order.clone()], &FLUSHING.map(Behaviour::from));
     vary(flushing, &IN_LANES, "scalar_from")
 }

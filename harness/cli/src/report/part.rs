@@ -11,7 +11,7 @@ use super::order;
 use super::rule::{bug_in_words, domain_in_words, too_far_in_words};
 use crate::terminal::{GREEN, YELLOW, paint};
 
-pub fn certainty_in_words(certainty: Certainty) -> &'static str {
+fn certainty_in_words(certainty: Certainty) -> &'static str {
     match certainty {
         Certainty::Unknown => "unknown",
         Certainty::Fits => "fits",

@@ -147,7 +147,7 @@ impl Generator {
     }
 
     /// Finishes a `ties` input whose outputs depend on other elements too.
-    pub fn steer(
+    pub(crate) fn steer(
         self,
         inputs: &mut [Tensor],
         spec: &Spec,

@@ -8,12 +8,12 @@ use crate::number::DType;
 use crate::params::Value;
 use crate::spec::Spec;
 
-pub const ACTIVATION: Param = Param::new(
+pub(crate) const ACTIVATION: Param = Param::new(
     "activation",
     ParamKind::Choice(&["none", "relu", "relu6", "relu_n1_to_1"]),
 )
 .added_later();
-pub const CLAMP: Param = Param::new("clamp", ParamKind::NumberOrNumbers).added_later();
+pub(crate) const CLAMP: Param = Param::new("clamp", ParamKind::NumberOrNumbers).added_later();
 
 /// The real bounds of each activation.
 const BOUNDS: [Option<[f32; 2]>; 4] = [
@@ -36,7 +36,7 @@ impl Clamp {
         value.clamp(self.low, self.high)
     }
 
-    pub fn is_a_bound(self, value: f64) -> bool {
+    pub(crate) fn is_a_bound(self, value: f64) -> bool {
         value == self.low || value == self.high
     }
 

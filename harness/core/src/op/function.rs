@@ -67,7 +67,7 @@ impl Laws {
         Self::between(lowest, f64::INFINITY)
     }
 
-    pub const fn turning(self) -> Self {
+    pub(crate) const fn turning(self) -> Self {
         Self {
             turns: true,
             ..self
@@ -81,7 +81,7 @@ impl Laws {
         }
     }
 
-    pub const fn keeping_sign(self) -> Self {
+    pub(crate) const fn keeping_sign(self) -> Self {
         Self {
             keeps_sign: true,
             ..self
@@ -125,7 +125,7 @@ impl Function {
         Self { laws, ..self }
     }
 
-    pub const fn erring_with(self, error_scale: ErrorScale) -> Self {
+    pub(crate) const fn erring_with(self, error_scale: ErrorScale) -> Self {
         Self {
             error_scale,
             ..self
@@ -175,7 +175,7 @@ impl Function {
 /// Half of the smallest floats is a tie, and f64 loses the little more that breaks it. Stating that
 /// here spares the slow path millions of inputs.
 #[inline]
-pub fn just_over_half(x: f64) -> Option<f64> {
+pub(crate) fn just_over_half(x: f64) -> Option<f64> {
     const NUDGE: f64 = 1.0 / (1_u64 << 38) as f64;
     let can_be_a_tie = x.abs() < 2.0 * f64::from(f32::MIN_POSITIVE);
     can_be_a_tie.then(|| x / 2.0 * (1.0 + NUDGE.copysign(x)))

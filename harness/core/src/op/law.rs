@@ -7,7 +7,7 @@ use crate::number::text::show_figure;
 use crate::tensor::Tensor;
 
 /// Even a kernel that computes in bf16 keeps a total or a size to within this share.
-pub const COARSEST_ROUNDING: f64 = 0.04;
+pub(crate) const COARSEST_ROUNDING: f64 = 0.04;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -81,7 +81,7 @@ impl Results<'_> {
     }
 
     /// A few roundings of a value near 1.
-    pub fn rounding_of_one(&self) -> f64 {
+    pub(crate) fn rounding_of_one(&self) -> f64 {
         4.0 * self.y.dtype().float_format().spacing(1.0)
     }
 }

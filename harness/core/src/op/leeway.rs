@@ -26,7 +26,7 @@ pub fn of_storing(output: Format, y: f64) -> f64 {
 }
 
 /// The error of a quotient `y` that a kernel gets from an estimate of the reciprocal.
-pub fn of_estimating(working: Format, y: f64) -> f64 {
+pub(crate) fn of_estimating(working: Format, y: f64) -> f64 {
     y.abs() * (APPROXIMATION + 4.0 * working.unit_roundoff())
 }
 
@@ -36,7 +36,7 @@ pub fn of_flushing(working: Format) -> f64 {
 }
 
 /// The error of adding `terms` in `working`, from simulating it forward and backward.
-pub fn of_running_sum(terms: &[f64], working: Format) -> f64 {
+pub(crate) fn of_running_sum(terms: &[f64], working: Format) -> f64 {
     let magnitude: f64 = terms.iter().map(|term| term.abs()).sum();
     let forward = simulate(terms.iter().copied(), working);
     let backward = simulate(terms.iter().rev().copied(), working);
@@ -65,7 +65,10 @@ fn simulate(terms: impl Iterator<Item = f64>, working: Format) -> f64 {
 }
 
 /// Whether `format` holds every product of these `factors`, and every sum of some of them.
-pub fn is_exact_in_any_order(factors: impl Iterator<Item = (f64, f64)>, format: Format) -> bool {
+pub(crate) fn is_exact_in_any_order(
+    factors: impl Iterator<Item = (f64, f64)>,
+    format: Format,
+) -> bool {
     let (mut magnitude, mut finest) = (0.0, f64::MAX);
     for (a, b) in factors {
         if a == 0.0 || b == 0.0 {

@@ -23,12 +23,12 @@ static DROPPED_LAST_BLOCK: Choice = Choice::new(
     "drops the last block",
 )
 .not_arithmetic();
-pub static STORED_SUMS: Choice = Choice::new(
+pub(crate) static STORED_SUMS: Choice = Choice::new(
     "minimum of a block",
     "stored_sums",
     "multiplies each minimum by the sum that `q8_1` stores, which is rounded to f16",
 );
-pub static DROPPED_MINIMUMS: Choice = Choice::new(
+pub(crate) static DROPPED_MINIMUMS: Choice = Choice::new(
     "minimum of a block",
     "dropped_minimums",
     "leaves out the blocks' minimums",

@@ -9,7 +9,7 @@ use crate::number::{DType, Rounding};
 const ADD_HUGE: &str = "infinities and values beyond i32: `generate = \"edges\"`";
 const ADD_SPECIAL: &str = "infinities and NaN: `generate = \"edges\"` with an odd zero point";
 
-pub static ZERO_POINT_FIRST: Choice = Choice::new(
+pub(crate) static ZERO_POINT_FIRST: Choice = Choice::new(
     "adding the zero point",
     "zero_point_first",
     "adds the zero point in f32 before it rounds",
@@ -86,7 +86,7 @@ static NAN_TO_ZERO_POINT: Choice = Choice::new(
     "tests for NaN before it converts, and gives the zero point for it",
 );
 
-pub static FROM_LOWEST_LEVEL: Choice = Choice::new(
+pub(crate) static FROM_LOWEST_LEVEL: Choice = Choice::new(
     "counting levels",
     "from_lowest_level",
     "counts levels from the lowest and not from zero, and adds that level back after scaling",
@@ -123,7 +123,7 @@ pub fn narrowing(dtype: DType) -> Vec<Behaviour> {
 }
 
 /// What an op that quantizes any f32 may do with huge values and NaN.
-pub fn special_values() -> Vec<Behaviour> {
+pub(crate) fn special_values() -> Vec<Behaviour> {
     let choices = [
         &INT32_OVERFLOW,
         &INT32_OVERFLOW_TWICE,
@@ -138,7 +138,7 @@ pub fn special_values() -> Vec<Behaviour> {
 }
 
 /// The same for a cast, which has no zero point.
-pub fn special_values_of_casts() -> Vec<Behaviour> {
+pub(crate) fn special_values_of_casts() -> Vec<Behaviour> {
     [
         &INT32_OVERFLOW,
         &NAN_TO_HIGHEST,

@@ -15,7 +15,7 @@ pub static RECIPROCAL: Choice = Choice::new(
     "multiplies by the rounded reciprocal of the divisor",
 )
 .common(Trap::RareValues, ADD_DIVISORS);
-pub static RECIPROCAL_ESTIMATE: Choice = Choice::new(
+pub(crate) static RECIPROCAL_ESTIMATE: Choice = Choice::new(
     STEP,
     "reciprocal_estimate",
     "multiplies by armv7's estimate of the reciprocal, after two Newton steps",
@@ -44,7 +44,7 @@ static X86_ESTIMATE: Choice = Choice::new(
 .only_on(Architecture::X86)
 .taking(NEWTON_STEPS)
 .bounded(estimate::X86_OUTCOMES);
-pub static TRUE_DIVISION: Choice = Choice::new(
+pub(crate) static TRUE_DIVISION: Choice = Choice::new(
     STEP,
     "true_division",
     "divides each element by the scale, where the definition multiplies by its inverse",
@@ -74,7 +74,7 @@ pub fn estimates(dtype: DType) -> Vec<Behaviour> {
 
 /// x86's estimates, tightest bound first. Only an op whose output is the quotient itself takes
 /// them: after a later rounding, the bound would cover nearly any fault near a tie.
-pub fn bounded_estimates(dtype: DType) -> Vec<Behaviour> {
+pub(crate) fn bounded_estimates(dtype: DType) -> Vec<Behaviour> {
     if dtype != DType::F32 {
         return Vec::new();
     }
@@ -82,7 +82,7 @@ pub fn bounded_estimates(dtype: DType) -> Vec<Behaviour> {
 }
 
 /// The ways to divide by a scale, which is an f32.
-pub fn behaviours_of_scales() -> Vec<Behaviour> {
+pub(crate) fn behaviours_of_scales() -> Vec<Behaviour> {
     [vec![(&RECIPROCAL).into()], estimates(DType::F32)].concat()
 }
 

@@ -60,7 +60,7 @@ pub fn by_rows(is_symmetric: bool) -> Behaviour {
 }
 
 /// A scale of the weights, as a kernel keeps it.
-pub fn kept_scale(scale: f64, with: &Behaviours) -> f64 {
+pub(crate) fn kept_scale(scale: f64, with: &Behaviours) -> f64 {
     let Some(chosen) = with.get(&SCALES_THROUGH) else {
         return scale;
     };

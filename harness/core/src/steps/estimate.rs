@@ -140,7 +140,7 @@ const NEGATED_BY_STEP: u8 = 3;
 const FLUSHED: u8 = 4;
 const ZERO_FROM_STEP: u8 = 5;
 const DOUBLED_BY_STEP: u8 = 6;
-pub const X86_OUTCOMES: u8 = 7;
+pub(crate) const X86_OUTCOMES: u8 = 7;
 
 /// An extreme outcome of `rcpps` and its Newton steps.
 pub fn x86(value: f64, steps: i32, outcome: u8) -> f64 {

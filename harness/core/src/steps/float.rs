@@ -41,7 +41,7 @@ static FLUSH_RESULTS: Choice = Choice::new(
     "flush_results",
     "turns subnormal results into zero, but reads subnormal operands",
 );
-pub static ROUND_THROUGH: Choice = Choice::new(
+pub(crate) static ROUND_THROUGH: Choice = Choice::new(
     "precision",
     "round_through",
     "rounds to {type} on the way to the result",
@@ -63,7 +63,7 @@ static OPERANDS_THROUGH: Choice = Choice::new(
 )
 .taking(TYPE);
 
-pub static FUSING: &[&Choice] = &[&FUSED, &F32_PRODUCTS];
+pub(crate) static FUSING: &[&Choice] = &[&FUSED, &F32_PRODUCTS];
 pub static FLUSHING: [&Choice; 3] = [&FLUSH_SUBNORMALS, &FLUSH_OPERANDS, &FLUSH_RESULTS];
 pub static CHOICES: &[&Choice] = &[
     &FLUSH_SUBNORMALS,
@@ -98,12 +98,12 @@ pub fn behaviours(dtype: DType) -> Vec<Behaviour> {
 }
 
 /// The ways to round the products in a sum.
-pub fn behaviours_of_products() -> Vec<Behaviour> {
+pub(crate) fn behaviours_of_products() -> Vec<Behaviour> {
     FUSING.iter().map(|&choice| choice.into()).collect()
 }
 
 /// The types that a conversion from `source` to `target` may round through.
-pub fn behaviours_between(source: Format, target: Format) -> Vec<Behaviour> {
+pub(crate) fn behaviours_between(source: Format, target: Format) -> Vec<Behaviour> {
     through(&ROUND_THROUGH, |format| {
         source.digits > format.digits && format.digits > target.digits
     })
@@ -115,7 +115,7 @@ pub fn in_f64() -> Vec<Behaviour> {
 }
 
 /// The type that `with` names through `choice`.
-pub fn intermediate(with: &Behaviours, choice: &Choice) -> Option<Format> {
+pub(crate) fn intermediate(with: &Behaviours, choice: &Choice) -> Option<Format> {
     let position = with.get(choice)?.arguments[0];
     Some(INTERMEDIATES[position as usize].float_format())
 }
@@ -167,7 +167,7 @@ impl Float {
     }
 
     #[must_use]
-    pub fn keeping_subnormals(self) -> Self {
+    pub(crate) fn keeping_subnormals(self) -> Self {
         Self {
             least_operand: 0.0,
             least_result: 0.0,
@@ -184,7 +184,7 @@ impl Float {
     }
 
     /// Whether `divide` multiplies by a reciprocal, exact or estimated.
-    pub fn uses_reciprocal(&self) -> bool {
+    pub(crate) fn uses_reciprocal(&self) -> bool {
         self.division != Division::Exact
     }
 
@@ -270,7 +270,7 @@ impl Float {
     }
 
     /// The sum of the products in `terms`, divided by `divisor`, with one rounding.
-    pub fn exact_mean(&self, terms: impl Iterator<Item = (f64, f64)>, divisor: f64) -> f64 {
+    pub(crate) fn exact_mean(&self, terms: impl Iterator<Item = (f64, f64)>, divisor: f64) -> f64 {
         let mut finite_sum = Exact::default();
         let mut narrow_sum = Accumulator::default();
         let mut special_sum = 0.0;

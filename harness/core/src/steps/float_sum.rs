@@ -84,7 +84,7 @@ pub fn behaviours(dtype: DType) -> Vec<Behaviour> {
 }
 
 /// The same, for a sum whose terms are products of two of `operands`.
-pub fn behaviours_of_products(operands: DType, dtype: DType) -> Vec<Behaviour> {
+pub(crate) fn behaviours_of_products(operands: DType, dtype: DType) -> Vec<Behaviour> {
     let in_pairs = Vec::from_iter((operands == DType::Bf16).then(|| (&BF16_PAIRS).into()));
     [float::behaviours_of_products(), in_pairs, behaviours(dtype)].concat()
 }
@@ -95,7 +95,7 @@ pub fn accumulator(with: &Behaviours) -> Option<DType> {
 }
 
 /// The type of the running sum that `with` states or implies, for a result of `dtype`.
-pub fn running_type(dtype: DType, with: &Behaviours) -> Option<DType> {
+pub(crate) fn running_type(dtype: DType, with: &Behaviours) -> Option<DType> {
     let has_an_order = with.iter().any(is_an_order);
     match accumulator(with) {
         None if with.has(&F32_PRODUCTS) => Some(DType::F64),
@@ -150,12 +150,12 @@ impl RunningSum {
     }
 
     /// The arithmetic that the sum ends in, and that divides it for a mean.
-    pub fn finishing(&self) -> &Float {
+    pub(crate) fn finishing(&self) -> &Float {
         self.vector_loop.finishing()
     }
 
     /// The sum of the products of the pairs that `term` gives for each position.
-    pub fn of_products(&self, term: impl Fn(usize) -> (f64, f64)) -> f64 {
+    pub(crate) fn of_products(&self, term: impl Fn(usize) -> (f64, f64)) -> f64 {
         let block_sum = |positions| self.vector_loop.sum(positions, &term);
         self.blocks
             .sum(self.kept.clone(), self.finishing(), &block_sum)

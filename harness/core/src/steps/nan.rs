@@ -30,17 +30,17 @@ static SIGNALLING_NAN_FIRST: Choice = Choice::new(
 pub static CHOICES: &[&Choice] = &[&NEGATIVE_DEFAULT_NAN, &CANONICAL_NAN, &SIGNALLING_NAN_FIRST];
 
 /// The behaviours of an op that only passes a NaN on, and never makes one.
-pub fn behaviours_of_passing_on() -> Vec<Behaviour> {
+pub(crate) fn behaviours_of_passing_on() -> Vec<Behaviour> {
     vec![(&CANONICAL_NAN).into()]
 }
 
 /// Those of an op with one operand, which is invalid for some values.
-pub fn behaviours_of_one_operand() -> Vec<Behaviour> {
+pub(crate) fn behaviours_of_one_operand() -> Vec<Behaviour> {
     vec![(&CANONICAL_NAN).into(), (&NEGATIVE_DEFAULT_NAN).into()]
 }
 
 /// Those of an op with several operands, which may also have two NaNs to choose between.
-pub fn behaviours_of_several_operands() -> Vec<Behaviour> {
+pub(crate) fn behaviours_of_several_operands() -> Vec<Behaviour> {
     [
         behaviours_of_one_operand(),
         vec![(&SIGNALLING_NAN_FIRST).into()],
@@ -82,7 +82,7 @@ impl Nan {
     }
 
     #[must_use]
-    pub fn quieted(self) -> Self {
+    pub(crate) fn quieted(self) -> Self {
         Self {
             fraction: self.fraction | Self::QUIET,
             ..self
@@ -90,13 +90,13 @@ impl Nan {
     }
 
     /// The bits of infinity in `format`, with this sign.
-    pub fn sign_and_exponent(self, format: Format) -> u64 {
+    pub(crate) fn sign_and_exponent(self, format: Format) -> u64 {
         let sign = if self.is_negative { format.sign() } else { 0 };
         sign | format.first_not_finite()
     }
 
     /// Its sign and the top of its fraction, in `format`. That is infinity if none of those is set.
-    pub fn truncated_to(self, format: Format) -> u64 {
+    pub(crate) fn truncated_to(self, format: Format) -> u64 {
         self.sign_and_exponent(format) | (self.fraction >> (65 - format.digits))
     }
 }

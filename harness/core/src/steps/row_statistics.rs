@@ -21,7 +21,7 @@ static RUNNING_MAXIMUM: Choice = Choice::new(
 )
 .taking(BLOCK)
 .bug();
-pub static ONE_PASS_VARIANCE: Choice = Choice::new(
+pub(crate) static ONE_PASS_VARIANCE: Choice = Choice::new(
     "variance",
     "one_pass_variance",
     "takes the variance as the mean square less the squared mean, which cancels in a row far from zero",
@@ -29,7 +29,7 @@ pub static ONE_PASS_VARIANCE: Choice = Choice::new(
 .bounded(OUTCOMES)
 .bug();
 
-pub static FLOAT_EXPONENTIALS: Choice = Choice::new(
+pub(crate) static FLOAT_EXPONENTIALS: Choice = Choice::new(
     "exponentials of codes",
     "float_exponentials",
     "takes the softmax of codes in f32, and rounds that to the output's codes",
@@ -37,14 +37,14 @@ pub static FLOAT_EXPONENTIALS: Choice = Choice::new(
 
 pub static CHOICES: &[&Choice] = &[&RUNNING_MAXIMUM, &ONE_PASS_VARIANCE, &FLOAT_EXPONENTIALS];
 
-pub fn running_maxima() -> Vec<Behaviour> {
+pub(crate) fn running_maxima() -> Vec<Behaviour> {
     USUAL_BLOCKS
         .map(|block| RUNNING_MAXIMUM.with(&[block]))
         .into()
 }
 
 /// Whether a running maximum is still -inf after its first block of `values`.
-pub fn starts_from_infinity(values: &[f64], with: &Behaviours) -> bool {
+pub(crate) fn starts_from_infinity(values: &[f64], with: &Behaviours) -> bool {
     with.get(&RUNNING_MAXIMUM).is_some_and(|chosen| {
         let mut first_block = values.iter().take(chosen.argument("block"));
         first_block.all(|&value| value == f64::NEG_INFINITY)
@@ -52,7 +52,7 @@ pub fn starts_from_infinity(values: &[f64], with: &Behaviours) -> bool {
 }
 
 /// A wider total is only a way to round, and every output of a row shares it, so none could show it.
-pub fn narrow_totals() -> Vec<Behaviour> {
+pub(crate) fn narrow_totals() -> Vec<Behaviour> {
     let is_narrow = |(_, dtype): &&(&Choice, DType)| dtype.bits() == 16;
     let narrow = float_sum::ACCUMULATORS.iter().filter(is_narrow);
     narrow.map(|&(choice, _)| choice.into()).collect()
@@ -60,7 +60,7 @@ pub fn narrow_totals() -> Vec<Behaviour> {
 
 /// The running sum of `terms` in the type that `with` names, if it names one. Each term is an f32,
 /// which is added as it is.
-pub fn narrow_total(terms: impl Iterator<Item = f64>, with: &Behaviours) -> Option<f64> {
+pub(crate) fn narrow_total(terms: impl Iterator<Item = f64>, with: &Behaviours) -> Option<f64> {
     let format = float_sum::accumulator(with)?.float_format();
     let add = |total, term| format.round(Format::F32.round(total + Format::F32.round(term)));
     Some(terms.fold(0.0, add))

@@ -33,22 +33,22 @@ static DROPPED_TAIL: Choice = Choice::new(
 )
 .taking(&[LANES])
 .not_arithmetic();
-pub static DROPPED_BIAS: Choice =
+pub(crate) static DROPPED_BIAS: Choice =
     Choice::new("bias", "dropped_bias", "leaves out the bias").not_arithmetic();
 
-pub static BIAS_FIRST: Choice = Choice::new(
+pub(crate) static BIAS_FIRST: Choice = Choice::new(
     "bias",
     "bias_first",
     "starts its running sum at the bias, and does not add that last",
 );
-pub static DROPPED_CLAMP: Choice =
+pub(crate) static DROPPED_CLAMP: Choice =
     Choice::new("activation", "dropped_clamp", "leaves out the activation")
         .common(
             Trap::OrdinaryValues,
             "an `activation` or a `clamp` that many results reach",
         )
         .bug();
-pub static WHOLE_WINDOW: Choice = Choice::new(
+pub(crate) static WHOLE_WINDOW: Choice = Choice::new(
     "count of a mean",
     "whole_window",
     "divides a window that overhangs the input by the size of the whole filter",

@@ -56,7 +56,7 @@ pub fn judge<'a>(
 }
 
 /// Every limit of the audited rules, whether or not it is fair.
-pub fn limit_uses<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<LimitUse<'a>> {
+pub(crate) fn limit_uses<'a>(suite: &'a Suite, runs: &'a [Run<'a>]) -> Vec<LimitUse<'a>> {
     let mut uses = Vec::new();
     for (rule, usage) in usages(audited_rules(suite, runs), trials_of(runs)) {
         for (limit, bound) in rule.allows.limits.given() {

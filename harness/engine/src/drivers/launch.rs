@@ -39,7 +39,7 @@ pub struct Built<'a> {
 
 impl Launch {
     #[must_use]
-    pub fn for_release(&self) -> Self {
+    pub(crate) fn for_release(&self) -> Self {
         Self {
             release: true,
             ..*self

@@ -35,7 +35,7 @@ pub fn find_program(root: &Path, env: &Env, name: &str) -> Option<PathBuf> {
 }
 
 /// The name of this machine's CPU, or else of its architecture.
-pub fn host_cpu() -> String {
+pub(crate) fn host_cpu() -> String {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
     let brand = system.cpus().first().map(|cpu| cpu.brand().trim());
@@ -52,7 +52,7 @@ pub(crate) fn is_make(program: &str) -> bool {
 }
 
 /// Whether it is a name such as `cc`, `clang-16` or `aarch64-linux-gnu-g++`, and not `gcc-ar`.
-pub fn is_compiler(program: &str) -> bool {
+pub(crate) fn is_compiler(program: &str) -> bool {
     let is_version = |part: &str| part.starts_with(|letter: char| letter.is_ascii_digit());
     let name = program
         .rsplit('-')

@@ -89,7 +89,7 @@ impl Host {
     }
 
     /// Whether x86 is emulated for the profile here.
-    pub fn emulates_x86(&self, profile: &Profile) -> bool {
+    pub(crate) fn emulates_x86(&self, profile: &Profile) -> bool {
         let cpu = self.fit(profile).emulated_cpu(&self.triple);
         architecture(&profile.target) == "x86_64" && cpu.is_some()
     }

@@ -38,7 +38,7 @@ const TYPES: [(&str, Option<DType>); 25] = [
     ("float8e8m0", None),
 ];
 
-pub const BOOL: i32 = 9;
+pub(crate) const BOOL: i32 = 9;
 
 fn known_type(number: i64) -> Option<(&'static str, Option<DType>)> {
     TYPES.get(usize::try_from(number).ok()?).copied()
@@ -53,14 +53,14 @@ pub fn type_name(number: i64) -> String {
 }
 
 /// The type in which we hold one of ONNX's. Booleans are held as bytes.
-pub fn held_as(number: i32) -> Option<DType> {
+pub(crate) fn held_as(number: i32) -> Option<DType> {
     match number {
         BOOL => Some(U8),
         _ => known_type(number.into())?.1,
     }
 }
 
-pub fn type_number(dtype: DType) -> i32 {
+pub(crate) fn type_number(dtype: DType) -> i32 {
     let position = TYPES.iter().position(|(_, ours)| *ours == Some(dtype));
     position.expect("ONNX has each of our types") as i32
 }
@@ -93,7 +93,7 @@ fn stored_bytes(stored: &proto::Tensor, dtype: DType) -> Vec<u8> {
 }
 
 /// Two 4-bit elements share a byte, with the first in its low half.
-pub fn unpack_nibbles(dtype: DType, shape: &[usize], bytes: &[u8]) -> Tensor {
+pub(crate) fn unpack_nibbles(dtype: DType, shape: &[usize], bytes: &[u8]) -> Tensor {
     Tensor::from_bits(dtype, shape, |index| {
         let byte = bytes[index / 2];
         let nibble = i64::from(if index % 2 == 0 {

@@ -45,7 +45,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn remove_trials(&mut self, filter: &Filter) {
+    pub(crate) fn remove_trials(&mut self, filter: &Filter) {
         self.trials
             .retain(|trial| !filter.takes_trial(&trial.case, &trial.kernel));
     }
@@ -122,7 +122,7 @@ pub fn profile_digest(profile: &Profile) -> String {
 }
 
 /// Whether a record or a sweep's shard that holds `digest` was made by this profile as it is now.
-pub fn is_same_profile(digest: &str, profile: &Profile) -> bool {
+pub(crate) fn is_same_profile(digest: &str, profile: &Profile) -> bool {
     // The first release digested only the target and `env`, and its records stay as fresh as they
     // were.
     digest == profile_digest(profile)
@@ -265,7 +265,7 @@ impl StoredTrial {
             && self.status.passes() == other.status.passes()
     }
 
-    pub fn has_reply(&self, reply: &Reply) -> bool {
+    pub(crate) fn has_reply(&self, reply: &Reply) -> bool {
         match (&self.reply, reply) {
             (StoredReply::Outputs { digest, .. }, Reply::Answer(answer)) => {
                 *digest == answer.digest()
@@ -288,7 +288,7 @@ fn decode(specs: &[Spec], outputs: &[String]) -> Option<Answer> {
 }
 
 /// Reads a JSON file that has a `format` version.
-pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
     #[derive(Deserialize)]
     struct Version {
         format: u32,

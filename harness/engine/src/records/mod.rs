@@ -11,7 +11,8 @@ mod write;
 
 pub use self::earlier::Earlier;
 pub use self::file_digests::FileDigests;
-pub use self::format::{is_same_profile, profile_digest};
+pub(crate) use self::format::is_same_profile;
+pub use self::format::profile_digest;
 pub use self::origin::is_made_folder;
 pub use self::read::read;
 pub use self::run::{Run, chosen_trials, narrow, not_run, partial_notice, require_whole};

@@ -95,7 +95,7 @@ impl Progress {
     }
 
     /// Removes what was saved, so that it is neither resumed nor merged.
-    pub fn discard(&self, folder: &Path) -> Result<()> {
+    pub(crate) fn discard(&self, folder: &Path) -> Result<()> {
         Lock::folder(folder)?.remove(&self.path(folder))
     }
 
@@ -125,7 +125,7 @@ impl Progress {
     }
 
     /// Whether the case, its rule or the profile has changed since the sweep.
-    pub fn is_stale(&self, case: &Case, profile: &Profile) -> bool {
+    pub(crate) fn is_stale(&self, case: &Case, profile: &Profile) -> bool {
         let was = &self.conditions;
         let rules = profile.rules_for(case, &self.subject.kernel, was.precision);
         was.case_digest != case.digest()
@@ -133,7 +133,7 @@ impl Progress {
             || !is_same_profile(&was.profile_digest, profile)
     }
 
-    pub fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.pieces_done >= self.pieces
     }
 

@@ -54,7 +54,7 @@ impl Distance {
     }
 
     /// The same, without ever holding a large tensor whole.
-    pub fn between_kept(first: &Slot, second: &Slot) -> Result<Self> {
+    pub(crate) fn between_kept(first: &Slot, second: &Slot) -> Result<Self> {
         if (first.dtype, &first.shape) != (second.dtype, &second.shape) {
             return Ok(Self::between(&first.read()?, &second.read()?));
         }
@@ -128,7 +128,7 @@ impl Distance {
     }
 
     /// The largest of `distances`, by its relative size.
-    pub fn largest_of(distances: impl IntoIterator<Item = Self>) -> Self {
+    pub(crate) fn largest_of(distances: impl IntoIterator<Item = Self>) -> Self {
         let largest = distances.into_iter().max_by_key(Self::rank);
         largest.unwrap_or_default()
     }

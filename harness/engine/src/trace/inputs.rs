@@ -57,7 +57,7 @@ fn find<'a>(model: &'a dyn Model, name: &str) -> Result<&'a ModelInput, String> 
 }
 
 impl Inputs {
-    pub fn of_tokens(tokens: Tensor) -> Self {
+    pub(crate) fn of_tokens(tokens: Tensor) -> Self {
         let described = TracedInput {
             name: TOKENS.to_string(),
             shape: tokens.shape().to_vec(),
@@ -70,7 +70,7 @@ impl Inputs {
         }
     }
 
-    pub fn check_files(model: &dyn Model, shared: &[&String]) -> Result<()> {
+    pub(crate) fn check_files(model: &dyn Model, shared: &[&String]) -> Result<()> {
         Given::of(model, shared).map(drop)
     }
 

@@ -154,7 +154,11 @@ impl<'a> Trace<'a> {
         })
     }
 
-    pub fn try_remedies(&mut self, surveying: &Surveying<'_>, progress: &Ongoing) -> Result<()> {
+    pub(crate) fn try_remedies(
+        &mut self,
+        surveying: &Surveying<'_>,
+        progress: &Ongoing,
+    ) -> Result<()> {
         let mut remedies = Vec::new();
         if self.findings.outputs_differ() {
             let model = self.comparison.sides[FIRST].runner.model;

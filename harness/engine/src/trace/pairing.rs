@@ -242,7 +242,7 @@ impl Pairing {
     }
 }
 
-pub fn other_than(own: usize) -> usize {
+fn other_than(own: usize) -> usize {
     if own == FIRST { SECOND } else { FIRST }
 }
 

@@ -279,7 +279,7 @@ fn graphs(findings: &Findings) -> Vec<Sentence> {
     sentences
 }
 
-pub fn graph_difference(difference: &GraphDifference, findings: &Findings) -> String {
+fn graph_difference(difference: &GraphDifference, findings: &Findings) -> String {
     let [first, second] = findings.profiles.each_ref().map(|profile| profile.called());
     let what = match difference.ops.each_ref().map(|ops| ops.join(" + ")) {
         [ours, theirs] if theirs.is_empty() => format!("{ours} only on {first}"),

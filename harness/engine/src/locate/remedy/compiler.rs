@@ -110,7 +110,7 @@ impl StandIns {
         Ok(script.display().to_string())
     }
 
-    pub fn compiled(&self) -> Vec<Compiled> {
+    pub(crate) fn compiled(&self) -> Vec<Compiled> {
         let log = fs::read_to_string(self.folder().join("log")).unwrap_or_default();
         log.lines().flat_map(serde_json::from_str).collect()
     }
