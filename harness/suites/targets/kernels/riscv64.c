@@ -43,6 +43,7 @@ void quantize_i8(const float *x, int8_t *y, size_t count, float scale, int zero_
         n = __riscv_vsetvl_e32m4(count - i);
         vfloat32m4_t steps = __riscv_vfdiv_vf_f32m4(__riscv_vle32_v_f32m4(x + i, n), scale, n);
         vint32m4_t codes = __riscv_vsadd_vx_i32m4(__riscv_vfcvt_x_f_v_i32m4(steps, n), zero_point, n);
-        __riscv_vse8_v_i8m1(y + i, __riscv_vnclip_wx_i8m1(__riscv_vnclip_wx_i16m2(codes, 0, n), 0, n), n);
+        vint16m2_t halves = __riscv_vnclip_wx_i16m2(codes, 0, __RISCV_VXRM_RNU, n);
+        __riscv_vse8_v_i8m1(y + i, __riscv_vnclip_wx_i8m1(halves, 0, __RISCV_VXRM_RNU, n), n);
     }
 }
