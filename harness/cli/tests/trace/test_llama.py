@@ -60,7 +60,7 @@ def test_saved_nodes_reproduce_under_run(folder):
 def test_a_file_gives_several_prompts_and_the_texts_are_spelled_where_they_part(folder):
     gguf_models.write(folder.root / "f32.gguf", "F32")
     (folder.root / "prompts.txt").write_bytes(
-        "\ufeffOnce upon a time\r\n\r\nCafé <b>\r\nword1".encode()
+        "\ufeffOnce upon a time\r\n\r\nCafé <b>\rword1".encode()
     )
     args = ["trace", "q4.gguf", "--against", "f32.gguf", *NATIVE]
     trace = folder.json(1, *args, "--prompt", "prompts.txt", "--max-changed", "0")

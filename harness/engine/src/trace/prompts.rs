@@ -43,7 +43,8 @@ impl Prompt {
     /// Blank lines are left out.
     pub fn read_all(file: &str) -> Result<Vec<Self>> {
         let source = Source::read(Path::new(file), file)?;
-        let lines = (1..).zip(source.text().trim_start_matches('\u{feff}').lines());
+        let lines = source.text().trim_start_matches('\u{feff}').lines();
+        let lines = (1..).zip(lines.flat_map(|line| line.split('\r')));
         let lines = lines.filter(|(_, text)| !text.trim().is_empty());
         let prompt = |(line, text)| {
             Self::new(
