@@ -76,11 +76,13 @@ fn main() -> ExitCode {
 
 /// Returns whether the command's checks passed.
 fn run_and_print(command: &Command, context: &Context) -> Result<bool> {
-    let outcome = command.run(context)?;
+    let mut outcome = command.run(context)?;
     let closing = context.closing.take();
     if context.json {
+        if !closing.is_empty() {
+            outcome.json["host_notices"] = closing.into();
+        }
         terminal::print(&format!("{:#}", outcome.json))?;
-        closing.iter().for_each(terminal::note);
     } else {
         let closing = closing.iter().map(|line| paint(YELLOW, line));
         terminal::print(&outcome.lines.into_iter().chain(closing).join("\n"))?;

@@ -33,7 +33,8 @@ fn a_profile_that_can_never_run_here_is_left_out_on_the_last_line() {
         let last = printed.lines().last().unwrap();
         assert_has(last, "left out on this machine: macos needs a Mac");
     }
-    assert_has(&suite.driftcheck(0, &["run", "--json"]).stderr, "left out");
+    let notices = suite.json(0, &["run"])["host_notices"].to_string();
+    assert_has(&notices, "left out");
 }
 
 #[test]
