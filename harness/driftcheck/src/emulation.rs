@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::targets::{self, architecture};
+use crate::targets::{self, Emulator, architecture};
 
 /// How a profile asks for one program to be started.
 pub struct Start<'a> {
@@ -78,11 +78,14 @@ impl<'a> Start<'a> {
         if self.emulator_words().is_empty() {
             return true;
         }
-        let usual = targets::find(self.target).and_then(|target| target.emulator.as_ref());
-        usual.is_some_and(|emulator| {
-            self.runner == emulator.runner()
-                && self.requested_cpu().is_none_or(|cpu| cpu == emulator.cpu)
-        })
+        self.usual_emulator()
+            .is_some_and(|emulator| self.requested_cpu().is_none_or(|cpu| cpu == emulator.cpu))
+    }
+
+    /// The target's usual emulator, if the runner is just that.
+    pub fn usual_emulator(&self) -> Option<&'static Emulator> {
+        let usual = targets::find(self.target)?.emulator.as_ref();
+        usual.filter(|emulator| self.runner == emulator.runner())
     }
 
     /// The CPU that is emulated when the program is started on `host`, if the profile names one.

@@ -29,6 +29,7 @@ pub mod progress;
 pub mod propose;
 pub mod recording;
 pub mod records;
+pub mod repository;
 pub mod results;
 mod running;
 mod save;

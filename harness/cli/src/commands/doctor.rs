@@ -180,20 +180,16 @@ impl Examination<'_> {
     }
 
     fn check_pip(&mut self, python: &str, env: &Env) {
-        let pip = first_line(
-            Command::new(python)
-                .args(["-m", "pip", "--version"])
-                .envs(env)
-                .current_dir(self.root),
-        );
+        let pip = self.ask(python, &["-m", "pip", "--version"], env);
         let advice = "install it; on Debian, `apt install python3-pip`";
         self.add("pip", pip, advice);
     }
 
-    fn ask_python(&self, python: &str, code: &str, env: &Env) -> Option<String> {
+    /// The first line that a program prints, if it succeeds.
+    fn ask(&self, program: &str, args: &[&str], env: &Env) -> Option<String> {
         first_line(
-            Command::new(python)
-                .args(["-c", code])
+            Command::new(program)
+                .args(args)
                 .envs(env)
                 .current_dir(self.root),
         )
@@ -202,8 +198,8 @@ impl Examination<'_> {
     /// Pins are for some versions of Python alone, and those that `init` writes need 3.11.
     fn check_host_python(&mut self, python: &str, env: &Env) {
         self.check_pip(python, env);
-        let ask = "import sys; assert sys.version_info >= (3, 11); print(sys.version.split()[0])";
-        let version = self.ask_python(python, ask, env);
+        let code = "import sys; assert sys.version_info >= (3, 11); print(sys.version.split()[0])";
+        let version = self.ask(python, &["-c", code], env);
         self.add(
             "Python 3.11 or later",
             version,
@@ -260,11 +256,10 @@ impl Examination<'_> {
     fn check_cargo(&mut self) {
         let Profile { target, env, .. } = self.profile;
         self.check_runner(&self.profile.start());
-        let library = first_line(
-            Command::new("rustc")
-                .args(["--print", "target-libdir", "--target", target])
-                .envs(env)
-                .current_dir(self.root),
+        let library = self.ask(
+            "rustc",
+            &["--print", "target-libdir", "--target", target],
+            env,
         );
         self.add(
             &format!("Rust's library for {target}"),
@@ -293,9 +288,9 @@ impl Examination<'_> {
             // Behind a runner, the command may be on another machine.
             self.check_program(&program.command[0], &program.env);
             if is_python(&program.command) && self.root.join("driftcheck/__init__.py").is_file() {
-                let version = self.ask_python(
+                let version = self.ask(
                     &program.command[0],
-                    "import numpy; print(numpy.__version__)",
+                    &["-c", "import numpy; print(numpy.__version__)"],
                     &program.env,
                 );
                 self.add("NumPy", version, "run `python3 -m pip install numpy`");

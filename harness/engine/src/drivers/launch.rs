@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use driftcheck::internals::emulation::Start;
 use driftcheck::internals::error::Result;
 use driftcheck::internals::suite::{DriverSpec, Profile};
-use driftcheck::internals::targets::{self, TRIPLE, architecture};
+use driftcheck::internals::targets::{TRIPLE, architecture};
 
 use super::build::{Reach, run_build};
 use super::cargo::{CargoBuild, builds_folder};
@@ -140,8 +140,7 @@ pub fn runner_here(start: &Start<'_>) -> Vec<String> {
     if start.is_native_on(TRIPLE) {
         return Vec::new();
     }
-    let usual = targets::find(start.target).and_then(|target| target.emulator.as_ref());
-    match usual.filter(|emulator| start.runner == emulator.runner()) {
+    match start.usual_emulator() {
         // Another CPU of this architecture. A sysroot's loader would crash on this machine's own libc.
         Some(emulator) if architecture(start.target) == architecture(TRIPLE) => {
             vec![emulator.program.clone()]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets::TRIPLE;
@@ -36,13 +37,17 @@ pub fn find_program(root: &Path, env: &Env, name: &str) -> Option<PathBuf> {
 
 /// The name of this machine's CPU, or else of its architecture.
 pub(crate) fn host_cpu() -> String {
-    let system =
-        System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
-    let brand = system.cpus().first().map(|cpu| cpu.brand().trim());
-    brand
-        .filter(|brand| !brand.is_empty())
-        .unwrap_or(architecture(TRIPLE))
-        .to_string()
+    // Each profile and each of its drivers asks, and every core is listed to answer.
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let system =
+            System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+        let brand = system.cpus().first().map(|cpu| cpu.brand().trim());
+        brand
+            .filter(|brand| !brand.is_empty())
+            .unwrap_or(architecture(TRIPLE))
+            .to_string()
+    });
+    NAME.clone()
 }
 
 /// Whether it is a build system that takes its compiler from `CC`.

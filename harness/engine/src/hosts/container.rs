@@ -13,6 +13,7 @@ use super::{Host, is_python, packages};
 use crate::drivers::Program;
 use crate::drivers::build::run_build;
 use crate::drivers::toolchain::Env;
+use crate::repository;
 
 /// Where the container's own files are kept in the suite.
 const FOLDER: &str = "target/driftcheck-container";
@@ -81,11 +82,11 @@ impl Container {
         };
         run_build(&build, &|_| {})?;
         // Kernels often lie beside the suite, and not in it.
-        let repository = root.ancestors().find(|folder| folder.join(".git").exists());
+        let project = repository::around(root).unwrap_or(root);
         Ok(Some(Self {
             engine: engine.to_string(),
             image,
-            mounted: repository.unwrap_or(root).to_owned(),
+            mounted: project.to_owned(),
             home,
         }))
     }

@@ -90,8 +90,8 @@ impl Host {
 
     /// Whether x86 is emulated for the profile here.
     pub(crate) fn emulates_x86(&self, profile: &Profile) -> bool {
-        let cpu = self.fit(profile).emulated_cpu(&self.triple);
-        architecture(&profile.target) == "x86_64" && cpu.is_some()
+        architecture(&profile.target) == "x86_64"
+            && self.fit(profile).emulated_cpu(&self.triple).is_some()
     }
 }
 

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use driftcheck_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
+use crate::repository;
+
 const MADE_FOLDERS: [&str; 4] = ["target", "build", "site-packages", "node_modules"];
 /// How ELF, WebAssembly and Mach-O files start.
 const PROGRAM_STARTS: [&[u8; 4]; 3] = [b"\x7fELF", b"\0asm", b"\xcf\xfa\xed\xfe"];
@@ -52,9 +54,7 @@ fn is_program(path: &Path) -> bool {
 /// Names a file of the project by its path from the suite at `root`, so that the name holds in another checkout. The
 /// project is the repository that the suite is in, or else the suite.
 pub fn portable_name(root: &Path) -> impl Fn(&Path) -> PathBuf {
-    let depth = root
-        .ancestors()
-        .position(|folder| folder.join(".git").exists());
+    let depth = repository::levels_above(root);
     move |path| {
         let mut up = PathBuf::new();
         for folder in root.ancestors().take(depth.unwrap_or(0) + 1) {

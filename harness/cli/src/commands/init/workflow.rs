@@ -10,6 +10,7 @@ use driftcheck::internals::suite::Profile;
 use driftcheck::internals::targets;
 use driftcheck_engine::drivers::Launch;
 use driftcheck_engine::hosts::{Host, Obstacle, is_python, needs_avx512, packages};
+use driftcheck_engine::repository;
 use itertools::Itertools;
 
 use super::origin::{Origin, VERSION};
@@ -30,10 +31,7 @@ pub struct Workflow<'a> {
 impl<'a> Workflow<'a> {
     pub fn new(suite: &'a Path, origin: Option<&'a Origin>) -> Result<Self> {
         let here = resolve(Path::new("."))?;
-        let repository = match suite
-            .ancestors()
-            .find(|folder| folder.join(".git").exists())
-        {
+        let repository = match repository::around(suite) {
             Some(repository) => repository,
             None if suite.starts_with(&here) => &here,
             None => suite,

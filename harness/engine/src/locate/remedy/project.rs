@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use crate::locate::located::Hindrance;
+use crate::repository;
 
 const MOST_BYTES: u64 = 256 << 20;
 /// Outside a git checkout, how far above the suite the project may start.
@@ -20,9 +21,7 @@ const MARKS_OF_MADE_FOLDERS: [&str; 4] = [
 
 /// The folders that may hold all that the suite's build needs, the smallest first.
 pub fn possible_projects(root: &Path) -> Vec<&Path> {
-    let checkout = root
-        .ancestors()
-        .position(|folder| folder.join(".git").exists());
+    let checkout = repository::levels_above(root);
     let is_shared = |folder: &Path| {
         folder.parent().is_none()
             || folder == std::env::temp_dir()
