@@ -13,7 +13,7 @@ use driftcheck_engine::drivers::toolchain::{
     CCompiler, Env, find_program, first_line, output, variable,
 };
 use driftcheck_engine::hosts::{
-    ARM_PYTHON, CONTAINER_VARIABLE, HOST_PYTHON, Host, LLAMA_BUILD, builds_with, is_python,
+    ARM_PYTHON, CONTAINER_VARIABLE, HOST_PYTHON, Host, LLAMA_BUILD, is_python,
 };
 use serde_json::json;
 
@@ -276,7 +276,8 @@ impl Examination<'_> {
         self.check_runner(&program.start_on(&self.profile.target));
         if let Some(build) = build_command(self.profile, driver) {
             self.check_program(&build[0], &program.env);
-            let runs = |script: &str| builds_with(driver, script);
+            // Only then is the build's first word the interpreter, and not a wrapper such as `env`.
+            let runs = |script: &str| build.get(1).is_some_and(|word| word.ends_with(script));
             if runs(ARM_PYTHON) {
                 self.check_arm_python(&build[0], &program.env);
             } else if runs(HOST_PYTHON) {

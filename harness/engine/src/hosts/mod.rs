@@ -34,7 +34,7 @@ fn is_linux(triple: &str) -> bool {
 }
 
 /// Whether the driver's `build` runs this script.
-pub fn builds_with(driver: &DriverSpec, script: &str) -> bool {
+fn builds_with(driver: &DriverSpec, script: &str) -> bool {
     let mut words = driver.build.iter().flatten();
     words.any(|word| word.ends_with(script))
 }
