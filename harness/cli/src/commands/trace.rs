@@ -41,7 +41,7 @@ pub struct Args {
     /// NAME=FILE.npy for one input, FILE.npz for all that it holds, or a folder with an .npz for each sample; may be repeated
     #[arg(long = "input", value_name = "[NAME=]FILE")]
     inputs: Vec<String>,
-    /// For a GGUF model: a prompt, or a .txt file with one on each line; may be repeated
+    /// For a GGUF model: a prompt, or a file with one on each line; may be repeated
     #[arg(
         long = "prompt",
         value_name = "TEXT",

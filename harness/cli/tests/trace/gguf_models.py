@@ -10,6 +10,19 @@ TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
 TOKENS += [f"▁word{number}" for number in range(320 - len(TOKENS))]
 
 
+# The `gguf` package cannot quantize to these. Any bytes are a block, once the f16 scales at these offsets are sane.
+K_SCALES = {"Q4_K": (0, 2), "Q5_K": (0, 2), "Q6_K": (208,)}
+
+
+def random_blocks(random, rows, depth, dtype):
+    values, size = gguf.GGML_QUANT_SIZES[dtype]
+    blocks = random.integers(0, 256, (rows, depth // values, size), np.uint8)
+    for offset, scale in zip(K_SCALES[dtype.name], (1e-4, 1e-3)):
+        scales = random.uniform(scale, 2 * scale, (*blocks.shape[:2], 1)).astype(np.float16)
+        blocks[..., offset : offset + 2] = scales.view(np.uint8)
+    return blocks.reshape(rows, -1)
+
+
 def write(path, dtype="Q4_0", architecture="llama", *, has_tokenizer=True, split=0, layers=2):
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=split)
     writer.add_context_length(512)
@@ -31,7 +44,11 @@ def write(path, dtype="Q4_0", architecture="llama", *, has_tokenizer=True, split
 
     def matrix(name, rows, depth):
         values = (random.normal(size=(rows, depth)) / depth**0.5).astype(np.float32)
-        writer.add_tensor(f"{name}.weight", gguf.quantize(values, dtype), raw_dtype=dtype)
+        if dtype.name in K_SCALES:
+            stored = random_blocks(random, rows, depth, dtype)
+        else:
+            stored = gguf.quantize(values, dtype)
+        writer.add_tensor(f"{name}.weight", stored, raw_dtype=dtype)
 
     def norm(name):
         writer.add_tensor(f"{name}.weight", random.uniform(0.5, 1.5, WIDTH).astype(np.float32))

@@ -105,13 +105,15 @@ def test_bad_models_prompts_and_options_get_clear_errors(folder):
     (folder.root / "cut.gguf").write_bytes((folder.root / "q4.gguf").read_bytes()[:-1000])
     (folder.root / "text.gguf").write_text("not a model")
     (folder.root / "empty.txt").write_text("\n")
-    (folder.root / "model.tflite").write_bytes(b"")
+    (folder.root / "blank.md").write_text("\n")
     off = [*NATIVE, "--against-option", "repack=off"]
     for args, cause in [
         (["strange.gguf", *off], "unknown model architecture: 'alpaca9'"),
         (["cut.gguf"], "cut.gguf: this is not a whole GGUF file: it is truncated"),
         (["text.gguf"], "does not start with `GGUF`"),
         (["q4.gguf", "--prompt", "empty.txt"], "empty.txt: this has no prompts"),
+        (["q4.gguf", "--prompt", "blank.md"], "blank.md: this has no prompts"),
+        (["q4.gguf", "--prompt", "mistyped.txt"], "mistyped.txt: No such file"),
         (["q4.gguf", *PROMPT, "--input", "q4.gguf"], "as text or as tokens"),
         (["q4.gguf", "--prompt", "x" * 5000, *off], "may have 1 to 4096"),
         (["q4.gguf", *NATIVE, "--against-option", "cache_type=f8"], "not one of bf16, f16"),

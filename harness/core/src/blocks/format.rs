@@ -79,6 +79,15 @@ impl BlockFormat {
         Tensor::from_values(DType::F64, &[values.len()], |index| values[index])
     }
 
+    /// Whether each group's scale is an integer multiple of the block's.
+    pub fn has_groups(&self) -> bool {
+        self.group_length < self.values
+    }
+
+    pub fn has_minimum(&self) -> bool {
+        self.fields.iter().any(|field| field.name == "minimum")
+    }
+
     pub fn has_f16_scale(&self) -> bool {
         matches!(self.field("scale").kind, Kind::Plain(DType::F16))
     }

@@ -234,6 +234,8 @@ pub enum Stage {
     FloatSums,
     IntegerSums,
     ScaleAndBias,
+    /// The rows of a product that are left over when it is taken four at a time. `Whole` has the others.
+    LastRows,
 }
 
 /// A sample of a node's work, restated as one of our ops.
@@ -257,6 +259,21 @@ pub struct Part {
 }
 
 impl Part {
+    /// What is told of its stage, without the figures.
+    pub(super) fn told(&self) -> impl PartialEq {
+        let conducts = self.profiles.each_ref().map(|conduct| {
+            let within = !conduct.fits() && conduct.is_within_any_order;
+            (
+                conduct.follows_definition,
+                &conduct.cause,
+                conduct.certainty,
+                conduct.route,
+                within,
+            )
+        });
+        (&self.op, self.rounds_activations_apart, conducts)
+    }
+
     /// Whether it is a sum that onnxruntime's driver offers, and whose order the sample did not show.
     pub fn is_worth_probing(&self) -> bool {
         let is_open = |conduct: &Conduct| {

@@ -156,6 +156,14 @@ impl<'a> Judge<'a> {
                 parts.push(part);
             }
         }
+        // Most kernels treat the last rows like the others, and then there is no more to tell.
+        if let [others, last] = &mut parts[..]
+            && last.stage == Stage::LastRows
+            && others.told() == last.told()
+        {
+            others.checked += last.checked;
+            parts.pop();
+        }
         if parts.is_empty() {
             parts.push(whole());
         }

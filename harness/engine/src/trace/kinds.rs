@@ -36,24 +36,8 @@ pub struct Found {
     sizes: [f64; 2],
 }
 
-/// What is told of a part, without its figures.
 fn told(part: &Part) -> impl PartialEq {
-    let conducts = part.profiles.each_ref().map(|conduct| {
-        let within = !conduct.fits() && conduct.is_within_any_order;
-        (
-            conduct.follows_definition,
-            &conduct.cause,
-            conduct.certainty,
-            conduct.route,
-            within,
-        )
-    });
-    (
-        part.stage,
-        &part.op,
-        part.rounds_activations_apart,
-        conducts,
-    )
+    (part.stage, part.told())
 }
 
 impl Found {

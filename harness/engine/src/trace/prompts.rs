@@ -19,11 +19,10 @@ pub struct Prompt {
     pub tokens: Option<Tensor>,
 }
 
-pub fn is_file_of_prompts(source: &str) -> bool {
-    let path = Path::new(source);
-    path.extension()
-        .is_some_and(|own| own.eq_ignore_ascii_case("txt"))
-        && path.is_file()
+/// It need not exist: a mistyped name must be an error, and not a prompt on which a gate passes.
+pub fn names_a_text_file(source: &str) -> bool {
+    let extension = Path::new(source).extension();
+    extension.is_some_and(|own| own.eq_ignore_ascii_case("txt"))
 }
 
 impl Prompt {
@@ -66,14 +65,7 @@ impl Prompt {
     pub fn name(&self) -> String {
         let mut characters = self.text.chars();
         let start = String::from_iter(characters.by_ref().take(LONGEST_NAME));
-        format!(
-            "{:?}",
-            start
-                + if characters.next().is_some() {
-                    "…"
-                } else {
-                    ""
-                }
-        )
+        let rest = characters.next().map_or("", |_| "…");
+        format!("{:?}", start + rest)
     }
 }

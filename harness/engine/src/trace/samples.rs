@@ -9,7 +9,7 @@ use super::contest::Runner;
 use super::format::Format;
 use super::inputs::{Inputs, Sources};
 use super::model::Model;
-use super::prompts::{Prompt, is_file_of_prompts};
+use super::prompts::{Prompt, names_a_text_file};
 
 pub struct Samples<'a> {
     model: &'a dyn Model,
@@ -28,8 +28,7 @@ pub struct Samples<'a> {
 impl<'a> Samples<'a> {
     /// Reads each sample once, so that a bad one shows before any is run.
     pub fn gather(model: &'a dyn Model, sources: &'a Sources<'a>) -> Result<Self> {
-        if !sources.prompts.is_empty() || sources.files.iter().any(|file| is_file_of_prompts(file))
-        {
+        if !sources.prompts.is_empty() || sources.files.iter().any(|file| names_a_text_file(file)) {
             return Self::of_prompts(model, sources);
         }
         let is_folder = |source: &&String| Path::new(source).is_dir();
@@ -61,14 +60,14 @@ impl<'a> Samples<'a> {
         if model.format() != Format::Gguf {
             let cause = "only a GGUF model has a tokenizer for a prompt's text; give its tokens with --input";
             return Err(model.place().error(cause));
-        } else if !sources.files.iter().all(|file| is_file_of_prompts(file)) {
+        } else if !sources.files.iter().all(|file| names_a_text_file(file)) {
             return Err(Error::new(
                 "give prompts as text or as tokens, and not both",
             ));
         }
         let (mut prompts, mut paths) = (Vec::new(), Vec::new());
         for source in sources.prompts.iter().chain(sources.files) {
-            if is_file_of_prompts(source) {
+            if names_a_text_file(source) || Path::new(source).is_file() {
                 prompts.extend(Prompt::read_all(source)?);
                 paths.push(source.into());
             } else {

@@ -218,6 +218,7 @@ fn conducts(part: &Part, kind: &Kind, findings: &Findings) -> Vec<String> {
         Stage::WithoutWeights => format!("as {op}, before any scale or bias, "),
         Stage::FloatSums => "in its sums, ".to_string(),
         Stage::IntegerSums => "in its integer sums, ".to_string(),
+        Stage::LastRows => "in the rows that are left over after each four, ".to_string(),
         Stage::ScaleAndBias => "in applying its scale and bias, ".to_string(),
     });
     let [first, second] =

@@ -40,7 +40,7 @@ fn viewed(view: &View, value: &Tensor) -> Option<Tensor> {
         .iter()
         .rposition(|&length| length > 1)
         .map_or(1, |axis| axis + 1);
-    let mut shape = Vec::from_iter(view.lengths[1..rank.max(1)].iter().rev().copied());
+    let mut shape = Vec::from_iter(view.lengths[1..rank].iter().rev().copied());
     let rows: usize = shape.iter().product();
     shape.push(units * step / dtype.size());
     element_count(&shape).ok()?;

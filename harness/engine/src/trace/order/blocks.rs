@@ -1,52 +1,90 @@
 //! The orders in which a dot product of blocks adds their scaled sums.
 
 use driftcheck_cause::Observation;
-use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
-use driftcheck_core::steps::block_sum::{self, SCALES_IN_TURN};
+use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours, Choice};
+use driftcheck_core::steps::block_sum::{
+    self, INTEGER_SCALES, MINIMUMS, SCALES_IN_TURN, STORED_SUMS,
+};
 use driftcheck_core::steps::float::FUSED;
 use driftcheck_core::steps::float_sum::ACCUMULATORS;
 use driftcheck_core::steps::float_sum::lanes::IN_LANES;
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 
 /// How many ways `in_lanes` has to fold.
 const FOLDS: usize = 3;
+
+/// The ways in which a kernel may settle one question, the plainest first.
+type Ways = Vec<Vec<Behaviour>>;
 
 pub fn reproduces(order: &Behaviours, sum: &Observation<'_>) -> bool {
     sum.is_reproduced_by(&BehavesAs::Whole(order.clone()))
 }
 
+fn none_or_one_of(behaviours: impl IntoIterator<Item = Behaviour>) -> Ways {
+    let singles = behaviours.into_iter().map(|only| vec![only]);
+    [Vec::new()].into_iter().chain(singles).collect()
+}
+
+fn lanes_for(split: &Behaviour) -> Behaviour {
+    IN_LANES.with(&[split.argument("lanes") as i32])
+}
+
 /// A vector loop either has a block in each lane, or splits each block over its lanes.
-fn vector_loops() -> impl Iterator<Item = Vec<Behaviour>> {
-    let whole = [2, 4, 8].map(|lanes| (lanes, None));
-    let split = block_sum::splits().map(|split| (split.argument("lanes") as i32, Some(split)));
+fn loops() -> Ways {
+    let split = block_sum::splits().map(|split| (lanes_for(&split), Some(split)));
+    let whole = [2, 4, 8].map(|lanes| (IN_LANES.with(&[lanes]), None));
     let shapes = [(1, 0), (2, 0), (2, 1), (4, 0), (4, 1)];
-    iproduct!(shapes, split.into_iter().chain(whole), 0..FOLDS).map(
-        |((accumulators, first), (lanes, split), fold)| {
-            let order = IN_LANES
-                .with(&[lanes])
-                .setting("accumulators", accumulators);
-            split
-                .into_iter()
-                .chain([order.setting("first", first).setting("fold", fold)])
-                .collect()
-        },
-    )
+    let mut ways = vec![Vec::new()];
+    for ((accumulators, first), (lanes, split), fold) in
+        iproduct!(shapes, split.into_iter().chain(whole), 0..FOLDS)
+    {
+        let order = lanes.setting("accumulators", accumulators);
+        let order = order.setting("first", first).setting("fold", fold);
+        ways.push(split.into_iter().chain([order]).collect());
+    }
+    ways
+}
+
+/// A block with groups is long enough to fill a vector, so these loops have one accumulator.
+fn loops_over_groups() -> Ways {
+    let spans = [
+        [256, 256],
+        [256, 64],
+        [64, 256],
+        [64, 64],
+        [128, 256],
+        [32, 256],
+    ];
+    let spans = spans.map(|span| INTEGER_SCALES.with(&span));
+    let mut ways = Vec::from_iter(spans.map(|span| vec![span]));
+    for (&span, split) in iproduct!(&spans[..2], block_sum::splits_of_groups()) {
+        ways.push(vec![span, split]);
+        let orders = (0..FOLDS).map(|fold| lanes_for(&split).setting("fold", fold));
+        ways.extend(orders.map(|order| vec![span, split, order]));
+    }
+    ways
 }
 
 /// The plainest order that reproduces every sum.
 pub fn find(sums: &[Observation<'_>]) -> Option<Behaviours> {
-    let in_f32 = Behaviour::from(ACCUMULATORS[0].0);
-    let loops = [Vec::new()].into_iter().chain(vector_loops());
-    let [fused, in_turn] =
-        [&FUSED, &SCALES_IN_TURN].map(|choice| [None, Some(Behaviour::from(choice))]);
-    let mut orders = iproduct!(loops, in_turn, fused).map(|(order, in_turn, fused)| {
-        Behaviours::of(
-            order
-                .into_iter()
-                .chain([in_f32])
-                .chain(in_turn)
-                .chain(fused),
-        )
-    });
+    let possible = sums.first()?.case.behaviours();
+    let of =
+        |choice: &Choice| Vec::from_iter(possible.iter().copied().filter(|own| own.is(choice)));
+    let has_groups = !of(&INTEGER_SCALES).is_empty();
+    let may_store_sums = !has_groups && !of(&MINIMUMS).is_empty();
+    let questions = [
+        vec![vec![ACCUMULATORS[0].0.into()]],
+        if has_groups {
+            loops_over_groups()
+        } else {
+            loops()
+        },
+        none_or_one_of(may_store_sums.then(|| (&STORED_SUMS).into())),
+        none_or_one_of(of(&MINIMUMS)),
+        none_or_one_of([(&SCALES_IN_TURN).into()]),
+        none_or_one_of([(&FUSED).into()]),
+    ];
+    let answers = questions.iter().multi_cartesian_product();
+    let mut orders = answers.map(|ways| Behaviours::of(ways.into_iter().flatten().copied()));
     orders.find(|order| sums.iter().all(|sum| reproduces(order, sum)))
 }

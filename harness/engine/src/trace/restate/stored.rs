@@ -1,5 +1,7 @@
 //! ggml's products with a model's weights, of which only the sampled rows are read.
 
+use std::ops::Range;
+
 use driftcheck::DType;
 use driftcheck_core::blocks::BlockFormat;
 use driftcheck_core::draft::Draft;
@@ -18,6 +20,8 @@ use crate::trace::layout::converted;
 /// A sample has this many outputs, from at most so many rows of the activations.
 const OUTPUTS: usize = 64;
 const ROWS: usize = 2;
+/// ggml's kernels for repacked weights take this many rows, and other kernels take the rest.
+const ROWS_AT_ONCE: usize = 4;
 
 /// The case that quantizes all of a product's activations, if its weights are blocks.
 pub fn packing_draft(x: &Tensor, weights: &StoredRows) -> Option<Draft> {
@@ -50,59 +54,92 @@ pub fn product(
     evidence: &Evidence,
     selection: &Selection,
 ) -> Option<Sample> {
-    let (x, outputs) = (evidence.operands.get(x)?, &evidence.outputs[0]);
-    let (width, depth, height) = (weights.rows, weights.depth, x.len() / weights.depth);
-    let rows = selection.parts(height, ROWS, |index| Some(index / width));
-    let column_of = |index| rows.contains(&(index / width)).then_some(index % width);
-    let columns = selection.parts(width, OUTPUTS / rows.len(), column_of);
-    let places = rows.iter().cartesian_product(&columns);
-    let indices = places
-        .map(|(row, column)| row * width + column)
-        .collect_vec();
-    let stored = weights.read(&columns)?;
-
-    let (op, values, whole) = match weights.blocks.zip(weights.partner()) {
-        Some((format, partner)) => {
-            let tile = Tile {
-                indices: &indices,
-                columns: columns.len(),
-                width,
-                height,
-            };
-            let dots = |packed| as_dots(&tile, [format, partner], &stored, packed, outputs);
-            (
-                "block_dot",
-                format.values_of(&stored),
-                evidence.packed.as_ref().and_then(dots),
-            )
-        }
-        None => {
-            let terms = rows.iter().flat_map(|row| row * depth..(row + 1) * depth);
-            let a = gather(x, &[rows.len(), depth], &terms.collect_vec());
-            let whole = as_matmul(a, permuted(&stored, &[1, 0]), outputs, &indices);
-            ("matmul", stored, whole)
-        }
+    let x = evidence.operands.get(x)?;
+    let height = x.len() / weights.depth;
+    let sample = |stage, rows| {
+        Tile::among(rows, [height, weights.rows], selection).sample(stage, x, weights, evidence)
     };
-    let real = |at: usize| {
-        let (row, column) = (indices[at] / width * depth, at % columns.len() * depth);
-        (0..depth)
-            .map(|term| x.value(row + term) * values.value(column + term))
-            .sum()
-    };
-    Some(Sample::new(op, &indices, real, whole))
+    let in_fours = height - height % ROWS_AT_ONCE;
+    if weights.blocks.is_none() || [0, height].contains(&in_fours) {
+        return sample(Stage::Whole, 0..height);
+    }
+    let mut whole = sample(Stage::Whole, 0..in_fours)?;
+    let last = sample(Stage::LastRows, in_fours..height)?;
+    whole.real.extend(last.real);
+    whole.stages.extend(last.stages);
+    Some(whole)
 }
 
-/// Some outputs of a product of `height` rows and `width` columns, from so many `columns`.
-struct Tile<'a> {
-    indices: &'a [usize],
-    columns: usize,
-    width: usize,
+/// Some rows and columns of a product of `height` rows and `width` columns.
+struct Tile {
+    rows: Vec<usize>,
+    columns: Vec<usize>,
+    /// The outputs at which they cross.
+    indices: Vec<usize>,
     height: usize,
+    width: usize,
+}
+
+impl Tile {
+    fn among(allowed: Range<usize>, [height, width]: [usize; 2], selection: &Selection) -> Self {
+        let row_of = |index: usize| {
+            let row = index / width;
+            allowed.contains(&row).then(|| row - allowed.start)
+        };
+        let rows = selection.parts(allowed.len(), ROWS, row_of);
+        let rows = Vec::from_iter(rows.iter().map(|row| allowed.start + row));
+        let column_of = |index| rows.contains(&(index / width)).then_some(index % width);
+        let columns = selection.parts(width, OUTPUTS / rows.len(), column_of);
+        let places = rows.iter().cartesian_product(&columns);
+        Self {
+            indices: places.map(|(row, column)| row * width + column).collect(),
+            rows,
+            columns,
+            height,
+            width,
+        }
+    }
+
+    fn sample(
+        &self,
+        stage: Stage,
+        x: &Tensor,
+        weights: &StoredRows,
+        evidence: &Evidence,
+    ) -> Option<Sample> {
+        let (depth, outputs, indices) = (weights.depth, &evidence.outputs[0], &self.indices);
+        let stored = weights.read(&self.columns)?;
+        let (op, values, restated) = match weights.blocks.zip(weights.partner()) {
+            Some((format, partner)) => {
+                let dots = |packed| as_dots(self, [format, partner], &stored, packed, outputs);
+                let dots = evidence.packed.as_ref().and_then(dots);
+                let restated = dots.map(|dots| Restated { stage, ..dots });
+                ("block_dot", format.values_of(&stored), restated)
+            }
+            None => {
+                let terms = self
+                    .rows
+                    .iter()
+                    .flat_map(|row| row * depth..(row + 1) * depth);
+                let a = gather(x, &[self.rows.len(), depth], &terms.collect_vec());
+                let restated = as_matmul(a, permuted(&stored, &[1, 0]), outputs, indices);
+                ("matmul", stored, restated)
+            }
+        };
+        let real = |at: usize| {
+            let row = indices[at] / self.width * depth;
+            let column = at % self.columns.len() * depth;
+            (0..depth)
+                .map(|term| x.value(row + term) * values.value(column + term))
+                .sum()
+        };
+        Some(Sample::new(op, indices, real, restated))
+    }
 }
 
 /// Each profile's cases have its own `packed` activations.
 fn as_dots(
-    tile: &Tile<'_>,
+    tile: &Tile,
     [format, partner]: [&BlockFormat; 2],
     weights: &Tensor,
     packed: &[Tensor; 2],
@@ -115,7 +152,8 @@ fn as_dots(
                 param("a_format", format.name),
                 param("b_format", partner.name),
             ];
-            let a = as_blocks(run(weights, tile.columns, at % tile.columns), format)?;
+            let columns = tile.columns.len();
+            let a = as_blocks(run(weights, columns, at % columns), format)?;
             let inputs = vec![input("a", a), input("b", as_blocks(activations, partner)?)];
             Case::of(draft("block_dot", params, inputs))
         };
@@ -134,7 +172,7 @@ fn as_dots(
     }
     Some(Restated {
         rounds_activations_apart: !packed[0].equals(&packed[1]),
-        ..Restated::new(Stage::Whole, cases, tile.indices.to_vec())?
+        ..Restated::new(Stage::Whole, cases, tile.indices.clone())?
     })
 }
 
