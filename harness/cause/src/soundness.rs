@@ -181,7 +181,7 @@ pub(crate) fn unsound_elements(observation: &Observation<'_>, way: Way) -> Vec<u
 }
 
 /// The leeways of one output, for kernels that compute in one format.
-struct Kernel<'a> {
+struct FormatLeeways<'a> {
     working: Format,
     leeways: Option<Leeways<'a>>,
 }
@@ -193,8 +193,8 @@ struct Judge<'a> {
     golden: &'a Tensor,
     actual: &'a Tensor,
     way: Way,
-    plain: Kernel<'a>,
-    coarse: Kernel<'a>,
+    plain: FormatLeeways<'a>,
+    coarse: FormatLeeways<'a>,
     sum_scales: Option<SumScales<'a>>,
     /// The root mean square of the finite goldens, for a custom op.
     usual: Option<f64>,
@@ -203,7 +203,7 @@ struct Judge<'a> {
 impl<'a> Judge<'a> {
     fn new(observation: &'a Observation<'a>, golden: &'a Tensor, output: usize, way: Way) -> Self {
         let case = observation.case;
-        let kernel = |working| Kernel {
+        let kernel = |working| FormatLeeways {
             working,
             leeways: case.leeways(working).filter(|_| output == 0),
         };
@@ -319,7 +319,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn leeway(&self, kernel: &Kernel<'_>, format: Format, index: usize) -> f64 {
+    fn leeway(&self, kernel: &FormatLeeways<'_>, format: Format, index: usize) -> f64 {
         if let Some(leeway_at) = &kernel.leeways {
             return leeway_at(index);
         }

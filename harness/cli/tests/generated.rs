@@ -148,7 +148,9 @@ fn subcommand_sections(parent: &[&str]) -> String {
     // The page lists these once, at its top.
     let is_global = |line: &str| {
         let options = ["--root ", "--json ", "-h, --help "];
-        options.iter().any(|it| line.trim_start().starts_with(it))
+        options
+            .iter()
+            .any(|option| line.trim_start().starts_with(option))
     };
     let mut sections = String::new();
     for name in subcommands(&help(parent)) {
@@ -221,7 +223,7 @@ fn branch(op: &&Op) -> Value {
     let params: Map<_, _> = op
         .params
         .iter()
-        .map(|it| (it.name.to_string(), param(it.kind)))
+        .map(|own| (own.name.to_string(), param(own.kind)))
         .collect();
     json!({
         "if": { "properties": { "op": { "const": op.name } } },
@@ -236,15 +238,19 @@ fn branch(op: &&Op) -> Value {
 }
 
 fn behaviour() -> Value {
-    let needs_no_arguments =
-        |choice: &&Choice| choice.parameters.iter().all(|it| it.default.is_some());
+    let needs_no_arguments = |choice: &&Choice| {
+        choice
+            .parameters
+            .iter()
+            .all(|parameter| parameter.default.is_some())
+    };
     let plain: Value = catalogue::choices()
         .filter(needs_no_arguments)
-        .map(|it| it.name)
+        .map(|choice| choice.name)
         .collect();
     let with_arguments: Vec<&str> = catalogue::choices()
-        .filter(|it| !it.parameters.is_empty())
-        .map(|it| it.name)
+        .filter(|choice| !choice.parameters.is_empty())
+        .map(|choice| choice.name)
         .collect();
     let pattern = format!(r"^({}) *\(.*\) *$", with_arguments.join("|"));
     json!({ "anyOf": [{ "enum": plain }, { "type": "string", "pattern": pattern }] })

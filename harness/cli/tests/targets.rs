@@ -26,9 +26,10 @@ fn profile_files(suite: &Folder) -> Vec<String> {
 fn exact_on(suite: &Folder) -> BTreeSet<String> {
     let run = suite.json(0, &["run"]);
     let trials = run["trials"].as_array().unwrap().iter();
-    let exact = trials.filter(|it| it["case"] == "example::halves" && it["status"] == "exact");
+    let exact =
+        trials.filter(|trial| trial["case"] == "example::halves" && trial["status"] == "exact");
     exact
-        .map(|it| it["profile"].as_str().unwrap().to_string())
+        .map(|trial| trial["profile"].as_str().unwrap().to_string())
         .collect()
 }
 

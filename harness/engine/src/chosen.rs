@@ -11,7 +11,7 @@ use driftcheck::internals::suite::{Case, Filter, Profile, Suite};
 use itertools::Itertools;
 
 use crate::drivers::{Launch, Session};
-use crate::hosts::{Host, Obstacle};
+use crate::hosts::{Host, Unmet};
 
 pub struct ChosenProfiles<'a> {
     pub list: Vec<&'a Profile>,
@@ -60,7 +60,7 @@ impl<'a> ChosenProfiles<'a> {
     /// Returns a notice that names those taken out. CI must never check less than its suite asks for.
     pub fn leave_out(
         &mut self,
-        obstacle: impl Fn(&Profile) -> Option<Obstacle>,
+        obstacle: impl Fn(&Profile) -> Option<Unmet>,
     ) -> Result<Option<String>> {
         let mut blocked = Vec::new();
         self.list.retain(|&profile| {

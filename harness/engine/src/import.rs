@@ -8,7 +8,7 @@ use driftcheck::internals::files::Lock;
 use driftcheck::internals::mistakes::refuse;
 use serde::Serialize;
 
-use crate::obstacle::Obstacle;
+use crate::no_case::NoCase;
 
 /// A test or a layer that has a case.
 #[derive(Serialize)]
@@ -66,12 +66,12 @@ impl Import {
         }
     }
 
-    pub(crate) fn leave_out(&mut self, test: &str, obstacle: Obstacle) -> Result<()> {
+    pub(crate) fn leave_out(&mut self, test: &str, obstacle: NoCase) -> Result<()> {
         let test = test.to_string();
         match obstacle {
-            Obstacle::Unsupported(reason) => self.skipped.push(LeftOut { test, reason }),
-            Obstacle::Disagrees(reason) => self.failed.push(LeftOut { test, reason }),
-            Obstacle::Unreadable(error) => return Err(error),
+            NoCase::Unsupported(reason) => self.skipped.push(LeftOut { test, reason }),
+            NoCase::Disagrees(reason) => self.failed.push(LeftOut { test, reason }),
+            NoCase::Unreadable(error) => return Err(error),
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ pub struct Subject<'a> {
     pub op: &'a str,
 }
 
-struct Kernel<'a> {
+struct LiveKernel<'a> {
     name: &'a str,
     session: Session,
     threads: &'a [usize],
@@ -46,7 +46,7 @@ fn response(reply: Reply) -> Response {
     }
 }
 
-impl Oracle for Kernel<'_> {
+impl Oracle for LiveKernel<'_> {
     fn run(&mut self, case: &Computation) -> Response {
         // A stray write is told as a finding, and must not end the experiments.
         let request = Request::new(case, self.name);
@@ -136,7 +136,7 @@ impl<'a> Subject<'a> {
             .iter()
             .map(|case| (case.id.as_str(), &case.computation))
             .collect();
-        let mut kernel = Kernel {
+        let mut kernel = LiveKernel {
             name: self.kernel,
             session,
             threads: &self.profile.threads,

@@ -11,6 +11,6 @@ mod search;
 mod tree;
 
 pub(crate) use reveal::Revealing;
-pub use reveal::{Obstacle, Revealed};
+pub use reveal::{NoOrder, Revealed};
 pub use search::{LONGEST, added_in, is_same};
 pub use tree::Tree;

@@ -16,7 +16,7 @@ const MOST_ORDERS: usize = 5;
 
 /// Why no order is stated.
 #[derive(Clone)]
-pub enum Obstacle {
+pub enum NoOrder {
     /// The same input gave two answers.
     VariesBetweenRuns,
     /// No one tree of additions gives its answers.
@@ -30,7 +30,7 @@ pub enum Obstacle {
 #[derive(Clone)]
 pub struct Revealed {
     /// What reproduces every answer, up to the signs of zeros; or why nothing does.
-    pub description: Result<BehavesAs, Obstacle>,
+    pub description: Result<BehavesAs, NoOrder>,
     /// The order that was found first, which is that of the longest sums.
     pub order: Option<Behaviours>,
     /// Orders with other lanes and accumulators, which add just the same.
@@ -42,7 +42,7 @@ impl Revealed {
     /// The tree, unless it holds only for the terms that it was measured with.
     pub fn fixed_tree(&self) -> Option<&Tree> {
         match self.description {
-            Err(Obstacle::DependsOnData | Obstacle::VariesBetweenRuns) => None,
+            Err(NoOrder::DependsOnData | NoOrder::VariesBetweenRuns) => None,
             _ => self.tree.as_ref(),
         }
     }
@@ -151,11 +151,11 @@ impl Revealing {
         });
         let description = match (description, exception) {
             (Some(description), _) => Ok(description),
-            (None, _) if !repeats => Err(Obstacle::VariesBetweenRuns),
-            (None, Some(id)) => Err(Obstacle::DoesNotHoldFor(id)),
+            (None, _) if !repeats => Err(NoOrder::VariesBetweenRuns),
+            (None, Some(id)) => Err(NoOrder::DoesNotHoldFor(id)),
             (None, None) => match &tree {
-                Some(tree) if tree.holds_for_other_terms(lab, &site) => Err(Obstacle::FitsNoModel),
-                _ => Err(Obstacle::DependsOnData),
+                Some(tree) if tree.holds_for_other_terms(lab, &site) => Err(NoOrder::FitsNoModel),
+                _ => Err(NoOrder::DependsOnData),
             },
         };
         Revealed {

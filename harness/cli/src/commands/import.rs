@@ -23,11 +23,11 @@ use crate::terminal::{GREEN, RED, YELLOW, paint};
 )]
 pub struct Args {
     #[command(subcommand)]
-    source: Source,
+    source: Importer,
 }
 
 #[derive(clap::Subcommand)]
-enum Source {
+enum Importer {
     /// ONNX node tests, with their expected outputs pinned
     Onnx {
         /// A folder of node tests, or one of them
@@ -43,8 +43,8 @@ enum Source {
 
 pub fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let (import, folder) = match &args.source {
-        Source::Onnx { folder } => (onnx::import(folder)?, "onnx"),
-        Source::Tflite { model } => (tflite::import(model)?, "tflite"),
+        Importer::Onnx { folder } => (onnx::import(folder)?, "onnx"),
+        Importer::Tflite { model } => (tflite::import(model)?, "tflite"),
     };
     import.write(&context.root.clone().map_or_else(find_root, Ok)?)?;
     Ok(Outcome {

@@ -23,7 +23,7 @@ type Xml = Writer<Vec<u8>>;
 type Causes<'a> = HashMap<[&'a str; 3], Rc<str>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
+enum Ending {
     Passed,
     Skipped,
     Failure,
@@ -38,7 +38,7 @@ struct TestSuite {
 
 struct Test {
     name: String,
-    outcome: Outcome,
+    outcome: Ending,
     /// The `type` attribute of a failure or an error.
     kind: &'static str,
     message: String,
@@ -50,11 +50,11 @@ impl Test {
         let account = || account(trial, causes);
         let status = trial.verdict.status;
         let (outcome, details) = match status {
-            Status::Exact => (Outcome::Passed, String::new()),
-            Status::Tolerated | Status::KnownFailure => (Outcome::Passed, why_allowed(trial)),
-            Status::Unsupported => (Outcome::Skipped, why_allowed(trial)),
-            Status::Failed => (Outcome::Failure, account()),
-            Status::Crashed | Status::TimedOut => (Outcome::Error, account()),
+            Status::Exact => (Ending::Passed, String::new()),
+            Status::Tolerated | Status::KnownFailure => (Ending::Passed, why_allowed(trial)),
+            Status::Unsupported => (Ending::Skipped, why_allowed(trial)),
+            Status::Failed => (Ending::Failure, account()),
+            Status::Crashed | Status::TimedOut => (Ending::Error, account()),
         };
         Self {
             name: trial.name(),
@@ -67,9 +67,9 @@ impl Test {
 
     fn of_sweep_or_trace(brief: Brief, report: &Report<'_>) -> Self {
         let (outcome, kind) = match brief.standing {
-            Standing::Failed => (Outcome::Failure, "failed"),
+            Standing::Failed => (Ending::Failure, "failed"),
             Standing::Stale => (unchecked(report), "stale"),
-            Standing::Differs | Standing::Exact => (Outcome::Passed, ""),
+            Standing::Differs | Standing::Exact => (Ending::Passed, ""),
         };
         Self {
             details: beyond_trials::sentence(&brief),
@@ -81,7 +81,7 @@ impl Test {
     }
 
     /// A test that stands for something that went unchecked.
-    fn gap(kind: &'static str, message: String, outcome: Outcome) -> Self {
+    fn gap(kind: &'static str, message: String, outcome: Ending) -> Self {
         Self {
             name: message.clone(),
             outcome,
@@ -94,7 +94,7 @@ impl Test {
     fn write(&self, xml: &mut Xml, profile: &str) -> io::Result<()> {
         let attributes = [("name", self.name.as_str()), ("classname", profile)];
         let test = element(xml, "testcase", &attributes);
-        if self.outcome == Outcome::Passed && self.details.is_empty() {
+        if self.outcome == Ending::Passed && self.details.is_empty() {
             test.write_empty()?;
         } else {
             test.write_inner_content(|xml| self.write_details(xml))?;
@@ -106,10 +106,10 @@ impl Test {
         let kind = ("type", self.kind);
         let message = ("message", self.message.as_str());
         let details = match self.outcome {
-            Outcome::Passed => element(xml, "system-out", &[]),
-            Outcome::Skipped => element(xml, "skipped", &[message]),
-            Outcome::Failure => element(xml, "failure", &[kind, message]),
-            Outcome::Error => element(xml, "error", &[kind, message]),
+            Ending::Passed => element(xml, "system-out", &[]),
+            Ending::Skipped => element(xml, "skipped", &[message]),
+            Ending::Failure => element(xml, "failure", &[kind, message]),
+            Ending::Error => element(xml, "error", &[kind, message]),
         };
         details.write_text_content(BytesText::new(&visible(&self.details)))?;
         Ok(())
@@ -158,10 +158,10 @@ fn causes<'a>(report: &'a Report<'_>) -> Causes<'a> {
 fn tests(run: &Run<'_>, report: &Report<'_>, causes: &Causes<'_>) -> Vec<Test> {
     let mut tests = Vec::from_iter(run.trials.iter().map(|trial| Test::of(trial, causes)));
     for cause in &run.missing_ops {
-        tests.push(Test::gap("missing_op", cause.clone(), Outcome::Failure));
+        tests.push(Test::gap("missing_op", cause.clone(), Ending::Failure));
     }
     for cause in &run.driver_faults {
-        tests.push(Test::gap("driver_fault", cause.clone(), Outcome::Failure));
+        tests.push(Test::gap("driver_fault", cause.clone(), Ending::Failure));
     }
     if let Some(cause) = partial(run) {
         tests.push(Test::gap("partial", cause, unchecked(report)));
@@ -170,11 +170,11 @@ fn tests(run: &Run<'_>, report: &Report<'_>, causes: &Causes<'_>) -> Vec<Test> {
 }
 
 /// The outcome of what is partial or stale.
-fn unchecked(report: &Report<'_>) -> Outcome {
+fn unchecked(report: &Report<'_>) -> Ending {
     if report.is_strict {
-        Outcome::Failure
+        Ending::Failure
     } else {
-        Outcome::Skipped
+        Ending::Skipped
     }
 }
 
@@ -213,7 +213,7 @@ fn element<'a>(
     element
 }
 
-fn count<'a>(tests: impl IntoIterator<Item = &'a Test>, outcome: Outcome) -> String {
+fn count<'a>(tests: impl IntoIterator<Item = &'a Test>, outcome: Ending) -> String {
     let matching = tests.into_iter().filter(|test| test.outcome == outcome);
     matching.count().to_string()
 }
@@ -230,9 +230,9 @@ fn write_suite(xml: &mut Xml, suite: &TestSuite) -> io::Result<()> {
     let attributes: [(&str, &str); 5] = [
         ("name", name),
         ("tests", &tests.len().to_string()),
-        ("failures", &count(tests, Outcome::Failure)),
-        ("errors", &count(tests, Outcome::Error)),
-        ("skipped", &count(tests, Outcome::Skipped)),
+        ("failures", &count(tests, Ending::Failure)),
+        ("errors", &count(tests, Ending::Error)),
+        ("skipped", &count(tests, Ending::Skipped)),
     ];
     element(xml, "testsuite", &attributes).write_inner_content(|xml| {
         element(xml, "properties", &[]).write_inner_content(|xml| write_properties(xml, suite))?;
@@ -251,8 +251,8 @@ fn write(xml: &mut Xml, report: &Report<'_>) -> io::Result<()> {
     let attributes: [(&str, &str); 4] = [
         ("name", "driftcheck"),
         ("tests", &all_tests().count().to_string()),
-        ("failures", &count(all_tests(), Outcome::Failure)),
-        ("errors", &count(all_tests(), Outcome::Error)),
+        ("failures", &count(all_tests(), Ending::Failure)),
+        ("errors", &count(all_tests(), Ending::Error)),
     ];
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     element(xml, "testsuites", &attributes).write_inner_content(|xml| {

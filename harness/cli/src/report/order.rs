@@ -2,7 +2,7 @@
 
 use driftcheck_cause::Part;
 use driftcheck_cause::order::candidates::{folds_first, has_tail, shape};
-use driftcheck_cause::order::{Obstacle, Revealed};
+use driftcheck_cause::order::{NoOrder, Revealed};
 use driftcheck_core::behaviour::{BehavesAs, Behaviours};
 use driftcheck_core::number::DType;
 use driftcheck_core::steps::float_sum::lanes::{self, IN_LANES};
@@ -52,16 +52,16 @@ fn equivalents_line(equivalents: &[Behaviours]) -> Option<String> {
     })
 }
 
-fn obstacle_in_words(obstacle: &Obstacle, revealed: &Revealed) -> String {
+fn obstacle_in_words(obstacle: &NoOrder, revealed: &Revealed) -> String {
     match obstacle {
-        Obstacle::VariesBetweenRuns => {
+        NoOrder::VariesBetweenRuns => {
             "its order varies from run to run: the same input gave two answers".to_string()
         }
-        Obstacle::DependsOnData => "no fixed order of additions gives its answers: \
+        NoOrder::DependsOnData => "no fixed order of additions gives its answers: \
             the order depends on the data, or it does more than add in one type"
             .to_string(),
-        Obstacle::FitsNoModel => "its order is fixed, but fits no model".to_string(),
-        Obstacle::DoesNotHoldFor(id) => {
+        NoOrder::FitsNoModel => "its order is fixed, but fits no model".to_string(),
+        NoOrder::DoesNotHoldFor(id) => {
             let order = BehavesAs::Whole(revealed.order.clone().unwrap_or_default());
             format!(
                 "no model fits every input. This one fits many, but not {id}: it {}",

@@ -16,7 +16,7 @@ use super::rule::{evidence, headroom, objection_in_words, reason};
 use crate::terminal::{GREEN, RED, YELLOW, paint, quoted_rule};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+enum Offer {
     Rule,
     Removal,
     NoRule,
@@ -26,7 +26,7 @@ enum Outcome {
 struct Account<'a> {
     kernel: &'a str,
     op: &'a str,
-    outcome: Outcome,
+    outcome: Offer,
     body: Vec<String>,
     profiles: Vec<&'a str>,
     trials: usize,
@@ -61,12 +61,12 @@ impl Account<'_> {
         );
         let trials = count(self.trials, "trial");
         let mut lines = vec![match self.outcome {
-            Outcome::Rule => paint(GREEN.bold(), format!("{subject}: this rule fixes {trials}")),
-            Outcome::Removal => paint(
+            Offer::Rule => paint(GREEN.bold(), format!("{subject}: this rule fixes {trials}")),
+            Offer::Removal => paint(
                 GREEN.bold(),
                 format!("{subject}: removing a rule fixes {trials}"),
             ),
-            Outcome::NoRule => paint(RED.bold(), format!("{subject}: no rule for {trials}")),
+            Offer::NoRule => paint(RED.bold(), format!("{subject}: no rule for {trials}")),
         }];
         lines.extend(self.body.iter().map(|line| format!("  {line}")));
         lines.push(String::new());
@@ -87,14 +87,14 @@ fn accounts<'a>(proposal: &Proposal<'a>) -> Vec<Account<'a>> {
     for rule in &proposal.rules {
         let mut body = evidence_lines(rule);
         body.extend(quoted_rule(&table(proposal, rule).to_string()));
-        accounts.push(account(Outcome::Rule, body, rule.fixes.len()));
+        accounts.push(account(Offer::Rule, body, rule.fixes.len()));
     }
     for Removal { rule, fixes } in &proposal.removals {
         let body = vec![format!(
             "The rule at {} is outdated: {}",
             rule.place, rule.allows
         )];
-        accounts.push(account(Outcome::Removal, body, fixes.len()));
+        accounts.push(account(Offer::Removal, body, fixes.len()));
     }
     for (obstacle, trials) in proposal.by_obstacle() {
         let first = trials[0];
@@ -106,7 +106,7 @@ fn accounts<'a>(proposal: &Proposal<'a>) -> Vec<Account<'a>> {
             let others = some_of(&case_ids(&trials[1..]), ", ");
             body.push(format!("Also in {others}"));
         }
-        accounts.push(account(Outcome::NoRule, body, trials.len()));
+        accounts.push(account(Offer::NoRule, body, trials.len()));
     }
     accounts
 }

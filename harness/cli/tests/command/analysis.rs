@@ -176,8 +176,8 @@ fn audit_says_who_is_to_blame_for_a_blind_spot() {
     let blame = |findings: &[Value], behaviour: &str| {
         findings
             .iter()
-            .find(|it| it["behaviour"] == behaviour)
-            .map(|it| it["blame"].clone())
+            .find(|finding| finding["behaviour"] == behaviour)
+            .map(|finding| finding["blame"].clone())
     };
     let suite = Suite::new(&strong_cases());
     let loose = audited(&suite, "away", &rule("steps = 1"));
@@ -225,7 +225,11 @@ fn audit_finds_a_trap_that_misses_a_path() {
             .replace("[99]", "[96]"),
     );
     let paths = |findings: Vec<Value>| {
-        Vec::from_iter(findings.iter().map(|it| json!([it["trap"], it["path"]])))
+        Vec::from_iter(
+            findings
+                .iter()
+                .map(|finding| json!([finding["trap"], finding["path"]])),
+        )
     };
     assert_eq!(
         paths(audited(&suite, "", "")),

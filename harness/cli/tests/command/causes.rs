@@ -69,7 +69,8 @@ fn two_causes_stay_apart() {
 
 #[test]
 fn crashes_declines_and_unexplained_errors_are_as_short() {
-    let threes = (0..30).map(|it| quantize_case(&format!("c{it}"), 0.5, "data = [1, 2, 3]"));
+    let threes =
+        (0..30).map(|number| quantize_case(&format!("c{number}"), 0.5, "data = [1, 2, 3]"));
     let threes: String = threes.collect();
     for (cases, fault, sign) in [
         (&threes, "abort", "CRASH  mine quantize on host: 30 of 30"),

@@ -19,7 +19,7 @@ fn pages() -> impl Iterator<Item = String> {
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.extension().is_some_and(|it| it == "md"))
+    docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .map(|path| fs::read_to_string(path).unwrap())
         .chain([page("README.md")])
 }
@@ -137,7 +137,7 @@ fn each_op_is_defined_and_its_cases_catch_every_common_behaviour() {
             .filter(|case| case.stem() == op.name)
             .collect();
         let departures = Behaviours::of(cases.iter().flat_map(|case| case.departures()));
-        for behaviour in departures.iter().filter(|it| it.is_common()) {
+        for behaviour in departures.iter().filter(|behaviour| behaviour.is_common()) {
             let with = Behaviours::of([*behaviour]);
             let is_caught = cases.iter().any(|case| {
                 let [right, wrong] =

@@ -29,7 +29,10 @@ fn rule_texts(proposed: &Value) -> Vec<String> {
 #[track_caller]
 fn assert_has_lines(rule: &str, lines: &[&str]) {
     for line in lines {
-        assert!(rule.lines().any(|it| it == *line), "no {line} in:\n{rule}");
+        assert!(
+            rule.lines().any(|own| own == *line),
+            "no {line} in:\n{rule}"
+        );
     }
 }
 
@@ -142,7 +145,7 @@ fn what_no_rule_should_allow_gets_none() {
         suite
     };
     let overflow = exp_case("overflow", "data = [100]");
-    let one_off = (0..8).map(|it| quantize_case(&format!("c{it}"), 0.5, "data = [0.3]"));
+    let one_off = (0..8).map(|number| quantize_case(&format!("c{number}"), 0.5, "data = [0.3]"));
     for (suite, why) in [
         (faulty(&hard_cases(), "skip"), "That is a bug"),
         (faulty(&small_cases(), "abort"), "No rule can allow this"),
@@ -277,7 +280,7 @@ fn writing_keeps_every_byte_of_any_spelling() {
             let after = suite.read("arch-configs/host.toml");
             let mut kept = after.chars();
             assert!(
-                before.chars().all(|it| kept.any(|new| new == it)),
+                before.chars().all(|old| kept.any(|new| new == old)),
                 "{after}"
             );
             if before.contains('\r') {

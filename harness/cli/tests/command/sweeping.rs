@@ -109,7 +109,7 @@ fn an_interrupted_sweep_resumes() {
             .into_iter()
             .flatten()
             .flatten()
-            .map(|it| it.path())
+            .map(|entry| entry.path())
     };
     let has_found_it = |path: PathBuf| {
         std::fs::read_to_string(path).is_ok_and(|saved| saved.contains("\"mismatches\":1"))

@@ -293,7 +293,7 @@ fn the_onnx_suite_loads_and_has_every_file_that_its_drivers_need() {
     assert_has(&checked, "every golden is up to date");
 
     let suite = Suite::load(&folder.path("")).unwrap();
-    let names = Vec::from_iter(suite.profiles.iter().map(|it| it.name.as_str()));
+    let names = Vec::from_iter(suite.profiles.iter().map(|profile| profile.name.as_str()));
     assert_eq!(names, ["x86_64", "aarch64"]);
     let files = folder.files();
     for profile in &suite.profiles {

@@ -40,7 +40,8 @@ fn members(project: &Folder, folder: &str) -> Vec<String> {
     cargo.args(["metadata", "--no-deps", "--format-version=1"]);
     let metadata: serde_json::Value = serde_json::from_str(&exits(0, &mut cargo).stdout).unwrap();
     let packages = metadata["packages"].as_array().unwrap().iter();
-    let mut names = Vec::from_iter(packages.map(|it| it["name"].as_str().unwrap().to_string()));
+    let mut names =
+        Vec::from_iter(packages.map(|package| package["name"].as_str().unwrap().to_string()));
     names.retain(|name| !name.starts_with("driftcheck"));
     names.sort();
     names

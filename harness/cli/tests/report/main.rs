@@ -168,7 +168,9 @@ fn markdown_lists_totals_failures_and_causes_as_text() {
     );
     assert_eq!(rows[2], ["trunc", "1", "1", "1", "2", "1"]);
     let blocks = code_blocks(&markdown);
-    let truncation = blocks.iter().find(|it| it.contains("rounds toward zero"));
+    let truncation = blocks
+        .iter()
+        .find(|block| block.contains("rounds toward zero"));
     assert_has(truncation.unwrap(), &format!("q::{MARKUP} ["));
     assert!(blocks.iter().any(|block| block.starts_with("CRASH")));
     assert_has(&rows.last().unwrap()[4], "[\"truncate\"] reproduces");

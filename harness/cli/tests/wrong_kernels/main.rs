@@ -65,7 +65,7 @@ fn check(op: &str, faults: &[(&str, Value)]) {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["kernel"] == *name)
+            .find(|trial| trial["kernel"] == *name)
         else {
             mistakes.push(format!("{name} is not caught"));
             continue;

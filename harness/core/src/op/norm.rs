@@ -99,7 +99,7 @@ impl Affine {
 }
 
 /// A row, with its exact sums.
-struct Row {
+struct SummedRow {
     values: Vec<f64>,
     /// The length times what is taken from each element.
     total: Exact,
@@ -113,7 +113,7 @@ struct Row {
     one_pass: Option<OnePass>,
 }
 
-impl Row {
+impl SummedRow {
     fn estimate(&self, position: usize) -> f64 {
         let [leading, trailing] = self.centre;
         (self.values[position] - leading - trailing) / self.root
@@ -161,8 +161,8 @@ impl Norm {
         self.weights.or(self.bias).is_some()
     }
 
-    fn row(&self, values: Vec<f64>) -> Row {
-        let mut row = Row {
+    fn row(&self, values: Vec<f64>) -> SummedRow {
+        let mut row = SummedRow {
             total: Exact::default(),
             spread: Exact::default(),
             centre: [0.0; 2],
@@ -195,7 +195,7 @@ impl Norm {
     }
 
     /// `row`, with the centre and the root that a kernel which behaves as `with` has.
-    fn gathered(&self, mut row: Row, with: &Behaviours) -> Row {
+    fn gathered(&self, mut row: SummedRow, with: &Behaviours) -> SummedRow {
         if !row.root.is_normal() {
             return row;
         }
@@ -216,7 +216,7 @@ impl Norm {
     }
 
     /// `size` is the mean magnitude of the terms behind the row's centre.
-    fn sum_scale(&self, row: &Row, size: f64, position: usize, affine: Affine) -> SumScale {
+    fn sum_scale(&self, row: &SummedRow, size: f64, position: usize, affine: Affine) -> SumScale {
         let format = self.y.dtype.float_format();
         let (length, smallest) = (self.rows.length as f64, format.spacing(0.0));
         let y = row.estimate(position).abs();
@@ -250,7 +250,7 @@ impl Norm {
 
     /// A sound kernel's error in the row's centre, in units of the root, and its relative error in
     /// the root.
-    fn leeways_of_row(&self, row: &Row, working: Format) -> [f64; 2] {
+    fn leeways_of_row(&self, row: &SummedRow, working: Format) -> [f64; 2] {
         let length = self.rows.length as f64;
         let of_centre = match self.centre {
             Centre::Zero => 0.0,
@@ -276,7 +276,7 @@ impl Reference for Norm {
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
         let chosen = with.clone();
         let prepare = move |values| self.gathered(self.row(values), &chosen);
-        let rounded = move |row: &Row, position, format| {
+        let rounded = move |row: &SummedRow, position, format| {
             row.rounded(position, self.affine(inputs, position), format)
         };
         self.rows.formula(&inputs[0], with, prepare, rounded)
@@ -317,7 +317,7 @@ impl Reference for Norm {
             let row = self.row(values);
             (self.leeways_of_row(&row, working), row)
         };
-        let leeway = move |([of_centre, of_root], row): &([f64; 2], Row), position| {
+        let leeway = move |([of_centre, of_root], row): &([f64; 2], SummedRow), position| {
             let y = row.estimate(position);
             let of_underflow = (leeway::of_flushing(working) + output.spacing(0.0)) / row.root;
             let affine = self.affine(inputs, position);
@@ -373,7 +373,7 @@ impl Reference for Norm {
             };
             (self.row(values), size)
         };
-        let scale = move |(row, size): &(Row, f64), position| {
+        let scale = move |(row, size): &(SummedRow, f64), position| {
             self.sum_scale(row, *size, position, self.affine(inputs, position))
         };
         Some(Box::new(self.rows.each(&inputs[0], prepare, scale)))

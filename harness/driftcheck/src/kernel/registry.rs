@@ -13,10 +13,10 @@ use super::placed::Placed;
 use super::surrounding::{Needs, Placement, Surrounding};
 use super::{Call, Feature, Kernels, Offers, Outcome, Reply, Request, Returns, Stop};
 
-type Function = Box<dyn Fn(&mut Call<'_>) -> Outcome + Send + Sync>;
+type KernelFunction = Box<dyn Fn(&mut Call<'_>) -> Outcome + Send + Sync>;
 
 struct Kernel {
-    run: Function,
+    run: KernelFunction,
     needs: Needs,
 }
 
@@ -31,7 +31,7 @@ pub struct Registry {
 
 impl Registry {
     /// Returns false if that kernel had the op already.
-    pub fn add(&mut self, kernel: &str, op: &str, run: Function) -> bool {
+    pub fn add(&mut self, kernel: &str, op: &str, run: KernelFunction) -> bool {
         let ops = self.kernels.entry(kernel.to_string()).or_default();
         ops.insert(
             op.to_string(),

@@ -112,7 +112,7 @@ struct CaseFile<'a> {
 
 /// What some case files hold.
 #[derive(Default)]
-struct Found {
+struct Loaded {
     cases: Vec<Case>,
     /// The ids with a wildcard character in them, whether or not those cases were loaded.
     glob_like_ids: HashSet<String>,
@@ -164,7 +164,7 @@ impl<'a> Loader<'a> {
         Ok(files)
     }
 
-    fn read_cases(&self) -> Result<Found> {
+    fn read_cases(&self) -> Result<Loaded> {
         let files = match self.part {
             Some(part) => self.files_for(part)?,
             None => self.all_files()?,
@@ -174,7 +174,7 @@ impl<'a> Loader<'a> {
             refuse_idle_includes(self.includes, &files, &parts)?;
         }
         let case_count = parts.iter().map(|part| part.cases.len()).sum();
-        let mut found = Found::default();
+        let mut found = Loaded::default();
         found.cases.reserve(case_count);
         for part in parts {
             found.cases.extend(part.cases);
@@ -187,7 +187,7 @@ impl<'a> Loader<'a> {
         Ok(found)
     }
 
-    fn read_file(&self, file: &CaseFile<'_>, part: Option<&Part>) -> Result<Found> {
+    fn read_file(&self, file: &CaseFile<'_>, part: Option<&Part>) -> Result<Loaded> {
         let golden_file = file.under("golden");
         let (mut found, mut goldens) = match part.map(|part| part.in_file(&file.stem)) {
             Some(part) => both(
@@ -214,12 +214,12 @@ impl<'a> Loader<'a> {
         Source::read(&self.root.join(&name), name.display())
     }
 
-    fn read_all_cases(&self, file: &CaseFile<'_>) -> Result<Found> {
+    fn read_all_cases(&self, file: &CaseFile<'_>) -> Result<Loaded> {
         self.parse_cases(file, &self.source(file)?, None)
     }
 
     /// Goes by the file's index if it has one, and otherwise leaves one for the next process.
-    fn read_some_cases(&self, file: &CaseFile<'_>, part: &Part) -> Result<Found> {
+    fn read_some_cases(&self, file: &CaseFile<'_>, part: &Part) -> Result<Loaded> {
         let large = LargeFile::open(self.root, &file.under("cases"));
         let is_wanted = |name: &str| part.may_take_variant_of(name);
         if let Some(excerpt) = large.as_ref().and_then(|large| large.excerpt(is_wanted)) {
@@ -240,8 +240,8 @@ impl<'a> Loader<'a> {
         file: &CaseFile<'_>,
         source: &Source,
         part: Option<&Part>,
-    ) -> Result<Found> {
-        let found = RefCell::new(Found::default());
+    ) -> Result<Loaded> {
+        let found = RefCell::new(Loaded::default());
         let is_wanted = |id: &str| {
             if has_wildcard(id) {
                 found.borrow_mut().glob_like_ids.insert(id.to_string());
@@ -259,7 +259,7 @@ impl<'a> Loader<'a> {
         let path = self.root.join(file.under("cases"));
         let folder = path.parent().unwrap_or(self.root);
         let cases = read_cases_within(source, &file.stem, folder, part, &is_wanted)?;
-        Ok(Found {
+        Ok(Loaded {
             cases,
             ..found.into_inner()
         })
@@ -303,7 +303,7 @@ fn for_shell(path: &Path) -> String {
 fn refuse_idle_includes(
     includes: &[Include],
     files: &[CaseFile<'_>],
-    parts: &[Found],
+    parts: &[Loaded],
 ) -> Result<()> {
     let mut included = files
         .iter()

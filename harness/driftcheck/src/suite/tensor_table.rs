@@ -32,7 +32,7 @@ const KEYS: [&str; 7] = [
 ];
 
 /// Where the elements are, before any is read.
-enum Elements<'a> {
+enum Whereabouts<'a> {
     Data(Node<'a>),
     File(Npy),
     Weights(Weights),
@@ -43,7 +43,7 @@ enum Elements<'a> {
 pub struct TensorTable<'a> {
     node: Node<'a>,
     pub spec: Spec,
-    elements: Elements<'a>,
+    elements: Whereabouts<'a>,
 }
 
 pub fn read_shape(node: Node<'_>) -> Result<Vec<usize>> {
@@ -189,12 +189,12 @@ impl<'a> TensorTable<'a> {
             let npy = Npy::open(&folder.join(name), stated_dtype, stated_shape.as_deref())
                 .map_err(|cause| file.error(format!("{name}: {cause}")))?;
             let shape = stated_shape.unwrap_or_else(|| npy.shape.clone());
-            (npy.dtype, shape, Elements::File(npy))
+            (npy.dtype, shape, Whereabouts::File(npy))
         } else {
             let dtype = node.require("dtype")?.dtype()?;
             match (node.get("data"), stated_shape) {
-                (Some(data), shape) => (dtype, data_shape(data, shape)?, Elements::Data(data)),
-                (None, Some(shape)) => (dtype, shape, Elements::Unstated),
+                (Some(data), shape) => (dtype, data_shape(data, shape)?, Whereabouts::Data(data)),
+                (None, Some(shape)) => (dtype, shape, Whereabouts::Unstated),
                 (None, None) => {
                     let cause = format!("`{}` needs `data`, `file` or a `shape`", node.key());
                     return Err(node.error(cause));
@@ -204,7 +204,7 @@ impl<'a> TensorTable<'a> {
         Ok(Self {
             node,
             spec: Spec::new(node.key(), dtype, &shape),
-            elements: read_generator(node, dtype)?.map_or(elements, Elements::Generated),
+            elements: read_generator(node, dtype)?.map_or(elements, Whereabouts::Generated),
         })
     }
 
@@ -233,7 +233,7 @@ impl<'a> TensorTable<'a> {
                 blocks: weights.stored.blocks,
                 ..Spec::new(node.key(), dtype, &shape)
             },
-            elements: Elements::Weights(weights),
+            elements: Whereabouts::Weights(weights),
         })
     }
 
@@ -259,21 +259,21 @@ impl<'a> TensorTable<'a> {
     pub fn stated(&self) -> Result<Option<Tensor>> {
         let Spec { dtype, shape, .. } = &self.spec;
         let read = match &self.elements {
-            Elements::Data(data) => {
+            Whereabouts::Data(data) => {
                 let mut elements = Vec::with_capacity(self.spec.element_count());
                 push_elements(*data, &nesting(*data), *dtype, &mut elements)?;
                 Ok(Tensor::from_bits(*dtype, shape, |index| elements[index]))
             }
-            Elements::File(npy) => npy.read(shape),
-            Elements::Weights(weights) => weights.read(*dtype, shape),
-            Elements::Generated(_) | Elements::Unstated => return Ok(None),
+            Whereabouts::File(npy) => npy.read(shape),
+            Whereabouts::Weights(weights) => weights.read(*dtype, shape),
+            Whereabouts::Generated(_) | Whereabouts::Unstated => return Ok(None),
         };
         read.map(Some).map_err(|cause| self.error(cause))
     }
 
     /// An input's elements, or the generator of them.
     pub fn content(&self) -> Result<Content> {
-        if let Elements::Generated(generator) = self.elements {
+        if let Whereabouts::Generated(generator) = self.elements {
             let read = |plants: Node<'_>| plants.list(|plant| read_plant(plant, &self.spec));
             return Ok(match self.node.optional("plant", read)? {
                 Some(plants) => Content::Planted(generator, plants),

@@ -20,7 +20,7 @@ pub struct Variant<'a> {
 }
 
 /// One key under `vary`.
-struct Axis<'a> {
+struct VariedKey<'a> {
     key: &'a str,
     /// Each value, after the label that it adds to a variant's name.
     values: Vec<(String, Node<'a>)>,
@@ -35,7 +35,7 @@ pub fn expand<'a>(case: Node<'a>, part: Option<&Part>) -> Result<Vec<Variant<'a>
     let axes = read_axes(case)?;
     // A name that looks like a glob changes the meaning of rules, so such variants are never left
     // out.
-    let is_plain = !has_wildcard(&base_name) && !axes.iter().any(Axis::has_wildcard);
+    let is_plain = !has_wildcard(&base_name) && !axes.iter().any(VariedKey::has_wildcard);
     let part = part.filter(|_| is_plain);
 
     let mut variants = vec![Variant {
@@ -62,7 +62,7 @@ fn is_usable(name: &str) -> bool {
         && !name.contains(char::is_control)
 }
 
-fn read_axes(case: Node<'_>) -> Result<Vec<Axis<'_>>> {
+fn read_axes(case: Node<'_>) -> Result<Vec<VariedKey<'_>>> {
     let nodes = case.optional("vary", Node::entries)?.unwrap_or_default();
     if !nodes.is_empty() {
         check_placeholders(case, &nodes)?;
@@ -70,7 +70,7 @@ fn read_axes(case: Node<'_>) -> Result<Vec<Axis<'_>>> {
     let mut axes = Vec::new();
     let mut combinations: usize = 1;
     for node in nodes {
-        let axis = Axis::read(node)?;
+        let axis = VariedKey::read(node)?;
         combinations = combinations.saturating_mul(axis.values.len());
         if combinations > VARIANTS_PER_CASE {
             return Err(node.error(format!(
@@ -82,7 +82,7 @@ fn read_axes(case: Node<'_>) -> Result<Vec<Axis<'_>>> {
     Ok(axes)
 }
 
-impl<'a> Axis<'a> {
+impl<'a> VariedKey<'a> {
     /// `node` is a list of values, or a table of them by label.
     fn read(node: Node<'a>) -> Result<Self> {
         let values = if node.raw().is_table() {
@@ -179,7 +179,7 @@ fn check_fields(placeholder: Node<'_>, axis: Node<'_>) -> Result<()> {
     if !text.contains('.') {
         return Ok(());
     }
-    for (label, mut value) in Axis::read(axis)?.values {
+    for (label, mut value) in VariedKey::read(axis)?.values {
         for field in text.split('.').skip(1) {
             let Some(inner) = value.get(field) else {
                 let fields = value.entries().unwrap_or_default();

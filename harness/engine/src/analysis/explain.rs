@@ -175,20 +175,20 @@ fn subjects<'a>(
     filter: &Filter,
     runs_are_unfiltered: bool,
     effort: Effort,
-) -> Vec<Subject<'a>> {
-    let mut subjects: Vec<Subject<'_>> = groups(runs)
+) -> Vec<Departure<'a>> {
+    let mut subjects: Vec<Departure<'_>> = groups(runs)
         .into_iter()
-        .filter_map(|group| Subject::new(group, runs, filter, runs_are_unfiltered, effort))
+        .filter_map(|group| Departure::new(group, runs, filter, runs_are_unfiltered, effort))
         .collect();
     subjects.sort_by_key(|subject| subject.group.op);
     subjects
 }
 
-fn from_records(subjects: &[&Subject<'_>], effort: Effort) -> Vec<Explanation> {
+fn from_records(subjects: &[&Departure<'_>], effort: Effort) -> Vec<Explanation> {
     let _ongoing = Ongoing::begin(Activity::Explaining);
     // Profiles often agree with each other, and then one search serves them all.
     let digests: Vec<String> = subjects.iter().map(|subject| subject.digest()).collect();
-    let distinct: HashMap<&String, &&Subject<'_>> = digests.iter().zip(subjects).collect();
+    let distinct: HashMap<&String, &&Departure<'_>> = digests.iter().zip(subjects).collect();
     let found = in_parallel(&Vec::from_iter(distinct), |&(digest, subject)| {
         let context = context(subject.group.run.profile, effort);
         (digest, find(&subject.observations, context))
@@ -202,7 +202,7 @@ fn from_records(subjects: &[&Subject<'_>], effort: Effort) -> Vec<Explanation> {
 }
 
 /// A group that has something to explain, less the trials that a filter leaves out.
-struct Subject<'a> {
+struct Departure<'a> {
     group: Group<'a>,
     runs: &'a [Run<'a>],
     observations: Vec<Observation<'a>>,
@@ -219,7 +219,7 @@ fn departs(trial: &Trial<'_>) -> bool {
     trial.verdict.mismatches() > 0 || trial.unexcused().next().is_some()
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Departure<'a> {
     fn new(
         mut group: Group<'a>,
         runs: &'a [Run<'a>],

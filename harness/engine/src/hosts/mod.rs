@@ -10,7 +10,7 @@ use driftcheck::internals::suite::{DriverSpec, Profile};
 use driftcheck::internals::targets::{self, TRIPLE, Target, architecture, is_mac};
 
 pub use self::container::Container;
-pub use self::obstacles::{Obstacle, needs_avx512};
+pub use self::obstacles::{Unmet, needs_avx512};
 pub use self::packages::{is_python, packages};
 use crate::drivers::toolchain::{find_program, is_make};
 

@@ -14,7 +14,7 @@ use crate::drivers::{Driver, Launch};
 const AVX512_FLAG: &str = "-march=skylake-avx512";
 
 #[derive(Debug, PartialEq)]
-pub enum Obstacle {
+pub enum Unmet {
     NeedsMac,
     NeedsLinux,
     NeedsAvx512,
@@ -22,7 +22,7 @@ pub enum Obstacle {
     NeedsInterpreter(String),
 }
 
-impl fmt::Display for Obstacle {
+impl fmt::Display for Unmet {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NeedsMac => write!(out, "needs a Mac of its architecture"),
@@ -66,7 +66,7 @@ fn interpreted_driver(profile: &Profile) -> Option<&DriverSpec> {
 
 impl Host {
     /// Judges by the profile alone.
-    pub fn obstacle(&self, profile: &Profile, launch: Launch) -> Option<Obstacle> {
+    pub fn obstacle(&self, profile: &Profile, launch: Launch) -> Option<Unmet> {
         if !profile.runs_locally() {
             return None;
         }
@@ -74,12 +74,12 @@ impl Host {
         let has_container = self.container_engine(profile).is_some()
             || (launch.cross && profile.drivers.is_empty());
         Some(match &profile.target {
-            target if is_mac(target) && *target != self.triple => Obstacle::NeedsMac,
+            target if is_mac(target) && *target != self.triple => Unmet::NeedsMac,
             target if !is_linux(target) => return None,
-            _ if is_mac(&self.triple) && !has_container => Obstacle::NeedsLinux,
-            _ if needs_avx512(profile) && (is_foreign || !has_avx512()) => Obstacle::NeedsAvx512,
+            _ if is_mac(&self.triple) && !has_container => Unmet::NeedsLinux,
+            _ if needs_avx512(profile) && (is_foreign || !has_avx512()) => Unmet::NeedsAvx512,
             target if is_foreign && interpreted_driver(profile).is_some() => {
-                Obstacle::NeedsInterpreter(architecture(target).to_string())
+                Unmet::NeedsInterpreter(architecture(target).to_string())
             }
             _ => return None,
         })
@@ -91,10 +91,10 @@ impl Host {
         root: &Path,
         profile: &Profile,
         launch: Launch,
-    ) -> Option<Obstacle> {
+    ) -> Option<Unmet> {
         let obstacle = self.obstacle(profile, launch)?;
         let script = interpreted_driver(profile).filter(|driver| !builds_with(driver, HOST_PYTHON));
-        if let (Obstacle::NeedsInterpreter(_), Some(script)) = (&obstacle, script)
+        if let (Unmet::NeedsInterpreter(_), Some(script)) = (&obstacle, script)
             && self.container_engine(profile).is_none()
         {
             let driver = Driver::start(&driver_program(root, profile, script)).ok()?;

@@ -32,7 +32,7 @@ fn mac_with_docker() -> Host {
 
 #[test]
 fn each_kind_of_host_leaves_out_only_what_it_can_never_run() {
-    let interpreter = |name: &str| Some(Obstacle::NeedsInterpreter(name.to_string()));
+    let interpreter = |name: &str| Some(Unmet::NeedsInterpreter(name.to_string()));
     let avx512 = "env.CC = 'cc -march=skylake-avx512'";
     let (qemu, board) = ("runner = ['qemu-aarch64']", "runner = ['ssh', 'board']");
     let whole_machine = "runner = ['qemu-system-arm', '-kernel']";
@@ -40,14 +40,14 @@ fn each_kind_of_host_leaves_out_only_what_it_can_never_run() {
         (ARM, X86, &[MADE][..], None),
         (ARM, X86, &[RUST], None),
         (ARM, X86, &[SCRIPT], interpreter("x86_64")),
-        (ARM, X86, &[avx512, MADE], Some(Obstacle::NeedsAvx512)),
+        (ARM, X86, &[avx512, MADE], Some(Unmet::NeedsAvx512)),
         (X86, ARM, &[SCRIPT], interpreter("aarch64")),
         (X86, ARM, &[board, SCRIPT], None),
-        (X86, MAC, &[RUST], Some(Obstacle::NeedsMac)),
-        (ARM, MAC, &[RUST], Some(Obstacle::NeedsMac)),
+        (X86, MAC, &[RUST], Some(Unmet::NeedsMac)),
+        (ARM, MAC, &[RUST], Some(Unmet::NeedsMac)),
         (MAC, MAC, &[RUST], None),
-        (MAC, ARM, &[MADE], Some(Obstacle::NeedsLinux)),
-        (MAC, ARM, &[qemu, MADE], Some(Obstacle::NeedsLinux)),
+        (MAC, ARM, &[MADE], Some(Unmet::NeedsLinux)),
+        (MAC, ARM, &[qemu, MADE], Some(Unmet::NeedsLinux)),
         (MAC, ARM, &[board, MADE], None),
         (MAC, "thumbv7em-none-eabihf", &[whole_machine, MADE], None),
     ] {
@@ -71,10 +71,7 @@ fn a_mac_reaches_linux_through_a_container_or_through_cross() {
         release: false,
     };
     assert_eq!(Host::of(MAC).obstacle(&rust, cross), None);
-    assert_eq!(
-        Host::of(MAC).obstacle(&c, cross),
-        Some(Obstacle::NeedsLinux)
-    );
+    assert_eq!(Host::of(MAC).obstacle(&c, cross), Some(Unmet::NeedsLinux));
 }
 
 #[test]

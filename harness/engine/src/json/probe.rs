@@ -1,6 +1,6 @@
 //! `probe --json`.
 
-use driftcheck_cause::order::Obstacle;
+use driftcheck_cause::order::NoOrder;
 use driftcheck_cause::order::candidates::shape;
 use driftcheck_cause::{Cause, Certainty, Domain, Part};
 use driftcheck_core::steps::float::FUSED;
@@ -118,9 +118,9 @@ impl<'a> OrderJson<'a> {
             fused: order.map(|order| order.has(&FUSED)),
             tree: revealed.fixed_tree().map(ToString::to_string),
             obstacle: obstacle.map(|obstacle| match obstacle {
-                Obstacle::VariesBetweenRuns => ObstacleJson::VariesBetweenRuns,
-                Obstacle::DependsOnData => ObstacleJson::DependsOnData,
-                Obstacle::FitsNoModel | Obstacle::DoesNotHoldFor(_) => ObstacleJson::FitsNoModel,
+                NoOrder::VariesBetweenRuns => ObstacleJson::VariesBetweenRuns,
+                NoOrder::DependsOnData => ObstacleJson::DependsOnData,
+                NoOrder::FitsNoModel | NoOrder::DoesNotHoldFor(_) => ObstacleJson::FitsNoModel,
             }),
             beyond_bound: part.cause.is_none().then(|| excesses.collect()),
         })

@@ -13,11 +13,11 @@ use driftcheck_core::spec::Spec;
 use driftcheck_core::tensor::Tensor;
 
 use super::{operations, proto, tensors};
-use crate::obstacle::Obstacle;
+use crate::no_case::NoCase;
 use crate::operation::whole::{Whole, param};
 use crate::operation::{Activations, Codes, Grid, Operation, Sums};
 
-type Result<T> = std::result::Result<T, Obstacle>;
+type Result<T> = std::result::Result<T, NoCase>;
 
 /// Any other attribute might change the result.
 const ATTRIBUTES: &str = "alpha antialias approximate auto_pad axes axis beta block_size ceil_mode \
@@ -41,7 +41,7 @@ pub struct Example<'a> {
 
 /// What `node` computes, if that is one of our ops as it stands.
 pub fn operation_of(node: &proto::Node, opset: i64) -> Result<Operation> {
-    let unsupported = |cause| Err(Obstacle::Unsupported(cause));
+    let unsupported = |cause| Err(NoCase::Unsupported(cause));
     if !["", "ai.onnx"].contains(&node.domain.as_str()) {
         return unsupported(format!("its operator is from the domain {}", node.domain));
     }
@@ -161,7 +161,7 @@ impl Example<'_> {
         let (spec, tensor) = named(name, self.value(Some(&codes.codes))?);
         let settings = self.quantization(&codes.grid, axis, block_size)?;
         let read = Quantization::read(Fields::new(&[], &settings), spec.dtype, &spec.shape);
-        let quantization = read.map_err(|invalid| Obstacle::Unsupported(invalid.cause))?;
+        let quantization = read.map_err(|invalid| NoCase::Unsupported(invalid.cause))?;
         Ok((
             Spec {
                 quantization,
@@ -179,7 +179,7 @@ impl Example<'_> {
         };
         if dtype.is_float() && self.node.integer("saturate") == Some(0) {
             let cause = "it has `saturate` off, and quantize always saturates";
-            return Err(Obstacle::Unsupported(cause.to_string()));
+            return Err(NoCase::Unsupported(cause.to_string()));
         }
         let settings = std::iter::once(("dtype".to_string(), dtype.name().into()));
         let settings = settings.chain(self.quantization(grid, axis, block_size)?);
@@ -240,17 +240,17 @@ impl Example<'_> {
         }
         let y = self.value(self.node.outputs.first())?;
         let Whole { mut draft, output } =
-            Whole::of(operation, &self.values, y).map_err(Obstacle::Unsupported)?;
+            Whole::of(operation, &self.values, y).map_err(NoCase::Unsupported)?;
         let is_cast = matches!(operation, Operation::Cast { .. });
         if is_cast && y.dtype().bits() == 8 && self.node.integer("saturate") != Some(0) {
             draft.params.push(param("saturate", true));
         }
         let built = draft
             .build()
-            .map_err(|invalid| Obstacle::Unsupported(invalid.cause))?;
+            .map_err(|invalid| NoCase::Unsupported(invalid.cause))?;
         let pinned = output
             .apply(y, &built.outputs[0].shape)
-            .map_err(Obstacle::Disagrees)?;
+            .map_err(NoCase::Disagrees)?;
         Ok(NewCase {
             draft,
             pinned_within: (y.dtype().is_float() && !is_cast).then_some(ONNX_TOLERANCE),
@@ -297,7 +297,7 @@ impl Example<'_> {
 fn check_precision(data_type: i64) -> Result<()> {
     match tensors::dtype(data_type) {
         Ok(DType::F32 | DType::F16 | DType::Bf16) => Ok(()),
-        _ => Err(Obstacle::Unsupported(format!(
+        _ => Err(NoCase::Unsupported(format!(
             "its `precision` is {}, and quantize divides in f32",
             tensors::type_name(data_type)
         ))),

@@ -17,7 +17,7 @@ use driftcheck_core::steps::codes::WRAP;
 
 use self::example::Example;
 use crate::import::{Import, plain};
-use crate::obstacle::Obstacle;
+use crate::no_case::NoCase;
 
 const MODEL: &str = "model.onnx";
 
@@ -68,8 +68,8 @@ fn find(folder: &Path) -> Result<Vec<NodeTest>> {
         })
 }
 
-fn too_large() -> Obstacle {
-    Obstacle::Unsupported(format!(
+fn too_large() -> NoCase {
+    NoCase::Unsupported(format!(
         "it is over the limit of {} MiB for a case file",
         TOML_BYTES >> 20
     ))
@@ -94,14 +94,14 @@ pub fn import(folder: &Path) -> Result<Import> {
 
 impl NodeTest {
     /// A case file, with a case for each data set.
-    fn to_toml(&self) -> Result<String, Obstacle> {
+    fn to_toml(&self) -> Result<String, NoCase> {
         let model = self.folder.join(MODEL);
         let proto::Model { graph, opsets, .. } = proto::read(&model)?.ok_or_else(too_large)?;
         let standard = opsets.iter().find(|opset| opset.domain.is_empty());
         let graph =
             graph.ok_or_else(|| Place::file(model.display()).error("this model has no graph"))?;
         let [node] = &graph.nodes[..] else {
-            return Err(Obstacle::Unsupported(format!(
+            return Err(NoCase::Unsupported(format!(
                 "its graph has {} nodes, not one",
                 graph.nodes.len()
             )));
@@ -137,7 +137,7 @@ impl NodeTest {
         graph: &proto::Graph,
         node: &'a proto::Node,
         data: &Path,
-    ) -> Result<Example<'a>, Obstacle> {
+    ) -> Result<Example<'a>, NoCase> {
         let mut values = HashMap::new();
         for stored in &graph.initializers {
             values.insert(
@@ -169,14 +169,14 @@ impl NodeTest {
 }
 
 /// Checks that the op takes the case, and that the reference gives its pinned outputs.
-fn check(case: &NewCase, is_narrow: bool) -> Result<(), Obstacle> {
+fn check(case: &NewCase, is_narrow: bool) -> Result<(), NoCase> {
     let computation = case
         .draft
         .build()
-        .map_err(|invalid| Obstacle::Unsupported(invalid.cause))?;
+        .map_err(|invalid| NoCase::Unsupported(invalid.cause))?;
     for (spec, (_, pinned)) in computation.outputs.iter().zip(&case.pinned) {
         if spec.dtype != pinned.dtype() || spec.shape != pinned.shape() {
-            return Err(Obstacle::Disagrees(format!(
+            return Err(NoCase::Disagrees(format!(
                 "`{}` is {} with shape {:?}, but the op gives {} with shape {:?}",
                 spec.name,
                 pinned.dtype(),
@@ -202,15 +202,13 @@ fn check(case: &NewCase, is_narrow: bool) -> Result<(), Obstacle> {
     match disagreement(Behaviours::NONE) {
         None => Ok(()),
         // ONNX 1.19's int8 QLinearMatMul tests do, against the operator's own definition.
-        Some(cause) if disagreement(Behaviours::of([&WRAP])).is_none() => {
-            Err(Obstacle::Unsupported(format!(
-                "{cause}; the test's outputs wrap around where they must saturate"
-            )))
-        }
+        Some(cause) if disagreement(Behaviours::of([&WRAP])).is_none() => Err(NoCase::Unsupported(
+            format!("{cause}; the test's outputs wrap around where they must saturate"),
+        )),
         // Such a test computes in its own type, so it may rightly round in another way.
-        Some(cause) if is_narrow => Err(Obstacle::Unsupported(format!(
+        Some(cause) if is_narrow => Err(NoCase::Unsupported(format!(
             "it computes in 16-bit floats, and {cause}"
         ))),
-        Some(cause) => Err(Obstacle::Disagrees(cause)),
+        Some(cause) => Err(NoCase::Disagrees(cause)),
     }
 }

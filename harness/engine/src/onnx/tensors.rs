@@ -7,7 +7,7 @@ use driftcheck::internals::error::Place;
 use driftcheck_core::tensor::{Tensor, element_count};
 
 use super::proto;
-use crate::obstacle::Obstacle;
+use crate::no_case::NoCase;
 
 /// ONNX's data types in the order of their numbers, with ours where we have it.
 const TYPES: [(&str, Option<DType>); 25] = [
@@ -66,10 +66,10 @@ pub(crate) fn type_number(dtype: DType) -> i32 {
 }
 
 /// The type in which an imported op takes one of ONNX's.
-pub fn dtype(number: i64) -> Result<DType, Obstacle> {
+pub fn dtype(number: i64) -> Result<DType, NoCase> {
     match i32::try_from(number).ok().and_then(held_as) {
         Some(dtype) => Ok(dtype),
-        _ => Err(Obstacle::Unsupported(format!(
+        _ => Err(NoCase::Unsupported(format!(
             "driftcheck does not have {} for this op",
             type_name(number)
         ))),
@@ -126,7 +126,7 @@ pub fn elements(stored: &proto::Tensor, dtype: DType, shape: &[usize]) -> Result
     tensor.ok_or_else(|| format!("has {present} bytes, but {dtype} {shape:?} needs {needed}"))
 }
 
-pub fn convert(stored: &proto::Tensor, file: &Path) -> Result<Tensor, Obstacle> {
+pub fn convert(stored: &proto::Tensor, file: &Path) -> Result<Tensor, NoCase> {
     let damaged = |cause: String| {
         Place::file(file.display()).error(format!("the tensor `{}` {cause}", stored.name))
     };
@@ -134,13 +134,13 @@ pub fn convert(stored: &proto::Tensor, file: &Path) -> Result<Tensor, Obstacle> 
         return Err(damaged("has no type".to_string()).into());
     }
     if stored.is_external {
-        return Err(Obstacle::Unsupported(format!(
+        return Err(NoCase::Unsupported(format!(
             "the data of `{}` is in another file",
             stored.name
         )));
     }
     let dtype = dtype(stored.data_type.into())?;
     let shape = shape(stored).map_err(damaged)?;
-    element_count(&shape).map_err(Obstacle::Unsupported)?;
+    element_count(&shape).map_err(NoCase::Unsupported)?;
     Ok(elements(stored, dtype, &shape).map_err(damaged)?)
 }

@@ -97,9 +97,9 @@ fn within(half: Range<u64>, dtype: DType, ends: [u64; 2]) -> Range<u64> {
     let first_where =
         |is_past: &dyn Fn(f64) -> bool| first(&numbers, |number| is_past(value(number)));
     if value(half.start) < value(half.start + 1) {
-        first_where(&|it| it >= low)..first_where(&|it| it > high)
+        first_where(&|value| value >= low)..first_where(&|value| value > high)
     } else {
-        first_where(&|it| it <= high)..first_where(&|it| it < low)
+        first_where(&|value| value <= high)..first_where(&|value| value < low)
     }
 }
 

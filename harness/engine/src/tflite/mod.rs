@@ -20,7 +20,7 @@ use itertools::Itertools;
 use self::layers::{Layer, Source};
 use self::model::{Graph, Hindrance};
 use crate::import::{Import, plain};
-use crate::obstacle::Obstacle;
+use crate::no_case::NoCase;
 
 /// A constant with more elements goes in a file of its own.
 const MOST_INLINE: usize = 64;
@@ -28,7 +28,7 @@ const MOST_INLINE: usize = 64;
 const DEVIATIONS_IN_RANGE: f64 = 16.0;
 
 /// A case, and the layers that are like its own.
-struct Found {
+struct AlikeLayers {
     case: NewCase,
     alike: Vec<String>,
 }
@@ -40,7 +40,7 @@ pub fn import(path: &Path) -> Result<Import> {
     let model = plain(&path.file_stem().unwrap_or_default().to_string_lossy());
     let file_of = |case: &str| format!("cases/tflite/{model}/{case}.toml");
     let mut import = Import::default();
-    let mut found: HashMap<String, Found> = HashMap::new();
+    let mut found: HashMap<String, AlikeLayers> = HashMap::new();
     let mut number = 0;
     for graph in model::read(&bytes).map_err(damaged)? {
         let unpacked = unpacked_weights(&graph);
@@ -68,21 +68,19 @@ pub fn import(path: &Path) -> Result<Import> {
                         draft: draft.unwrap_or_default(),
                         ..NewCase::default()
                     };
-                    let entry = found.entry(likeness).or_insert(Found {
+                    let entry = found.entry(likeness).or_insert(AlikeLayers {
                         case,
                         alike: Vec::new(),
                     });
                     import.add_case(&name, &file_of(&entry.case.name));
                     entry.alike.push(name);
                 }
-                Err(Hindrance::Unfit(why)) => {
-                    import.leave_out(&name, Obstacle::Unsupported(why))?
-                }
+                Err(Hindrance::Unfit(why)) => import.leave_out(&name, NoCase::Unsupported(why))?,
                 Err(Hindrance::Damage(cause)) => return Err(damaged(cause)),
             }
         }
     }
-    for Found { mut case, alike } in found.into_values() {
+    for AlikeLayers { mut case, alike } in found.into_values() {
         case.about = (alike.len() > 1).then(|| {
             format!(
                 "These layers are like it: {}.",

@@ -11,7 +11,7 @@ use driftcheck_core::params::Value;
 use driftcheck_core::tensor::{Tensor, coordinates};
 
 use super::distance::Distance;
-use super::examine::Subject;
+use super::examine::KnownStep;
 use super::findings::{Crossing, Crossings};
 use super::pairing::{FIRST, SECOND};
 use super::restate::{Evidence, Operands, Purpose, Steps, quantize_draft, restate};
@@ -136,7 +136,7 @@ fn as_quantized(operation: &Operation, x: &Tensor) -> Option<Tensor> {
 }
 
 /// `None` unless the subject rounds its input, and that is what moves its outputs.
-pub fn find(comparison: &mut Comparison<'_>, subject: &Subject) -> Result<Option<Crossings>> {
+pub fn find(comparison: &mut Comparison<'_>, subject: &KnownStep) -> Result<Option<Crossings>> {
     let (Operation::Quantize { x, .. }
     | Operation::DynamicQuantize { x }
     | Operation::Round { x }

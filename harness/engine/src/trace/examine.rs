@@ -17,7 +17,7 @@ use crate::operation::Operation;
 use crate::operation::arrange::permuted;
 
 /// A step that is a single node of known arithmetic, on at least one profile.
-pub struct Subject {
+pub struct KnownStep {
     pub step: usize,
     /// The profile whose node it is. Tensors are named and laid out as they are there.
     pub own: usize,
@@ -34,7 +34,7 @@ fn run_second(sides: &mut [Side<'_>; 2], step: &Step, inputs: Named) -> Result<R
 }
 
 impl Comparison<'_> {
-    pub fn subject(&self, step: usize) -> Option<Subject> {
+    pub fn subject(&self, step: usize) -> Option<KnownStep> {
         // Of two types, the narrow one is where a kernel's habits show.
         let sides = match self.types(step) {
             Some([first, second]) if second.bits() < first.bits() => &[SECOND][..],
@@ -46,7 +46,7 @@ impl Comparison<'_> {
                 return None;
             };
             let operation = node.operation.clone()?;
-            Some(Subject {
+            Some(KnownStep {
                 step,
                 own,
                 operation,
@@ -54,7 +54,7 @@ impl Comparison<'_> {
         })
     }
 
-    pub fn node_of(&self, subject: &Subject) -> &Node {
+    pub fn node_of(&self, subject: &KnownStep) -> &Node {
         self.nodes(&self.steps[subject.step], subject.own)[0]
     }
 
@@ -161,7 +161,7 @@ impl Comparison<'_> {
     }
 
     /// One tensor of the subject's node, in the real run of `profile`.
-    pub fn real_value(&self, subject: &Subject, tensor: &str, profile: usize) -> Result<Tensor> {
+    pub fn real_value(&self, subject: &KnownStep, tensor: &str, profile: usize) -> Result<Tensor> {
         if profile == subject.own {
             self.sides[profile].tensors.get(tensor)
         } else {
@@ -170,7 +170,7 @@ impl Comparison<'_> {
     }
 
     /// What the subject's node reads in the real run of `profile`.
-    pub fn operands(&mut self, subject: &Subject, profile: usize) -> Result<Operands> {
+    pub fn operands(&mut self, subject: &KnownStep, profile: usize) -> Result<Operands> {
         let mut operands = Operands::new();
         let node = self.node_of(subject);
         for name in &node.inputs {
@@ -197,7 +197,7 @@ impl Comparison<'_> {
 
     /// Each output of the subject's node, as both profiles give it on the first's inputs. `None` if
     /// they cannot be set side by side.
-    pub fn paired_outputs(&self, subject: &Subject) -> Result<Option<Vec<[Tensor; 2]>>> {
+    pub fn paired_outputs(&self, subject: &KnownStep) -> Result<Option<Vec<[Tensor; 2]>>> {
         let step = &self.steps[subject.step];
         let compared = &step.outputs[subject.own];
         if compared.first() != self.node_of(subject).outputs.first()
@@ -211,7 +211,7 @@ impl Comparison<'_> {
         Ok(are_alike.then_some(outputs))
     }
 
-    pub fn evidence(&mut self, subject: &Subject) -> Result<Option<Evidence>> {
+    pub fn evidence(&mut self, subject: &KnownStep) -> Result<Option<Evidence>> {
         let Some(outputs) = self.paired_outputs(subject)? else {
             return Ok(None);
         };
@@ -227,7 +227,7 @@ impl Comparison<'_> {
     /// A product does not show its quantized activations, so each profile's own quantizer is asked.
     fn packed_activations(
         &mut self,
-        subject: &Subject,
+        subject: &KnownStep,
         operands: &Operands,
     ) -> Option<[Tensor; 2]> {
         let Operation::StoredProduct { x, weights } = &subject.operation else {
@@ -240,7 +240,7 @@ impl Comparison<'_> {
     }
 
     /// The subject's work on the first profile's inputs, as cases of our ops.
-    pub fn work(&mut self, subject: &Subject) -> Result<Option<Work>> {
+    pub fn work(&mut self, subject: &KnownStep) -> Result<Option<Work>> {
         let evidence = self.evidence(subject)?;
         Ok(evidence.and_then(|mut evidence| {
             let samples = |purpose| restate::restate(&subject.operation, &evidence, purpose);
@@ -253,7 +253,7 @@ impl Comparison<'_> {
         }))
     }
 
-    fn route(&self, subject: &Subject, profile: usize) -> Route {
+    fn route(&self, subject: &KnownStep, profile: usize) -> Route {
         let nodes = self.nodes(&self.steps[subject.step], profile);
         let mut outputs = nodes.iter().flat_map(|node| &node.outputs);
         let is_float = |tensor: &String| {
@@ -278,7 +278,7 @@ impl Comparison<'_> {
 
     fn run_unweighted(
         &mut self,
-        subject: &Subject,
+        subject: &KnownStep,
         operands: &Operands,
     ) -> Result<Option<[Tensor; 2]>> {
         let weights = restate::weights(&subject.operation);

@@ -26,7 +26,7 @@ const MOST_SEARCHES_OF_AN_OP: usize = 6;
 /// as much.
 const UNLIKE: f64 = 16.0;
 
-pub struct Found {
+pub struct KindOfSteps {
     pub kind: Kind,
     /// The step of each of its nodes.
     pub steps: Vec<usize>,
@@ -40,7 +40,7 @@ fn told(part: &Part) -> impl PartialEq {
     (part.stage, part.told())
 }
 
-impl Found {
+impl KindOfSteps {
     fn is_explained(&self) -> bool {
         let parts = &self.kind.parts;
         let is_told = |conduct: &Conduct| conduct.fits() || conduct.route == Route::OtherType;
@@ -129,7 +129,7 @@ impl Comparison<'_> {
         role: Role,
         wording: Wording,
         progress: &Ongoing,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<KindOfSteps>> {
         let steps = self
             .steps
             .iter()
@@ -180,7 +180,7 @@ impl Comparison<'_> {
         Ok(kinds)
     }
 
-    fn weigh(&mut self, kinds: &mut [Found]) -> Result<()> {
+    fn weigh(&mut self, kinds: &mut [KindOfSteps]) -> Result<()> {
         let mut groups = Vec::new();
         for found in kinds.iter_mut().take(MOST_MEASURED) {
             found.kind.influence = self.influence(&found.steps)?;
@@ -195,9 +195,9 @@ impl Comparison<'_> {
     }
 
     /// With two types, our op judges both sides by inputs that only one of them rounded.
-    fn add_verdicts(&mut self, kinds: &mut [Found]) -> Result<()> {
+    fn add_verdicts(&mut self, kinds: &mut [KindOfSteps]) -> Result<()> {
         let is_another_form = self.contrast == Contrast::Model;
-        let open = kinds.iter_mut().filter(|Found { kind, .. }| {
+        let open = kinds.iter_mut().filter(|KindOfSteps { kind, .. }| {
             // Each side may be right, for the batch or the constants that it has.
             let has_own_operands = kind.agrees_without_batch
                 || !(kind.differing_constants.is_empty() || is_another_form);
@@ -229,16 +229,17 @@ impl Comparison<'_> {
         role: Role,
         mut searches: usize,
         wording: Wording,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<KindOfSteps>> {
         let mut judge = Judge::new(
             self.sides
                 .each_ref()
                 .map(|side| (side.runner.name.clone(), side.runner.profile)),
             wording,
         );
-        let mut kinds: Vec<Found> = Vec::new();
-        let place_of =
-            |kinds: &[Found], node: &Found| kinds.iter().position(|kind| kind.takes(node, role));
+        let mut kinds: Vec<KindOfSteps> = Vec::new();
+        let place_of = |kinds: &[KindOfSteps], node: &KindOfSteps| {
+            kinds.iter().position(|kind| kind.takes(node, role))
+        };
         let mut depths = HashSet::new();
         for &step in steps {
             let (mut node, work) = self.examine(step, role)?;
@@ -266,7 +267,7 @@ impl Comparison<'_> {
     }
 
     /// One step as a kind by itself, with what is quickly seen of it, and the work that is to be judged.
-    fn examine(&mut self, position: usize, role: Role) -> Result<(Found, Option<Work>)> {
+    fn examine(&mut self, position: usize, role: Role) -> Result<(KindOfSteps, Option<Work>)> {
         let (step, subject) = (&self.steps[position], self.subject(position));
         let difference = match role {
             Role::Amplifier => step.carried_distance,
@@ -315,7 +316,7 @@ impl Comparison<'_> {
             Some(subject) => self.work(&subject)?,
             None => None,
         };
-        let found = Found {
+        let found = KindOfSteps {
             kind,
             steps: vec![position],
             dtype: self.dtype(position),

@@ -62,7 +62,7 @@ use driftcheck::internals::error::{Result, both};
 use self::contest::{Runner, side_by_side};
 use self::description::Wording;
 use self::findings::{Findings, Role, TracedProfile};
-use self::kinds::Found;
+use self::kinds::KindOfSteps;
 use self::pairing::FIRST;
 use self::remedies::{Suspects, Trying};
 use self::runtime::Named;
@@ -118,7 +118,7 @@ impl<'a> Trace<'a> {
         let origins = comparison.kinds(Role::Origin, wording, progress)?;
         let amplifiers = comparison.kinds(Role::Amplifier, wording, progress)?;
         let covered =
-            |kinds: &[Found]| comparison.covered(kinds.iter().flat_map(|found| &found.steps));
+            |kinds: &[KindOfSteps]| comparison.covered(kinds.iter().flat_map(|found| &found.steps));
         let suspects = Suspects {
             most_influential: covered(&origins[..origins.len().min(1)]),
             origins: covered(&origins),

@@ -50,7 +50,7 @@ impl FixedPoint {
 
     /// The case's multiplier at `position` if it has no scales, and else the nearest to `real`.
     /// This kernel is a check on the references, so it does not take the multipliers that they imply.
-    pub fn unless_given(
+    fn unless_given(
         call: &Call,
         position: usize,
         real: impl FnOnce() -> Result<f64, Stop>,

@@ -9,7 +9,7 @@ use driftcheck::internals::shell;
 use driftcheck::internals::suite::Profile;
 use driftcheck::internals::targets;
 use driftcheck_engine::drivers::Launch;
-use driftcheck_engine::hosts::{Host, Obstacle, is_python, needs_avx512, packages};
+use driftcheck_engine::hosts::{Host, Unmet, is_python, needs_avx512, packages};
 use driftcheck_engine::repository;
 use itertools::Itertools;
 
@@ -214,10 +214,10 @@ impl Machine {
         }
     }
 
-    fn obstacle(&self, profile: &Profile) -> Option<Obstacle> {
+    fn obstacle(&self, profile: &Profile) -> Option<Unmet> {
         // Only some of GitHub's machines have AVX-512.
         if needs_avx512(profile) {
-            return Some(Obstacle::NeedsAvx512);
+            return Some(Unmet::NeedsAvx512);
         }
         self.host.obstacle(profile, Launch::default())
     }

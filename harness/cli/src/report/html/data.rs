@@ -47,7 +47,7 @@ impl Pool {
 }
 
 /// One case on one kernel, with a place for each profile.
-type Row<'a> = Vec<Option<&'a Trial<'a>>>;
+type TrialRow<'a> = Vec<Option<&'a Trial<'a>>>;
 
 /// Describes the trials, and gathers what they refer to.
 struct Describer<'a> {
@@ -90,8 +90,8 @@ pub fn of(report: &Report<'_>, values: &Values<'_>) -> Value {
 }
 
 /// A row for each test. Those with a failure come first, and then those that differ from the golden.
-fn rows<'a>(report: &Report<'a>) -> Vec<Row<'a>> {
-    let mut by_test: BTreeMap<(&str, &str), Row<'a>> = BTreeMap::new();
+fn rows<'a>(report: &Report<'a>) -> Vec<TrialRow<'a>> {
+    let mut by_test: BTreeMap<(&str, &str), TrialRow<'a>> = BTreeMap::new();
     for (column, run) in report.runs.iter().enumerate() {
         for trial in &run.trials {
             let row = by_test
@@ -100,7 +100,7 @@ fn rows<'a>(report: &Report<'a>) -> Vec<Row<'a>> {
             row[column] = Some(trial);
         }
     }
-    let mut rows: Vec<Row<'a>> = by_test.into_values().collect();
+    let mut rows: Vec<TrialRow<'a>> = by_test.into_values().collect();
     rows.sort_by_cached_key(|row| {
         let verdicts = || row.iter().flatten().map(|trial| &trial.verdict);
         let passes = verdicts().all(|verdict| verdict.status.passes());
@@ -156,7 +156,7 @@ impl<'a> Describer<'a> {
         uses
     }
 
-    fn test(&mut self, row: &Row<'_>) -> Value {
+    fn test(&mut self, row: &TrialRow<'_>) -> Value {
         let given: Vec<&Trial<'_>> = row.iter().flatten().copied().collect();
         let first = given[0];
         let offsets = self.values.of_case(first.case);

@@ -66,7 +66,7 @@ struct Softmax {
 }
 
 /// Taking the largest value from every one changes no result, and keeps `exp` in range.
-struct Row {
+struct ShiftedRow {
     values: Vec<f64>,
     largest: f64,
     /// Of the exponentials. It is NaN if the row has a NaN or +inf, or only -inf.
@@ -74,7 +74,7 @@ struct Row {
     precise_total: OnceCell<Exact>,
 }
 
-impl Row {
+impl ShiftedRow {
     fn new(values: Vec<f64>) -> Self {
         let largest = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         let powers = values.iter().map(|value| libm::exp(value - largest));
@@ -192,8 +192,9 @@ impl Reference for Softmax {
 
     fn formula<'a>(&'a self, inputs: &'a [Tensor], with: &Behaviours) -> Formula<'a> {
         let chosen = with.clone();
-        let prepare = move |values| Row::new(values).gathered(&chosen);
-        self.rows.formula(&inputs[0], with, prepare, Row::rounded)
+        let prepare = move |values| ShiftedRow::new(values).gathered(&chosen);
+        self.rows
+            .formula(&inputs[0], with, prepare, ShiftedRow::rounded)
     }
 
     fn behaviours(&self) -> Vec<Behaviour> {
@@ -220,10 +221,10 @@ impl Reference for Softmax {
     fn leeways<'a>(&'a self, inputs: &'a [Tensor], working: Format) -> Option<Leeways<'a>> {
         let output = self.y.dtype.float_format();
         let prepare = move |values| {
-            let row = Row::new(values);
+            let row = ShiftedRow::new(values);
             (row.leeway_of_total(working), row)
         };
-        let leeway = move |(of_total, row): &(f64, Row), position| {
+        let leeway = move |(of_total, row): &(f64, ShiftedRow), position| {
             row.leeway(position, *of_total, working, output)
         };
         Some(Box::new(self.rows.each(&inputs[0], prepare, leeway)))
@@ -236,7 +237,7 @@ impl Reference for Softmax {
             let total: f64 = y.iter().sum();
             let of_storing: f64 = y.iter().map(|&y| output.spacing(y)).sum();
             let excess = (total - 1.0).abs() - of_storing;
-            let row = || Row::new(self.rows.values(&inputs[0], number));
+            let row = || ShiftedRow::new(self.rows.values(&inputs[0], number));
             let is_broken = excess > 0.0 && excess > row().leeway_of_total(results.working);
             is_broken.then(|| Law::RowTotalsOne.broken_at(number, total))
         });
@@ -250,10 +251,10 @@ impl Reference for Softmax {
     fn sum_scales<'a>(&'a self, inputs: &'a [Tensor]) -> Option<SumScales<'a>> {
         let format = self.y.dtype.float_format();
         let prepare = move |values| {
-            let row = Row::new(values);
+            let row = ShiftedRow::new(values);
             (row.error_of_total(format), row)
         };
-        let scale = move |(error_of_total, row): &(f64, Row), position| {
+        let scale = move |(error_of_total, row): &(f64, ShiftedRow), position| {
             row.sum_scale(position, *error_of_total, format)
         };
         Some(Box::new(self.rows.each(&inputs[0], prepare, scale)))
@@ -271,7 +272,7 @@ mod tests {
 
         #[test]
         fn the_fast_path_agrees_with_the_slow_one(values in prop::collection::vec(-60.0..60_f32, 1..20)) {
-            let row = Row::new(values.into_iter().map(f64::from).collect());
+            let row = ShiftedRow::new(values.into_iter().map(f64::from).collect());
             for position in 0..row.values.len() {
                 prop_assert_eq!(row.rounded(position, Format::F32), row.rounded_slowly(position, Format::F32));
             }

@@ -55,9 +55,9 @@ struct Seeker<'a, 's> {
 }
 
 /// One part of a remedy: its side, its kind, its change and its file.
-type Part = (usize, RemedyKind, String, Option<String>);
+type RemedyPart = (usize, RemedyKind, String, Option<String>);
 
-fn parts_of(side: usize, kind: RemedyKind, change: &FlagChange, root: &Path) -> Vec<Part> {
+fn parts_of(side: usize, kind: RemedyKind, change: &FlagChange, root: &Path) -> Vec<RemedyPart> {
     let dropped = change.dropped.iter().map(|flag| format!("without {flag}"));
     let added = (!change.added.is_empty()).then(|| change.added.join(" "));
     let mut files = Vec::from_iter(
@@ -205,7 +205,7 @@ impl Seeker<'_, '_> {
     }
 
     /// `changed` has each side's new session, if it has one, or else one for both.
-    fn add(&mut self, parts: Vec<Part>, changed: Vec<Option<&mut Session>>) -> Result<()> {
+    fn add(&mut self, parts: Vec<RemedyPart>, changed: Vec<Option<&mut Session>>) -> Result<()> {
         let trials = self.other_trials(changed)?;
         let alternative = self
             .located

@@ -13,7 +13,7 @@ use prost::bytes::Bytes;
 use super::names::UserGraph;
 use super::replay::OnnxReplay;
 use super::settings::{self, INTEGER_ATTRIBUTE};
-use super::walk::{self, Part};
+use super::walk::{self, Visited};
 use super::weights::WeightFiles;
 use crate::onnx::{proto, tensors};
 use crate::trace::driver::{ModelDriver, travels_as};
@@ -115,7 +115,7 @@ impl OnnxModel {
 fn add_weight_files(model: &mut proto::Model, weights: &mut WeightFiles) -> Result<(), String> {
     let mut outcome = Ok(());
     walk::model(model, &mut |part| {
-        if let Part::Tensor(tensor) = part
+        if let Visited::Tensor(tensor) = part
             && tensor.is_external
             && outcome.is_ok()
         {
@@ -132,7 +132,7 @@ fn give_seeds(model: &mut proto::Model) -> usize {
     const FLOAT_ATTRIBUTE: i32 = 1;
     let mut seeded = 0;
     walk::model(model, &mut |part| {
-        let Part::Node(node) = part else {
+        let Visited::Node(node) = part else {
             return;
         };
         // Dropout draws only if its third input says that the model is being trained.

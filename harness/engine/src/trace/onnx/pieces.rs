@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use prost::Message;
 
-use super::walk::{self, Part};
+use super::walk::{self, Visited};
 use crate::onnx::proto::{self, Model, Node, Tensor, ValueInfo};
 
 /// From this version on, an initializer is a constant unless it is also listed as an input.
@@ -47,7 +47,7 @@ impl Optimised {
         // The runtime saves these in no fixed order, and we compare nodes and saved cases.
         frame.opsets.sort_by(|a, b| a.domain.cmp(&b.domain));
         walk::model(&mut frame, &mut |part| {
-            if let Part::Node(node) = part {
+            if let Visited::Node(node) = part {
                 node.attributes.sort_by(|a, b| a.name.cmp(&b.name));
             }
         });

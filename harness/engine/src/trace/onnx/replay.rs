@@ -14,7 +14,7 @@ use prost::Message;
 use super::graph;
 use super::names::UserGraph;
 use super::pieces::{self, Optimised, declaration};
-use super::walk::{self, Part};
+use super::walk::{self, Visited};
 use super::weights::Stretch;
 use crate::onnx::{proto, tensors};
 use crate::operation::whole::param;
@@ -146,7 +146,7 @@ impl Replay for OnnxReplay {
         let mut model = self.model_of(&piece, &[]).model;
         let mut fetched = Ok(());
         walk::model(&mut model, &mut |part| {
-            if let Part::Tensor(tensor) = part
+            if let Visited::Tensor(tensor) = part
                 && fetched.is_ok()
             {
                 fetched = bring_inside(driver, tensor);

@@ -6,12 +6,12 @@ use itertools::Itertools;
 
 use crate::onnx::proto::{Attribute, Graph, Model, Node, SparseTensor, Tensor};
 
-pub enum Part<'a> {
+pub enum Visited<'a> {
     Node(&'a mut Node),
     Tensor(&'a mut Tensor),
 }
 
-pub fn model(model: &mut Model, visit: &mut impl FnMut(Part<'_>)) {
+pub fn model(model: &mut Model, visit: &mut impl FnMut(Visited<'_>)) {
     if let Some(main) = &mut model.graph {
         graph(main, visit);
     }
@@ -21,22 +21,22 @@ pub fn model(model: &mut Model, visit: &mut impl FnMut(Part<'_>)) {
     }
 }
 
-fn graph(graph: &mut Graph, visit: &mut impl FnMut(Part<'_>)) {
+fn graph(graph: &mut Graph, visit: &mut impl FnMut(Visited<'_>)) {
     let sparse = graph.sparse_initializers.iter_mut().flat_map(dense_parts);
     for tensor in graph.initializers.iter_mut().chain(sparse) {
-        visit(Part::Tensor(tensor));
+        visit(Visited::Tensor(tensor));
     }
     nodes(&mut graph.nodes, visit);
 }
 
-pub fn nodes(nodes: &mut [Node], visit: &mut impl FnMut(Part<'_>)) {
+pub fn nodes(nodes: &mut [Node], visit: &mut impl FnMut(Visited<'_>)) {
     for node in nodes {
-        visit(Part::Node(node));
+        visit(Visited::Node(node));
         attributes(&mut node.attributes, visit);
     }
 }
 
-fn attributes(attributes: &mut [Attribute], visit: &mut impl FnMut(Part<'_>)) {
+fn attributes(attributes: &mut [Attribute], visit: &mut impl FnMut(Visited<'_>)) {
     for attribute in attributes {
         let dense = attribute.tensor.iter_mut().chain(&mut attribute.tensors);
         let sparse = attribute
@@ -44,7 +44,7 @@ fn attributes(attributes: &mut [Attribute], visit: &mut impl FnMut(Part<'_>)) {
             .iter_mut()
             .chain(&mut attribute.sparse_tensors);
         for tensor in dense.chain(sparse.flat_map(dense_parts)) {
-            visit(Part::Tensor(tensor));
+            visit(Visited::Tensor(tensor));
         }
         for inner in attribute.graph.iter_mut().chain(&mut attribute.graphs) {
             graph(inner, visit);

@@ -23,13 +23,13 @@ const CHECKED_REDUCED_ROWS: usize = 4096;
 const REDUCED_INPUTS: usize = 1 << 19;
 
 /// A tensor as rows. Each row is what lies along some of its axes.
-struct Rows<'a> {
+struct RowsOfTensor<'a> {
     x: &'a Tensor,
     along: Vec<usize>,
     across: Vec<usize>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> RowsOfTensor<'a> {
     fn of(x: &str, axes: &Axes, operands: &'a Operands) -> Option<Self> {
         let x = operands.get(x).filter(|x| !x.is_empty())?;
         let along = listed(axes, x, operands).ok()?;
@@ -102,7 +102,7 @@ pub fn plain(
     evidence: &Evidence,
     selection: &Selection,
 ) -> Option<Sample> {
-    let rows = Rows::of(x, axes, &evidence.operands)?;
+    let rows = RowsOfTensor::of(x, axes, &evidence.operands)?;
     let outputs = &evidence.outputs[0];
     let op = row_op.name();
     let params = match row_op {
@@ -141,7 +141,7 @@ pub fn norm(operation: &Operation, evidence: &Evidence, selection: &Selection) -
     else {
         return None;
     };
-    let mut rows = Rows::of(x, axes, &evidence.operands)?;
+    let mut rows = RowsOfTensor::of(x, axes, &evidence.operands)?;
     let (indices, x) = rows.sample(&rows.chosen(selection));
     let shape = rows.x.shape();
     let sampled = |tensor: &Tensor| spread(tensor, shape, &indices);

@@ -1,6 +1,6 @@
 //! Adding up the parts of a dot product of blocks.
 
-use super::parts::{Part, Segment};
+use super::parts::{ScaledSum, Segment};
 use crate::behaviour::Behaviours;
 use crate::number::{DType, Exact, Format};
 use crate::steps::block_sum::{Minimums, SCALES_IN_TURN, Split};
@@ -21,8 +21,8 @@ pub fn total(segments: &[Segment], with: &Behaviours) -> f64 {
     }
 }
 
-fn exact_sum(parts: &[Part]) -> f64 {
-    let value = |part: &Part| part.scales[0] * part.scales[1] * part.integer as f64;
+fn exact_sum(parts: &[ScaledSum]) -> f64 {
+    let value = |part: &ScaledSum| part.scales[0] * part.scales[1] * part.integer as f64;
     let not_finite: f64 = parts
         .iter()
         .map(value)
@@ -31,7 +31,8 @@ fn exact_sum(parts: &[Part]) -> f64 {
     if !not_finite.is_finite() {
         return not_finite;
     }
-    let exact = |part: &Part| Exact::from(part.scales[0]) * part.scales[1] * part.integer as f64;
+    let exact =
+        |part: &ScaledSum| Exact::from(part.scales[0]) * part.scales[1] * part.integer as f64;
     parts.iter().map(exact).sum::<Exact>().round(Format::F32)
 }
 
@@ -88,7 +89,7 @@ impl Adding<'_> {
         }
     }
 
-    fn factors(&self, part: &Part) -> Factors {
+    fn factors(&self, part: &ScaledSum) -> Factors {
         let ([a, b], integer) = (part.scales, part.integer as f64);
         if self.with.has(&SCALES_IN_TURN) {
             (Format::F32.round(integer) * a, b)
@@ -111,7 +112,11 @@ impl Adding<'_> {
     }
 
     /// The sums of `count` lanes that take `parts` in turn.
-    fn lanes<'a>(&self, parts: impl Iterator<Item = &'a Part> + Clone, count: usize) -> Vec<f64> {
+    fn lanes<'a>(
+        &self,
+        parts: impl Iterator<Item = &'a ScaledSum> + Clone,
+        count: usize,
+    ) -> Vec<f64> {
         let lane = |lane| {
             let own = parts.clone().skip(lane).step_by(count);
             self.one_by_one(own.map(|part| self.factors(part)))

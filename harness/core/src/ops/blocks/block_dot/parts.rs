@@ -7,21 +7,21 @@ use crate::steps::integer_sum::{IntegerSum, Term};
 
 /// A part of the sum: two floats, and the whole number that their product is multiplied by.
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct ScaledSum {
     pub scales: [f64; 2],
     pub integer: i64,
 }
 
 /// What a kernel adds in one round of its loop.
 pub struct Segment {
-    pub products: Vec<Part>,
-    pub minimums: Vec<Part>,
+    pub products: Vec<ScaledSum>,
+    pub minimums: Vec<ScaledSum>,
 }
 
 /// A float, times an integer that a kernel applies while its sum is still an integer.
 type Factor = (f64, i64);
 
-impl Part {
+impl ScaledSum {
     fn new(a: Factor, b: Factor, integer: i64) -> Self {
         Self {
             scales: [a.0, b.0],
@@ -70,7 +70,7 @@ impl<'a> Run<'a> {
 }
 
 /// One part for each lane.
-fn products(a: &Run<'_>, b: &Run<'_>, with: &Behaviours) -> Vec<Part> {
+fn products(a: &Run<'_>, b: &Run<'_>, with: &Behaviours) -> Vec<ScaledSum> {
     let split = Split::chosen(with);
     let term = |at: usize| Term {
         centred: a.level(a.codes[at]) * b.level(b.codes[at]),
@@ -90,41 +90,41 @@ fn products(a: &Run<'_>, b: &Run<'_>, with: &Behaviours) -> Vec<Part> {
             sums[(a.start + at) * split.lanes / a.block.format.values] += centred - stored;
         }
     }
-    let scaled = |sum| Part::new(a.scale, b.scale, sum);
+    let scaled = |sum| ScaledSum::new(a.scale, b.scale, sum);
     sums.into_iter().map(scaled).collect()
 }
 
 /// Each value is `level × scale + offset`, so a product of two has up to three parts with an offset
 /// in them.
-fn minimums(a: &Run<'_>, b: &Run<'_>, with: &Behaviours) -> Vec<Part> {
+fn minimums(a: &Run<'_>, b: &Run<'_>, with: &Behaviours) -> Vec<ScaledSum> {
     let mut parts = Vec::new();
     if with.has(&DROPPED_MINIMUMS) {
         return parts;
     }
     if let Some(a_offset) = a.offset {
         if with.has(&STORED_SUMS) && b.block.format.name == "q8_1" {
-            parts.push(Part::new(a_offset, (b.block.get("sum", 0), 1), 1));
+            parts.push(ScaledSum::new(a_offset, (b.block.get("sum", 0), 1), 1));
         } else {
-            parts.push(Part::new(a_offset, b.scale, b.sum_of_levels()));
+            parts.push(ScaledSum::new(a_offset, b.scale, b.sum_of_levels()));
         }
     }
     if let Some(b_offset) = b.offset {
-        parts.push(Part::new(a.scale, b_offset, a.sum_of_levels()));
+        parts.push(ScaledSum::new(a.scale, b_offset, a.sum_of_levels()));
         if let Some(a_offset) = a.offset {
-            parts.push(Part::new(a_offset, b_offset, a.codes.len() as i64));
+            parts.push(ScaledSum::new(a_offset, b_offset, a.codes.len() as i64));
         }
     }
     parts
 }
 
 /// Adds up each `count` runs as integers. Their parts are alike in number and in scales.
-fn merged(runs: &[Vec<Part>], count: usize) -> Vec<Part> {
+fn merged(runs: &[Vec<ScaledSum>], count: usize) -> Vec<ScaledSum> {
     let mut parts = Vec::new();
     for alike in runs.chunks(count) {
         for (at, &first) in alike[0].iter().enumerate() {
             let integers = alike.iter().map(|run| run[at].integer);
             let integer = integers.fold(0, i64::saturating_add);
-            parts.push(Part { integer, ..first });
+            parts.push(ScaledSum { integer, ..first });
         }
     }
     parts

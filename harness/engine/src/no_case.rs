@@ -2,14 +2,14 @@
 
 use driftcheck::internals::error::Error;
 
-pub enum Obstacle {
+pub enum NoCase {
     Unsupported(String),
     /// Its outputs are not what the reference gives.
     Disagrees(String),
     Unreadable(Error),
 }
 
-impl From<Error> for Obstacle {
+impl From<Error> for NoCase {
     fn from(error: Error) -> Self {
         Self::Unreadable(error)
     }
