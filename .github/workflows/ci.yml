@@ -43,7 +43,7 @@ jobs:
     name: ${{ matrix.part }}
     steps:
       - uses: actions/checkout@v5
-        # The compatibility check takes the last release from the history.
+        # The compatibility check takes the releases from the history.
         with: { fetch-depth: 0 }
       - if: matrix.part == 'more-lints'
         uses: actions/setup-go@v6
