@@ -58,6 +58,36 @@ def test_the_delegate_can_be_a_side_and_static_codes_are_judged_by_their_real_va
     assert "identical, bit for bit" in suite.run(0, "trace", "static.tflite", *same)
 
 
+def traced_convolution(suite, op, x, filters, options):
+    """The words for what x86_64 and a Cortex-A76 do in it."""
+    bias = normal(len(filters) if op == "CONV_2D" else x.shape[3], seed=2)
+    (suite.root / "one.tflite").write_bytes(one_operator(op, x, [filters, bias], options))
+    np.savez(suite.root / "x.npz", x=x)
+    args = ["trace", "one.tflite", "--input", "x.npz", *suite.add_a76()]
+    (kind,) = suite.json(0, *args)["origins"]
+    causes = (conduct["cause"] or {} for conduct in kind["parts"][0]["profiles"])
+    return [cause.get("in_words") for cause in causes]
+
+
+@pytest.mark.parametrize("side", [16, 4])
+def test_a_float_depthwise_convolution_gets_its_order_on_a_small_image_too(suite, side):
+    options = schema.DepthwiseConv2DOptionsT(padding=SAME, strideH=1, strideW=1, depthMultiplier=1)
+    x, filters = normal(1, side, side, 32), normal(1, 5, 5, 32, seed=1)
+    assert traced_convolution(suite, "DEPTHWISE_CONV_2D", x, filters, options) == [
+        "adds fused products column by column, starting at the bias",
+        "adds fused products column by column, to 2 running sums in turn, starting at the bias",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("count", "words"), [(128, "adds fused products in order, starting at the bias"), (24, None)]
+)
+def test_a_walk_that_too_few_outputs_show_is_not_told_as_something_else(suite, count, words):
+    options = schema.Conv2DOptionsT(padding=SAME, strideH=1, strideW=1)
+    x, filters = abs(normal(1, 1, 1, 32)), normal(count, 1, 1, 32, seed=1)
+    assert traced_convolution(suite, "CONV_2D", x, filters, options)[0] == words
+
+
 def test_weights_of_f16_stay_with_their_nodes_and_samples_pass_a_gate(suite):
     (suite.root / "samples").mkdir()
     for seed in range(3):

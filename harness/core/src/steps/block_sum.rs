@@ -70,11 +70,13 @@ pub static INTEGER_SCALES: Choice = Choice::new(
 pub static MINIMUMS: Choice = Choice::new(
     "place of the minimums",
     "minimums",
-    "adds the blocks' minimums elsewhere than after their products",
+    "adds the blocks' minimums in another way than their products",
 )
 .taking(&[Parameter::new(
     "added",
-    Values::Words(&["before", "paired", "factored", "apart", "in_lanes", "first"]),
+    Values::Words(&[
+        "rounded", "before", "paired", "factored", "apart", "in_pairs", "in_lanes", "first",
+    ]),
 )])
 .described_by(|chosen| Minimums::OTHERS[chosen.argument("added")].1.to_string());
 
@@ -82,17 +84,20 @@ pub static MINIMUMS: Choice = Choice::new(
 #[derive(Clone, Copy)]
 pub(crate) enum Minimums {
     After,
+    Rounded,
     Before,
     Paired,
     Factored,
     Apart,
+    InPairs,
     InLanes,
     First,
 }
 
 impl Minimums {
     /// In the order of the words of `MINIMUMS`.
-    const OTHERS: [(Self, &str); 6] = [
+    const OTHERS: [(Self, &str); 8] = [
+        (Self::Rounded, "rounds each minimum before it adds it"),
         (Self::Before, "adds a block's minimums before its products"),
         (Self::Paired, "adds up each block by itself, minimums first"),
         (
@@ -100,6 +105,10 @@ impl Minimums {
             "adds up each block by itself before it applies the second scale",
         ),
         (Self::Apart, "adds up the minimums by themselves"),
+        (
+            Self::InPairs,
+            "adds up the minimums by themselves, two at a time",
+        ),
         (Self::InLanes, "adds up the minimums in lanes of their own"),
         (
             Self::First,
@@ -132,7 +141,6 @@ pub fn behaviours(formats: [&BlockFormat; 2]) -> Vec<Behaviour> {
     behaviours.extend([2, 4, 8].map(|per_round| DROPPED_BLOCKS.with(&[per_round])));
     let plain = [
         &DROPPED_LAST_BLOCK,
-        &STORED_SUMS,
         &DROPPED_MINIMUMS,
         &SCALES_IN_TURN,
         &integer_sum::STORED_PRODUCTS,
@@ -140,6 +148,9 @@ pub fn behaviours(formats: [&BlockFormat; 2]) -> Vec<Behaviour> {
     behaviours.extend(plain.map(Behaviour::from));
     behaviours.extend(splits());
     behaviours.extend([4, 8].map(|lanes| IN_LANES.with(&[lanes])));
+    if formats[0].has_minimum() && formats[1].name == "q8_1" {
+        behaviours.push((&STORED_SUMS).into());
+    }
     if formats.iter().any(|format| format.has_groups()) {
         behaviours.push(INTEGER_SCALES.with(&[256]));
     }

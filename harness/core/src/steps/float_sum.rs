@@ -10,7 +10,7 @@ mod vector_loop;
 use std::ops::Range;
 
 use self::blocks::{Blocks, IN_BLOCKS, IN_HALVES};
-pub(crate) use self::fold::Fold;
+pub use self::fold::Fold;
 use self::lanes::IN_LANES;
 pub use self::pairs::{BF16_PAIRS, terms_per_lane};
 use self::vector_loop::VectorLoop;

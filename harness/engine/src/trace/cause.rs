@@ -5,6 +5,7 @@ use driftcheck_cause::thresholds::OUTPUTS_FOR_A_CLAIM;
 use driftcheck_cause::{Effort, Observation, doubt, find};
 use driftcheck_core::behaviour::{BehavesAs, Behaviour, Behaviours};
 use driftcheck_core::steps::float::FUSED;
+use driftcheck_core::steps::float_sum::is_an_order;
 use driftcheck_core::steps::placement;
 use driftcheck_core::tensor::Tensor;
 use itertools::Itertools;
@@ -108,6 +109,17 @@ impl<'a> Seen<'a> {
         departures.unique().count() as u64
     }
 
+    /// The sample that is to show an order. The small one of a depthwise convolution has one channel,
+    /// which is too few outputs if the image is small.
+    fn sums(&self) -> &[Observation<'a>] {
+        let is_too_small =
+            self.restated.convolution.is_some() && order::telling_depth(&self.searched).is_none();
+        match &self.checked {
+            Some(checked) if is_too_small => checked,
+            _ => &self.searched,
+        }
+    }
+
     /// `fit` as this node's cause, if it reproduces both samples, and enough outputs speak for it.
     pub fn cause(&self, fit: &Fit, wording: Wording) -> Option<Cause> {
         let description = self.described_by(fit)?;
@@ -132,7 +144,7 @@ impl<'a> Seen<'a> {
         match fit {
             Fit::Order(order) => {
                 let convolution = self.restated.convolution;
-                let description = order.describe(&self.searched, convolution)?;
+                let description = order.describe(self.sums(), convolution)?;
                 self.all(|observation| order.reproduces(observation, convolution))
                     .then_some(description)
             }
@@ -194,7 +206,7 @@ impl<'a> Seen<'a> {
         let draft = &self.restated.cases[0][0].0.draft;
         let order = order::find(
             draft,
-            &self.searched,
+            self.sums(),
             self.restated.convolution,
             context.architecture,
         );
@@ -204,8 +216,15 @@ impl<'a> Seen<'a> {
         {
             return Some(order);
         }
+        // This search knows nothing of taps and biases, and would spell a plain walk as strange lanes.
+        let convolution = self.restated.convolution;
+        let may_be_a_walk =
+            convolution.is_some_and(|terms| order::may_be_a_walk(terms, &self.searched));
+        let is_misleading = |fit: &BehavesAs| {
+            rests_on_places(fit) || (may_be_a_walk && fit.behaviours().iter().any(is_an_order))
+        };
         let fits = find(&self.searched, context).causes().into_iter();
-        let mut fits = fits.filter(|fit| !rests_on_places(fit) && self.is_fitted_by(fit));
+        let mut fits = fits.filter(|fit| !is_misleading(fit) && self.is_fitted_by(fit));
         Some(Fit::Behaviours {
             fit: fits.next()?,
             has_rivals: fits.next().is_some(),

@@ -66,11 +66,15 @@ fn walk_in_words(walk: Walk, layout: ConvolutionTerms) -> String {
         "adds rounded products".to_string()
     };
     words += &match walk.channels_together {
+        _ if walk.is_by_columns => " column by column".to_string(),
         _ if layout.taps == 1 || layout.channels == 1 => " in order".to_string(),
         1 => " channel by channel".to_string(),
         all if all >= layout.channels => " tap by tap".to_string(),
         some => format!(" tap by tap for {some} channels at a time"),
     };
+    if walk.running_sums > 1 {
+        words += &format!(", to {} running sums in turn", walk.running_sums);
+    }
     if walk.block < layout.products() {
         words += &format!(", in blocks of {}", walk.block);
     }
@@ -121,6 +125,8 @@ mod tests {
     fn a_walk_is_told_with_its_groups_its_blocks_and_its_addend() {
         let walk = Walk {
             channels_together: 8,
+            is_by_columns: false,
+            running_sums: 1,
             block: 72,
             is_fused: false,
             is_addend_last: true,
@@ -128,6 +134,7 @@ mod tests {
         };
         let layout = ConvolutionTerms {
             taps: 9,
+            tap_columns: 3,
             channels: 20,
             has_bias: true,
             has_addend: true,

@@ -6,15 +6,22 @@ use driftcheck_core::steps::block_sum::{
     self, INTEGER_SCALES, MINIMUMS, SCALES_IN_TURN, STORED_SUMS,
 };
 use driftcheck_core::steps::float::FUSED;
-use driftcheck_core::steps::float_sum::ACCUMULATORS;
 use driftcheck_core::steps::float_sum::lanes::IN_LANES;
+use driftcheck_core::steps::float_sum::{ACCUMULATORS, Fold};
 use itertools::{Itertools, iproduct};
-
-/// How many ways `in_lanes` has to fold.
-const FOLDS: usize = 3;
 
 /// The ways in which a kernel may settle one question, the plainest first.
 type Ways = Vec<Vec<Behaviour>>;
+
+/// `order`, without what it says of groups or minimums that the formats of `sum` do not have.
+pub fn as_it_bears_on(order: &Behaviours, sum: &Observation<'_>) -> Behaviours {
+    let possible = sum.case.behaviours();
+    let is_idle = |behaviour: &Behaviour| {
+        let mut choices = [&INTEGER_SCALES, &MINIMUMS, &STORED_SUMS].into_iter();
+        choices.any(|choice| behaviour.is(choice) && !possible.iter().any(|own| own.is(choice)))
+    };
+    order.filter(|behaviour| !is_idle(behaviour))
+}
 
 pub fn reproduces(order: &Behaviours, sum: &Observation<'_>) -> bool {
     sum.is_reproduced_by(&BehavesAs::Whole(order.clone()))
@@ -36,7 +43,7 @@ fn loops() -> Ways {
     let shapes = [(1, 0), (2, 0), (2, 1), (4, 0), (4, 1)];
     let mut ways = vec![Vec::new()];
     for ((accumulators, first), (lanes, split), fold) in
-        iproduct!(shapes, split.into_iter().chain(whole), 0..FOLDS)
+        iproduct!(shapes, split.into_iter().chain(whole), 0..Fold::ALL.len())
     {
         let order = lanes.setting("accumulators", accumulators);
         let order = order.setting("first", first).setting("fold", fold);
@@ -59,7 +66,7 @@ fn loops_over_groups() -> Ways {
     let mut ways = Vec::from_iter(spans.map(|span| vec![span]));
     for (&span, split) in iproduct!(&spans[..2], block_sum::splits_of_groups()) {
         ways.push(vec![span, split]);
-        let orders = (0..FOLDS).map(|fold| lanes_for(&split).setting("fold", fold));
+        let orders = (0..Fold::ALL.len()).map(|fold| lanes_for(&split).setting("fold", fold));
         ways.extend(orders.map(|order| vec![span, split, order]));
     }
     ways
@@ -71,7 +78,6 @@ pub fn find(sums: &[Observation<'_>]) -> Option<Behaviours> {
     let of =
         |choice: &Choice| Vec::from_iter(possible.iter().copied().filter(|own| own.is(choice)));
     let has_groups = !of(&INTEGER_SCALES).is_empty();
-    let may_store_sums = !has_groups && !of(&MINIMUMS).is_empty();
     let questions = [
         vec![vec![ACCUMULATORS[0].0.into()]],
         if has_groups {
@@ -79,7 +85,7 @@ pub fn find(sums: &[Observation<'_>]) -> Option<Behaviours> {
         } else {
             loops()
         },
-        none_or_one_of(may_store_sums.then(|| (&STORED_SUMS).into())),
+        none_or_one_of(of(&STORED_SUMS)),
         none_or_one_of(of(&MINIMUMS)),
         none_or_one_of([(&SCALES_IN_TURN).into()]),
         none_or_one_of([(&FUSED).into()]),

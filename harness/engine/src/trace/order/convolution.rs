@@ -1,7 +1,7 @@
 //! The orders of a convolution.
 //!
 //! Its kernels spread their lanes over the outputs, so each sum is a plain loop. They differ in how
-//! that loop walks over the channels and taps, and in where it starts again from zero.
+//! that loop walks over the channels and taps, and in which products share a running sum.
 
 use driftcheck_cause::Observation;
 use driftcheck_cause::order::is_same;
@@ -9,7 +9,9 @@ use driftcheck_cause::sums::{Size, Term, telling};
 use driftcheck_core::behaviour::{Behaviour, Behaviours};
 use driftcheck_core::number::{DType, Format};
 use driftcheck_core::steps::float::{FUSED, Float};
+use driftcheck_core::steps::float_sum::Fold;
 use driftcheck_core::steps::float_sum::blocks::IN_BLOCKS;
+use driftcheck_core::steps::float_sum::lanes::IN_LANES;
 use itertools::{Itertools, iproduct};
 
 use super::{Sample, TELLING_SUMS};
@@ -19,6 +21,8 @@ use super::{Sample, TELLING_SUMS};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ConvolutionTerms {
     pub taps: usize,
+    /// The taps are listed row by row, this many in each.
+    pub tap_columns: usize,
     pub channels: usize,
     pub has_bias: bool,
     pub has_addend: bool,
@@ -34,6 +38,10 @@ impl ConvolutionTerms {
 pub struct Walk {
     /// The loop goes through every tap of this many channels, before it turns to the next ones.
     pub channels_together: usize,
+    /// Otherwise it takes the taps row by row.
+    pub is_by_columns: bool,
+    /// The products go in turn to 1, 2 or 4 running sums, whose upper half is then added onto the lower.
+    pub running_sums: usize,
     /// The products that are added up from zero, before their sum joins the total.
     pub block: usize,
     pub is_fused: bool,
@@ -50,7 +58,12 @@ impl Walk {
         let first_channel = turn / in_a_group * self.channels_together;
         let channels = self.channels_together.min(layout.channels - first_channel);
         let within = turn % in_a_group;
-        within / channels * layout.channels + first_channel + within % channels
+        let mut tap = within / channels;
+        if self.is_by_columns {
+            let rows = layout.taps / layout.tap_columns;
+            tap = tap % rows * layout.tap_columns + tap / rows;
+        }
+        tap * layout.channels + first_channel + within % channels
     }
 
     fn sum(self, layout: ConvolutionTerms, term: impl Fn(usize) -> Term) -> f64 {
@@ -79,12 +92,14 @@ impl Walk {
 
         let mut total = first;
         for start in (0..products).step_by(self.block) {
-            let mut block_sum = if start == 0 { early_bias } else { 0.0 };
+            let mut sums = [if start == 0 { early_bias } else { 0.0 }, 0.0, 0.0, 0.0];
             for turn in start..products.min(start + self.block) {
                 let [a, b] = term(self.position(layout, turn));
-                block_sum = float.multiply_add(a, b, block_sum);
+                let sum = &mut sums[turn % self.running_sums];
+                *sum = float.multiply_add(a, b, *sum);
             }
-            total = float.add(total, block_sum);
+            let [even, odd] = [0, 1].map(|lower| float.add(sums[lower], sums[lower + 2]));
+            total = float.add(total, float.add(even, odd));
         }
         float.add(float.add(total, late_bias), last)
     }
@@ -98,7 +113,11 @@ impl Walk {
         let fused = self.is_fused.then(|| Behaviour::from(&FUSED));
         let is_divided = self.block < layout.products();
         let blocks = is_divided.then(|| IN_BLOCKS.with(&[self.block as i32]));
-        Behaviours::of(fused.into_iter().chain(blocks))
+        let lanes = (self.running_sums > 1).then(|| {
+            let lanes = IN_LANES.with(&[self.running_sums as i32]);
+            lanes.setting("fold", Fold::Halves as usize)
+        });
+        Behaviours::of(fused.into_iter().chain(blocks).chain(lanes))
     }
 }
 
@@ -142,15 +161,28 @@ impl Sample for Sums<'_> {
         let is_biased = |dot: &Observation<'_>| dot.case.inputs[1].value(products) != 0.0;
         let shows_bias = self.layout.has_bias && self.real.iter().any(is_biased);
         let starts = [false, shows_bias].into_iter().dedup();
-        iproduct!(longest_first, groups, [true, false], [false, true], starts).map(
+        let walks = iproduct!(longest_first, groups, [true, false], [false, true], starts).map(
             |(block, channels_together, is_fused, is_addend_last, starts_at_bias)| Walk {
                 channels_together,
+                is_by_columns: false,
+                running_sums: 1,
                 block,
                 is_fused,
                 is_addend_last,
                 starts_at_bias,
             },
-        )
+        );
+        // XNNPACK goes through the whole sum at once, and takes a depthwise filter by columns.
+        walks.flat_map(move |walk| {
+            let is_whole = walk.block == products && walk.channels_together == channels;
+            let counts = if is_whole { &[1, 2, 4][..] } else { &[1] };
+            let by_columns = [false, is_whole && channels == 1].into_iter().dedup();
+            iproduct!(counts, by_columns).map(move |(&running_sums, is_by_columns)| Walk {
+                is_by_columns,
+                running_sums,
+                ..walk
+            })
+        })
     }
 
     fn agreement(&self, walk: &Walk) -> impl Iterator<Item = bool> {

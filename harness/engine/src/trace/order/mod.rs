@@ -50,7 +50,9 @@ impl Order {
         match (self, layout) {
             (Self::Plain(order), None) => plain::agreement(order, sums).all(|agrees| agrees),
             (Self::Walk(walk), Some(layout)) => walk.reproduces(layout, sums),
-            (Self::Blocks(order), _) => blocks::reproduces(order, sums),
+            (Self::Blocks(order), _) => {
+                blocks::reproduces(&blocks::as_it_bears_on(order, sums), sums)
+            }
             _ => false,
         }
     }
@@ -68,7 +70,9 @@ impl Order {
                 dtype: sums[0].case.inputs[0].dtype(),
                 depth,
             },
-            Self::Blocks(order) => Description::Behaviours(BehavesAs::Whole(order.clone())),
+            Self::Blocks(order) => {
+                Description::Behaviours(BehavesAs::Whole(blocks::as_it_bears_on(order, &sums[0])))
+            }
             Self::Walk(walk) => Description::Convolution {
                 walk: *walk,
                 layout: layout?,
@@ -78,7 +82,7 @@ impl Order {
 }
 
 /// The length of the sums, if they are sums of floats, and enough of them are inexact.
-fn telling_depth(observations: &[Observation<'_>]) -> Option<usize> {
+pub fn telling_depth(observations: &[Observation<'_>]) -> Option<usize> {
     let first = observations.first()?;
     let depth = first
         .case
@@ -107,6 +111,16 @@ pub fn find(
         }
         _ => None,
     }
+}
+
+/// Whether any walk reproduces a convolution's sums, though they may be too few to say which.
+pub fn may_be_a_walk(terms: ConvolutionTerms, sums: &[Observation<'_>]) -> bool {
+    convolution::Sums::of(terms, sums).is_some_and(|sample| {
+        let mut candidates = sample
+            .candidates()
+            .take(MOST_TERMS_ADDED / terms.products());
+        candidates.any(|walk| sample.agreement(&walk).all(|agrees| agrees))
+    })
 }
 
 /// The most likely order that reproduces every sum, unless a different order does so too.

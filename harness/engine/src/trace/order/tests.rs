@@ -150,6 +150,7 @@ fn no_order_is_named_if_zeros_hide_where_a_block_ends() {
 fn a_convolution_whose_last_group_of_channels_is_short_is_named() {
     const LAYOUT: ConvolutionTerms = ConvolutionTerms {
         taps: 9,
+        tap_columns: 3,
         channels: 20,
         has_bias: true,
         has_addend: true,
@@ -178,6 +179,8 @@ fn a_convolution_whose_last_group_of_channels_is_short_is_named() {
         Description::Convolution {
             walk: Walk {
                 channels_together: 8,
+                is_by_columns: false,
+                running_sums: 1,
                 block: 72,
                 is_fused: false,
                 is_addend_last: true,

@@ -223,6 +223,7 @@ pub fn of_floats(
         let chosen = chosen.unique().take(most_dots).collect_vec();
         let terms = ConvolutionTerms {
             taps: product.depth() / weights.shape()[1],
+            tap_columns: weights.shape().get(3).copied().unwrap_or(1),
             channels: weights.shape()[1],
             has_bias: bias.is_some(),
             has_addend: addend.is_some(),

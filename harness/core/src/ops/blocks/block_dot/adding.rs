@@ -56,6 +56,13 @@ impl Adding<'_> {
                 let parts = each.flat_map(|own| own.products.iter().chain(&own.minimums));
                 self.in_its_order(parts.map(factors))
             }
+            Minimums::Rounded => {
+                let rounded = |part| (self.one_by_one([factors(part)].into_iter()), 1.0);
+                self.in_its_order(each.flat_map(|own| {
+                    let products = own.products.iter().map(factors);
+                    products.chain(own.minimums.iter().map(rounded))
+                }))
+            }
             Minimums::Before => {
                 let parts = each.flat_map(|own| own.minimums.iter().chain(&own.products));
                 self.in_its_order(parts.map(factors))
@@ -73,6 +80,14 @@ impl Adding<'_> {
                 self.in_its_order(products.map(factors)),
                 self.one_by_one(minimums.map(factors)),
             ),
+            Minimums::InPairs => {
+                let minimums = Vec::from_iter(minimums.map(factors));
+                let pair = |pair: &[Factors]| (self.one_by_one(pair.iter().copied()), 1.0);
+                self.float.add(
+                    self.in_its_order(products.map(factors)),
+                    self.one_by_one(minimums.chunks(2).map(pair)),
+                )
+            }
             Minimums::InLanes => {
                 let lanes = segments.first().map_or(0, |first| first.minimums.len());
                 let sums = self.lanes(minimums, lanes.max(1));

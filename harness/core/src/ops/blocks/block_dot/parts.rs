@@ -77,16 +77,17 @@ fn products(a: &Run<'_>, b: &Run<'_>, with: &Behaviours) -> Vec<ScaledSum> {
         stored: a.codes[at] * b.codes[at],
     };
     let positions = 0..a.codes.len();
-    let integer_sum = IntegerSum::new(positions.len().div_ceil(split.lanes), with);
     let sum_of_lane = |lane| {
-        let own = positions.clone().filter(|&at| split.lane_of(at) == lane);
-        integer_sum.add(0, own.map(term))
+        let own = positions
+            .clone()
+            .filter(|&at| split.lane_of(a.start + at) == lane);
+        IntegerSum::new(own.clone().count(), with).add(0, own.map(term))
     };
     let mut sums = Vec::from_iter((0..split.lanes).map(sum_of_lane));
     if split.takes_zero_off_by_stretches {
         for at in positions {
             let Term { centred, stored } = term(at);
-            sums[split.lane_of(at)] -= centred - stored;
+            sums[split.lane_of(a.start + at)] -= centred - stored;
             sums[(a.start + at) * split.lanes / a.block.format.values] += centred - stored;
         }
     }
