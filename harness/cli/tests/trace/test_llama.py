@@ -43,6 +43,37 @@ def test_products_get_their_cause_and_every_origin_is_judged(folder):
     assert {setting.get("key") for setting in tried} == {"flash_attn", "repack", "cache_type", None}
 
 
+def causes_of_products(folder, dtype, *args):
+    """For each node and stage, what each side behaves as. Only `ffn_out` adds up several blocks of 256."""
+    gguf_models.write(folder.root / "other.gguf", dtype)
+    trace = folder.json(0, "trace", "other.gguf", *args)
+    (kind,) = (kind for kind in trace["origins"] if "ffn_out-0" in kind["nodes"])
+    return {
+        part["stage"]: [conduct["cause"]["behaves_as"] for conduct in part["profiles"]]
+        for part in kind["parts"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("dtype", "on_x86", "on_arm"),
+    [
+        ("Q4_K", "minimums(added=in_lanes)", "minimums(added=before)"),
+        ("Q5_K", "minimums(added=apart)", "minimums(added=paired)"),
+        ("Q6_K", "zero=stretches", "integer_scales(products=256)"),
+        ("Q4_1", "stored_sums", "minimums(added=in_pairs)"),
+    ],
+)
+def test_formats_with_groups_or_minimums_get_their_cause(folder, dtype, on_x86, on_arm):
+    args = ["--prompt", "abc", "--option", "repack=off", *ARM]
+    ((x86, arm),) = causes_of_products(folder, dtype, *args).values()
+    assert on_x86 in x86 and on_arm in arm
+
+
+def test_rows_that_another_kernel_takes_get_a_cause_of_their_own(folder):
+    causes = causes_of_products(folder, "Q4_K", "--prompt", "abc", *ARM)
+    assert "products=64" in causes["whole"][0] and "products=256" in causes["last_rows"][0]
+
+
 def test_saved_nodes_reproduce_under_run(folder):
     cache = Path(folder.json(0, "trace", "q4.gguf", *PROMPT, *ARM)["cache"])
     folder.run(0, "init", "--lang", "llama", *ARM)

@@ -82,9 +82,14 @@ impl<'a> Judge<'a> {
     }
 
     fn known_fits(&self, stage: Stage, profile: usize) -> impl Iterator<Item = &Fit> {
+        // One kernel often does all the rows, and is then to be told in the same words.
+        let pool = |stage| match stage {
+            Stage::LastRows => Stage::Whole,
+            other => other,
+        };
         let known = self.known[profile].iter();
         known
-            .filter(move |(own, _)| *own == stage)
+            .filter(move |&&(own, _)| pool(own) == pool(stage))
             .map(|(_, fit)| fit)
     }
 
