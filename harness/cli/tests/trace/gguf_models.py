@@ -10,14 +10,14 @@ TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
 TOKENS += [f"▁word{number}" for number in range(320 - len(TOKENS))]
 
 
-# The `gguf` package cannot quantize to these. Any bytes are a block, once the f16 scales at these offsets are sane.
-K_SCALES = {"Q4_K": (0, 2), "Q5_K": (0, 2), "Q6_K": (208,)}
+# The `gguf` package cannot quantize to these. Any bytes are a block, once the f16 scale at each offset has about this size.
+K_SCALES = {"Q4_K": {0: 1e-4, 2: 1e-3}, "Q5_K": {0: 1e-4, 2: 1e-3}, "Q6_K": {208: 1e-4}}
 
 
 def random_blocks(random, rows, depth, dtype):
     values, size = gguf.GGML_QUANT_SIZES[dtype]
     blocks = random.integers(0, 256, (rows, depth // values, size), np.uint8)
-    for offset, scale in zip(K_SCALES[dtype.name], (1e-4, 1e-3)):
+    for offset, scale in K_SCALES[dtype.name].items():
         scales = random.uniform(scale, 2 * scale, (*blocks.shape[:2], 1)).astype(np.float16)
         blocks[..., offset : offset + 2] = scales.view(np.uint8)
     return blocks.reshape(rows, -1)
