@@ -368,18 +368,18 @@ fn litert_rounds_a_sum_once_where_tflite_micro_rounds_twice() {
 
 #[test]
 fn minimums_may_join_a_sum_of_blocks_in_many_ways() {
-    // Of each pair of blocks: the first one's scale, minimum and code, and the second one's scale and code.
-    let blocks: [(u16, u16, u8, u16, u8); 4] = [
-        (0x3624, 0xc046, 12, 0x319b, 37),
-        (0x38e3, 0xc3b4, 3, 0x396b, 23),
-        (0x31c7, 0xc035, 12, 0x374e, 108),
-        (0x3b81, 0xbcef, 7, 0x37f5, 6),
+    // Of each pair of blocks: the first one's scale, minimum and code, and the second one's scale, sum and code.
+    let blocks: [(u16, u16, u8, u16, u16, u8); 4] = [
+        (0x3624, 0xc046, 12, 0x319b, 0x5a7b, 37),
+        (0x38e3, 0xc3b4, 3, 0x396b, 0x5fca, 23),
+        (0x31c7, 0xc035, 12, 0x374e, 0x662a, 108),
+        (0x3b81, 0xbcef, 7, 0x37f5, 0x55f8, 6),
     ];
     let bytes = |floats: [u16; 2], codes: &[u8]| {
         [floats.map(u16::to_le_bytes).as_flattened(), codes].concat()
     };
     let a = blocks.map(|(scale, minimum, code, ..)| bytes([scale, minimum], &[code * 0x11; 16]));
-    let b = blocks.map(|(.., scale, code)| bytes([scale, 0], &[code; 32]));
+    let b = blocks.map(|(.., scale, sum, code)| bytes([scale, sum], &[code; 32]));
     let keys = format!(
         "params = {{ a_format = 'q4_1', b_format = 'q8_1' }}\n\
          inputs.a = {{ dtype = 'u8', data = {a:?} }}\ninputs.b = {{ dtype = 'u8', data = {b:?} }}"
